@@ -1,0 +1,1 @@
+"""From risks to conclusions: dominance, maximum risk and regret."""

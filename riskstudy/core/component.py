@@ -1,0 +1,107 @@
+"""The base of every model, prior, loss and estimator."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from riskstudy.core.errors import InputError, unknown
+from riskstudy.core.functions import UserFunction, names_function
+from riskstudy.core.registry import members
+from riskstudy.core.validated import Validated
+
+
+class Component(Validated):
+    """One frozen class gives a component's config name, options, listing and reference entry.
+
+    A kind (`Model`, `Prior`, `Loss`, `Estimator`) subclasses this directly. Every concrete public class in
+    the kind's package is then found by itself, and an option annotated with a kind takes a config value.
+    """
+
+    kind: ClassVar[str]
+    aliases: ClassVar[tuple[str, ...]] = ()
+    wraps_function: ClassVar[bool] = False
+    """True for the one class of a kind that stands for a user's function. It has the fields `function` and
+    `options`, and `options` collects every key that is not one of its fields."""
+
+    @classmethod
+    def config_name(cls) -> str:
+        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+
+    @classmethod
+    def catalogue(cls) -> dict[str, type[Self]]:
+        """The built-in components of this kind, by config name and alias."""
+        return {
+            name: member
+            for member in cls._members()
+            if not member.wraps_function
+            for name in (member.config_name(), *member.aliases)
+        }
+
+    @classmethod
+    def _members(cls) -> list[type[Self]]:
+        package = cls.__module__.rpartition(".")[0]
+        return [member for member in members(package).values() if issubclass(member, cls)]
+
+    @classmethod
+    def parse(cls, spec: Any) -> Self:
+        """The component that `spec` describes: a name, a function, a table with `use`, or an instance."""
+        if isinstance(spec, cls):
+            return spec
+        options = dict(spec) if isinstance(spec, Mapping) else {"use": spec}
+        if "use" not in options:
+            raise InputError(f'the key "use" is missing. Name the {cls.kind} with use = "…".')
+        use = options.pop("use")
+        if isinstance(use, cls):
+            return type(use)(**{name: getattr(use, name) for name in use.model_fields_set} | options)
+        if isinstance(use, type) and issubclass(use, cls):
+            return use(**options)
+        if isinstance(use, Component):
+            raise InputError(f"{use.config_name()} is among the {use.kind} components; give a {cls.kind}.")
+        if names_function(use):
+            return cls._from_function(UserFunction.of(use), options)
+        if not isinstance(use, str):
+            raise InputError(f'{use!r} names no {cls.kind}. Give a name in quotes, or {{ use = "name", … }}.')
+        catalogue = cls.catalogue()
+        if use.casefold() not in catalogue:
+            raise unknown(cls.kind, use, catalogue)
+        return catalogue[use.casefold()](**options)
+
+    @classmethod
+    def _from_function(cls, function: UserFunction, options: dict[str, Any]) -> Self:
+        for wrapper in cls._members():
+            if wrapper.wraps_function:
+                own = {name: options.pop(name) for name in wrapper.model_fields if name in options}
+                return wrapper(**own | {"function": function, "options": options})
+        raise InputError(f"a function cannot stand for this {cls.kind}. Name a built-in one.")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _parse_option(cls, value: Any, handler: Callable[[Any], Self]) -> Self:
+        return cls.parse(value) if Component in cls.__bases__ else handler(value)
+
+    def spec(self) -> dict[str, Any]:
+        """This component as plain data, with defaults left out: what streams and caches are keyed by."""
+        options = {
+            name: describe(getattr(self, name))
+            for name, field in type(self).model_fields.items()
+            if describe(getattr(self, name)) != describe(field.default)
+        }
+        return {"use": self.config_name(), **options}
+
+
+def describe(value: Any) -> Any:
+    """`value` as data that JSON can hold, with a function as its name."""
+    if isinstance(value, Component):
+        return value.spec()
+    if isinstance(value, Mapping):
+        return {str(key): describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [describe(item) for item in value]
+    if hasattr(value, "__array__"):
+        return describe(np.asarray(value).tolist())
+    if callable(value):
+        return UserFunction.of(value).name
+    return value if value is None or isinstance(value, str | int | float) else repr(value)

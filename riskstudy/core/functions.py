@@ -1,0 +1,115 @@
+"""Users' functions, given as objects or as "file.py:name"."""
+
+import hashlib
+import importlib.util
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import PlainValidator
+
+from riskstudy.core.errors import InputError, unknown
+
+_REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
+
+
+def names_function(value: object) -> bool:
+    """Whether `value` is a function, or text of the form "file.py:name"."""
+    return bool(_REFERENCE.fullmatch(value)) if isinstance(value, str) else callable(value)
+
+
+class UserFunction:
+    """A user's function, with the name that it goes by in messages and in the keys of random streams."""
+
+    def __init__(self, call: Callable[..., Any], name: str, path: Path | None = None) -> None:
+        self.call, self.name, self.path = call, name, path
+
+    @classmethod
+    def of(cls, value: Any, folder: Path = Path()) -> "UserFunction":
+        """Wrap a function, or load "file.py:name" from `folder`."""
+        if isinstance(value, cls):
+            return value
+        if callable(value):
+            return cls(value, getattr(value, "__name__", type(value).__name__))
+        match = _REFERENCE.fullmatch(str(value))
+        if not match:
+            raise InputError(f'{value!r} is not a function. Write "file.py:name".')
+        return _load((folder / match["file"]).resolve(), match["name"])
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.call(*arguments, **keywords)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (_load, (self.path, self.name)) if self.path else (UserFunction, (self.call, self.name))
+
+    def __repr__(self) -> str:
+        return f"{self.path.name}:{self.name}" if self.path else self.name
+
+    @cached_property
+    def signature(self) -> inspect.Signature | None:
+        try:
+            return inspect.signature(self.call)
+        except ValueError:  # Some compiled functions do not tell.
+            return None
+
+    def names(self, parameter: str) -> bool:
+        """Whether the function has a parameter of this name."""
+        return self.signature is not None and parameter in self.signature.parameters
+
+    def check_call(self, positional: int, options: Mapping[str, Any], offered: Collection[str] = ()) -> None:
+        """Refuse a call that would not fit: `positional` arguments, `options`, and any of `offered`."""
+        if self.signature is None:
+            return
+        parameters = list(self.signature.parameters.values())[positional:]
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+            for name in options:
+                if not self.names(name):
+                    raise unknown("option", name, (p.name for p in parameters if p.name not in offered))
+        try:
+            self.signature.bind(*range(positional), **dict.fromkeys(filter(self.names, offered)) | {**options})
+        except TypeError as error:
+            raise InputError(
+                f"{self!r}{self.signature} cannot be called: {error}. "
+                'Give its options beside "use", or give them defaults.'
+            ) from None
+
+
+Function: TypeAlias = Annotated[UserFunction, PlainValidator(UserFunction.of)]
+"""The annotation of an option that takes a function."""
+
+
+def _load(path: Path, name: str) -> UserFunction:
+    if not path.is_file():
+        raise InputError(f'there is no file "{path}". Put it beside the config, or correct the name.')
+    module = _import(path)
+    functions = {key: value for key, value in vars(module).items() if callable(value)}
+    if name not in functions:
+        raise unknown(f"function in {path.name} named", name, functions)
+    return UserFunction(functions[name], name, path)
+
+
+def _import(path: Path) -> ModuleType:
+    """Run the file as a module, once for each version of its text."""
+    source = path.read_bytes()
+    name = f"_riskstudy_user_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    if name in sys.modules:
+        return sys.modules[name]
+    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None, origin=str(path)))
+    module.__file__ = str(path)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    sys.modules[name] = module
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        del sys.modules[name]
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        line = frames[-1].lineno if frames else getattr(error, "lineno", "?")
+        raise InputError(f"{path.name}, line {line}: {type(error).__name__}: {error}") from None
+    return module

@@ -1,0 +1,1 @@
+"""One cell's risk: weighted data sets, running sums and error bands."""

@@ -1,0 +1,5 @@
+"""Decision rules, built in or a user's."""
+
+from riskstudy.core.registry import exports
+
+__getattr__, __dir__ = exports(__name__)

@@ -1,0 +1,72 @@
+"""What every estimator provides: given the problem, a rule over batches of data sets."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from riskstudy.core.component import Component
+from riskstudy.core.types import Array
+from riskstudy.losses.base import Loss
+from riskstudy.models.base import Model
+from riskstudy.models.target import Target
+
+Decision: TypeAlias = Mapping[str, Any]
+"""A batch of decisions by part: `estimate`, `se`, `lower`, `upper`, `p_value`, `reject`, `predictive`, or any
+other number. Each part is an array along the batch; `predictive` is an object that takes `[rows]` like one."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that an estimator may know in advance."""
+
+    model: Model
+    """The model that it assumes, which need not be the true one."""
+    target: Target
+    losses: tuple[Loss, ...]
+    level: float = 0.95
+    """The level of its intervals and tests, unless it has its own."""
+
+
+@dataclass(frozen=True)
+class Pole:
+    """Where a rule for normal means may blow up: a point, or a flat through it."""
+
+    center: Array
+    basis: Array | None = None
+    """Orthonormal columns that span the flat."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An estimator made ready for one problem. Only `decide` is needed; the rest lets the engine do better."""
+
+    decide: Callable[..., Array | Decision]
+    """Maps a batch to estimates or a `Decision`. It leaves the batch unchanged, each row's result depends on
+    that row alone, and a row that fails is NaN."""
+    reads: Literal["statistic", "observations"] = "statistic"
+    gives: frozenset[str] = frozenset({"estimate"})
+    """The parts of its decisions."""
+    needs: frozenset[Literal["rng", "truth"]] = frozenset()
+    """Keywords that `decide` takes: a generator, or the true `Params`, which makes it an oracle."""
+    batch: int | None = None
+    """For a slow rule, the most data sets to pass at once: a power of two, about a second's work or less."""
+    failure: str = "the estimate is NaN"
+    """What a NaN means."""
+    radial: Callable[[Array], Array] | None = None
+    """For a rule that commutes with rotations, maps ‖y‖ to the signed length of the estimate along y."""
+    pole: Pole | None = None
+    risk: Callable[[Loss, Array], Array | None] | None = None
+    """The exact risk at a batch of θ, for the losses under which there is a formula."""
+    bayes_risk: Callable[[Loss, Any], float | None] | None = None
+    """The exact Bayes risk under a `Joint` prior, where there is a formula."""
+
+
+class Estimator(Component):
+    """A decision rule: a point estimate, an interval, a test or a prediction."""
+
+    kind: ClassVar[str] = "estimator"
+
+    @abstractmethod
+    def rule(self, problem: Problem) -> Rule:
+        """The rule for this problem, or an `InputError` that says why there is none. Called once a setting."""

@@ -1,0 +1,58 @@
+"""Many normal means, one observation each."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt, model_validator
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array, Params
+from riskstudy.models.base import Model
+from riskstudy.models.noise import Noise
+from riskstudy.models.parameter import Parameter
+from riskstudy.models.sphere import Sphere
+
+
+class NormalMeans(Model):
+    """One observation y_i ~ N(θ_i, sd_i²) of each of p means."""
+
+    p: PositiveInt
+    """The number of means."""
+    sd: PositiveFloat | tuple[PositiveFloat, ...] = 1.0
+    """The known standard deviation, or a list with one for each mean."""
+
+    @model_validator(mode="after")
+    def _one_sd_a_mean(self) -> Self:
+        if isinstance(self.sd, tuple) and len(self.sd) != self.p:
+            raise InputError(f"sd lists {len(self.sd)} values but p = {self.p}. Give one, or one a mean.")
+        return self
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {"theta": Parameter(size=self.p)}
+
+    @property
+    def width(self) -> int:
+        return self.p
+
+    @property
+    def sphere(self) -> Sphere | None:
+        sds = set(self.sd) if isinstance(self.sd, tuple) else {self.sd}
+        return Sphere(self.p, sds.pop()) if len(sds) == 1 else None
+
+    def draw_statistic(self, noise: Noise, params: Params) -> Array:
+        theta = np.asarray(params["theta"], dtype=float)
+        if sphere := self.sphere:
+            return sphere.draw(noise, theta)
+        errors: Array = noise.shared(self, lambda: np.asarray(self.sd) * noise.normal(self.p))
+        return theta + errors
+
+    def mle(self, statistic: Array) -> dict[str, Array]:
+        return {"theta": statistic}
+
+    def mle_variance(self, theta: Array) -> Array:
+        return np.broadcast_to(np.square(self.sd), theta.shape)
+
+    @property
+    def mle_is_normal(self) -> bool:
+        return True

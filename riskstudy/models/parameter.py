@@ -1,0 +1,38 @@
+"""The range and shape of a model's parameter."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Parameter:
+    low: float = -np.inf
+    high: float = np.inf
+    closed: bool = False
+    """Whether the truth may sit on a finite end of the range."""
+    size: int | None = None
+    """The number of coordinates of a vector, or None for a number."""
+
+    def check(self, value: Any) -> Any:
+        """`value` as a float or a vector of floats, refused if it is not a possible true value."""
+        values = np.asarray(value, dtype=object)
+        if not all(isinstance(item, int | float) and not isinstance(item, bool) for item in values.flat):
+            raise InputError(f'{value!r} is not a number. Give a number, or a factor as in "$name".')
+        if values.shape not in ((), (self.size,)):
+            wanted = "one number" if self.size is None else f"one number or a list of {self.size}"
+            raise InputError(f"a list of {values.size} does not fit. Give {wanted}; a range goes in [grid].")
+        for item in values.flat:
+            inside = self.low < item < self.high or (self.closed and item in (self.low, self.high))
+            if not inside or abs(item) == np.inf:
+                raise InputError(f"{item:g} is outside the model's range. Keep it in {self.interval}.")
+        return float(value) if self.size is None else np.full(self.size, values, dtype=float)
+
+    @property
+    def interval(self) -> str:
+        left = "[" if self.closed and self.low > -np.inf else "("
+        right = "]" if self.closed and self.high < np.inf else ")"
+        return f"{left}{self.low:g}, {self.high:g}{right}"

@@ -1,0 +1,1 @@
+"""Batched quadrature, root finding and optimisation, with no statistics in them."""

@@ -1,0 +1,1 @@
+"""Figures, pages, tables and the terminal summary."""
