@@ -29,6 +29,8 @@ class UserFunction:
 
     def __init__(self, call: Callable[..., Any], name: str, path: Path | None = None) -> None:
         self.call, self.name, self.path = call, name, path
+        self.draws_globally = False
+        """Whether it has been seen to use NumPy's or Python's global generator."""
 
     @classmethod
     def of(cls, value: Any, folder: Path = Path()) -> "UserFunction":
@@ -46,7 +48,8 @@ class UserFunction:
         return self.call(*arguments, **keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (_load, (self.path, self.name)) if self.path else (UserFunction, (self.call, self.name))
+        rebuild = (_load, (self.path, self.name)) if self.path else (UserFunction, (self.call, self.name))
+        return *rebuild, {"draws_globally": self.draws_globally}
 
     def __repr__(self) -> str:
         return f"{self.path.name}:{self.name}" if self.path else self.name

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeAlias
 
 from riskstudy.core.component import Component
+from riskstudy.core.functions import UserFunction
 from riskstudy.core.types import Array
 from riskstudy.losses.base import Loss
 from riskstudy.models.base import Model
@@ -36,6 +37,21 @@ class Pole:
     basis: Array | None = None
     """Orthonormal columns that span the flat."""
 
+    @property
+    def codimension(self) -> int:
+        """The number of directions that lead off it."""
+        return len(self.center) - (0 if self.basis is None else self.basis.shape[1])
+
+    @property
+    def is_origin(self) -> bool:
+        return self.basis is None and not self.center.any()
+
+    def offset(self, y: Array) -> Array:
+        """The part of each vector in `y` that is off the pole."""
+        residual = y - self.center if self.center.any() else y
+        # Transposed, so that the product is column-major like the batch.
+        return residual if self.basis is None else residual - (self.basis @ (self.basis.T @ residual.T)).T
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -47,6 +63,12 @@ class Rule:
     reads: Literal["statistic", "observations"] = "statistic"
     gives: frozenset[str] = frozenset({"estimate"})
     """The parts of its decisions."""
+    function: UserFunction | None = None
+    """The user's function behind it. Its results are checked, and its parts are known only once it has run."""
+    looped: bool = False
+    """Whether `decide` takes one data set at a time, in place of a batch."""
+    equivariant: bool = False
+    """Whether it claims to commute with rotations, so that the engine can work out `radial` from `decide`."""
     needs: frozenset[Literal["rng", "truth"]] = frozenset()
     """Keywords that `decide` takes: a generator, or the true `Params`, which makes it an oracle."""
     batch: int | None = None
