@@ -1,6 +1,6 @@
-"""What is estimated."""
+"""What is estimated: a parameter, a function of the parameters, or a future observation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from riskstudy.core.errors import unknown
@@ -13,7 +13,7 @@ from riskstudy.models.noise import Noise
 class Target:
     """The quantity that estimators aim at, under the true model."""
 
-    spec: Any
+    spec: Any = field(hash=False)
     model: Model
 
     @classmethod
@@ -36,6 +36,10 @@ class Target:
         """The number of coordinates of a vector, or None for a number."""
         return self.model.parameters[self.spec].size
 
+    def of(self, params: Params) -> Any:
+        """g(θ), for one value of the parameters or a batch."""
+        return params[self.spec]
+
     def value(self, params: Params, noise: Noise) -> Any:
         """The true value: one for all of the noise's data sets, or a batch if `params` or the target vary."""
-        return params[self.spec]
+        return self.of(params)
