@@ -1,16 +1,30 @@
 """What every sampling distribution provides."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from riskstudy.core.component import Component
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
+from riskstudy.distributions.base import Distribution, Values
 from riskstudy.models.noise import Noise, RandomNoise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.sphere import Sphere
+
+Conjugacy: TypeAlias = Literal["normal", "beta", "gamma", "pareto"]
+
+
+class Kernel(NamedTuple):
+    """A function of θ in a two-parameter exponential family. Multiplying two of them adds their fields.
+
+    normal: exp(first·θ − second·θ²/2).   beta: θ^first·(1 − θ)^second.
+    gamma: θ^first·exp(−second·θ).        pareto: θ^first, above the least θ that the data allow.
+    """
+
+    first: Values
+    second: Values
 
 
 class Model(Component):
@@ -22,6 +36,12 @@ class Model(Component):
     """
 
     kind: ClassVar[str] = "model"
+    conjugacy: ClassVar[Conjugacy | None] = None
+    """The family that the likelihood belongs to as a function of θ, if `kernel` gives it."""
+
+    def with_truth(self, params: Params) -> "Model":
+        """This model, once it has seen one set of true values: a user's generator learns its parameters so."""
+        return self
 
     @property
     @abstractmethod
@@ -37,6 +57,11 @@ class Model(Component):
     def statistic_width(self) -> int:
         """How many numbers the statistic holds. If fewer than `width`, completing it takes more noise."""
         return self.width
+
+    @property
+    def one_at_a_time(self) -> bool:
+        """Whether drawing a batch is a Python loop over its data sets."""
+        return False
 
     @property
     def largest_count(self) -> float | None:
@@ -71,7 +96,7 @@ class Model(Component):
 
     def mle(self, statistic: Any) -> dict[str, Array]:
         """The maximum likelihood estimate of each parameter."""
-        raise InputError(f"the {self.config_name()} model has no likelihood, so it has no MLE.")
+        raise self._lacks("likelihood, so it has no MLE")
 
     def mle_variance(self, theta: Array) -> Array | None:
         """The variance of each coordinate of θ's MLE, if that is unbiased with a variance quadratic in θ."""
@@ -80,3 +105,86 @@ class Model(Component):
     @property
     def mle_is_normal(self) -> bool:
         return False
+
+    @property
+    def has_likelihood(self) -> bool:
+        return type(self).log_likelihood is not Model.log_likelihood
+
+    def log_likelihood(self, statistic: Any, params: Params) -> Array:
+        """The log density of the data, less `log_remainder`.
+
+        Each of `params` is one value or a batch, and may have more axes in front of the batch, as has the result.
+        """
+        raise self._lacks("likelihood")
+
+    def log_remainder(self, data: Any) -> Values:
+        """The part of the data's log density that no parameter enters and the statistic does not fix."""
+        return 0.0
+
+    def information(self, params: Params) -> Array:
+        """The Fisher information in one data set: a number for one scalar parameter, and else a matrix over
+        the coordinates of all the parameters, on the last two axes."""
+        raise self._lacks("Fisher information")
+
+    def jeffreys(self, name: str, jointly: bool) -> Kernel | None:
+        """Powers of θ and of 1 − θ that are proportional to Jeffreys's prior for one parameter, if there are any.
+
+        It is the factor of √det I if `jointly`, and else the root of the parameter's own information.
+        """
+        return None
+
+    def kernel(self, statistic: Any, given: Params) -> Kernel:
+        """The likelihood of θ as a member of `conjugacy`, given the other parameters."""
+        raise self._lacks("conjugate priors")
+
+    def bounds(self, statistic: Any, name: str) -> tuple[Values, Values]:
+        """The range of a parameter outside which the likelihood is zero."""
+        return self.parameters[name].low, self.parameters[name].high
+
+    def guesses(self, statistic: Any) -> dict[str, Array]:
+        """Values of the parameters, (guesses, batch), one of which is near each peak of the likelihood."""
+        return {name: value[None] for name, value in self.mle(statistic).items()}
+
+    def kinks(self, statistic: Any) -> Array | None:
+        """Values of θ, (kinks, batch), at which the likelihood is not smooth."""
+        return None
+
+    def observation(self, params: Params) -> Distribution:
+        """The distribution of a new observation."""
+        raise self._lacks("formula for a new observation")
+
+    def draw_observation(self, noise: Noise, params: Params) -> Array:
+        """A new observation for each data set. Pass noise that is independent of the data's."""
+        return self.observation(params).quantile(noise.uniform(self.observation_size))
+
+    @property
+    def observation_size(self) -> int | None:
+        """The number of coordinates of one observation, or None for a number."""
+        return None
+
+    @property
+    def data_shape(self) -> tuple[int, ...]:
+        return (self.width,)
+
+    def possible(self, data: Array) -> tuple[Array | bool, str]:
+        """Which observed values this model could have produced, and in words what those are."""
+        return True, "numbers"
+
+    def observed(self, data: Any) -> Any:
+        """One data set from a user as a batch of one, refused if this model could not have produced it."""
+        try:
+            values = np.asarray(data, dtype=float)
+        except (TypeError, ValueError):
+            raise InputError("data: these are not numbers. Give a number or a list of numbers.") from None
+        if values.squeeze().shape != np.empty(self.data_shape).squeeze().shape:
+            raise InputError(
+                f"data: one data set of this {self.config_name()} model is {np.prod(self.data_shape, dtype=int)} "
+                f"number(s), but these have the shape {values.shape}. Correct the data, or the model's size."
+            )
+        possible, words = self.possible(values)
+        if (wrong := ~(np.isfinite(values) & possible)).any():
+            raise InputError(f"data: {values[wrong][0]:g} cannot come from this model. Give finite {words}.")
+        return values.reshape(1, *self.data_shape)
+
+    def _lacks(self, what: str) -> InputError:
+        return InputError(f"the {self.config_name()} model has no {what}.")

@@ -1,13 +1,14 @@
 """Many normal means, one observation each."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
-from riskstudy.models.base import Model
+from riskstudy.distributions import families
+from riskstudy.models.base import Conjugacy, Kernel, Model
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.sphere import Sphere
@@ -15,6 +16,8 @@ from riskstudy.models.sphere import Sphere
 
 class NormalMeans(Model):
     """One observation y_i ~ N(θ_i, sd_i²) of each of p means."""
+
+    conjugacy: ClassVar[Conjugacy] = "normal"
 
     p: PositiveInt
     """The number of means."""
@@ -56,3 +59,23 @@ class NormalMeans(Model):
     @property
     def mle_is_normal(self) -> bool:
         return True
+
+    def log_likelihood(self, statistic: Array, params: Params) -> Array:
+        return np.asarray(self.observation(params).log_pdf(statistic).sum(axis=-1))
+
+    def information(self, params: Params) -> Array:
+        return np.diag(1 / self.mle_variance(np.empty(self.p)))
+
+    def jeffreys(self, name: str, jointly: bool) -> Kernel:
+        return Kernel(0, 0)
+
+    def kernel(self, statistic: Array, given: Params) -> Kernel:
+        precision = 1 / np.square(self.sd)
+        return Kernel(statistic * precision, precision)
+
+    def observation(self, params: Params) -> families.Normal:
+        return families.Normal(np.asarray(params["theta"]), np.asarray(self.sd))
+
+    @property
+    def observation_size(self) -> int:
+        return self.p

@@ -1,0 +1,1 @@
+"""Batches of probability distributions: what priors, posteriors and predictions are made of."""

@@ -1,0 +1,205 @@
+"""What every batch of distributions provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from riskstudy.core.types import Array
+from riskstudy.numerics.rules import composite, cube_points, leading, total
+
+Values: TypeAlias = Array | float
+
+_SCORES = np.array([-21, -13, -8, -5, -2.5, 0, 2.5, 5, 8, 13, 21])
+_REMOTE_SCORE = 19
+
+
+class Nodes(NamedTuple):
+    """A quadrature rule for each distribution of a batch. Nodes run along axis 0, in front of the batch."""
+
+    values: Array
+    weights: Array
+    remote: Array | bool = False
+    """Marks nodes so far out that an expectation which feels them does not exist, or cannot be trusted."""
+
+    @np.errstate(all="ignore")
+    def average(self, terms: Array) -> Array:
+        """The weighted sum of `terms`, one for each node. It is NaN where the remote nodes matter."""
+        weights, remote = (_padded(part, terms.ndim) for part in (self.weights, self.remote))
+        terms = np.where(weights == 0, 0, weights * terms)
+        result = total(terms)
+        if self.remote is False:
+            return result
+        sizes = abs(terms)
+        return np.where(total(np.where(remote, sizes, 0)) < 1e-7 * total(sizes) + 1e-300, result, np.nan)
+
+
+def _padded(values: Array | bool, ndim: int) -> Array:
+    return np.reshape(values, np.shape(values) + (1,) * (ndim - np.ndim(values)))
+
+
+class Distribution(ABC):
+    """One distribution for each element of `shape`: (batch,) for a number, (batch, k) for a vector.
+
+    Summaries have that shape, and those of a vector go coordinate by coordinate. Arguments broadcast against
+    it, and may have more axes in front. A row that failed, or a moment that does not exist, is NaN.
+    """
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]: ...
+
+    @abstractmethod
+    def cdf(self, x: Values) -> Array:
+        """P(X ≤ x)."""
+
+    @abstractmethod
+    def quantile(self, q: Values) -> Array:
+        """The least x with P(X ≤ x) ≥ q."""
+
+    @abstractmethod
+    def log_pdf(self, x: Values) -> Array:
+        """The log density, or the log probability if `discrete`. Atoms beside a density are left out."""
+
+    @property
+    def discrete(self) -> bool:
+        """Whether all the probability is in atoms."""
+        return False
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def sf(self, x: Values) -> Array:
+        """P(X > x)."""
+        return np.asarray(1 - self.cdf(x))
+
+    def upper_quantile(self, q: Values) -> Array:
+        """The quantile at 1 − q, accurate for tiny q where the distribution allows."""
+        return self.quantile(1 - np.maximum(q, 2**-53))
+
+    def mass(self, x: Values) -> Array:
+        """P(X = x)."""
+        return np.exp(self.log_pdf(x)) if self.discrete else np.asarray(0 * self.cdf(x))
+
+    def probability(self, low: Values, high: Values | None = None) -> Array:
+        """P(low ≤ X ≤ high), or P(X = low) if there is no `high`."""
+        if high is None:
+            return self.mass(low)
+        below = self.cdf(low)
+        between = np.where(below > 0.5, self.sf(low) - self.sf(high), self.cdf(high) - below)
+        return np.asarray(np.clip(between + self.mass(low), 0, 1))
+
+    def joint_log_pdf(self, x: Values) -> Array:
+        """The log density of a whole vector, or of the number: one value a row."""
+        terms = self.log_pdf(x)
+        return terms if len(self.shape) < 2 else np.asarray(terms.sum(axis=-1))
+
+    def mean(self) -> Array:
+        return self.expect(lambda x: x)
+
+    def variance(self) -> Array:
+        mean = self.mean()
+        return self.expect(lambda x: np.square(x - mean))
+
+    def sd(self) -> Array:
+        return np.sqrt(self.variance())
+
+    def median(self) -> Array:
+        return self.quantile(0.5)
+
+    def mode(self) -> Array:
+        """The heaviest atom if there is any, and else the highest point of the density."""
+        from riskstudy.distributions.regions import highest_point
+
+        return highest_point(self)
+
+    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The equal-tailed interval."""
+        return self.quantile((1 - level) / 2), self.upper_quantile((1 - level) / 2)
+
+    def hpd(self, level: float = 0.95) -> Array:
+        """The highest-density region: (*shape, pieces, 2), in rising order, padded with NaN."""
+        from riskstudy.distributions.regions import highest_region
+
+        return highest_region(self, level)
+
+    def expect(self, function: Callable[[Array], Array], breaks: Sequence[Values] = ()) -> Array:
+        """E function(X), where `function` acts elementwise on (nodes, *shape) and is smooth between `breaks`."""
+        nodes = self.nodes(breaks)
+        with np.errstate(all="ignore"):
+            return nodes.average(np.asarray(function(nodes.values)))
+
+    def log_mgf(self, t: float) -> Array:
+        """log E exp(tX)."""
+        center = self.median()
+        return np.asarray(t * center + np.log(self.expect(lambda x: np.exp(t * (x - center)))))
+
+    def expected_loss(
+        self, loss: Callable[[Array, Any], Array], action: Any, breaks: Sequence[Values] | None = None
+    ) -> Array:
+        """E loss(X, action) for each row, where `loss` takes a batch of values and a batch of actions.
+
+        `action` is a batch, or a tuple of them. The loss is taken to be smooth between `breaks`, which are by
+        default the action's parts.
+        """
+        parts = action if isinstance(action, tuple) else (action,)
+        if len(self.shape) > 1:
+            nodes = self.points()
+        else:
+            nodes = self.nodes([np.asarray(part, dtype=float) for part in parts] if breaks is None else breaks)
+        count = len(nodes.values)
+        tiled = tuple(np.concatenate([part] * count) for part in parts)
+        with np.errstate(all="ignore"):
+            losses = loss(nodes.values.reshape(-1, *self.shape[1:]), tiled if isinstance(action, tuple) else tiled[0])
+        return nodes.average(np.reshape(losses, (count, -1)))
+
+    def map(self, function: Callable[[Array], Array]) -> "Distribution":
+        """The distribution of function(X), for a function that acts elementwise."""
+        from riskstudy.distributions.mapped import Mapped
+
+        return Mapped(self, function)
+
+    def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
+        """A rule for each element by itself, exact to about 1e-9 for functions that are smooth between `breaks`."""
+        edges = leading(_SCORES, len(self.shape))
+        if len(breaks):
+            cuts = [np.nan_to_num(np.clip(self.score(point), _SCORES[0], _SCORES[-1])) for point in breaks]
+            edges = np.sort([np.broadcast_to(edge, self.shape) for edge in (*edges, *cuts)], axis=0)
+        scores, weights = composite(edges, 12)
+        weights = weights * np.exp(-np.square(scores) / 2) / np.sqrt(2 * np.pi)
+        low, high = self.support()
+        values = np.clip(self.at_score(scores), np.nextafter(low, high), np.nextafter(high, low))
+        return Nodes(values, weights, abs(scores) > _REMOTE_SCORE)
+
+    def points(self) -> Nodes:
+        """For a vector, a rule for its coordinates together: (nodes, batch, k), with weights (nodes, batch)."""
+        cube = cube_points(self.shape[1])
+        return Nodes(self.quantile(cube[:, None]), np.full((len(cube), 1), 1 / len(cube)))
+
+    def score(self, x: Values) -> Array:
+        """The standard normal value with the same tail probabilities as x."""
+        below = self.cdf(x)
+        return np.where(below < 0.5, special.ndtri(below), -special.ndtri(self.sf(x)))
+
+    def at_score(self, score: Array) -> Array:
+        tail = special.ndtr(-abs(score))
+        return np.where(score < 0, self.quantile(tail), self.upper_quantile(tail))
+
+    def support(self) -> tuple[Values, Values]:
+        return -np.inf, np.inf
+
+    def atoms(self) -> tuple[Array, Array]:
+        """The values with positive probability, and those probabilities: each (atoms, *shape)."""
+        return np.empty((0, *self.shape)), np.empty((0, *self.shape))
+
+    def outline(self) -> Array:
+        """Rising points, (points, *shape), that span the density and are close enough to show each of its peaks."""
+        return self.at_score(leading(np.linspace(-7, 7, 113), len(self.shape)))
+
+    def __getitem__(self, rows: Any) -> "Distribution":
+        """The distributions of some rows, picked by a slice or an array."""
+        from riskstudy.distributions.views import Rows
+
+        return Rows(self, np.arange(len(self))[rows])

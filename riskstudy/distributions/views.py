@@ -1,0 +1,191 @@
+"""Distributions that pass every question on to another."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskstudy.core.types import Array
+from riskstudy.distributions.base import Distribution, Nodes, Values
+
+
+class View(Distribution):
+    """Answers with `inner`, after rearranging the batch by `_to_inner` and `_from_inner`."""
+
+    @property
+    @abstractmethod
+    def inner(self) -> Distribution: ...
+
+    def _to_inner(self, x: Values) -> Values:
+        return x
+
+    def _from_inner(self, values: Array) -> Array:
+        """Rearranges the last axes, which have the shape of `inner`."""
+        return values
+
+    def _spread(self, values: Values | bool, front: int = 0) -> Array:
+        return self._from_inner(np.broadcast_to(values, np.shape(values)[:front] + self.inner.shape))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._spread(0.0).shape
+
+    @property
+    def discrete(self) -> bool:
+        return self.inner.discrete
+
+    def cdf(self, x: Values) -> Array:
+        return self._from_inner(self.inner.cdf(self._to_inner(x)))
+
+    def sf(self, x: Values) -> Array:
+        return self._from_inner(self.inner.sf(self._to_inner(x)))
+
+    def quantile(self, q: Values) -> Array:
+        return self._from_inner(self.inner.quantile(self._to_inner(q)))
+
+    def upper_quantile(self, q: Values) -> Array:
+        return self._from_inner(self.inner.upper_quantile(self._to_inner(q)))
+
+    def log_pdf(self, x: Values) -> Array:
+        return self._from_inner(self.inner.log_pdf(self._to_inner(x)))
+
+    def mass(self, x: Values) -> Array:
+        return self._from_inner(self.inner.mass(self._to_inner(x)))
+
+    def mean(self) -> Array:
+        return self._from_inner(self.inner.mean())
+
+    def variance(self) -> Array:
+        return self._from_inner(self.inner.variance())
+
+    def median(self) -> Array:
+        return self._from_inner(self.inner.median())
+
+    def mode(self) -> Array:
+        return self._from_inner(self.inner.mode())
+
+    def log_mgf(self, t: float) -> Array:
+        return self._from_inner(self.inner.log_mgf(t))
+
+    def hpd(self, level: float = 0.95) -> Array:
+        pieces = np.moveaxis(self.inner.hpd(level), (-2, -1), (0, 1))
+        return np.moveaxis(self._from_inner(pieces), (0, 1), (-2, -1))
+
+    def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
+        values, weights, remote = self.inner.nodes([self._to_inner(point) for point in breaks])
+        return Nodes(self._spread(values, 1), self._spread(weights, 1), remote is not False and self._spread(remote, 1))
+
+    def support(self) -> tuple[Values, Values]:
+        low, high = self.inner.support()
+        return self._spread(low), self._spread(high)
+
+    def atoms(self) -> tuple[Array, Array]:
+        values, probabilities = self.inner.atoms()
+        return self._spread(values, 1), self._spread(probabilities, 1)
+
+    def outline(self) -> Array:
+        return self._from_inner(self.inner.outline())
+
+
+@dataclass(frozen=True, eq=False)
+class _Of(View):
+    source: Distribution
+
+    @property
+    def inner(self) -> Distribution:
+        return self.source
+
+    def _whole(self, x: Values) -> tuple[Array, tuple[int, ...]]:
+        """`x` with every axis of this view, and the axes in front of those."""
+        whole = np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))
+        return whole, whole.shape[: whole.ndim - len(self.shape)]
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors(_Of):
+    """Each `size` consecutive rows of a batch of numbers as one vector."""
+
+    size: int
+
+    def _to_inner(self, x: Values) -> Values:
+        whole, front = self._whole(x)
+        return whole.reshape(*front, -1) if np.ndim(x) else x
+
+    def _from_inner(self, values: Array) -> Array:
+        return values.reshape(*values.shape[:-1], len(self.source) // self.size, self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinate(_Of):
+    """One coordinate of a batch of vectors."""
+
+    index: int
+
+    def _to_inner(self, x: Values) -> Values:
+        return np.asarray(x)[..., None]
+
+    def _from_inner(self, values: Array) -> Array:
+        return values[..., self.index]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(_Of):
+    """Some rows of a batch, in any order and perhaps repeated."""
+
+    rows: Array
+
+    def _to_inner(self, x: Values) -> Values:
+        """A row that is picked several times gets each of its arguments in another layer of a new axis."""
+        whole, front = self._whole(x)
+        layers = self._layers()
+        spread = np.full((*front, layers.max(initial=0) + 1, *self.source.shape), 0.5)
+        spread[(..., layers, self.rows, *self._rest)] = whole
+        return spread
+
+    def _layers(self) -> Array:
+        order = np.argsort(self.rows, kind="stable")
+        layers = np.empty_like(order)
+        layers[order] = np.arange(len(order)) - np.searchsorted(self.rows[order], self.rows[order])
+        return layers
+
+    @property
+    def _rest(self) -> tuple[slice, ...]:
+        return (slice(None),) * (len(self.source.shape) - 1)
+
+    def _from_inner(self, values: Array) -> Array:
+        return values[(..., self.rows, *self._rest)]
+
+    def _ask(self, question: str, x: Values) -> Array:
+        answer = getattr(self.source, question)
+        if np.ndim(x) == 0:
+            return self._from_inner(answer(x))
+        return np.asarray(answer(self._to_inner(x))[(..., self._layers(), self.rows, *self._rest)])
+
+    def cdf(self, x: Values) -> Array:
+        return self._ask("cdf", x)
+
+    def sf(self, x: Values) -> Array:
+        return self._ask("sf", x)
+
+    def quantile(self, q: Values) -> Array:
+        return self._ask("quantile", q)
+
+    def upper_quantile(self, q: Values) -> Array:
+        return self._ask("upper_quantile", q)
+
+    def log_pdf(self, x: Values) -> Array:
+        return self._ask("log_pdf", x)
+
+    def mass(self, x: Values) -> Array:
+        return self._ask("mass", x)
+
+    def joint_log_pdf(self, x: Values) -> Array:
+        return np.asarray(self.source.joint_log_pdf(self._to_inner(x))[..., self._layers(), self.rows])
+
+    def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
+        return Distribution.nodes(self, breaks) if len(breaks) and not self.discrete else super().nodes()
+
+    def points(self) -> Nodes:
+        values, weights, _ = self.source.points()
+        return Nodes(values[:, self.rows], np.broadcast_to(weights, values.shape[:2])[:, self.rows])

@@ -1,0 +1,85 @@
+"""A count of successes."""
+
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from riskstudy.core.types import Array, Params
+from riskstudy.distributions import counts
+from riskstudy.distributions.base import Values
+from riskstudy.models.base import Conjugacy, Kernel, Model
+from riskstudy.models.counting import draw_counts, likely_counts
+from riskstudy.models.noise import Noise
+from riskstudy.models.parameter import Parameter
+
+
+class Binomial(Model):
+    """The number of successes in n trials, each with probability θ.
+
+    A data set is the count, and a new observation is the count in n more trials.
+    """
+
+    conjugacy: ClassVar[Conjugacy] = "beta"
+
+    n: Annotated[int, Field(gt=0, le=10**12)]
+    """The number of trials."""
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {"theta": Parameter(0, 1, closed=True)}
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    @property
+    def data_shape(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def largest_count(self) -> float:
+        return self.n
+
+    def _count(self, theta: Values) -> counts.Binomial:
+        return counts.Binomial(self.n, theta)
+
+    def draw_statistic(self, noise: Noise, params: Params) -> Array:
+        return draw_counts(self._count, params["theta"], noise)
+
+    def outcomes(self, params: Params) -> tuple[Array, Array]:
+        law = self._count(params["theta"])
+        values = likely_counts(law)
+        probabilities = law.mass(values)
+        return values, probabilities / probabilities.sum()
+
+    def mle(self, statistic: Array) -> dict[str, Array]:
+        return {"theta": statistic / self.n}
+
+    def mle_variance(self, theta: Array) -> Array:
+        return np.asarray(theta * (1 - theta) / self.n)
+
+    def log_likelihood(self, statistic: Array, params: Params) -> Array:
+        return self._count(params["theta"]).log_pdf(statistic)
+
+    @np.errstate(divide="ignore")
+    def information(self, params: Params) -> Array:
+        return np.asarray(1 / self.mle_variance(params["theta"]))
+
+    def jeffreys(self, name: str, jointly: bool) -> Kernel:
+        return Kernel(-0.5, -0.5)
+
+    def kernel(self, statistic: Array, given: Params) -> Kernel:
+        return Kernel(statistic, self.n - statistic)
+
+    def guesses(self, statistic: Array) -> dict[str, Array]:
+        return {"theta": (statistic[None] + 0.5) / (self.n + 1)}
+
+    def observation(self, params: Params) -> counts.Binomial:
+        return self._count(params["theta"])
+
+    def draw_observation(self, noise: Noise, params: Params) -> Array:
+        return self.draw_statistic(noise, params)
+
+    def possible(self, data: Array) -> tuple[Array, str]:
+        return (data >= 0) & (data <= self.n) & (data == np.floor(data)), f"whole numbers from 0 to {self.n}"

@@ -1,0 +1,106 @@
+"""A normal sample."""
+
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt, model_validator
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array, Params
+from riskstudy.distributions import families
+from riskstudy.distributions.base import Values
+from riskstudy.models.base import Conjugacy, Kernel, Model
+from riskstudy.models.noise import Noise
+from riskstudy.models.parameter import Parameter
+
+
+class Normal(Model):
+    """n observations from N(θ, sd²), with sd known or a second parameter.
+
+    The statistic is the sample mean. If sd is unknown, a second column holds its MLE √(Σ(x − x̄)²/n).
+    """
+
+    conjugacy: ClassVar[Conjugacy] = "normal"
+
+    n: PositiveInt
+    """The sample size."""
+    sd: PositiveFloat | None = None
+    """The known standard deviation. Leave it out, and `sd` is an unknown parameter."""
+
+    @model_validator(mode="after")
+    def _enough_for_sd(self) -> Self:
+        if self.sd is None and self.n < 2:
+            raise InputError("one observation says nothing about an unknown sd. Give sd, or n of 2 or more.")
+        return self
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {"theta": Parameter()} if self.sd else {"theta": Parameter(), "sd": Parameter(low=0)}
+
+    @property
+    def width(self) -> int:
+        return self.n
+
+    @property
+    def statistic_width(self) -> int:
+        return len(self.parameters)
+
+    def draw_statistic(self, noise: Noise, params: Params) -> Array:
+        if self.sd:
+            error = self.sd / np.sqrt(self.n)
+            return np.asarray(params["theta"] + noise.shared(self, lambda: error * noise.normal()))
+        spread = noise.shared(self, lambda: np.sqrt(2 / self.n * noise.gamma((self.n - 1) / 2)))
+        return np.array([params["theta"] + params["sd"] / np.sqrt(self.n) * noise.normal(), params["sd"] * spread]).T
+
+    def complete(self, statistic: Array, noise: Noise, params: Params) -> Array:
+        if self.n == 1:
+            return statistic[:, None]
+
+        def residuals() -> Array:
+            z = noise.normal(self.n, "residuals")
+            z = z - z.mean(axis=1, keepdims=True)
+            return np.asarray(z * (self.sd or 1 / np.sqrt(np.square(z).mean(axis=1, keepdims=True))))
+
+        shared = noise.shared((self, "residuals"), residuals)
+        return np.asarray(statistic[:, None] + shared if self.sd else statistic[:, :1] + statistic[:, 1:] * shared)
+
+    def statistic(self, data: Array) -> Array:
+        return np.asarray(data.mean(axis=1)) if self.sd else np.array([data.mean(axis=1), data.std(axis=1)]).T
+
+    def mle(self, statistic: Array) -> dict[str, Array]:
+        return {"theta": statistic} if self.sd else {"theta": statistic[:, 0], "sd": statistic[:, 1]}
+
+    def mle_variance(self, theta: Array) -> Array | None:
+        return np.full(np.shape(theta), self.sd**2 / self.n) if self.sd else None
+
+    @property
+    def mle_is_normal(self) -> bool:
+        return self.sd is not None
+
+    def log_likelihood(self, statistic: Array, params: Params) -> Array:
+        if self.sd:
+            return families.Normal(params["theta"], self.sd / np.sqrt(self.n)).log_pdf(statistic)
+        sd = params["sd"]
+        squares = np.square((statistic[:, 0] - params["theta"]) / sd) + np.square(statistic[:, 1] / sd)
+        return np.asarray(-self.n * (squares / 2 + (np.log(sd) + families.LOG_ROOT_2PI)))
+
+    def log_remainder(self, data: Array) -> Values:
+        if self.sd is None:
+            return 0.0
+        constant = (self.n - 1) * (np.log(self.sd) + families.LOG_ROOT_2PI) + np.log(self.n) / 2
+        return np.asarray(-self.n * data.var(axis=1) / (2 * self.sd**2) - constant)
+
+    def information(self, params: Params) -> Array:
+        if self.sd:
+            return np.full(np.shape(params["theta"]), self.n / self.sd**2)
+        return np.asarray(np.multiply.outer(self.n / np.square(params["sd"]), np.diag([1.0, 2.0])))
+
+    def jeffreys(self, name: str, jointly: bool) -> Kernel:
+        return Kernel(0 if name == "theta" else -2 if jointly else -1, 0)
+
+    def kernel(self, statistic: Array, given: Params) -> Kernel:
+        precision = self.n / np.square(self.sd or given["sd"])
+        return Kernel(self.mle(statistic)["theta"] * precision, precision)
+
+    def observation(self, params: Params) -> families.Normal:
+        return families.Normal(params["theta"], self.sd or params["sd"])

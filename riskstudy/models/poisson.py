@@ -1,0 +1,101 @@
+"""A sample of Poisson counts."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import PositiveInt
+from scipy import special
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array, Params
+from riskstudy.distributions import counts
+from riskstudy.distributions.base import Values
+from riskstudy.models.base import Conjugacy, Kernel, Model
+from riskstudy.models.counting import draw_counts, likely_counts
+from riskstudy.models.noise import Noise
+from riskstudy.models.parameter import Parameter
+
+_LARGEST_MEAN = 1e12
+
+
+class Poisson(Model):
+    """n Poisson counts with mean θ. The statistic is their total."""
+
+    conjugacy: ClassVar[Conjugacy] = "gamma"
+
+    n: PositiveInt = 1
+    """The number of counts."""
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {"theta": Parameter(low=0, closed=True)}
+
+    @property
+    def width(self) -> int:
+        return self.n
+
+    @property
+    def statistic_width(self) -> int:
+        return 1
+
+    @property
+    def largest_count(self) -> float:
+        return np.inf
+
+    def _total(self, theta: Values) -> counts.Poisson:
+        if np.max(theta, initial=0) * self.n > _LARGEST_MEAN:
+            raise InputError(f"n·theta = {np.max(theta) * self.n:g} is too large. Keep it below {_LARGEST_MEAN:g}.")
+        return counts.Poisson(self.n * theta)
+
+    def draw_statistic(self, noise: Noise, params: Params) -> Array:
+        return draw_counts(self._total, params["theta"], noise)
+
+    def complete(self, statistic: Array, noise: Noise, params: Params) -> Array:
+        if self.n == 1:
+            return statistic[:, None]
+        return np.asfortranarray(noise.rng("split").multinomial(statistic, np.full(self.n, 1 / self.n)))
+
+    def statistic(self, data: Array) -> Array:
+        return np.asarray(data.sum(axis=1))
+
+    def outcomes(self, params: Params) -> tuple[Array, Array]:
+        law = self._total(params["theta"])
+        values = likely_counts(law)
+        probabilities = law.mass(values)
+        return values, probabilities / probabilities.sum()
+
+    def mle(self, statistic: Array) -> dict[str, Array]:
+        return {"theta": statistic / self.n}
+
+    def mle_variance(self, theta: Array) -> Array:
+        return np.asarray(theta / self.n)
+
+    def log_likelihood(self, statistic: Array, params: Params) -> Array:
+        mean = self.n * params["theta"]
+        return np.asarray(special.xlogy(statistic, mean) - mean - special.gammaln(statistic + 1))
+
+    def log_remainder(self, data: Array) -> Array:
+        total = data.sum(axis=1)
+        return np.asarray(special.gammaln(total + 1) - special.gammaln(data + 1).sum(axis=1) - total * np.log(self.n))
+
+    @np.errstate(divide="ignore")
+    def information(self, params: Params) -> Array:
+        return np.asarray(1 / self.mle_variance(params["theta"]))
+
+    def jeffreys(self, name: str, jointly: bool) -> Kernel:
+        return Kernel(-0.5, 0)
+
+    def kernel(self, statistic: Array, given: Params) -> Kernel:
+        return Kernel(statistic, self.n)
+
+    def guesses(self, statistic: Array) -> dict[str, Array]:
+        return {"theta": (statistic[None] + 0.5) / self.n}
+
+    def observation(self, params: Params) -> counts.Poisson:
+        return counts.Poisson(params["theta"])
+
+    def draw_observation(self, noise: Noise, params: Params) -> Array:
+        return Poisson().draw_statistic(noise, params)
+
+    def possible(self, data: Array) -> tuple[Array, str]:
+        return (data >= 0) & (data == np.floor(data)), "whole numbers of 0 or more"

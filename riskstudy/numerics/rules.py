@@ -1,0 +1,43 @@
+"""Fixed quadrature rules. Nodes run along axis 0."""
+
+from functools import cache
+
+import numpy as np
+import scipy
+
+from riskstudy.core.types import Array
+
+
+@cache
+def gauss_legendre(order: int) -> tuple[Array, Array]:
+    """Nodes and weights on [−1, 1]."""
+    return np.polynomial.legendre.leggauss(order)
+
+
+def leading(values: Array, ndim: int) -> Array:
+    """A vector as axis 0 in front of `ndim` others."""
+    return values.reshape(-1, *[1] * ndim)
+
+
+def composite(edges: Array, order: int) -> tuple[Array, Array]:
+    """Gauss-Legendre nodes and weights between each pair of neighbours in `edges`."""
+    nodes, weights = (leading(part, edges.ndim - 1) for part in gauss_legendre(order))
+    half = np.diff(edges, axis=0)[:, None] / 2
+    shape = (-1, *edges.shape[1:])
+    return (edges[:-1, None] + half * (1 + nodes)).reshape(shape), (half * weights).reshape(shape)
+
+
+@cache
+def cube_points(dimension: int, count: int = 1024) -> Array:
+    """Evenly spread points of the unit cube, (count, dimension): Sobol points and their mirror images."""
+    half = scipy.stats.qmc.Sobol(dimension, rng=0).random(count // 2)
+    # Each coordinate sits at the middle of one of `count` equal cells, and so is a midpoint rule by itself.
+    points = np.vstack([half, 1 - half])
+    return np.asarray((points.argsort(axis=0).argsort(axis=0) + 0.5) / count)
+
+
+def total(terms: Array) -> Array:
+    """The sum along axis 0, added in order, so that its last digits do not depend on the other axes."""
+    if terms[0].size == 1:
+        return np.asarray(np.cumsum(terms, axis=0)[-1])
+    return np.asarray(np.ascontiguousarray(terms).sum(axis=0))

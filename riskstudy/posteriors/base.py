@@ -1,0 +1,155 @@
+"""The posteriors of a batch of data sets, and what makes them."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from riskstudy.core.errors import InputError, unknown
+from riskstudy.core.types import Array, Params
+from riskstudy.distributions.base import Distribution, Nodes, Values
+from riskstudy.distributions.views import Coordinate, View
+from riskstudy.priors.joint import Joint
+
+Method: TypeAlias = Literal["auto", "closed_form", "quadrature", "gibbs", "metropolis", "laplace"]
+
+IMPROPER = "the posterior is improper: the prior times the likelihood has no finite integral"
+IMPOSSIBLE = "the data are impossible under every value that the prior allows"
+
+
+class Points(NamedTuple):
+    """A rule for all the parameters together: each is (nodes, batch) or (nodes, batch, k)."""
+
+    params: Params
+    weights: Array
+    """(nodes, batch), or (nodes, 1)."""
+    remote: Array | bool = False
+
+
+class Posterior(View):
+    """The posteriors of a batch of data sets. As a `Distribution` it is that of θ, the rest integrated out."""
+
+    def __init__(self, joint: Joint, size: int) -> None:
+        self.joint, self.size = joint, size
+        self._marginals: dict[str, Distribution] = {}
+
+    @abstractmethod
+    def _marginal(self, name: str) -> Distribution: ...
+
+    @abstractmethod
+    def log_normaliser(self) -> Array:
+        """log ∫ prior × likelihood, with an improper prior's density as it is written."""
+
+    def failures(self) -> Array:
+        """For each row, why it is NaN, or "" if it is sound."""
+        return np.full(self.size, "", dtype=object)
+
+    def diagnostics(self) -> dict[str, Array]:
+        """For each row: `error` for quadrature; `r_hat`, `effective_size` and `draws` for a sampler."""
+        return {}
+
+    @cached_property
+    def inner(self) -> Distribution:
+        return self.marginal("theta")
+
+    def marginal(self, name: str = "theta", index: int | None = None) -> Distribution:
+        """The posterior of one parameter, or of one coordinate of it, with the rest integrated out."""
+        if name not in self.joint.model.parameters:
+            raise unknown("parameter", name, self.joint.model.parameters)
+        if name not in self._marginals:
+            self._marginals[name] = self._marginal(name)
+        if index is None:
+            return self._marginals[name]
+        size = self.joint.model.parameters[name].size
+        if size is None or not -size <= index < size:
+            raise InputError(f"{name} has no coordinate {index}: it is {f'{size} numbers' if size else 'one number'}.")
+        return Coordinate(self._marginals[name], index)
+
+    def log_evidence(self) -> Array:
+        """The log prior predictive density of the statistic, on the scale of the model's `log_likelihood`."""
+        if not self.joint.proper:
+            raise InputError("an improper prior has an arbitrary constant, so it has no evidence. Use a proper one.")
+        return self.log_normaliser()
+
+    def points(self) -> Nodes:
+        return self.inner.points()
+
+    def joint_log_pdf(self, x: Values) -> Array:
+        return self.inner.joint_log_pdf(x)
+
+    def __getitem__(self, rows: Any) -> Distribution:
+        return self.inner[rows]
+
+    def parameter_points(self) -> Points:
+        """A rule for all the parameters together. A posterior of several parameters overrides this."""
+        (name,) = self.joint.model.parameters
+        law = self.marginal(name)
+        nodes = law.points() if len(law.shape) > 1 else law.nodes()
+        return Points({name: nodes.values}, nodes.weights, nodes.remote)
+
+    def of(self, function: Callable[[Params], Array]) -> Distribution:
+        """The posterior of a target, where `function` maps a batch of parameter values to a batch of targets.
+
+        For a function of several numbers, quantiles come from a cloud of points and are good to about 1% of
+        an sd. For a function of one, `marginal(name, index).map(function)` is exact and faster.
+        """
+        from riskstudy.distributions.cloud import Cloud
+
+        (name, parameter), *others = self.joint.model.parameters.items()
+        if not others and parameter.size is None:
+            return self.marginal(name).map(lambda x: np.reshape(function({name: x.ravel()}), x.shape))
+        params, weights, remote = self.parameter_points()
+        with np.errstate(all="ignore"):
+            values = np.asarray(function({key: value.reshape(-1, *value.shape[2:]) for key, value in params.items()}))
+        return Cloud(Nodes(values.reshape(-1, self.size, *values.shape[1:]).astype(float), weights, remote))
+
+    def predictive(self) -> Distribution:
+        """The distribution of a new observation given the data."""
+        from riskstudy.posteriors.predictive import predictive
+
+        return predictive(self)
+
+
+class Linear(NamedTuple):
+    """The posterior mean of θ is slope·MLE + intercept, coordinate by coordinate."""
+
+    slope: Values
+    intercept: Values
+    symmetric: bool
+    """Whether the median and the mode are the same."""
+
+
+@dataclass(frozen=True)
+class Updater:
+    """A model, a prior and a method, checked once. Call it with a batch of statistics."""
+
+    joint: Joint
+    method: Method
+    """The method in use, which is never "auto"."""
+    update: Callable[[Any, Any], Posterior]
+    """Maps statistics and a generator, or None, to their posteriors."""
+    batch: int | None = None
+    """The most data sets to pass at once, or None for any number. Pass at most `numeric_batch` if you will use
+    `expect`, `expected_loss`, `map`, `of`, `hpd` or `predictive`."""
+    linear: Linear | None = None
+    failure: str = IMPROPER
+    """What a NaN row can mean."""
+
+    @property
+    def needs_rng(self) -> bool:
+        return self.method in ("gibbs", "metropolis")
+
+    @property
+    def numeric_batch(self) -> int:
+        coordinates = sum(parameter.size or 1 for parameter in self.joint.model.parameters.values())
+        fits = 4096 if coordinates == 1 else 1 << max(0, (1024 // coordinates).bit_length() - 1)
+        return min(self.batch or fits, fits)
+
+    def __call__(self, statistic: Any, rng: np.random.Generator | None = None) -> Posterior:
+        if self.needs_rng and rng is None:
+            raise InputError(f'the method "{self.method}" draws at random. Give it a generator as rng.')
+        with np.errstate(all="ignore"):
+            return self.update(statistic, rng)

@@ -1,0 +1,78 @@
+"""A prior for one number, fitted to the range of its parameter."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import special
+
+from riskstudy.core.types import Array
+from riskstudy.distributions import families
+from riskstudy.distributions.base import Distribution
+from riskstudy.models.base import Conjugacy, Kernel
+
+RANGES: dict[Conjugacy, tuple[float, float]] = {
+    "normal": (-np.inf, np.inf),
+    "beta": (0, 1),
+    "gamma": (0, np.inf),
+    "pareto": (0, np.inf),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    low: float
+    high: float
+    log_density: Callable[[Array], Array]
+    """Elementwise, for values between `low` and `high`. It is normalised if there is a `law`."""
+    law: Distribution | None = None
+    """The distribution, of shape (), or None if the prior is improper."""
+    kernels: Mapping[Conjugacy, Kernel] = field(default_factory=dict)
+    """The density as a member of each exponential family that it belongs to, over that family's whole range."""
+    parts: tuple[tuple[float, "Belief"], ...] = ()
+    """The weights and components of a mixture."""
+    draw: Callable[[np.random.Generator, tuple[int, ...]], Array] | None = None
+    """A sampler that is faster than the quantile function."""
+    opaque: bool = False
+    """Whether the density is a user's, and so may have peaks anywhere."""
+
+    @classmethod
+    def of(
+        cls,
+        law: Distribution,
+        kernels: Mapping[Conjugacy, Kernel] | None = None,
+        draw: Callable[[np.random.Generator, tuple[int, ...]], Array] | None = None,
+    ) -> "Belief":
+        low, high = law.support()
+        return cls(float(low), float(high), law.log_pdf, law, kernels or {}, draw=draw)
+
+    @classmethod
+    def numerical(
+        cls, log_density: Callable[[Array], Array], low: float, high: float, opaque: bool = False
+    ) -> "Belief":
+        """The prior proportional to exp(log_density), which is proper if quadrature finds its integral finite."""
+        from riskstudy.distributions.tabulated import normalised
+
+        law = normalised(log_density, low, high, opaque)
+        return cls(low, high, law.log_pdf if law is not None else log_density, law, opaque=opaque)
+
+    @classmethod
+    def power(cls, powers: Kernel, low: float, high: float) -> "Belief":
+        """The prior proportional to θ^first·(1 − θ)^second."""
+        a, b = float(powers.first), float(powers.second)
+        if (low, high) == (0, 1) and min(a, b) > -1:
+            return cls.of(families.Beta(a + 1, b + 1), {"beta": powers}, lambda rng, size: rng.beta(a + 1, b + 1, size))
+
+        def log_density(x: Array) -> Array:
+            return np.asarray(special.xlogy(a, x) + special.xlog1py(b, -x) if a or b else np.zeros(np.shape(x)))
+
+        if np.isfinite(high - low) and not (a or b):
+            return cls.of(families.Uniform(low, high))
+        if (low > 0 and (high < np.inf or a < -1)) or (high < np.inf and low == 0 and a > -1):
+            return cls.numerical(log_density, low, high)
+        kernels = {family: powers for family, ends in RANGES.items() if ends == (low, high)}
+        return cls(low, high, log_density, kernels=kernels)
+
+    @property
+    def discrete(self) -> bool:
+        return self.law is not None and self.law.discrete

@@ -1,0 +1,193 @@
+"""A prior bound to a model: a distribution on all its parameters."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from riskstudy.core.component import describe
+from riskstudy.core.errors import InputError, located, unknown
+from riskstudy.core.types import Array, Params
+from riskstudy.distributions import families
+from riskstudy.distributions.base import Distribution
+from riskstudy.models.base import Model
+from riskstudy.models.noise import Noise, Variate
+from riskstudy.priors.base import Prior
+from riskstudy.priors.belief import Belief
+
+
+def bind(prior: Any, model: Model) -> "Joint":
+    """`prior` on the parameters of `model`, or an `InputError` if it does not fit."""
+    return Prior.parse(prior).joint(model)
+
+
+@dataclass(frozen=True, eq=False)
+class Joint(ABC):
+    model: Model
+
+    updater: ClassVar[str]
+    """"module:function" for the function (joint, method) -> Updater that gives this prior's posteriors."""
+
+    @property
+    @abstractmethod
+    def proper(self) -> bool: ...
+
+    @abstractmethod
+    def draw(self, noise: Noise) -> Params:
+        """One value of the parameters for each row."""
+
+    def theta_moments(self) -> tuple[Any, Any] | None:
+        """The mean and variance of each coordinate of θ, if they are finite."""
+        return None
+
+    def theta_normal(self) -> tuple[Any, Any] | None:
+        """The mean and sd, if θ's coordinates are independent and normal."""
+        return None
+
+    def quantile(self, u: Array) -> Array:
+        """The quantile function of a scalar θ."""
+        raise InputError("this prior has no quantile function.")
+
+    def atoms(self) -> tuple[Array, Array]:
+        """The values of a scalar θ that have positive probability, and those probabilities."""
+        return np.empty(0), np.empty(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Independent(Joint):
+    """Independent priors for the parameters and for their coordinates."""
+
+    beliefs: Mapping[str, Belief]
+    fixed: Params
+    key: str = ""
+    """The prior as text, which names its noise."""
+
+    updater: ClassVar[str] = "riskstudy.posteriors.choose:for_independent"
+
+    @classmethod
+    def of(cls, model: Model, priors: Mapping[str, Any]) -> "Independent":
+        """From a `Prior` or a fixed value for each parameter."""
+        for name in priors:
+            if name not in model.parameters:
+                error = unknown("parameter", name, model.parameters)
+                raise InputError(f'{error} To name one prior with its options, add use = "…".')
+        beliefs, fixed = {}, {}
+        for name, parameter in model.parameters.items():
+            if name not in priors:
+                example = ", ".join(f"{other} = …" for other in model.parameters)
+                raise InputError(f'the parameter "{name}" has no prior. Give one each, as in {{ {example} }}.')
+            if isinstance(priors[name], Prior):
+                beliefs[name] = _fitted(priors[name], model, name)
+            else:
+                with located(name):
+                    fixed[name] = parameter.check(priors[name])
+        return cls(model, beliefs, fixed, json.dumps(describe(priors), sort_keys=True))
+
+    @property
+    def proper(self) -> bool:
+        return all(belief.law is not None for belief in self.beliefs.values())
+
+    def law(self, name: str = "theta") -> Distribution:
+        """The distribution of each coordinate of a parameter that is not fixed."""
+        law = self.beliefs[name].law
+        if law is None:
+            raise InputError(f"the prior on {name} is improper, so nothing can be drawn from it. Use a proper one.")
+        return law
+
+    def draw(self, noise: Noise) -> Params:
+        return {
+            name: noise.of(self._variate(name))
+            if name in self.beliefs
+            else np.broadcast_to(self.fixed[name], (noise.size, *np.shape(self.fixed[name])))
+            for name in self.model.parameters
+        }
+
+    def _variate(self, name: str) -> Variate:
+        law, parameter = self.law(name), self.model.parameters[name]
+        draw = self.beliefs[name].draw or (lambda rng, size: law.quantile(np.maximum(rng.random(size), 2**-54)))
+        # A draw can underflow to an end of the range where the model is not defined.
+        ends = (parameter.low, parameter.high)
+        low, high = ends if parameter.closed else (max(ends[0], -1e300) or 1e-300, min(ends[1], 1e300))
+        return Variate(
+            f"prior {name} {self.key}",
+            parameter.size,
+            lambda rng, size: np.clip(draw(rng, size), low, high),
+            lambda u: np.clip(law.quantile(u), low, high),
+        )
+
+    def log_density(self, params: Params) -> Array:
+        """The log prior density of the parameters that are not fixed, inside their ranges."""
+        terms = [
+            belief.log_density(params[name]).sum(axis=-1)
+            if self.model.parameters[name].size
+            else belief.log_density(params[name])
+            for name, belief in self.beliefs.items()
+        ]
+        return np.asarray(sum(terms[1:], terms[0]) if terms else 0.0)
+
+    def theta_moments(self) -> tuple[Any, Any] | None:
+        if "theta" in self.fixed:
+            return self.fixed["theta"], 0.0
+        law = self.beliefs["theta"].law
+        if law is None or not np.isfinite(law.variance()):
+            return None
+        return float(law.mean()), float(law.variance())
+
+    def theta_normal(self) -> tuple[Any, Any] | None:
+        law = self.beliefs["theta"].law if "theta" in self.beliefs else None
+        return (law.center, law.scale) if isinstance(law, families.Normal) else None
+
+    def quantile(self, u: Array) -> Array:
+        return np.full(np.shape(u), self.fixed["theta"]) if "theta" in self.fixed else self.law().quantile(u)
+
+    def atoms(self) -> tuple[Array, Array]:
+        return (np.array([self.fixed["theta"]]), np.ones(1)) if "theta" in self.fixed else self.law().atoms()
+
+
+def _fitted(prior: Prior, model: Model, name: str) -> Belief:
+    parameter = model.parameters[name]
+    belief = prior.belief(model, name, parameter.low, parameter.high)
+    if belief.low < parameter.low or belief.high > parameter.high:
+        raise InputError(
+            f"the {prior.config_name()} prior runs from {belief.low:g} to {belief.high:g}, but {name} of the "
+            f"{model.config_name()} model lies in {parameter.interval}. Choose a prior on that range, or cut this "
+            'one to it with { use = "truncated", prior = … }.'
+        )
+    if belief.law is not None:
+        for value in belief.law.atoms()[0]:
+            with located(f"the {prior.config_name()} prior on {name}"):
+                parameter.check(float(value))
+    return belief
+
+
+class _Table(Prior):
+    """A prior or a fixed value for each parameter."""
+
+    entries: dict[str, Any]
+
+    @classmethod
+    def of(cls, table: Mapping[str, Any]) -> "_Table":
+        entries = {}
+        for name, value in table.items():
+            fixed = isinstance(value, int | float | list | tuple) or hasattr(value, "__array__")
+            with located(name):
+                entries[name] = describe(value) if fixed else Prior.parse(value)
+        return cls(entries=entries)
+
+    @classmethod
+    def config_name(cls) -> str:
+        return "per-parameter"
+
+    def spec(self) -> dict[str, Any]:
+        return dict(describe(self.entries))
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.entries))
+
+    def joint(self, model: Model) -> Joint:
+        if list(self.entries) == list(model.parameters) == ["theta"] and isinstance(self.entries["theta"], Prior):
+            return self.entries["theta"].joint(model)
+        return Independent.of(model, self.entries)
