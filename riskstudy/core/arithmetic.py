@@ -3,7 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,31 +11,39 @@ import simpleeval
 
 from riskstudy.core.errors import InputError, unknown
 
+
+def _of_one(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, refusing a second argument, which NumPy would write to."""
+    return lambda x: function(x)
+
+
+def _across(reduce: Callable[..., Any]) -> Callable[..., Any]:
+    """`reduce` over several arguments, or over the coordinates (axis 0) of a single one."""
+    return lambda *values: reduce(np.broadcast_arrays(*values) if len(values) > 1 else values[0], axis=0)
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "abs": np.abs,
-    "ceil": np.ceil,
-    "cos": np.cos,
-    "exp": np.exp,
+    **{name: _of_one(getattr(np, name)) for name in ("abs", "ceil", "cos", "exp", "floor", "sin", "sqrt")},
+    **{name: _of_one(getattr(np, name)) for name in ("log", "log10", "log2")},
+    **{name: _across(getattr(np, name)) for name in ("max", "mean", "min", "sum")},
     "expit": lambda x: np.exp(-np.logaddexp(0, -x)),
-    "floor": np.floor,
-    "log": lambda x: np.log(x),
-    "log10": np.log10,
-    "log2": np.log2,
     "logit": lambda x: np.log(x) - np.log1p(-x),
-    "max": lambda *values: np.maximum.reduce(np.broadcast_arrays(*values)),
-    "min": lambda *values: np.minimum.reduce(np.broadcast_arrays(*values)),
     "round": np.round,
-    "sin": np.sin,
-    "sqrt": np.sqrt,
 }
 CONSTANTS = {"pi": np.pi, "inf": np.inf, "true": True, "false": False}
 
-# In floating point, a huge power overflows at once where whole numbers would fill the memory.
+# Sums, products and powers are in floating point: a huge one overflows, where whole numbers would fill the memory.
 _OPERATORS = {
-    key: simpleeval.DEFAULT_OPERATORS[key]
-    for key in (ast.Sub, ast.Div, ast.FloorDiv, ast.Mod, ast.USub, ast.UAdd, ast.Not, ast.Add, ast.Mult)
-} | {
+    ast.Add: partial(np.add, dtype=float),
+    ast.Sub: operator.sub,
+    ast.Mult: partial(np.multiply, dtype=float),
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: np.mod,
     ast.Pow: np.float_power,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Not: operator.not_,
     ast.Eq: operator.eq,
     ast.NotEq: operator.ne,
     ast.Lt: operator.lt,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -31,6 +32,7 @@ class Component(Validated):
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
 
     @classmethod
+    @cache
     def catalogue(cls) -> dict[str, type[Self]]:
         """The built-in components of this kind, by config name and alias."""
         return {
@@ -60,22 +62,24 @@ class Component(Validated):
             return use(**options)
         if isinstance(use, Component):
             raise InputError(f"{use.config_name()} is among the {use.kind} components; give a {cls.kind}.")
+        named = cls.named_by(use)
+        if named and named.wraps_function:
+            own = {name: options.pop(name) for name in named.model_fields if name in options}
+            return named(**own | {"function": UserFunction.of(use), "options": options})
+        if named:
+            return named(**options)
         if names_function(use):
-            return cls._from_function(UserFunction.of(use), options)
-        if not isinstance(use, str):
-            raise InputError(f'{use!r} names no {cls.kind}. Give a name in quotes, or {{ use = "name", … }}.')
-        catalogue = cls.catalogue()
-        if use.casefold() not in catalogue:
-            raise unknown(cls.kind, use, catalogue)
-        return catalogue[use.casefold()](**options)
+            raise InputError(f"a function cannot stand for this {cls.kind}. Name a built-in one.")
+        if isinstance(use, str):
+            raise unknown(cls.kind, use, cls.catalogue())
+        raise InputError(f'{use!r} names no {cls.kind}. Give a name in quotes, or {{ use = "name", … }}.')
 
     @classmethod
-    def _from_function(cls, function: UserFunction, options: dict[str, Any]) -> Self:
-        for wrapper in cls._members():
-            if wrapper.wraps_function:
-                own = {name: options.pop(name) for name in wrapper.model_fields if name in options}
-                return wrapper(**own | {"function": function, "options": options})
-        raise InputError(f"a function cannot stand for this {cls.kind}. Name a built-in one.")
+    def named_by(cls, use: Any) -> type[Self] | None:
+        """The class that a name or a function stands for."""
+        if names_function(use):
+            return next((member for member in cls._members() if member.wraps_function), None)
+        return cls.catalogue().get(use.casefold()) if isinstance(use, str) else None
 
     @model_validator(mode="wrap")
     @classmethod

@@ -83,6 +83,11 @@ class Rule:
     bayes_risk: Callable[[Loss, Any], float | None] | None = None
     """The exact Bayes risk under a `Joint` prior, where there is a formula."""
 
+    @property
+    def deterministic(self) -> bool:
+        """Whether its decision depends on the data alone, as far as has been seen."""
+        return not self.needs and not (self.function and self.function.draws_globally)
+
 
 class Estimator(Component):
     """A decision rule: a point estimate, an interval, a test or a prediction."""

@@ -47,7 +47,8 @@ def stein_rule(sphere: Sphere, pole: Pole, a: float, positive_part: bool) -> Rul
         if (weight := loss.squared_error_weight(sphere.p)) is None:
             return None
         noncentrality = squared_length(pole.offset(mean)) / (variance * inflation)
-        return weight * variance * (sphere.p - _gain(dimension, a, positive_part, noncentrality, inflation))
+        gain = _gain(dimension, a, positive_part, noncentrality, inflation)
+        return np.asarray(weight * variance * (sphere.p - gain))
 
     def bayes_risk(loss: Loss, prior: Any) -> float | None:
         if (normal := prior.theta_normal()) is None or np.ptp(normal[1]):
@@ -88,7 +89,8 @@ def _reciprocal_above(shape: Array, cut: float) -> Array:
     """E[1/G; G > cut] for a gamma variate G whose shape is a multiple of ½."""
     at_half = 2 * (np.exp(-cut) / np.sqrt(np.pi * cut) - special.erfc(np.sqrt(cut)))
     lower = np.maximum(shape - 1, 0.5)
-    return np.where(shape > 1, special.gammaincc(lower, cut) / lower, np.where(shape == 1, special.exp1(cut), at_half))
+    at_most_one = np.where(shape == 1, special.exp1(cut), at_half)
+    return np.asarray(np.where(shape > 1, special.gammaincc(lower, cut) / lower, at_most_one))
 
 
 def _poisson_nodes(mean: Array) -> tuple[Array, Array]:

@@ -1,0 +1,120 @@
+"""Running a rule on a batch, so that whatever goes wrong is pinned on the data sets it went wrong for."""
+
+import copy
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.randomness import seeded
+from riskstudy.core.types import Array, Params
+from riskstudy.engine.decided import Decided, Note, ShapeError, checked_batch, checked_rows, message_of
+from riskstudy.estimators.base import Rule
+from riskstudy.models.noise import Noise
+
+_HOPELESS = 256
+"""After this many data sets of a batch fail one by one with no success, the rest are taken to fail too."""
+
+
+def apply(
+    rule: Rule, data: Any, noise: Noise, size: int | None, truth: Params | None = None, per_row: bool = False
+) -> Decided:
+    """The decisions of `rule` on `data`, for a target of `size` coordinates.
+
+    `truth` is for an oracle, and `per_row` says that it holds a value for each data set.
+    """
+    call = _Call(rule, data, noise, size, truth or {}, per_row)
+    if rule.function is None:
+        decided = call.by_halves(0, len(data))
+    else:
+        with warnings.catch_warnings(record=True) as caught, np.errstate(all="warn", under="ignore"):
+            warnings.simplefilter("always")
+            call.caught = caught
+            if rule.looped:
+                decided = seeded(rule.function, noise.each_rng, "estimator", len(data), call.one_by_one)
+            else:
+                decided = call.by_halves(0, len(data))
+    return decided.with_nans_noted(rule.failure)
+
+
+class _Call:
+    def __init__(self, rule: Rule, data: Any, noise: Noise, size: int | None, truth: Params, per_row: bool) -> None:
+        self.rule, self.data, self.noise, self.size = rule, data, noise, size
+        self.truth, self.per_row = truth, per_row
+        self.caught: list[warnings.WarningMessage] = []
+        self._failures_alone: float = 0
+
+    def _keywords(self, rng: Any, rows: int | slice) -> dict[str, Any]:
+        keywords = {"rng": rng} if "rng" in self.rule.needs else {}
+        if "truth" in self.rule.needs:
+            keywords["truth"] = {
+                name: _copy(value[rows] if self.per_row and np.ndim(value) else value)
+                for name, value in self.truth.items()
+            }
+        return keywords
+
+    def _take_warnings(self) -> set[str]:
+        messages = {message_of(warning.message) for warning in self.caught}
+        self.caught.clear()
+        return messages
+
+    def one_by_one(self, rngs: Iterable[Any]) -> Decided:
+        decide, needs, caught = self.rule.decide, self.rule.needs, self.caught
+        results: list[Any] = []
+        rows: dict[tuple[str, str], list[int]] = defaultdict(list)
+        keywords = (self._keywords(rng, row) for row, rng in enumerate(rngs)) if needs else rngs
+        for data_set, extra in zip(_copy(self.data, order="C"), keywords, strict=True):
+            try:
+                results.append(decide(data_set, **extra) if extra else decide(data_set))
+            except (Exception, SystemExit) as error:
+                rows["error", message_of(error)].append(len(results))
+                results.append(None)
+            if caught:
+                for message in self._take_warnings():
+                    rows["warning", message].append(len(results) - 1)
+        notes = [Note(kind, message, np.array(which)) for (kind, message), which in rows.items()]
+        return checked_rows(results, self.size, notes)
+
+    def by_halves(self, start: int, stop: int) -> Decided:
+        """Where the rule raises on a batch, try each half, down to the data sets at fault."""
+        try:
+            decided = self._at_once(slice(start, stop))
+        except (Exception, SystemExit) as error:
+            self.caught.clear()
+            self._failures_alone += stop - start == 1
+            kind = "shape" if isinstance(error, ShapeError) else "error"
+            if stop - start == 1 or kind == "shape" or self._failures_alone >= _HOPELESS:
+                return Decided({}, stop - start, [Note(kind, message_of(error), np.arange(stop - start))])
+            middle = (start + stop) // 2
+            return Decided.join([self.by_halves(start, middle), self.by_halves(middle, stop)])
+        self._failures_alone = -np.inf
+        return decided
+
+    def _at_once(self, rows: slice) -> Decided:
+        rule, count = self.rule, rows.stop - rows.start
+        name = f"estimator from {rows.start}"
+        if rule.function is None:
+            rng = self.noise.rng(name) if "rng" in rule.needs else None
+            result = rule.decide(self.data[rows], **self._keywords(rng, rows))
+            return Decided(dict(result) if isinstance(result, Mapping) else {"estimate": result}, count, [])
+
+        def run(rngs: Iterable[Any]) -> Any:
+            return rule.decide(_copy(self.data[rows]), **self._keywords(next(iter(rngs)), rows))
+
+        def each_rng(stream: str) -> Any:
+            return lambda row: self.noise.rng(stream)
+
+        parts = checked_batch(seeded(rule.function, each_rng, name, 1, run), count, self.size)
+        first: Array = np.zeros(1, dtype=int)
+        return Decided(parts, count, [Note("warning", message, first) for message in sorted(self._take_warnings())])
+
+
+def _copy(value: Any, order: Any = "K") -> Any:
+    """A copy that a user's function may change."""
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.copy(order=order)
+    if isinstance(value, np.ndarray) and value.ndim == 1:
+        return np.fromiter(map(_copy, value), dtype=object, count=len(value))
+    return tuple(map(_copy, value)) if type(value) is tuple else copy.deepcopy(value)

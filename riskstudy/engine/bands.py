@@ -1,0 +1,147 @@
+"""From running sums to a risk with an honest 95% band."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from riskstudy.core.types import Array
+from riskstudy.engine.job import Job
+from riskstudy.engine.risk import Checkpoint, Risk, Status
+from riskstudy.engine.sobol import SCRAMBLES
+from riskstudy.engine.tails import is_heavy
+from riskstudy.engine.tally import GROUPS, Sums, Tally, group_sizes
+
+ALPHA = 0.05
+"""One minus the confidence of every band and verdict."""
+
+
+class _Mean(NamedTuple):
+    n: int
+    mean: float
+    error: float
+    lower: float
+    upper: float
+    influence: Array
+
+
+def risks(job: Job, tallies: Sequence[Tally]) -> list[list[Risk]]:
+    """The risk of each cell under each loss."""
+    scenario, total = job.scenario, tallies[0].count
+    losses = range(len(scenario.losses))
+    absent = Sums.absent(total)
+    with np.errstate(all="ignore"):
+        all_sums = [tally.sums.get(loss, absent) for tally in tallies for loss in losses]
+        means = iter(_means(all_sums, total, sobol=scenario.method == "sobol"))
+        return [[_risk(job, cell, loss, tally, next(means)) for loss in losses] for cell, tally in enumerate(tallies)]
+
+
+def _means(all_sums: list[Sums], total: int, sobol: bool) -> list[_Mean]:
+    """Means with Student's band, widened by Hall's (1992) correction for skewness."""
+    groups, full = np.array([sums.groups for sums in all_sums]), group_sizes(total)
+    sizes = np.array([full if sums.missing is None else full - sums.missing for sums in all_sums])
+    count = sizes.sum(axis=1)
+    mean = groups.sum(axis=1) / count
+    influence = (groups - sizes * mean[:, None]) / count[:, None]
+    if sobol:
+        influence = influence.reshape(-1, GROUPS // SCRAMBLES, SCRAMBLES).sum(axis=1)
+    influence = influence[:, :total]
+    width = influence.shape[1]
+    spread = np.einsum("ij,ij->i", influence, influence)
+    between_groups = spread * width / np.float64(width - 1)
+    variance = (np.array([sums.squares for sums in all_sums]) / count - mean**2) / (count - 1)
+    # Where the loss hardly varies, the sum of squares has lost its digits and the groups have not.
+    by_groups = sobol | (variance * count < 1e-9 * mean**2)
+    error = np.sqrt(np.where(count > 1, np.where(by_groups, between_groups, variance), np.nan))
+    t = special.stdtrit(np.where(by_groups, width, count) - 1, 1 - ALPHA / 2)
+    standardised = influence / np.sqrt(spread)[:, None]
+    skew = np.nan_to_num((standardised * standardised * standardised).sum(axis=1))
+    lower = mean - error * np.maximum(t, _hall(t, skew))
+    upper = mean + error * np.maximum(t, _hall(t, -skew))
+    columns = (count.astype(int), mean, error, lower, upper)
+    return list(map(_Mean, *(column.tolist() for column in columns), influence))
+
+
+def _hall(t: Array, skew: Array) -> Array:
+    """The studentised mean that Hall's cubic transformation maps to `t`, given the skewness of the mean."""
+    shifted = t - skew / 6
+    root = np.cbrt(1 + skew * shifted)
+    return np.asarray(3 * shifted / (root**2 + root + 1))
+
+
+def _risk(job: Job, cell: int, loss: int, tally: Tally, mean: _Mean) -> Risk:
+    contender, total = job.cells[cell].contender, tally.count
+    failures = sum(incidents.times for (kind, _), incidents in tally.log.items() if kind != "warning")
+    if loss not in tally.sums and failures < total:
+        return Risk("skipped", 0)
+    risk = Risk("ok", total, failures if contender.fallback and mean.n == total else total - mean.n)
+    if mean.n < total:
+        if not (contender.drop_failures and mean.n):
+            risk.status = "failed"
+            return risk
+        risk.status = "conditional"
+    known = tally.known.get(loss)
+    risk.exact = known.mean if known else np.nan
+    if np.inf in (mean.mean, risk.exact) or (contender.singularity and contender.singularity.infinite[loss]):
+        return as_infinite(risk)
+    risk.estimate, risk.mcse, risk.lower, risk.upper = mean.mean, mean.error, mean.lower, mean.upper
+    if mean.n == 1:
+        return risk
+    risk.checkpoints[total] = Checkpoint(mean.mean, mean.influence)
+    sums, stated = tally.sums[loss], job.scenario.losses[loss]
+    independent = job.scenario.method != "sobol"
+    risk.penalty = stated.penalty or _apparent_penalty(sums, mean, stated.wraps_function)
+    if risk.penalty and (independent or not risk.mcse):
+        risk.lower, risk.upper = _binomial_band(mean, risk.penalty)
+    if known and (independent or not risk.mcse):
+        # The true variance allows for outcomes too rare to have been drawn.
+        risk.mcse = float(np.sqrt(known.variance / total))
+        reach = special.ndtri(1 - ALPHA / 2) * risk.mcse
+        if not risk.penalty:
+            risk.lower, risk.upper = min(risk.lower, mean.mean - reach), max(risk.upper, mean.mean + reach)
+    if not known and (sums.squares == np.inf or (sums.largest is not None and is_heavy(sums.largest, mean.n))):
+        risk.status = "heavy_tail" if risk.status == "ok" else risk.status
+        risk.lower, risk.upper = _floor(sums, mean, risk.lower), np.inf
+    if stated.nonnegative:
+        risk.lower = max(risk.lower, 0.0)
+    return risk
+
+
+def as_infinite(risk: Risk) -> Risk:
+    status: Status = "conditional" if risk.status == "conditional" else "infinite"
+    return Risk(status, risk.replications, risk.failures, np.inf, np.nan, np.inf, np.inf, risk.exact)
+
+
+def _apparent_penalty(sums: Sums, mean: _Mean, users_own: bool) -> float:
+    """The one non-zero value of a user's loss, if it has just one. If all were zero, 1 is the usual penalty."""
+    if not users_own:
+        return 0.0
+    if sums.squares == 0:
+        return 1.0
+    penalty = sums.squares / sums.groups.sum()
+    events = sums.groups / penalty
+    two_valued = penalty > 0 and np.allclose(events, events.round(), rtol=0, atol=1e-6)
+    return float(penalty) if two_valued else 0.0
+
+
+def _binomial_band(mean: _Mean, penalty: float) -> tuple[float, float]:
+    """The band of Clopper and Pearson (1934), which has width even with no events."""
+    events = min(mean.mean / penalty, 1.0) * mean.n
+    misses = mean.n - events
+    lower = special.betaincinv(events, misses + 1, ALPHA / 2) if events > 0 else 0.0
+    upper = special.betaincinv(events + 1, misses, 1 - ALPHA / 2) if misses > 0 else 1.0
+    return penalty * float(lower), penalty * float(upper)
+
+
+def _floor(sums: Sums, mean: _Mean, lower: float) -> float:
+    """A lower bound that a few huge losses cannot spoil: capping the losses can only lower their mean."""
+    if sums.largest is None or not np.isfinite(mean.error):
+        return -np.inf
+    top = np.sort(sums.largest)[-max(2, min(10, mean.n // 10)) :]
+    capped = mean.mean - (top - top[0]).sum() / mean.n
+    squares = max(sums.squares - top @ top, 0) + len(top) * top[0] ** 2
+    if sums.squares > 1e12 * squares:
+        return lower
+    error = np.sqrt(max(squares / mean.n - capped**2, 0) / (mean.n - 1))
+    return max(lower, float(capped - special.ndtri(1 - ALPHA / 2) * error))

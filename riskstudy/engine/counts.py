@@ -1,0 +1,67 @@
+"""Count data repeat, so a deterministic rule is run once for each count.
+
+It is run on fixed runs of consecutive counts, so that no result depends on which other counts were wanted.
+"""
+
+import numpy as np
+
+from riskstudy.core.types import Array, Params
+from riskstudy.engine.apply import apply
+from riskstudy.engine.decided import Decided
+from riskstudy.engine.draws import Draws
+from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.scores import Repeats
+from riskstudy.engine.streams import Streams
+
+_WIDEST = 2**16
+"""Counts that spread wider than this repeat too little to gain from."""
+_MOST_REMEMBERED = 2**12
+
+
+def decisions_on_drawn(contender: Contender, draws: Draws) -> tuple[Decided, Repeats] | None:
+    """The decisions on the range of counts that was drawn, and which of them each replicate takes."""
+    if "repeats" not in draws.memo:
+        low, high = int(draws.statistic.min()), int(draws.statistic.max())
+        draws.memo["repeats"] = low, high, Repeats(draws.statistic - low, high - low + 1)
+    low, high, repeats = draws.memo["repeats"]
+    if high - low >= _WIDEST:
+        return None
+    decided = decisions_on(contender, draws.scenario, low, high)
+    return (decided, repeats) if contender.rule.deterministic else None
+
+
+def decisions_on_all(contender: Contender, scenario: Scenario, truth: Params) -> tuple[Decided, Array] | None:
+    """The decisions on every count that is not negligible, and the counts' probabilities."""
+    values, probabilities = scenario.model.outcomes(truth)
+    if len(values) > _WIDEST:
+        return None
+    return decisions_on(contender, scenario, int(values[0]), int(values[-1])), probabilities
+
+
+def decisions_on_ends(contender: Contender, scenario: Scenario) -> Decided:
+    """The decisions on the smallest count and on the largest, if there is one."""
+    if "ends" not in contender.tables:
+        ends = np.array([end for end in (0, scenario.model.largest_count) if end != np.inf], dtype=int)
+        contender.tables["ends"] = _decide(contender, scenario, ends)
+    decided: Decided = contender.tables["ends"]
+    return decided
+
+
+def decisions_on(contender: Contender, scenario: Scenario, low: int, high: int) -> Decided:
+    """The decisions on the counts from `low` to `high`."""
+    rule, tables = contender.rule, contender.tables
+    run = 8 if rule.looped else min(256, rule.batch or 256)
+    if len(tables) > _MOST_REMEMBERED:
+        tables.clear()
+    starts = range(low - low % run, high + 1, run)
+    for start in starts:
+        if start not in tables:
+            stop = min(start + run, (scenario.model.largest_count or 0) + 1)
+            tables[start] = _decide(contender, scenario, np.arange(start, int(stop)))
+    return Decided.join([tables[start] for start in starts]).take(np.arange(low, high + 1) - starts[0])
+
+
+def _decide(contender: Contender, scenario: Scenario, counts: Array) -> Decided:
+    noise = Streams("").window(0, len(counts))
+    data = scenario.model.complete(counts, noise, {}) if contender.rule.reads == "observations" else counts
+    return apply(contender.rule, data, noise, scenario.target.size)

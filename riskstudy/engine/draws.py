@@ -1,0 +1,84 @@
+"""One window of data sets, in whichever forms the rules ask for."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.types import Params
+from riskstudy.engine.job import Scenario
+from riskstudy.engine.sobol import SobolStreams, variates_of
+from riskstudy.engine.streams import Streams
+from riskstudy.models.noise import Noise
+from riskstudy.models.sphere import Radial
+
+
+class Draws:
+    """Each form is worked out on first use, and all describe the same data sets."""
+
+    def __init__(self, scenario: Scenario, truth: Params, noise: Noise) -> None:
+        self.scenario, self.noise = scenario, noise
+        self.per_row = scenario.prior is not None
+        """Whether each data set has its own parameters."""
+        self.params = scenario.prior.draw(noise.independent("prior")) if scenario.prior else truth
+        self.memo: dict[Any, Any] = {}
+
+    @property
+    def target_per_row(self) -> bool:
+        return self.per_row or self.scenario.target.is_random
+
+    @cached_property
+    def target(self) -> Any:
+        return self.scenario.target.value(self.params, self.noise)
+
+    @cached_property
+    def statistic(self) -> Any:
+        return self.scenario.model.draw_statistic(self.noise, self.params)
+
+    @cached_property
+    def observations(self) -> Any:
+        return self.scenario.model.complete(self.statistic, self.noise, self.params)
+
+    @cached_property
+    def radial(self) -> Radial:
+        assert self.scenario.model.sphere
+        return self.scenario.model.sphere.radial(self.noise, self.params["theta"])
+
+
+class Slice(Draws):
+    """Some rows of a window, with their own `noise` for randomised rules."""
+
+    def __init__(self, whole: Draws, rows: slice, noise: Noise) -> None:
+        self.scenario, self.noise, self.per_row, self.memo = whole.scenario, noise, whole.per_row, {}
+        self._whole, self._rows = whole, rows
+        self.params = {
+            name: value[rows] if self.per_row and np.ndim(value) else value for name, value in whole.params.items()
+        }
+
+    @cached_property
+    def target(self) -> Any:
+        return self._whole.target[self._rows] if self.target_per_row else self._whole.target
+
+    @cached_property
+    def statistic(self) -> Any:
+        return self._whole.statistic[self._rows]
+
+    @cached_property
+    def observations(self) -> Any:
+        return self._whole.observations[self._rows]
+
+    @cached_property
+    def radial(self) -> Radial:
+        return Radial(*(part[self._rows] for part in self._whole.radial))
+
+
+def streams_for(scenario: Scenario, truth: Params) -> Streams:
+    """The scenario's random streams. `truth` is any of its true values."""
+    if scenario.method != "sobol":
+        return Streams(scenario.stream_key)
+
+    def draw_everything(noise: Noise) -> object:
+        draws = Draws(scenario, truth, noise)
+        return draws.statistic, draws.target, draws.observations
+
+    return SobolStreams(scenario.stream_key, variates_of(draw_everything))

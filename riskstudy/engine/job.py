@@ -1,0 +1,121 @@
+"""What the engine is asked for: the risks of several rules on the same data sets."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from riskstudy.core.types import Params
+from riskstudy.engine.streams import BLOCK, piece_rows
+from riskstudy.estimators.base import Pole, Rule
+from riskstudy.losses.base import Loss
+from riskstudy.models.base import Model
+from riskstudy.models.target import Target
+from riskstudy.priors.joint import Joint
+
+Method: TypeAlias = Literal["monte_carlo", "sobol", "exact"]
+Route: TypeAlias = Literal["radial", "table", "statistic", "observations"]
+
+LOOPED_BLOCK = 2**10
+"""The block size where a user's function is called once a data set."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """Where the data come from and how decisions are scored, apart from the true parameter values."""
+
+    model: Model
+    target: Target
+    losses: tuple[Loss, ...]
+    prior: Joint | None = None
+    """For Bayes risk, the prior that each data set's parameters are drawn from."""
+    level: float = 0.95
+    seed: int = 0
+    method: Method = "monte_carlo"
+    keep: bool = False
+    """Whether to keep each replicate's decision."""
+
+    @cached_property
+    def stream_key(self) -> str:
+        return json.dumps([self.seed, self.model.spec()], sort_keys=True)
+
+    @cached_property
+    def drawn_width(self) -> int:
+        """How many parameter values are drawn for each data set."""
+        return sum(parameter.size or 1 for parameter in self.model.parameters.values()) if self.prior else 1
+
+
+@dataclass(frozen=True)
+class Singularity:
+    """How fast each loss grows toward a rule's pole."""
+
+    pole: Pole
+    sd: float
+    infinite: tuple[bool, ...]
+    """For each loss, whether it grows fast enough to make the risk infinite."""
+    stretch: float
+    """The power of the distance that makes the others bounded, or 1 if they need no help."""
+
+
+@dataclass(eq=False)
+class Contender:
+    """A rule, with the cheapest form of the data that gives its losses in one scenario."""
+
+    rule: Rule
+    route: Route
+    singularity: Singularity | None = None
+    fallback: "Contender | None" = None
+    """Decides where `rule` fails."""
+    drop_failures: bool = False
+    seconds: float = 0.0
+    """Roughly how long a user's function takes on one data set."""
+    sources: tuple[Any, ...] = ()
+    """The estimator and the model that it assumes: what a cache must notice changes in."""
+    tables: dict[Any, Any] = field(default_factory=dict)
+    """On count data, its decisions for the counts seen so far."""
+
+    def step(self, scenario: Scenario) -> int:
+        """How many data sets are drawn at a time. Like `grain` and `block`, it depends on no other cell."""
+        model = scenario.model
+        width = {"observations": model.width, "statistic": model.statistic_width}.get(self.route, 1)
+        if self.fallback:
+            width = model.width
+        return min(piece_rows(max(width, scenario.drawn_width)), self.block(scenario))
+
+    def grain(self, scenario: Scenario) -> int:
+        """The fewest replicates that can be run apart from the rest with the same result."""
+        if self.route == "table":
+            return self.block(scenario)
+        if self.rule.looped and not self.fallback:
+            return 1
+        step = self.step(scenario)
+        return min(step, self.rule.batch or step)
+
+    def block(self, scenario: Scenario) -> int:
+        """How many replicates are summed at once."""
+        looped = (self.rule.looped and self.route != "table") or scenario.model.one_at_a_time
+        return LOOPED_BLOCK if looped else BLOCK
+
+
+class Cell(NamedTuple):
+    point: int
+    """An index into the job's truths."""
+    contender: Contender
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Cells that share their noise. All have the same `block` and `grain`."""
+
+    scenario: Scenario
+    truths: tuple[Params, ...]
+    """True parameter values; under a prior, one empty mapping."""
+    cells: tuple[Cell, ...]
+
+    @property
+    def block(self) -> int:
+        return self.cells[0].contender.block(self.scenario)
+
+    @property
+    def grain(self) -> int:
+        return self.cells[0].contender.grain(self.scenario)

@@ -1,0 +1,87 @@
+"""Rules for normal means that blow up at a point or on a flat, as James-Stein does at its centre.
+
+If the loss grows like ρ^(−k) at distance ρ from a pole that d directions lead off, the risk is infinite for k ≥ d,
+and the variance of the loss for 2k ≥ d. A change of variables mends the second case. Each draw within one sd of
+the pole is moved along its ray to the distance ρ^γ, with γ = d/(d − k), and weighted by the ratio of densities
+times the Jacobian. The mean is unchanged, the weighted loss is bounded, and replicates stay independent.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from riskstudy.core.types import Array
+from riskstudy.engine.apply import apply
+from riskstudy.engine.draws import Draws
+from riskstudy.engine.job import Scenario, Singularity
+from riskstudy.engine.streams import Streams
+from riskstudy.estimators.base import Pole, Rule
+from riskstudy.models.sphere import Radial, squared_length
+
+_DISTANCES = np.array([1e-2, 1e-4, 1e-6, 1e-9])
+"""The first two measure the growth that draws can meet. The last two show whether it goes on, or is capped."""
+_MOST_DIMENSIONS = 8
+
+
+def find_singularity(rule: Rule, scenario: Scenario) -> Singularity | None:
+    """Probe the rule near its pole. For a user's rule, try the origin and the line of equal means."""
+    sphere = scenario.model.sphere
+    if sphere is None or not scenario.target.is_theta or not rule.deterministic:
+        return None
+    origin = Pole(np.zeros(sphere.p))
+    guesses = [replace(origin, basis=np.full((sphere.p, 1), sphere.p**-0.5)), origin] if rule.function else []
+    for pole in [rule.pole] if rule.pole else guesses:
+        if not 0 < (d := pole.codimension) <= _MOST_DIMENSIONS:
+            continue
+        outer, inner = _growth(rule, scenario, pole, sphere.sd)
+        infinite = inner >= d
+        skewing = outer[(outer < d) & (3 * outer >= d)]
+        if infinite.any() or skewing.size:
+            return Singularity(pole, sphere.sd, tuple(infinite.tolist()), float(d / (d - skewing.max(initial=0))))
+    return None
+
+
+def _growth(rule: Rule, scenario: Scenario, pole: Pole, sd: float) -> tuple[Array, Array]:
+    """The power k of each loss, over the outer pair of distances and over the inner pair."""
+    anywhere = pole.center + sd * np.cos(1.0 + np.arange(len(pole.center)) ** 2)
+    direction = pole.offset(anywhere)
+    foot = anywhere - direction
+    y = foot + np.outer(_DISTANCES, sd * direction / np.sqrt(squared_length(direction)))
+    parts = apply(rule, y, Streams("").window(0, len(y)), scenario.target.size).parts
+    losses = np.array([loss.score(foot, parts) if loss.fits(parts) else np.zeros(len(y)) for loss in scenario.losses])
+    powers = np.log(losses[:, 1::2] / losses[:, ::2]) / np.log(_DISTANCES[::2] / _DISTANCES[1::2])
+    powers = np.where(np.isposinf(losses[:, 1::2]), np.inf, np.nan_to_num(powers)).round(1)
+    return powers[:, 0], powers[:, 1]
+
+
+def _stretch(singularity: Singularity, distance: Array, along: Array) -> tuple[Array, Array]:
+    """The factor on each distance, and the weights. In sds, θ is `along` from the pole in the draw's direction."""
+    factor = distance ** (singularity.stretch - 1)
+    density_ratio = np.exp(distance * (factor - 1) * (along - distance * (factor + 1) / 2))
+    return factor, singularity.stretch * factor**singularity.pole.codimension * density_ratio
+
+
+def stretched_radial(singularity: Singularity, draws: Draws) -> tuple[Array, Array, Radial] | None:
+    """The rows near the origin, their weights, and those data sets after the move."""
+    rows = np.flatnonzero(draws.radial.length < singularity.sd)
+    if singularity.stretch == 1 or not rows.size:
+        return None
+    length, along, across = (part[rows] for part in draws.radial)
+    factor, weights = _stretch(singularity, length / singularity.sd, along / singularity.sd)
+    return rows, weights, Radial(factor * length, along, across)
+
+
+def stretched(singularity: Singularity, draws: Draws) -> tuple[Array, Array, Array, Array] | None:
+    """The rows near the pole, their weights, those data sets after the move, and their feet on the pole."""
+    offset = singularity.pole.offset(draws.statistic)
+    rows = np.flatnonzero(squared_length(offset) < singularity.sd**2)
+    if singularity.stretch == 1 or not rows.size:
+        return None
+    offset = offset[rows]
+    distance = np.sqrt(squared_length(offset))
+    theta = singularity.pole.offset(draws.params["theta"][rows] if draws.per_row else draws.params["theta"])
+    factor, weights = _stretch(
+        singularity, distance / singularity.sd, (theta * offset).sum(axis=1) / distance / singularity.sd
+    )
+    feet = draws.statistic[rows] - offset
+    return rows, weights, feet + factor[:, None] * offset, feet

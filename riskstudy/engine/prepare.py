@@ -1,0 +1,76 @@
+"""From an estimator to a contender: its rule, checked, and the cheapest route to its losses."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Params
+from riskstudy.engine.job import Contender, Route, Scenario
+from riskstudy.engine.poles import find_singularity
+from riskstudy.engine.simulate import steady_arithmetic
+from riskstudy.engine.trial import try_out
+from riskstudy.estimators.base import Estimator, Problem, Rule
+from riskstudy.models.base import Model
+
+
+def prepare(
+    estimator: Estimator,
+    scenario: Scenario,
+    truths: Sequence[Params],
+    assumed: Model | None = None,
+    fallback: Estimator | None = None,
+    drop_failures: bool = False,
+) -> Contender:
+    """Make `estimator` ready to run at `truths`, assuming the true model unless told another."""
+    with steady_arithmetic():
+        rule = _rule(estimator, scenario, assumed or scenario.model)
+        gives, seconds = try_out(rule, scenario, truths) if rule.function else (rule.gives, 0.0)
+        if gives and not _scored(gives, scenario):
+            raise InputError(f"no loss or measure can score its {', '.join(sorted(gives))}. Add a loss that reads it.")
+        stand_in = prepare(fallback, scenario, truths, assumed) if fallback else None
+        route = _route(rule, scenario, alone=stand_in is None)
+        singularity = find_singularity(rule, scenario)
+        return Contender(rule, route, singularity, stand_in, drop_failures, seconds, (estimator, assumed))
+
+
+def _rule(estimator: Estimator, scenario: Scenario, assumed: Model) -> Rule:
+    rule = estimator.rule(Problem(assumed, scenario.target.under(assumed), scenario.losses, scenario.level))
+    if assumed == scenario.model:
+        return rule
+    if assumed.width != scenario.model.width and not scenario.model.wraps_function:
+        raise InputError(
+            f"its model takes {assumed.width} numbers a data set, but the true one gives {scenario.model.width}. "
+            "Give both the same size."
+        )
+    # The formulas and the sufficient statistic belong to the assumed model, which did not make the data.
+    own = rule.decide
+
+    def decide(data: Any, **extras: Any) -> Any:
+        return own(assumed.statistic(data), **extras)
+
+    decides = decide if rule.reads == "statistic" else own
+    return replace(rule, decide=decides, reads="observations", risk=None, bayes_risk=None)
+
+
+def _scored(gives: frozenset[str], scenario: Scenario) -> bool:
+    return (
+        any(loss.fits(gives) for loss in scenario.losses)
+        or bool(gives - {"predictive", "estimate", "se"})
+        or ("estimate" in gives and scenario.target.size is None)
+    )
+
+
+def _route(rule: Rule, scenario: Scenario, alone: bool) -> Route:
+    model = scenario.model
+    symmetric = (
+        model.sphere is not None
+        and scenario.target.is_theta
+        and all(loss.squared_error_weight(model.width) is not None for loss in scenario.losses)
+    )
+    if symmetric and (rule.radial or rule.equivariant) and rule.deterministic and alone and not scenario.keep:
+        return "radial"
+    reads_count = rule.reads == "statistic" or model.width == 1
+    if model.largest_count is not None and reads_count and rule.deterministic and "predictive" not in rule.gives:
+        return "table"
+    return rule.reads

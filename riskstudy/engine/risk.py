@@ -1,0 +1,34 @@
+"""A cell's risk under one loss, as the tables show it."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from riskstudy.core.types import Array
+
+Status: TypeAlias = Literal["ok", "heavy_tail", "infinite", "failed", "conditional", "skipped"]
+
+
+class Checkpoint(NamedTuple):
+    """A risk estimate as it stood after some number of replications."""
+
+    mean: float
+    influence: Array
+    """Each independent group's share of the estimate's error. Those of two cells subtract, to pair them."""
+
+
+@dataclass(slots=True)
+class Risk:
+    status: Status
+    replications: int
+    failures: int = 0
+    estimate: float = np.nan
+    mcse: float = np.nan
+    lower: float = np.nan
+    upper: float = np.nan
+    exact: float = np.nan
+    checkpoints: dict[int, Checkpoint] = field(default_factory=dict)
+    """By number of replications. Empty for a risk that was not simulated, whose band then bounds its error."""
+    penalty: float = 0.0
+    """If each loss was either zero or a fixed penalty, that penalty."""

@@ -1,0 +1,74 @@
+"""What each replicate of a cell yielded, before it is summed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from riskstudy.core.types import Array
+from riskstudy.engine.measures import ingredients
+from riskstudy.engine.tally import GROUPS, Channel, Log, Moments, Sums, Tally, bounded, end_to_end, merged
+
+_FEW_VALUES = 256
+
+
+class Repeats:
+    """Which of `distinct` values each replicate drew."""
+
+    def __init__(self, index: Array, distinct: int) -> None:
+        self.index, self.distinct = index, distinct
+
+    @cached_property
+    def counts(self) -> Array:
+        """How often each group drew each value."""
+        cells = self.index * GROUPS + (np.arange(len(self.index)) & (GROUPS - 1))
+        return np.bincount(cells, minlength=self.distinct * GROUPS).reshape(-1, GROUPS).T.astype(float)
+
+
+@dataclass(slots=True)
+class Scores:
+    """Values for `count` consecutive replicates, with NaN where one failed."""
+
+    count: int
+    values: dict[Channel, Array]
+    """Each loss by its position, and the raw material of the measures by name."""
+    log: Log = field(default_factory=dict)
+    known: dict[int, Moments] = field(default_factory=dict)
+    kept: dict[str, Array] = field(default_factory=dict)
+    repeats: Repeats | None = None
+    """If given, `values` has an entry for each distinct data set, not for each replicate."""
+    light_tailed: bool = False
+    """Whether the losses are known to have no heavy tail, which then need not be tracked."""
+
+    def each(self) -> dict[Channel, Array]:
+        """`values`, with an entry for each replicate."""
+        if self.repeats is None:
+            return self.values
+        return {channel: values[self.repeats.index] for channel, values in self.values.items()}
+
+    @staticmethod
+    def join(pieces: Sequence["Scores"]) -> "Scores":
+        if len(pieces) == 1:
+            return pieces[0]
+        counts = [piece.count for piece in pieces]
+        log: Log = {}
+        for piece in pieces:
+            log = merged(log, piece.log) if piece.log else log
+        values = end_to_end([piece.each() for piece in pieces], counts)
+        kept = end_to_end([piece.kept for piece in pieces], counts)
+        return Scores(sum(counts), values, log, pieces[0].known, kept, light_tailed=pieces[0].light_tailed)
+
+    def tally(self) -> Tally:
+        """The sums of one block, which starts in group 0."""
+        sums: dict[Channel, Sums]
+        if self.repeats and self.repeats.distinct <= _FEW_VALUES:
+            counts = self.repeats.counts
+            values = ingredients(self.values, weights=counts.sum(axis=0))
+            sums = {channel: Sums.of_counts(each, counts) for channel, each in values.items()}
+        else:
+            sums = {
+                channel: Sums.of(each, tail=isinstance(channel, int) and not self.light_tailed)
+                for channel, each in ingredients(self.each()).items()
+            }
+        return Tally(self.count, sums, bounded(self.log), self.known, self.kept)

@@ -1,0 +1,149 @@
+"""From a window of data sets to one contender's losses on them."""
+
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.types import Array
+from riskstudy.engine import counts, poles
+from riskstudy.engine.apply import apply
+from riskstudy.engine.decided import Decided
+from riskstudy.engine.draws import Draws
+from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.measures import raw_material
+from riskstudy.engine.scores import Repeats, Scores
+from riskstudy.engine.tally import Channel, Incidents, Log, Moments, merged
+from riskstudy.models.noise import Noise
+from riskstudy.models.sphere import Radial
+
+
+def score(contender: Contender, draws: Draws, start: int) -> Scores:
+    """The scores of `contender` on `draws`, whose first data set is replicate `start`."""
+    if contender.route == "radial":
+        return _radial_scores(contender, draws, start)
+    scenario = draws.scenario
+    repeats = None
+    if contender.route == "table" and (table := counts.decisions_on_drawn(contender, draws)):
+        decided, repeats = table
+        if draws.target_per_row or contender.fallback or scenario.keep:
+            decided, repeats = decided.take(repeats.index), None
+    else:
+        decided = decide(contender, draws)
+    log = _log(decided, start, repeats)
+    if contender.fallback and decided.notes:
+        decided = _patched(decided, decide(contender.fallback, draws))
+    values = losses_of(scenario, decided, draws.target)
+    if contender.singularity and (near := poles.stretched(contender.singularity, draws)):
+        rows, weights, y, at_pole = near
+        target = draws.target[rows] if draws.per_row else draws.target
+        moved = apply(contender.rule, y, draws.noise.independent("pole"), scenario.target.size)
+        stretched = losses_of(scenario, moved, target)
+        for channel, base in losses_of(scenario, Decided({"estimate": at_pole}, len(rows), []), target).items():
+            if channel in values and channel in stretched:
+                _reweigh(values[channel], rows, weights, stretched[channel], base)
+    if not draws.per_row:
+        material = raw_material(decided.parts, draws.target, scenario.target.size is None, scenario.level)
+        values |= _blanked(material, decided)
+    known = known_moments(contender, draws) if contender.route == "table" and start == 0 else {}
+    kept = {name: part for name, part in decided.parts.items() if name != "predictive"} if scenario.keep else {}
+    return Scores(draws.noise.size, values, log, known, kept, repeats)
+
+
+def decide(contender: Contender, draws: Draws) -> Decided:
+    rule = contender.rule
+    data = draws.observations if rule.reads == "observations" else draws.statistic
+    return apply(rule, data, draws.noise, draws.scenario.target.size, draws.params, draws.per_row)
+
+
+def losses_of(scenario: Scenario, decided: Decided, target: Any) -> dict[Channel, Array]:
+    """Each loss that can score these decisions, with NaN where the rule failed."""
+    values: dict[Channel, Array] = {
+        position: np.asarray(loss.score(target, decided.parts), dtype=float)
+        for position, loss in enumerate(scenario.losses)
+        if loss.fits(decided.parts)
+    }
+    return _blanked(values, decided)
+
+
+def _blanked(values: dict[Channel, Array], decided: Decided) -> dict[Channel, Array]:
+    if not decided.notes:
+        return values
+    failed = decided.failed
+    return {channel: np.where(failed, np.nan, each) for channel, each in values.items()}
+
+
+def _log(decided: Decided, start: int, repeats: Repeats | None = None) -> Log:
+    log: Log = {}
+    for kind, message, rows in decided.notes:
+        hit = np.flatnonzero(np.isin(repeats.index, rows)) if repeats else rows
+        if hit.size:
+            log = merged(log, {(kind, message): Incidents(hit.size, start + int(hit.min()))})
+    return log
+
+
+def _patched(decided: Decided, fallback: Decided) -> Decided:
+    rows = np.arange(decided.count)
+    patched = Decided.join([decided, fallback])
+    return patched.take(np.where(decided.failed, rows + decided.count, rows))
+
+
+def _reweigh(losses: Array, rows: Array, weights: Array, stretched: Array, at_pole: Array) -> None:
+    """Only the excess over the loss at the pole is reweighted, so that pairing with similar rules stays tight."""
+    losses[rows] = at_pole + weights * (stretched - at_pole) + 0 * losses[rows]
+
+
+def _radial_scores(contender: Contender, draws: Draws, start: int) -> Scores:
+    scenario, radial = draws.scenario, draws.radial
+    error, log = radial_error(contender, radial, draws.noise, scenario, start)
+    if contender.singularity and (near := poles.stretched_radial(contender.singularity, draws)):
+        rows, weights, moved = near
+        stretched, _ = radial_error(contender, moved, draws.noise, scenario, start)
+        _reweigh(error, rows, weights, stretched, moved.along**2 + moved.across)
+    values: dict[Channel, Array] = {}
+    for position, loss in enumerate(scenario.losses):
+        weight = loss.squared_error_weight(scenario.model.width)
+        values[position] = error if weight in (1, None) else error * (weight or 0)
+    return Scores(len(error), values, log, light_tailed=contender.rule.function is None and not draws.per_row)
+
+
+def radial_error(
+    contender: Contender, radial: Radial, noise: Noise, scenario: Scenario, start: int
+) -> tuple[Array, Log]:
+    """The squared error of a rule that commutes with rotations, and its failures."""
+    rule = contender.rule
+    log: Log = {}
+    if rule.radial:
+        estimate = rule.radial(radial.length)
+    else:
+        y = np.zeros((len(radial.length), scenario.model.width), order="F")
+        y[:, 0] = radial.length
+        decided = apply(rule, y, noise, scenario.target.size)
+        log = _log(decided, start)
+        estimate = decided.parts["estimate"][:, 0] if decided.parts else np.full(len(y), np.nan)
+    error: Array = estimate - radial.along
+    error *= error
+    error += radial.across
+    return error, log
+
+
+def known_moments(contender: Contender, draws: Draws) -> dict[int, Moments]:
+    """The true moments of each loss on count data, including counts too rare to be drawn."""
+    scenario = draws.scenario
+    if contender.fallback or not contender.rule.deterministic:
+        return {}
+    known = {}
+    listed = None if draws.target_per_row else counts.decisions_on_all(contender, scenario, draws.params)
+    if listed:
+        decided, probabilities = listed
+        for position, losses in losses_of(scenario, decided, draws.target).items():
+            losses = np.where(probabilities > 0, losses, 0)
+            mean = probabilities @ losses
+            if not np.isnan(mean):
+                known[int(position)] = Moments(float(mean), float(probabilities @ (losses - mean) ** 2))
+    varies = np.count_nonzero(listed[1]) > 1 if listed else np.ptp(draws.statistic) > 0
+    if varies:
+        target = draws.target[0] if draws.target_per_row else draws.target
+        for position, losses in losses_of(scenario, counts.decisions_on_ends(contender, scenario), target).items():
+            if np.isposinf(losses).any():
+                known[int(position)] = Moments(np.inf, np.inf)
+    return known

@@ -1,0 +1,112 @@
+"""Running a job over a range of replicates.
+
+Sums are always formed in one order: blocks first, then neighbours in a binary tree. So however the work is cut
+up, put off or resumed, the result has the same bytes.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from riskstudy.engine.draws import Draws, Slice, streams_for
+from riskstudy.engine.job import Job
+from riskstudy.engine.scores import Scores
+from riskstudy.engine.scoring import score
+from riskstudy.engine.streams import Streams
+from riskstudy.engine.tally import Tally
+
+T = TypeVar("T")
+
+
+class Span(NamedTuple):
+    """A node of the binary tree over replicates: `size` is a power of two that divides `start`."""
+
+    start: int
+    size: int
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    # Freeing one large array teaches glibc to reuse memory for the many smaller ones, not return it each time.
+    np.empty(2**21)
+    return ThreadpoolController()
+
+
+@contextmanager
+def steady_arithmetic() -> Iterator[None]:
+    """One BLAS thread, so that last digits do not depend on the number of workers; and no warnings about inf."""
+    with _libraries().limit(limits=1), np.errstate(all="ignore"):
+        yield
+
+
+def simulate(job: Job, start: int, size: int, total: int) -> list[Tally] | list[Scores]:
+    """Each cell's result on the `size` replicates from `start`, or those of them that are below `total`.
+
+    `size` is a power of two that divides `start`, and at least the job's grain. Less than a block gives scores.
+    """
+    with steady_arithmetic():
+        streams = streams_for(job.scenario, job.truths[0])
+        if size < job.block:
+            return _block(job, streams, start, min(start + size, total), lambda scores: scores)
+        return _tree(job, streams, start, size, total)
+
+
+def timed_task(ticket: int, job: Job, span: Span, total: int) -> tuple[int, Span, list[Any], float]:
+    """What a worker runs: `simulate`, with the seconds that it took and what is needed to file the result."""
+    start = time.perf_counter()
+    results = simulate(job, *span, total)
+    return ticket, span, results, time.perf_counter() - start
+
+
+def _tree(job: Job, streams: Streams, start: int, size: int, total: int) -> list[Tally]:
+    if size == job.block:
+        return _block(job, streams, start, min(start + size, total), Scores.tally)
+    middle = start + size // 2
+    first = _tree(job, streams, start, size // 2, total)
+    if middle >= total:
+        return first
+    return [a + b for a, b in zip(first, _tree(job, streams, middle, size // 2, total), strict=True)]
+
+
+def _block(job: Job, streams: Streams, start: int, stop: int, finish: Callable[[Scores], T]) -> list[T]:
+    """Score every cell on replicates within one block, finishing each while its values are still in the cache."""
+    scenario, grain = job.scenario, job.grain
+    layout: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    steps = {contender: contender.step(scenario) for contender in {cell.contender for cell in job.cells}}
+    for position, (point, contender) in enumerate(job.cells):
+        layout[steps[contender]][point].append(position)
+    pieces: dict[int, list[Scores]] = defaultdict(list)
+    finished: dict[int, T] = {}
+    for step, points in layout.items():
+        for low, high, calls in _windows(start, stop, step, grain, scenario.model.one_at_a_time):
+            noise = streams.window(low, high)
+            for point, positions in points.items():
+                whole = Draws(scenario, job.truths[point], noise)
+                for first, last in calls:
+                    part = slice(first - low, last - low)
+                    draws = whole if (first, last) == (low, high) else Slice(whole, part, streams.window(first, last))
+                    for position in positions:
+                        pieces[position].append(score(job.cells[position].contender, draws, first))
+                        if last == stop:
+                            finished[position] = finish(Scores.join(pieces.pop(position)))
+    return [finished[position] for position in range(len(job.cells))]
+
+
+def _windows(
+    start: int, stop: int, step: int, grain: int, one_at_a_time: bool
+) -> Iterator[tuple[int, int, list[tuple[int, int]]]]:
+    """The ranges to draw, each with the ranges within it to pass to the rules.
+
+    A rule that takes less than a step at a time is given part of a whole step, as the draws may depend on its size.
+    """
+    for low in range(start - start % step, stop, step):
+        first, last = max(low, start), min(low + step, stop)
+        call = step if grain == 1 else grain
+        calls = [(each, min(each + call, last)) for each in range(first, last, call)]
+        yield (first, last, calls) if one_at_a_time or grain >= step else (low, low + step, calls)

@@ -1,0 +1,161 @@
+"""Running sums in constant storage.
+
+Replicate i is summed in group i mod GROUPS. The groups are independent, so differences of group sums give paired
+errors between cells that were run apart, and a Sobol scramble is a set of groups.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from riskstudy.core.types import Array
+
+K = TypeVar("K")
+
+GROUPS = 128
+TAIL = 256
+"""How many of the largest losses are kept, to judge the tail by."""
+_MOST_MESSAGES = 20
+_ONES = np.ones(1024)
+
+Channel: TypeAlias = int | str
+"""A number that each replicate yields: a loss by its position, or a measure's ingredient by name."""
+
+
+def group_sizes(count: int) -> Array:
+    return np.asarray((count + GROUPS - 1 - np.arange(GROUPS)) // GROUPS)
+
+
+def group_sums(values: Array) -> Array:
+    rows, extra = divmod(len(values), GROUPS)
+    sums: Array = _ONES[:rows] @ values[: rows * GROUPS].reshape(rows, GROUPS)
+    if extra:
+        sums[:extra] += values[rows * GROUPS :]
+    return sums
+
+
+@dataclass(slots=True)
+class Sums:
+    """The sums of one channel, with NaNs left out."""
+
+    groups: Array
+    squares: float
+    missing: Array | None = None
+    """The number of NaNs in each group, if there were any."""
+    largest: Array | None = None
+    """The largest values, in no order, if they are tracked."""
+
+    @classmethod
+    def of(cls, values: Array, tail: bool = False) -> "Sums":
+        """The sums of consecutive replicates, the first of which is in group 0."""
+        squares, missing, present = float(values @ values), None, values
+        if squares != squares:
+            nans = np.isnan(values)
+            missing, present, values = group_sums(nans), values[~nans], np.where(nans, 0, values)
+            squares = float(values @ values)
+        return cls(group_sums(values), squares, missing, _largest(present) if tail else None)
+
+    @classmethod
+    def of_counts(cls, values: Array, counts: Array) -> "Sums":
+        """The sums where values[j] came up counts[g, j] times in group g."""
+        nans = np.isnan(values)
+        missing = counts[:, nans].sum(axis=1) if nans.any() else None
+        totals = counts.sum(axis=0)
+        values = np.where(nans | (totals == 0), 0, values)
+        return cls(counts @ values, float(totals @ values**2), missing)
+
+    @classmethod
+    def absent(cls, count: int) -> "Sums":
+        return cls(np.zeros(GROUPS), 0.0, group_sizes(count).astype(float))
+
+    def __add__(self, other: "Sums") -> "Sums":
+        missing = [part for part in (self.missing, other.missing) if part is not None]
+        largest = [part for part in (self.largest, other.largest) if part is not None]
+        return Sums(
+            self.groups + other.groups,
+            self.squares + other.squares,
+            np.sum(missing, axis=0) if missing else None,
+            _largest(np.concatenate(largest)) if largest else None,
+        )
+
+    def sizes(self, count: int) -> Array:
+        """How many values each group holds, after `count` replicates."""
+        return group_sizes(count) - (0 if self.missing is None else self.missing)
+
+
+def _largest(values: Array) -> Array:
+    return np.partition(values, -TAIL)[-TAIL:].copy() if len(values) > TAIL else values.copy()
+
+
+class Incidents(NamedTuple):
+    times: int
+    first: int
+    """The first replicate that it happened on."""
+
+
+Log: TypeAlias = dict[tuple[str, str], Incidents]
+"""What went wrong, by kind and message."""
+
+
+def merged(first: Log, second: Log) -> Log:
+    log = dict(first)
+    for key, incidents in second.items():
+        earlier = log.get(key, Incidents(0, incidents.first))
+        log[key] = Incidents(earlier.times + incidents.times, min(earlier.first, incidents.first))
+    return log
+
+
+def bounded(log: Log) -> Log:
+    """`log` with all but its earliest messages pooled, since a message may quote the data."""
+    if len(log) <= _MOST_MESSAGES:
+        return log
+    keys = sorted(log, key=lambda key: (log[key].first, key))
+    short = {key: log[key] for key in keys[:_MOST_MESSAGES]}
+    for key in keys[_MOST_MESSAGES:]:
+        short = merged(short, {(key[0], "(other messages)"): log[key]})
+    return short
+
+
+class Moments(NamedTuple):
+    """The true mean and variance of a loss."""
+
+    mean: float
+    variance: float
+
+
+@dataclass(slots=True)
+class Tally:
+    """All that is kept of `count` consecutive replicates of one cell."""
+
+    count: int
+    sums: dict[Channel, Sums]
+    log: Log = field(default_factory=dict)
+    known: dict[int, Moments] = field(default_factory=dict)
+    """For each loss, its moments, where the outcomes could be listed."""
+    kept: dict[str, Array] = field(default_factory=dict)
+    """Each replicate's decision, if the study keeps them."""
+
+    def __add__(self, later: "Tally") -> "Tally":
+        sums = {
+            channel: (self.sums.get(channel) or Sums.absent(self.count))
+            + (later.sums.get(channel) or Sums.absent(later.count))
+            for channel in self.sums | later.sums
+        }
+        log = bounded(merged(self.log, later.log)) if later.log else self.log
+        kept = end_to_end([self.kept, later.kept], [self.count, later.count]) if self.kept or later.kept else {}
+        return Tally(self.count + later.count, sums, log, self.known or later.known, kept)
+
+
+def end_to_end(tables: list[dict[K, Array]], counts: list[int]) -> dict[K, Array]:
+    """Columns of values joined in order, with NaN where a table lacks a column."""
+    shapes = {name: values.shape[1:] for table in tables for name, values in table.items()}
+    return {
+        name: np.concatenate(
+            [
+                table[name] if name in table else np.full((count, *shape), np.nan)
+                for table, count in zip(tables, counts, strict=True)
+            ]
+        )
+        for name, shape in shapes.items()
+    }

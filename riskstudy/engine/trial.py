@@ -1,0 +1,109 @@
+"""Trying a user's estimator on a few data sets, to catch the slips that would give a wrong number."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array, Params
+from riskstudy.engine.apply import apply
+from riskstudy.engine.decided import PARTS, Decided
+from riskstudy.engine.draws import Draws
+from riskstudy.engine.job import Scenario
+from riskstudy.engine.streams import Streams
+from riskstudy.estimators.base import Rule
+
+_MOST_COUNTS = 256
+
+
+def try_out(rule: Rule, scenario: Scenario, truths: Sequence[Params]) -> tuple[frozenset[str], float]:
+    """The parts of the rule's decisions (none if it only raised), and its seconds a data set.
+
+    A slip is an `InputError`.
+    """
+    streams = Streams(f"trial {scenario.stream_key}")
+    # Odd sizes that differ from the data's width, so that a confusion of axes cannot go unseen.
+    count = 2 if rule.looped else 7 + 4 * (scenario.model.width in (3, 7))
+    gives: set[str] = set()
+    ends = {0, len(truths) // 2, len(truths) - 1}
+    for position in [len(truths) // 2] if rule.looped else sorted(ends):
+        draws = Draws(scenario, truths[position], streams.window(0, count))
+        trial = _Trial(rule, draws, draws.observations)
+        gives |= trial.check()
+    if scenario.model.largest_count is not None and scenario.model.width == 1 and rule.deterministic:
+        # A rule may toss a coin at one count only, as a randomised test does.
+        counts = np.arange(min(scenario.model.largest_count + 1, _MOST_COUNTS), dtype=int)
+        draws = Draws(scenario, truths[0], streams.window(0, len(counts)))
+        _Trial(rule, draws, scenario.model.complete(counts, draws.noise, draws.params)).check_repeatable()
+    return frozenset(gives), trial.fastest / count
+
+
+class _Trial:
+    def __init__(self, rule: Rule, draws: Draws, data: Any) -> None:
+        self.rule, self.draws, self.data = rule, draws, data
+        self.fastest = np.inf
+        self.result = self._run(data)
+
+    def _run(self, data: Any) -> Decided:
+        draws, start = self.draws, time.perf_counter()
+        decided = apply(self.rule, data, draws.noise, draws.scenario.target.size, draws.params, draws.per_row)
+        self.fastest = min(self.fastest, time.perf_counter() - start)
+        return decided
+
+    def check(self) -> set[str]:
+        for note in self.result.notes:
+            if note.kind == "shape" and self.result.failed.all():
+                raise InputError(f"{self.rule.function!r}: {note.message}")
+        self.check_repeatable()
+        if not self.rule.looped:
+            self._check_rows_apart()
+        if self.rule.equivariant:
+            self._check_equivariant()
+        return set(self.result.parts)
+
+    def check_repeatable(self) -> None:
+        if _differ(self.result, self._run(self.data)):
+            raise InputError(
+                f"{self.rule.function!r} gives two answers for the same data, so the study could not be repeated. "
+                'Give it a parameter "rng" and draw from that, and keep no state between calls.'
+            )
+
+    def _check_rows_apart(self) -> None:
+        rows = np.arange(len(self.data))
+        odd = rows[1::2]
+        beside_others = self._run(self.data[np.where(rows % 2, rows, 1)]).take(odd)
+        alone = self._run(self.data[odd]) if self.rule.deterministic else beside_others
+        if _differ(self.result.take(odd), beside_others) or _differ(self.result.take(odd), alone):
+            raise InputError(
+                f"{self.rule.function!r} mixes data sets: its result for one row depends on the rest of the batch. "
+                "Work along axis 1, as in x.mean(axis=1) and x.shape[1], or leave out vectorized = true."
+            )
+
+    def _check_equivariant(self) -> None:
+        """Reflections generate every rotation. Try a random one, on data of several lengths."""
+        normal = self.draws.noise.rng("reflection").standard_normal(self.data.shape[1])
+
+        def reflected(vectors: Array) -> Array:
+            return np.asarray(vectors - np.outer(vectors @ normal, 2 * normal / (normal @ normal)))
+
+        for scale in (0.2, 1, 5):
+            plain, turned = self._run(scale * self.data), self._run(reflected(scale * self.data))
+            if "estimate" in plain.parts:
+                plain.parts = {"estimate": reflected(plain.parts["estimate"])}
+            if _differ(plain, turned):
+                raise InputError(
+                    f"{self.rule.function!r} does not commute with rotations of the data. Leave out equivariant = true."
+                )
+
+
+def _differ(first: Decided, second: Decided) -> bool:
+    """Whether two results disagree, where both succeeded, by more than an iterative method's tolerance."""
+    both = ~first.failed & ~second.failed
+    for name in first.parts.keys() & second.parts.keys() & set(PARTS) - {"predictive"}:
+        a, b = first.parts[name][both], second.parts[name][both]
+        scale = np.abs(a[np.isfinite(a)]).max(initial=0)
+        if not np.allclose(a, b, rtol=0, atol=1e-5 * scale + 1e-300, equal_nan=True):
+            return True
+    return False
