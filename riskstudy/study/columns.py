@@ -1,0 +1,39 @@
+"""The columns that follow the factors in each table, with their types."""
+
+_RISK = {
+    "estimator": "text",
+    "loss": "text",
+    **dict.fromkeys(("estimate", "mcse", "lower", "upper", "exact"), "number"),
+    "replications": "count",
+    "failures": "count",
+    "status": "text",
+}
+_PAIR = {"estimator": "text", "rival": "text", "loss": "text"}
+
+COLUMNS: dict[str, dict[str, str]] = {
+    "risk": _RISK,
+    "bayes_risk": {"prior": "text", **_RISK},
+    "dominance": {
+        **_PAIR,
+        "verdict": "text",
+        **dict.fromkeys(("compared_at", "better_at", "worse_at"), "count"),
+        **dict.fromkeys(("largest_gain", "largest_loss"), "number"),
+        "crossings": "text",
+        "replications_needed": "number",
+    },
+    "differences": {**_PAIR, **dict.fromkeys(("estimate", "mcse", "lower", "upper"), "number")},
+    "measures": {
+        "estimator": "text",
+        "measure": "text",
+        "estimate": "number",
+        "mcse": "number",
+        "replications": "count",
+    },
+    "failures": {
+        **dict.fromkeys(("prior", "estimator", "failure_kind", "message"), "text"),
+        "occurrences": "count",
+        "first_replicate": "count",
+    },
+}
+RESERVED = frozenset(name for columns in COLUMNS.values() for name in columns)
+"""Names that no factor may take."""

@@ -1,0 +1,94 @@
+"""The keys of a config. Each is checked for its type here, and for its meaning when the study is planned."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Probability
+from riskstudy.core.validated import Validated
+from riskstudy.engine.job import Method
+from riskstudy.study.limits import MOST_REPLICATIONS
+from riskstudy.study.report_options import ReportOptions
+
+Replications = Annotated[int, Field(ge=1, le=MOST_REPLICATIONS)]
+
+
+class Config(Validated):
+    """A study, as its TOML file or the keywords of `Study` give it."""
+
+    noun: ClassVar[str] = "key"
+
+    title: str = ""
+    """The heading of the report."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    """The same seed gives the same tables."""
+    replications: Replications = 10_000
+    """The number of data sets in each cell."""
+    precision: Probability | None = None
+    """In place of `replications`: run each cell until its Monte Carlo error is this share of its risk."""
+    max_replications: Replications = 2**22
+    """With `precision`, the most data sets that a cell may take."""
+    method: Method = "monte_carlo"
+    """Independent draws, scrambled Sobol points, or no simulation at all."""
+    loss: Any = "squared"
+    """A loss, or a list of them."""
+    target: Any = "theta"
+    """What is estimated."""
+    level: Probability = 0.95
+    """The level of estimators' intervals and tests. Bands on risks are always 95%."""
+    tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.001
+    """In verdicts, risks within this share of each other are tied."""
+    space: tuple[str, ...] | None = None
+    """The factors that span the parameter space. By default, those that `[truth]` uses and `[model]` does not."""
+    when: str | None = None
+    """A condition on the factors. Cells where it is false are left out."""
+    on_failure: Any = None
+    """Where an estimator fails: "drop" those data sets, or name an estimator to fall back on."""
+    keep: Literal["estimates"] | None = None
+    """Also save each replicate's estimates."""
+    grid: dict[str, Any] = Field(default_factory=dict)
+    """Factors, fully crossed."""
+    model: Any
+    """The model that makes the data."""
+    truth: dict[str, Any] | None = None
+    """The parameter values at which frequentist risk is computed."""
+    bayes_risk: dict[str, Any] = Field(default_factory=dict)
+    """Labelled priors under which Bayes risk is computed."""
+    estimators: dict[str, Any]
+    """Labelled estimators."""
+    report: ReportOptions = Field(default_factory=ReportOptions)
+    """What the figures show."""
+
+    @field_validator("space", mode="before")
+    @classmethod
+    def _one_name_is_a_list(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.truth is None and not self.bayes_risk:
+            raise InputError("the study has no true values. Add [truth], [bayes_risk] or both.")
+        if not self.estimators:
+            raise InputError('[estimators] is empty. Add a line such as MLE = "mle".')
+        if self.precision and "replications" in self.model_fields_set:
+            raise InputError('"precision" takes the place of "replications". Remove one of them.')
+        if self.precision and self.method == "exact":
+            raise InputError('method = "exact" does not simulate. Remove "precision".')
+        return self
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}. Give the path of a TOML config.") from None
+    except UnicodeDecodeError:
+        raise InputError("it is not UTF-8 text. Save it again as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"this is not valid TOML: {error}. Each key appears once; "
+            'text, "$factors" and labels with spaces go in straight quotes; decimals look like 0.5.'
+        ) from None

@@ -1,0 +1,181 @@
+"""From a config to the rows of its tables and the jobs that fill them. Every mistake surfaces here."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from riskstudy.core.errors import InputError, located
+from riskstudy.core.types import Params
+from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.prepare import prepare
+from riskstudy.engine.streams import Streams
+from riskstudy.estimators.base import Estimator
+from riskstudy.losses.base import Loss
+from riskstudy.models.base import Model
+from riskstudy.models.target import Target
+from riskstudy.priors.base import Prior
+from riskstudy.priors.joint import bind
+from riskstudy.study.config import Config
+from riskstudy.study.design import Design, Point, Rival, shown, values_at
+from riskstudy.study.limits import MOST_STORED, MOST_WIDTH, at_most
+from riskstudy.study.resolve import Resolver, true_values
+from riskstudy.study.template import factors_in, filled
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Site:
+    """One true value, or one prior, in one scenario: where data sets come from."""
+
+    scenario: Scenario
+    truth: Params
+    prior: str | None
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Entry:
+    """One estimator at one point: a row of the risk or Bayes risk table for each loss."""
+
+    point: Point
+    rival: Rival
+    site: Site
+    contender: Contender
+
+
+class Plan:
+    def __init__(self, config: Config, folder: Path) -> None:
+        self.config, self.design = config, Design(config)
+        self._resolver = Resolver(folder, config.seed)
+        self._made: dict[Hashable, Any] = {}
+        self._truths: dict[Scenario, list[Params]] = {}
+        self._in_truth = tuple(sorted(factors_in(config.truth)))
+        self._in_fallback = tuple(sorted(factors_in(config.on_failure)))
+        self._stored = 0
+        places = list(self._places())
+        self.entries = [
+            Entry(point, rival, site, self._contender(rival, point, site.scenario))
+            for point, site in places
+            for rival in self.design.rivals
+            if self._takes_part(rival, point)
+        ]
+        if not self.entries:
+            raise InputError("when: no cell is left. Loosen the condition.")
+        if config.keep:
+            kept = sum(entry.site.scenario.target.size or 1 for entry in self.entries)
+            count = config.max_replications if config.precision else config.replications
+            at_most(kept * count, MOST_STORED, "kept estimates", 'Use fewer replications, or leave out "keep".')
+
+    def is_oracle(self, entry: Entry) -> bool:
+        """Whether the estimator sees the truth, or reads a factor of the parameter space."""
+        return "truth" in entry.contender.rule.needs or any(name in self.design.space for name in entry.rival.uses)
+
+    def _once(self, kind: Hashable, point: Point, uses: tuple[str, ...], make: Callable[[], T]) -> T:
+        """`make()`, shared by all the points that agree on the factors in `uses`."""
+        key = (kind, *[point[name].shown for name in uses])
+        if key not in self._made:
+            try:
+                self._made[key] = make()
+            except InputError as error:
+                at = ", ".join(f"{name} = {shown(point[name])}" for name in uses)
+                error.args = (f"{error} (At {at}.)" if at and "(At " not in str(error) else str(error),)
+                raise
+        made: T = self._made[key]
+        return made
+
+    def _takes_part(self, rival: Rival, point: Point) -> bool:
+        if rival.when is not None:
+            with located(f'[estimators] "{rival.label}"'):
+                if not self.design.allows(rival.when, point | rival.tuning):
+                    return False
+        # Under a prior there is no point of the parameter space for an oracle to read.
+        return all(name in point for name in rival.uses)
+
+    def _places(self) -> Iterator[tuple[Point, Site]]:
+        design = self.design
+        if self.config.truth is not None:
+            for point in design.points(design.risk_factors):
+                scenario = self._scenario(point, None)
+                yield point, self._once(scenario, point, self._in_truth, partial(self._site, point, scenario))
+        for point in design.points(design.bayes_factors):
+            for label in self.config.bayes_risk:
+                scenario = self._scenario(point, label)
+                self._truths[scenario] = [{}]
+                yield point, self._once(scenario, point, (), partial(Site, scenario, {}, label))
+
+    def _given_truth(self, point: Point) -> dict[str, Any]:
+        return self._resolver.truth(filled(self.config.truth, values_at(point)))
+
+    def _site(self, point: Point, scenario: Scenario) -> Site:
+        with located("[truth]"):
+            sizes = [parameter.size or 1 for parameter in scenario.model.parameters.values()]
+            self._stored += sum(sizes)
+            at_most(self._stored, MOST_STORED, "true coordinates", "Use fewer levels in [grid].")
+            truth = true_values(scenario.model, self._given_truth(point))
+            if not scenario.target.is_random:
+                value = scenario.target.value(truth, Streams("").window(0, 1))
+                for loss in scenario.losses:
+                    loss.check_truth(value)
+        self._truths.setdefault(scenario, []).append(truth)
+        return Site(scenario, truth, None)
+
+    def _model(self, point: Point) -> Model:
+        with located("[model]"):
+            model = self._resolver.component(Model, filled(self.config.model, values_at(point)))
+        if self.config.truth is not None and point.keys() >= set(self._in_truth):
+            with located("[truth]"):
+                model = model.with_truth(self._given_truth(point))
+        with located("[model]"):
+            at_most(model.width, MOST_WIDTH, "numbers in a data set", "Use a smaller size.")
+        return model
+
+    def _scenario(self, point: Point, label: str | None) -> Scenario:
+        config, design = self.config, self.design
+        prior_spec = None if label is None else config.bayes_risk[label]
+
+        def make() -> Scenario:
+            factors = values_at(point)
+            model = self._once("model", point, design.in_model, lambda: self._model(point))
+            with located("target"):
+                target = Target.parse(self._resolver.with_files(filled(config.target, factors)), model)
+            with located("loss"):
+                losses = tuple(self._loss(filled(spec, factors), target) for spec in design.losses)
+                if len({loss.name for loss in losses}) < len(losses):
+                    raise InputError('two losses have the same name. Give each a label = "…".')
+            prior = None
+            if label is not None:
+                with located(f'[bayes_risk] "{label}"'):
+                    prior = bind(self._resolver.component(Prior, filled(prior_spec, factors)), model)
+                    if not prior.proper:
+                        raise InputError("this prior is improper, so θ cannot be drawn from it. Use a proper one.")
+            return Scenario(model, target, losses, prior, config.level, config.seed, config.method, bool(config.keep))
+
+        uses = design.in_model + design.scoring + tuple(sorted(factors_in(prior_spec)))
+        return self._once(("scenario", label), point, tuple(dict.fromkeys(uses)), make)
+
+    def _loss(self, spec: Any, target: Target) -> Loss:
+        loss = self._resolver.component(Loss, spec).at_level(self.config.level)
+        loss.check(target)
+        return loss
+
+    def _contender(self, rival: Rival, point: Point, scenario: Scenario) -> Contender:
+        def make() -> Contender:
+            with located(f'[estimators] "{rival.label}"'):
+                factors = values_at(point | rival.tuning)
+                spec = filled(rival.spec, factors)
+                spec = dict(spec) if isinstance(spec, Mapping) else {"use": spec}
+                policy = spec.pop("on_failure", filled(self.config.on_failure, factors))
+                assumed = fallback = None
+                if "model" in spec:
+                    with located("model"):
+                        assumed = self._resolver.component(Model, spec.pop("model"))
+                if policy not in (None, "drop"):
+                    with located('on_failure, which is "drop" or an estimator'):
+                        fallback = self._resolver.component(Estimator, policy)
+                estimator = self._resolver.component(Estimator, spec)
+                return prepare(estimator, scenario, self._truths[scenario], assumed, fallback, policy == "drop")
+
+        uses = dict.fromkeys(self.design.in_model + rival.uses + self._in_fallback)
+        return self._once((rival, scenario), point, tuple(uses), make)

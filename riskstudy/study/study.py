@@ -1,0 +1,80 @@
+"""A study: checked when it is made, and run when asked."""
+
+import platform
+import time
+from contextlib import nullcontext
+from functools import cache
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from riskstudy import __version__
+from riskstudy.core.component import describe
+from riskstudy.core.errors import InputError, located
+from riskstudy.study.comparisons import comparison_tables
+from riskstudy.study.config import Config, read_toml
+from riskstudy.study.estimate import estimate
+from riskstudy.study.layout import layout_of
+from riskstudy.study.plan import Plan
+from riskstudy.study.progress import Progress
+from riskstudy.study.results import Results
+from riskstudy.study.storage import write_results
+from riskstudy.study.tables import Run, failure_table, risk_table
+
+
+class Study:
+    """A simulation study. The keywords are a config's keys, and may hold objects and functions too.
+
+    Any mistake in them raises `InputError` here, before anything runs.
+    """
+
+    def __init__(self, source: Path | None = None, /, **keys: Any) -> None:
+        self.source = source
+        """The config file, which users' files are found beside."""
+        with located(source.name) if source else nullcontext():
+            self.config = Config(**keys)
+            self.plan = Plan(self.config, source.parent if source else Path())
+
+    def run(self, workers: int | None = None, out: str | PathLike[str] | None = None, progress: bool = True) -> Results:
+        """Estimate every risk. `out` is a folder to store the tables in.
+
+        By default, work starts in this process and spreads to every core only if enough is left to gain from it.
+        """
+        if workers is not None and (type(workers) is not int or workers < 1):
+            raise InputError(f"workers = {workers!r} should be a whole number, 1 or more. Leave it out to use all.")
+        start = time.perf_counter()
+        with Progress(self.config.title or "Simulating", progress) as bar:
+            run = Run(self.plan, layout_of(self.plan), estimate(self.plan, workers, bar))
+        tables = {
+            "risk": risk_table(run, bayes=False),
+            "bayes_risk": risk_table(run, bayes=True),
+            **comparison_tables(run),
+            "failures": failure_table(run),
+        }
+        manifest = {
+            "config": describe(dict(self.config) | {"report": run.layout.report}),
+            "versions": _versions(),
+            "timings": {"run_seconds": round(time.perf_counter() - start, 3)},
+        }
+        results = Results(tables, run.layout, manifest)
+        if out is not None:
+            write_results(results, Path(out))
+        return results
+
+
+def load(path: str | PathLike[str], **changes: Any) -> Study:
+    """The study in a TOML config, with `changes` in place of those keys."""
+    path = Path(path)
+    with located(str(path)):
+        keys = read_toml(path)
+    for given, displaced in (("replications", "precision"), ("precision", "replications")):
+        if given in changes:
+            keys.pop(displaced, None)
+    return Study(path, **keys | changes)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = {name: version(name) for name in ("numpy", "scipy")}
+    return {"riskstudy": __version__, "python": platform.python_version(), **packages}

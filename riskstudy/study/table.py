@@ -1,0 +1,81 @@
+"""A table of results: rows of plain values under typed columns, and its CSV form."""
+
+import csv
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
+"""A spreadsheet would run text that starts with one of these, so such text is saved behind an apostrophe."""
+
+
+@dataclass
+class Table:
+    types: dict[str, str]
+    """Each column's type: text, number, count or flag."""
+    rows: list[tuple[Any, ...]] = field(default_factory=list)
+    """None is an empty cell."""
+
+    def frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        columns = list(zip(*self.rows, strict=True)) or [()] * len(self.types)
+        pairs = zip(self.types.items(), columns, strict=True)
+        return pd.DataFrame({name: _series(kind, values) for (name, kind), values in pairs}, copy=False)
+
+    def write(self, path: Path) -> None:
+        cells = [_CELLS[kind] for kind in self.types.values()]
+        with path.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(self.types)
+            writer.writerows(
+                ["" if value is None else cell(value) for cell, value in zip(cells, row, strict=True)]
+                for row in self.rows
+            )
+
+    @classmethod
+    def read(cls, path: Path, types: Mapping[str, str]) -> "Table":
+        values = [_VALUES[kind] for kind in types.values()]
+        with path.open(encoding="utf-8", newline="") as file:
+            reader = csv.reader(file)
+            if next(reader, None) != list(types):
+                raise ValueError("its columns are not those that were written")
+            rows = [tuple(f(cell) if cell else None for f, cell in zip(values, row, strict=True)) for row in reader]
+        return cls(dict(types), rows)
+
+
+def _series(kind: str, values: tuple[Any, ...]) -> Any:
+    import numpy as np
+    import pandas as pd
+
+    if kind == "text":
+        return pd.Series([None if value in (None, "") else str(value) for value in values], dtype=str)
+    if kind == "flag" or (kind == "count" and None in values):
+        return pd.array(values, dtype="boolean" if kind == "flag" else "Int64")
+    return np.array(values, dtype=np.int64 if kind == "count" else float)
+
+
+def type_of(values: Iterable[Any]) -> str:
+    """The type of a factor's column that holds these values."""
+    kinds = set(map(type, values))
+    if kinds <= {int}:
+        return "count"
+    return "number" if kinds <= {int, float, type(None)} else "flag" if kinds <= {bool, type(None)} else "text"
+
+
+_CELLS: dict[str, Any] = {
+    "text": lambda value: f"'{value}" if str(value).startswith(_FORMULA) else value,
+    "number": lambda value: repr(float(value)) if value == value else "",
+    "count": int,
+    "flag": bool,
+}
+_VALUES: dict[str, Any] = {
+    "text": lambda cell: cell.removeprefix("'"),
+    "number": float,
+    "count": int,
+    "flag": lambda cell: cell == "True",
+}

@@ -1,0 +1,73 @@
+"""The tables that report each cell: risk, Bayes risk and failures."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from riskstudy.study.columns import COLUMNS
+from riskstudy.study.estimate import Outcome
+from riskstudy.study.jobs import Key
+from riskstudy.study.layout import Layout
+from riskstudy.study.plan import Entry, Plan
+from riskstudy.study.table import Table, type_of
+
+
+@dataclass(frozen=True)
+class Run:
+    """A plan and what its cells came to: all that the tables are made from."""
+
+    plan: Plan
+    layout: Layout
+    outcomes: Mapping[Key, Outcome]
+
+    def outcome(self, entry: Entry) -> Outcome:
+        return self.outcomes[entry.site, entry.contender]
+
+    def entries(self, bayes: bool) -> Iterator[Entry]:
+        """Those under a prior, or those at a true value, in the config's order."""
+        return (entry for entry in self.plan.entries if (entry.site.prior is not None) == bayes)
+
+    def table(self, name: str, factors: Sequence[str], rows: list[tuple[Any, ...]]) -> Table:
+        """The table `name`, whose rows begin with the levels of `factors`."""
+        grid = self.plan.design.grid
+        types = {}
+        for position, factor in enumerate(factors):
+            levels = {level.shown for level in grid.get(factor, ())}
+            types[factor] = type_of(levels | {row[position] for row in rows})
+        return Table(types | COLUMNS[name], rows)
+
+    def factors(self, bayes: bool) -> tuple[str, ...]:
+        design = self.plan.design
+        return (design.bayes_factors if bayes else design.risk_factors) + design.tuning
+
+
+def levels(entry: Entry, factors: Sequence[str]) -> tuple[Any, ...]:
+    """The entry's level of each factor, or None if it has none."""
+    point = entry.point | entry.rival.tuning if entry.rival.tuning else entry.point
+    return tuple([point[name].shown if name in point else None for name in factors])
+
+
+def risk_table(run: Run, bayes: bool) -> Table:
+    factors = run.factors(bayes)
+    rows = []
+    for entry in run.entries(bayes):
+        lead = (*levels(entry, factors), *([entry.site.prior] if bayes else []), entry.rival.label)
+        for loss, risk in zip(run.layout.losses, run.outcome(entry).risks, strict=True):
+            numbers = risk.estimate, risk.mcse, risk.lower, risk.upper, risk.exact
+            rows.append((*lead, loss, *numbers, risk.replications, risk.failures, risk.status))
+    return run.table("bayes_risk" if bayes else "risk", factors, rows)
+
+
+def failure_table(run: Run) -> Table:
+    factors = (*run.plan.design.grid, *run.plan.design.tuning)
+    rows = []
+    for entry in run.plan.entries:
+        outcome = run.outcome(entry)
+        log = sorted(outcome.tally.log.items(), key=lambda item: (item[1].first, item[0]))
+        found: list[tuple[Any, ...]] = [(*key, *incidents) for key, incidents in log]
+        explained = sum(incidents.times for (kind, _), incidents in log if kind != "warning")
+        for loss, risk in zip(run.layout.losses, outcome.risks, strict=True):
+            if risk.failures > explained:
+                found.append(("nan", f"the {loss} loss is NaN", risk.failures - explained, None))
+        rows += [(*levels(entry, factors), entry.site.prior, entry.rival.label, *row) for row in found]
+    return run.table("failures", factors, rows)
