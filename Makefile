@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+CONFIGS := $(if $(NAME),experiments/$(NAME).toml,$(wildcard experiments/*.toml))
+
+.PHONY: help experiment test lint bench calibrate
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
+
+experiment: .venv/runs ## Run every study in experiments/, or one with NAME=stein
+	@for config in $(CONFIGS); do $(BIN)/riskstudy run $$config || exit; done
+
+test: .venv/develops ## Run the tests
+	$(BIN)/python -m pytest -q -n auto
+
+lint: .venv/develops ## Check style, types and the order of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict riskstudy
+	$(BIN)/lint-imports
+
+bench: .venv/develops ## Time everything against its baseline, or one area with NAME=stein
+	$(BIN)/python -m benchmarks.harness $(NAME)
+
+calibrate: .venv/develops ## Measure the coverage of bands and verdicts over many seeds (slow)
+	$(BIN)/python -m calibration $(NAME)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "riskstudy needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/runs: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/develops: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/runs

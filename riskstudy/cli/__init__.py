@@ -1,0 +1,53 @@
+"""Arguments in, exit status out. Commands import what they need when they run, so that `--help` is quick."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from riskstudy import __version__
+from riskstudy.cli.components import list_components
+from riskstudy.cli.run import run
+from riskstudy.core.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"riskstudy {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Simulation studies of decision-theoretic risk.
+
+    Exit status: 0 done, 1 an estimator failed, 2 bad input.
+    """
+
+
+def _plainly(command: Callable[..., None]) -> Callable[..., None]:
+    """`command`, ending with a message in place of a traceback where the input or the file system is at fault."""
+
+    @wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except BrokenPipeError:
+            raise
+        except (InputError, OSError) as error:
+            typer.echo(error, err=True)
+            raise typer.Exit(2) from None
+
+    return guarded
+
+
+_COMMANDS: dict[str, Callable[..., None]] = {"run": run, "list": list_components}
+for _name, _command in _COMMANDS.items():
+    app.command(_name)(_plainly(_command))
