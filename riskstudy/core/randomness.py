@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from itertools import repeat
 from typing import Any, TypeVar
 
@@ -11,6 +12,24 @@ from riskstudy.core.functions import UserFunction
 
 T = TypeVar("T")
 EachRng = Callable[[str], Callable[[int], np.random.Generator]]
+_watched = ContextVar("watched", default=False)
+
+
+def watching_globals(attempt: Callable[[], T], start_again: Callable[[], None]) -> T:
+    """`attempt()`, with one look at the global generators in place of one around each batch of a user's function.
+
+    If they turn out to have been used, the attempt is made again with every call looked at.
+    """
+    saved, token = _global_states(), _watched.set(True)
+    try:
+        result = attempt()
+    finally:
+        _watched.reset(token)
+        used = _restore(saved)
+    if not used:
+        return result
+    start_again()
+    return attempt()
 
 
 def seeded(function: UserFunction, each_rng: EachRng, name: str, calls: int, run: Callable[[Iterable[Any]], T]) -> T:
@@ -31,23 +50,29 @@ def seeded(function: UserFunction, each_rng: EachRng, name: str, calls: int, run
             random.seed(int.from_bytes(words[4:].tobytes()))
             yield rng
 
+    if _watched.get() and not function.draws_globally:
+        return run(rngs())
     saved = _global_states()
     try:
         if not function.draws_globally:
             result = run(rngs())
-            if _same(saved, _global_states()):
+            if not _restore(saved):
                 return result
             function.draws_globally = True
         return run(seeding_globals())
     finally:
-        if function.draws_globally or not _same(saved, _global_states()):
-            np.random.set_state(saved[0])  # noqa: NPY002
-            random.setstate(saved[1])
+        _restore(saved)
 
 
 def _global_states() -> tuple[Any, Any]:
     return np.random.get_state(), random.getstate()  # noqa: NPY002
 
 
-def _same(first: tuple[Any, Any], second: tuple[Any, Any]) -> bool:
-    return bool(first[1] == second[1] and first[0][2:] == second[0][2:] and (first[0][1] == second[0][1]).all())
+def _restore(saved: tuple[Any, Any]) -> bool:
+    """Put the global generators back as they were, and say whether they had moved."""
+    (numpy_was, python_was), (numpy_is, python_is) = saved, _global_states()
+    if python_was == python_is and numpy_was[2:] == numpy_is[2:] and (numpy_was[1] == numpy_is[1]).all():
+        return False
+    np.random.set_state(numpy_was)  # noqa: NPY002
+    random.setstate(python_was)
+    return True

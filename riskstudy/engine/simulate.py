@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from riskstudy.core.randomness import watching_globals
 from riskstudy.engine.draws import Draws, Slice, streams_for
 from riskstudy.engine.job import Job
 from riskstudy.engine.scores import Scores
@@ -50,11 +51,19 @@ def simulate(job: Job, start: int, size: int, total: int) -> list[Tally] | list[
 
     `size` is a power of two that divides `start`, and at least the job's grain. Less than a block gives scores.
     """
-    with steady_arithmetic():
+
+    def attempt() -> list[Tally] | list[Scores]:
         streams = streams_for(job.scenario, job.truths[0])
         if size < job.block:
             return _block(job, streams, start, min(start + size, total), lambda scores: scores)
         return _tree(job, streams, start, size, total)
+
+    def forget_decisions() -> None:
+        for cell in job.cells:
+            cell.contender.tables.clear()
+
+    with steady_arithmetic():
+        return watching_globals(attempt, forget_decisions)
 
 
 def timed_task(ticket: int, job: Job, span: Span, total: int) -> tuple[int, Span, list[Any], float]:

@@ -70,14 +70,13 @@ class Sums:
         return cls(np.zeros(GROUPS), 0.0, group_sizes(count).astype(float))
 
     def __add__(self, other: "Sums") -> "Sums":
-        missing = [part for part in (self.missing, other.missing) if part is not None]
-        largest = [part for part in (self.largest, other.largest) if part is not None]
-        return Sums(
-            self.groups + other.groups,
-            self.squares + other.squares,
-            np.sum(missing, axis=0) if missing else None,
-            _largest(np.concatenate(largest)) if largest else None,
-        )
+        total = Sums(self.groups + other.groups, self.squares + other.squares, self.missing, self.largest)
+        if other.missing is not None:
+            total.missing = other.missing if self.missing is None else self.missing + other.missing
+        if other.largest is not None:
+            both = other.largest if self.largest is None else np.concatenate([self.largest, other.largest])
+            total.largest = _largest(both)
+        return total
 
     def sizes(self, count: int) -> Array:
         """How many values each group holds, after `count` replicates."""
