@@ -1,11 +1,15 @@
 """What every loss provides."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Collection, Mapping
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
 
 from riskstudy.core.component import Component
+from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
+from riskstudy.distributions.base import Distribution
 from riskstudy.models.target import Target
 
 
@@ -15,6 +19,11 @@ class Loss(Component):
     kind: ClassVar[str] = "loss"
     reads: ClassVar[tuple[str, ...]] = ("estimate",)
     """The parts of a decision that it scores. A rule that lacks one is skipped under this loss."""
+    nonnegative: ClassVar[bool] = True
+    summary: ClassVar[Literal["mean", "median"] | None] = None
+    """The summary of the posterior that is its Bayes action, if that is one of these."""
+    numerical: ClassVar[bool] = False
+    """Whether its Bayes action takes a quadrature or a search, even where the posterior has a closed form."""
 
     label: str | None = None
     """Its name in tables and figures."""
@@ -23,12 +32,45 @@ class Loss(Component):
     def __call__(self, theta: Array, action: Any) -> Array:
         """One loss for each data set. `action` is the part that it reads, or a tuple of several."""
 
+    @abstractmethod
+    def bayes_action(self, posterior: Distribution) -> Any:
+        """The actions with the least expected loss, given the posteriors of the target. NaN where there is none."""
+
+    @property
+    def gives(self) -> frozenset[str]:
+        """The parts of `bayes_decision`."""
+        return frozenset(self.reads)
+
+    def bayes_decision(self, posterior: Distribution) -> dict[str, Any]:
+        """The Bayes action by part, with anything else that is worth reporting about it."""
+        action = self.bayes_action(posterior)
+        return dict(zip(self.reads, action if len(self.reads) > 1 else [action], strict=True))
+
+    def breaks(self, action: Any) -> list[Any]:
+        """The values of θ at which the loss of `action` jumps or has a corner."""
+        return list(action) if isinstance(action, tuple) else [action]
+
+    def expected(self, posterior: Distribution, action: Any) -> Array:
+        """The posterior expected loss of one action for each row."""
+        return posterior.expected_loss(self, action, self.breaks(action))
+
+    def fits(self, parts: Collection[str]) -> bool:
+        """Whether it can score a decision with these parts."""
+        return all(name in parts for name in self.reads)
+
     def score(self, theta: Array, decision: Mapping[str, Any]) -> Array:
         parts = tuple(decision[name] for name in self.reads)
         return self(theta, parts if len(parts) > 1 else parts[0])
 
+    def at_level(self, level: float) -> Self:
+        """This loss in a study whose intervals have the given level."""
+        return self
+
     def check(self, target: Target) -> None:
         """Refuse a target that this loss cannot score."""
+
+    def check_truth(self, value: Any) -> None:
+        """Refuse a true value of the target at which this loss is not defined."""
 
     @property
     def name(self) -> str:
@@ -45,3 +87,35 @@ class Loss(Component):
     def squared_error_weight(self, size: int) -> float | None:
         """w, if this loss is w·‖a − θ‖² for a target of `size` coordinates."""
         return None
+
+    def _require_number(self, target: Target) -> None:
+        if target.size is not None:
+            raise InputError(
+                f"the {self.config_name()} loss is for one number, but the target has {target.size} coordinates. "
+                'Pick one, as in target = "theta[0]".'
+            )
+
+
+def check_shapes(theta: Any, action: Any) -> None:
+    """Refuse actions that do not match θ one to one, although NumPy would broadcast them."""
+    shape = np.shape(action)
+    if not 0 < len(shape) <= 2 or np.shape(theta) not in (shape, shape[1:]):
+        raise InputError(
+            f"actions of shape {shape} do not fit a target of shape {np.shape(theta)}. "
+            "Give one action a data set, each shaped like the target."
+        )
+
+
+def error_of(theta: Any, action: Any) -> Array:
+    """a − θ, as a new array."""
+    check_shapes(theta, action)
+    error: Array = np.subtract(action, theta, dtype=float)
+    return error
+
+
+def over_coordinates(terms: Array, average: bool) -> Array:
+    """One loss a data set, from one term a coordinate."""
+    if terms.ndim == 1:
+        return terms
+    total: Array = np.einsum("ij->i", terms)
+    return total / terms.shape[1] if average else total

@@ -1,12 +1,35 @@
 """What is estimated: a parameter, a function of the parameters, or a future observation."""
 
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from riskstudy.core.errors import unknown
-from riskstudy.core.types import Params
+import numpy as np
+
+from riskstudy.core.arithmetic import evaluate
+from riskstudy.core.errors import InputError, located, unknown
+from riskstudy.core.functions import UserFunction, names_function
+from riskstudy.core.types import Array, Params
 from riskstudy.models.base import Model
-from riskstudy.models.noise import Noise
+from riskstudy.models.noise import Noise, RandomNoise
+from riskstudy.models.parameter import Parameter
+
+NEW_OBSERVATION = "new_observation"
+_EXAMPLES = 5
+_MIXES_COORDINATES = re.compile(r"\[|\b(sum|mean)\b|\b(max|min)\s*\((?![^()]*,)")
+_NAME = re.compile(r"\b(?P<name>[^\W\d]\w*)\s*(\[\s*(?P<index>-?\d+)\s*\])?")
+
+
+class Through(NamedTuple):
+    """A target as a function of one parameter, or of one coordinate, that acts on each number by itself."""
+
+    name: str
+    coordinate: int | None
+    function: Callable[[Array], Array] | None
+    """None if the target is that parameter or coordinate."""
 
 
 @dataclass(frozen=True)
@@ -14,13 +37,39 @@ class Target:
     """The quantity that estimators aim at, under the true model."""
 
     spec: Any = field(hash=False)
+    """Text, or a table with a function under "use"."""
     model: Model
 
     @classmethod
     def parse(cls, spec: Any, model: Model) -> "Target":
-        if spec not in model.parameters:
-            raise unknown("target", spec, model.parameters)
-        return cls(spec, model)
+        """The target that `spec` describes: a parameter's name, an expression in the parameters,
+        "new_observation", a function, or a table with a function under "use"."""
+        if isinstance(spec, str) and spec in model.parameters:
+            return Target(spec, model)
+        table = dict(spec) if isinstance(spec, Mapping) else {"use": spec}
+        if names_function(table.get("use")):
+            target: Target = _Function(table | {"use": UserFunction.of(table["use"])}, model)
+        elif not isinstance(spec, str):
+            raise InputError(f'{spec!r} is not a target. Write it in quotes, as in "log(theta)" or "file.py:name".')
+        elif spec == NEW_OBSERVATION:
+            target = _NewObservation(spec, model)
+        elif spec.isidentifier():
+            raise unknown("target", spec, [*model.parameters, NEW_OBSERVATION])
+        else:
+            target = _Expression(spec, model)
+        _ = target.size  # Trying it once brings any mistake to light before the run.
+        return target
+
+    def under(self, model: Model) -> "Target":
+        """The same target, in the terms of the model that an estimator assumes."""
+        if model is self.model or model == self.model:
+            return self
+        with located(f"the target, under the assumed {model.config_name()} model"):
+            return self.parse(self.spec, model)
+
+    @property
+    def name(self) -> str:
+        return str(self.spec)
 
     @property
     def is_theta(self) -> bool:
@@ -36,6 +85,25 @@ class Target:
         """The number of coordinates of a vector, or None for a number."""
         return self.model.parameters[self.spec].size
 
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The parameters that it depends on."""
+        return (self.spec,)
+
+    @property
+    def through(self) -> Through | None:
+        """Its form, if its posterior follows from that of one number."""
+        return Through(self.spec, None, None)
+
+    @property
+    def selects(self) -> tuple[str, int | None] | None:
+        """If it is a parameter or one coordinate of a parameter: the name, and any index."""
+        return self.through[:2] if self.through and self.through.function is None else None
+
+    def examples(self) -> Array:
+        """A small batch of values that it can take."""
+        return np.asarray(self.value(examples(self.model), RandomNoise(_EXAMPLES, np.random.default_rng(0))))
+
     def of(self, params: Params) -> Any:
         """g(θ), for one value of the parameters or a batch."""
         return params[self.spec]
@@ -43,3 +111,166 @@ class Target:
     def value(self, params: Params, noise: Noise) -> Any:
         """The true value: one for all of the noise's data sets, or a batch if `params` or the target vary."""
         return self.of(params)
+
+
+class _Derived(Target, ABC):
+    """A function of the parameters."""
+
+    @abstractmethod
+    def _over(self, batch: dict[str, Array], rows: int) -> Array:
+        """Its values at a batch of every parameter that it reads."""
+
+    @cached_property
+    def size(self) -> int | None:
+        values = self.examples()
+        if values.ndim > 2 or values.size == 0:
+            raise InputError(f"{self.name} has shape {values.shape[1:]}. A target is a number or a vector.")
+        return values.shape[1] if values.ndim == 2 else None
+
+    def of(self, params: Params) -> Any:
+        values = {name: np.asarray(params[name]) for name in self.reads}
+        own = {name: int(self.model.parameters[name].size is not None) for name in values}
+        rows = [len(value) for name, value in values.items() if value.ndim > own[name]]
+        count = max(rows, default=1)
+        batch = {name: np.broadcast_to(v, (count, *v.shape[v.ndim - own[name] :])) for name, v in values.items()}
+        result = self._over(batch, count)
+        return result if rows else result[0]
+
+    def value(self, params: Params, noise: Noise) -> Any:
+        value = self.of(params)
+        if np.ndim(value) == (self.size is not None) and not np.isfinite(value).all():
+            at = ", ".join(f"{name} = {np.asarray(params[name]).tolist()}" for name in self.reads)
+            raise InputError(f"the target {self.name} is not finite at {at}. Leave that value out of [truth].")
+        return value
+
+
+class _Expression(_Derived):
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        words = {use["name"] for use in _NAME.finditer(self.spec)}
+        return tuple(name for name in self.model.parameters if name in words)
+
+    @cached_property
+    def through(self) -> Through | None:
+        uses = {(use["name"], use["index"]) for use in _NAME.finditer(self.spec) if use["name"] in self.reads}
+        if len(uses) != 1:
+            return None
+        ((name, index),) = uses
+        text = _NAME.sub(lambda use: f"{name} " if use["name"] == name else use[0], self.spec)
+        coordinate = None if index is None else int(index)
+        if text.strip() == name:
+            return Through(name, coordinate, None)
+        if _MIXES_COORDINATES.search(text):
+            return None
+        return Through(name, coordinate, lambda values: np.asarray(evaluate(text, {name: values}), dtype=float))
+
+    def _over(self, batch: dict[str, Array], rows: int) -> Array:
+        # With the batch along the last axis, theta[1] is a coordinate and a number broadcasts against a vector.
+        names = dict.fromkeys(self.model.parameters) | {name: value.T for name, value in batch.items()}
+        with located(f'"{self.spec}"'):
+            result = np.asarray(evaluate(self.spec, names))
+            if result.dtype.kind not in "biuf" or result.shape[-1:] != (rows,):
+                choices = ", ".join(self.model.parameters)
+                raise InputError(f"this is not a function of the parameters. Write it in terms of: {choices}.")
+        return result.T.astype(float, copy=False)
+
+
+class _Function(_Derived):
+    """A user's function of the parameters that it names, or of θ if it names none."""
+
+    @property
+    def name(self) -> str:
+        return repr(self.spec["use"])
+
+    @cached_property
+    def _named(self) -> tuple[str, ...]:
+        return tuple(filter(self.spec["use"].names, self.model.parameters))
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return self._named or tuple(self.model.parameters)[:1]
+
+    @property
+    def through(self) -> Through | None:
+        name, *others = self.reads
+        if others or self.size is not None or self.model.parameters[name].size is not None:
+            return None
+        return Through(name, None, lambda values: np.reshape(self.of({name: values.ravel()}), values.shape))
+
+    @cached_property
+    def _options(self) -> dict[str, Any]:
+        options = {key: value for key, value in self.spec.items() if key not in ("use", "vectorized")}
+        self.spec["use"].check_call(0 if self._named else 1, options, self._named)
+        return options
+
+    def _call(self, values: Mapping[str, Any]) -> Array:
+        function, options = self.spec["use"], self._options
+        try:
+            with np.errstate(all="ignore"):
+                result = function(**values, **options) if self._named else function(*values.values(), **options)
+                if result is None:
+                    raise TypeError("it returned nothing")
+                return np.asarray(result, dtype=float)
+        except Exception as error:
+            raise InputError(f"the target {self.name} failed: {type(error).__name__}: {error}") from error
+
+    def _each(self, batch: dict[str, Array]) -> Array:
+        return np.array([self._call(dict(zip(batch, row, strict=True))) for row in zip(*batch.values(), strict=True)])
+
+    def _over(self, batch: dict[str, Array], rows: int) -> Array:
+        if not self.spec.get("vectorized"):
+            return self._each(batch)
+        result = self._batch(batch, rows)
+        alone = self._batch({name: value[-1:] for name, value in batch.items()}, 1)
+        if not np.allclose(result[-1:], alone, rtol=1e-8, atol=0, equal_nan=True):
+            raise InputError(f"the target {self.name} mixes rows. Work along axis 1, or drop vectorized = true.")
+        return result
+
+    def _batch(self, batch: dict[str, Array], rows: int) -> Array:
+        result = self._call(batch)
+        if result.shape[:1] != (rows,):
+            raise InputError(
+                f"the target {self.name} returned shape {result.shape} for a batch of {rows}. "
+                "Return one value a row, or drop vectorized = true."
+            )
+        return result
+
+
+class _NewObservation(Target):
+    """One more observation from the same distribution, independent of the data."""
+
+    @property
+    def is_random(self) -> bool:
+        return True
+
+    @cached_property
+    def size(self) -> int | None:
+        drawn = self.examples()
+        return drawn.shape[1] if drawn.ndim == 2 else None
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(self.model.parameters)
+
+    @property
+    def through(self) -> None:
+        return None
+
+    def of(self, params: Params) -> Any:
+        raise InputError('a new observation is not a function of the parameters. Predict it with "plug_in" or "bayes".')
+
+    def value(self, params: Params, noise: Noise) -> Any:
+        return self.model.draw_observation(noise.independent(NEW_OBSERVATION), params)
+
+
+def examples(model: Model) -> dict[str, Array]:
+    """A small batch of distinct values inside the range of each parameter."""
+    return {name: _interior(parameter) for name, parameter in model.parameters.items()}
+
+
+def _interior(parameter: Parameter) -> Array:
+    shape = (_EXAMPLES,) if parameter.size is None else (_EXAMPLES, parameter.size)
+    steps = np.linspace(0.3, 0.7, np.prod(shape)).reshape(shape)
+    if np.isfinite(parameter.low):
+        return parameter.low + steps * (parameter.high - parameter.low if np.isfinite(parameter.high) else 1)
+    return parameter.high - steps if np.isfinite(parameter.high) else steps

@@ -1,0 +1,173 @@
+"""Rules that act on the posterior of the target."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from riskstudy.core.errors import InputError, located
+from riskstudy.core.types import Array
+from riskstudy.distributions.adaptive import expectation
+from riskstudy.distributions.base import Distribution
+from riskstudy.estimators.base import Decision, Estimator, Problem, Rule
+from riskstudy.estimators.linear import linear_rule
+from riskstudy.losses.base import Loss
+from riskstudy.losses.custom import CustomLoss
+from riskstudy.losses.zero_one import Hypothesis
+from riskstudy.models.target import Target
+from riskstudy.posteriors.base import Method, Posterior, Updater
+from riskstudy.posteriors.choose import updater
+from riskstudy.posteriors.null import widened
+from riskstudy.priors.base import Prior
+from riskstudy.priors.joint import Independent, Joint
+
+
+def posterior_of(target: Target, posterior: Posterior) -> Distribution:
+    """The posterior of the target, with everything else integrated out."""
+    if target.is_random:
+        return posterior.predictive()
+    if target.through is None:
+        return posterior.of(target.of)
+    name, coordinate, function = target.through
+    marginal = posterior.marginal(name, coordinate)
+    return marginal if function is None else marginal.map(function)
+
+
+def mean_of(target: Target, posterior: Posterior) -> Array:
+    """E[g(θ) | x]. For a function of one number it is integrated adaptively, so g may jump or have poles."""
+    if target.through is None or target.through.function is None:
+        return posterior_of(target, posterior).mean()
+    name, coordinate, function = target.through
+    return expectation(posterior.marginal(name, coordinate), function)
+
+
+@dataclass(frozen=True)
+class Inference:
+    """A prior made ready for one problem."""
+
+    problem: Problem
+    update: Updater
+
+    def rule(
+        self,
+        act: Callable[[Posterior], Array | Decision],
+        gives: Collection[str] = ("estimate",),
+        numerical: bool = False,
+        lacking: str = "",
+        most: int | None = None,
+    ) -> Rule:
+        """The rule that updates each batch and then acts. `lacking` is another way in which a row can be NaN."""
+        update = self.update
+
+        def decide(statistic: Any, rng: np.random.Generator | None = None) -> Array | Decision:
+            with np.errstate(all="ignore"):
+                return act(update(statistic, rng))
+
+        batch = update.numeric_batch if numerical or not self.problem.target.selects else update.batch
+        return Rule(
+            decide,
+            gives=frozenset(gives),
+            needs=frozenset({"rng"} if update.needs_rng else ()),
+            batch=min(batch, most) if batch and most else batch,
+            failure=f"{update.failure}, or {lacking}" if lacking else update.failure,
+        )
+
+    def summary(self, which: Literal["mean", "median", "mode"]) -> Rule:
+        target, linear = self.problem.target, self.update.linear
+        if linear and target.is_theta and (which == "mean" or linear.symmetric):
+            return linear_rule(self.problem, linear.slope, linear.intercept)
+        if which == "mean":
+            return self.rule(lambda posterior: mean_of(target, posterior), lacking="the target has no posterior mean")
+        return self.rule(lambda posterior: getattr(posterior_of(target, posterior), which)())
+
+
+class _Bayesian(Estimator):
+    prior: Prior
+    """The prior, or a table with one for each parameter. It may be improper."""
+    method: Method = "auto"
+    """How to compute the posterior: "closed_form", "quadrature", "gibbs", "metropolis" or "laplace"."""
+
+    def _inference(self, problem: Problem) -> Inference:
+        return Inference(problem, updater(problem.model, self.prior, self.method))
+
+
+class PosteriorMean(_Bayesian):
+    """The posterior mean E[g(θ) | x] of the target: the Bayes rule under squared error."""
+
+    def rule(self, problem: Problem) -> Rule:
+        return self._inference(problem).summary("mean")
+
+
+class PosteriorMedian(_Bayesian):
+    """The posterior median of the target, coordinate by coordinate: the Bayes rule under absolute error."""
+
+    def rule(self, problem: Problem) -> Rule:
+        return self._inference(problem).summary("median")
+
+
+class PosteriorMode(_Bayesian):
+    """The highest point of the target's marginal posterior density, or its heaviest atom if it has any."""
+
+    def rule(self, problem: Problem) -> Rule:
+        return self._inference(problem).summary("mode")
+
+
+class Bayes(_Bayesian):
+    """The action with the least posterior expected loss: an estimate, a test, an interval or a prediction.
+
+    Under an improper prior this is the generalized Bayes rule.
+    """
+
+    aliases: ClassVar[tuple[str, ...]] = ("generalized_bayes",)
+
+    loss: Loss | None = None
+    """The loss to minimise. It may be left out when the study has just one."""
+
+    def _loss(self, problem: Problem) -> Loss:
+        if self.loss is not None:
+            with located("loss"):
+                self.loss.check(problem.target)
+            return self.loss.at_level(problem.level)
+        if len(problem.losses) != 1:
+            raise InputError(f'the study has {len(problem.losses)} losses. Say which to minimise, with loss = "…".')
+        return problem.losses[0]
+
+    def rule(self, problem: Problem) -> Rule:
+        loss, target, inference = self._loss(problem), problem.target, self._inference(problem)
+        if loss.summary:
+            return inference.summary(loss.summary)
+        if loss.squared_error_weight(target.size or 1) is not None:
+            return inference.summary("mean")
+        most = None
+        if isinstance(loss, Hypothesis) and not isinstance(loss.null, tuple):
+            _require_mass(inference.update.joint, target, loss.null)
+        if isinstance(loss, CustomLoss):
+            loss.check_searchable()
+            most = (1024 if loss.vectorized else 64) >> (0 if target.size is None else 6)
+        return inference.rule(
+            lambda posterior: loss.bayes_decision(posterior_of(target, posterior)),
+            loss.gives,
+            loss.numerical,
+            lacking="no action has the least posterior expected loss",
+            most=most,
+        )
+
+
+def _require_mass(joint: Joint, target: Target, null: float) -> None:
+    """Refuse a point null that the prior rules out, since the test would then reject whatever the data."""
+    if target.is_random or target.through is None or not isinstance(joint, Independent):
+        return
+    name, _, function = target.through
+    if name in joint.fixed:
+        return
+    law, (low, high) = joint.beliefs[name].law, widened(null)
+    values = np.empty(0) if law is None else law.atoms()[0]
+    if function is not None and law is not None:
+        # A function that is flat somewhere, such as max(theta, 0), makes an atom of its own.
+        values = function(np.concatenate([values, law.quantile(np.linspace(0.001, 0.999, 98))]))
+    if not ((low <= values) & (values <= high)).any():
+        raise InputError(
+            f"the prior gives the null {null:g} no probability, so this test would always reject it. "
+            'Give the prior a point mass there, use "bayes_factor_test", or make the null an interval.'
+        )

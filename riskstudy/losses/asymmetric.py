@@ -1,0 +1,124 @@
+"""Losses under which an overestimate and an underestimate cost different amounts."""
+
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import AfterValidator
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array, Probability
+from riskstudy.distributions.adaptive import expectation
+from riskstudy.distributions.base import Distribution
+from riskstudy.losses.base import Loss, check_shapes, error_of, over_coordinates
+
+
+def _not_zero(value: float) -> float:
+    if value == 0:
+        raise InputError("at 0 this loss is always zero. Give a positive or a negative number.")
+    return value
+
+
+NonZeroFloat = Annotated[float, AfterValidator(_not_zero)]
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _exp_excess(x: Array) -> Array:
+    """exp(x) − 1 − x, with its full precision near zero."""
+    excess: Array = np.expm1(x)
+    excess -= np.minimum(x, 1e3)
+    if (small := excess < 1e-9).any():
+        near = x[small]
+        excess[small] = near * near / 2 * (1 + near / 3 * (1 + near / 4))
+    return excess
+
+
+class Linex(Loss):
+    """Asymmetric loss exp(c·e) − c·e − 1 in the error e = a − θ, summed over coordinates (Varian, 1975).
+
+    The Bayes action is −log E[exp(−cθ) | x] / c, where that expectation is finite.
+    """
+
+    numerical: ClassVar[bool] = True
+
+    c: NonZeroFloat
+    """Positive values make overestimates the dearer mistake."""
+    average: bool = False
+    """Average over coordinates instead."""
+
+    def __call__(self, theta: Array, action: Array) -> Array:
+        scaled = error_of(theta, action)
+        scaled *= self.c
+        return over_coordinates(_exp_excess(scaled), self.average)
+
+    def bayes_action(self, posterior: Distribution) -> Array:
+        action = -posterior.log_mgf(-self.c) / self.c
+        return np.where(np.isfinite(action), action, np.nan)
+
+    def expected(self, posterior: Distribution, action: Array) -> Array:
+        check_shapes(np.empty(posterior.shape), action)
+        log_mgf = posterior.log_mgf(-self.c)
+        return over_coordinates(
+            _exp_excess(self.c * action + log_mgf) + log_mgf + self.c * posterior.mean(), self.average
+        )
+
+
+class Quantile(Loss):
+    """The check loss: q·(θ − a) for an underestimate and (1 − q)·(a − θ) for an overestimate.
+
+    It is summed over coordinates, and the Bayes action is the posterior's q quantile.
+    """
+
+    q: Probability
+    """Above 1/2, underestimates are the dearer mistake."""
+    average: bool = False
+    """Average over coordinates instead."""
+
+    def _terms(self, error: Array) -> Array:
+        over = error * (1 - self.q)
+        error *= -self.q
+        return np.asarray(np.maximum(over, error, out=over))
+
+    def __call__(self, theta: Array, action: Array) -> Array:
+        return over_coordinates(self._terms(error_of(theta, action)), self.average)
+
+    def bayes_action(self, posterior: Distribution) -> Array:
+        return posterior.quantile(self.q)
+
+    def expected(self, posterior: Distribution, action: Array) -> Array:
+        return over_coordinates(posterior.expect(lambda theta: self._terms(action - theta), [action]), self.average)
+
+
+class Entropy(Loss):
+    """Stein's loss a/θ − log(a/θ) − 1 for a positive θ, summed over coordinates (James and Stein, 1961).
+
+    It is infinite for an action of zero or less. The Bayes action is 1 / E[1/θ | x], taken as zero where that
+    expectation is infinite.
+    """
+
+    numerical: ClassVar[bool] = True
+
+    power: NonZeroFloat = 1.0
+    """Put (a/θ)^power in place of a/θ. At −1 the roles of a and θ swap, and the Bayes action is the mean."""
+    average: bool = False
+    """Average over coordinates instead."""
+
+    @np.errstate(all="ignore")
+    def __call__(self, theta: Array, action: Array) -> Array:
+        check_shapes(theta, action)
+        self._require_positive(np.less(theta, 0))
+        ratio = np.where(action == theta, 1, np.maximum(action, 0) / theta)
+        terms = _exp_excess(self.power * np.log(ratio))
+        return over_coordinates(np.where(action < 0, np.inf, terms), self.average)
+
+    def _require_positive(self, wrong: Any) -> None:
+        if np.any(wrong):
+            raise InputError("the entropy loss is for a positive target. Choose another loss, target or truth.")
+
+    def check_truth(self, value: Any) -> None:
+        self._require_positive(np.less_equal(value, 0))
+
+    @np.errstate(all="ignore")
+    def bayes_action(self, posterior: Distribution) -> Array:
+        unit = posterior.quantile(0.9)
+        moment = expectation(posterior, lambda theta: np.where(theta < 0, np.nan, (theta / unit) ** -self.power))
+        return np.asarray(unit * moment ** (-1 / self.power))
