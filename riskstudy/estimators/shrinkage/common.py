@@ -1,0 +1,78 @@
+"""What the rules for many normal means share: the sds, the centre, and working in pieces."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array
+from riskstudy.estimators.base import Estimator, Pole, Problem
+from riskstudy.models.normal_means import NormalMeans
+
+Point: TypeAlias = float | tuple[float, ...]
+Center: TypeAlias = Point | Literal["mean"]
+Covariates: TypeAlias = tuple[float, ...] | tuple[tuple[float, ...], ...]
+
+POSTERIOR_PARTS = frozenset({"estimate", "se", "lower", "upper"})
+
+
+class _FitsPrior(Estimator):
+    intervals: bool = False
+    """Also give posterior sds (as `se`), intervals, and the numbers that describe the fitted prior."""
+
+
+def known_sds(problem: Problem, estimator: Estimator) -> Array:
+    """The sd of each of the normal means, or the reason that `estimator` does not apply."""
+    model, name = problem.model, estimator.config_name()
+    if not isinstance(model, NormalMeans):
+        raise InputError(f'{name} needs the model "normal_means", not "{model.config_name()}".')
+    require_theta(problem, estimator)
+    return np.full(model.p, model.sd, dtype=float)
+
+
+def require_theta(problem: Problem, estimator: Estimator) -> None:
+    if not problem.target.is_theta:
+        raise InputError(f'{estimator.config_name()} estimates θ itself. Leave "target" out.')
+
+
+def fixed_point(center: Point, p: int) -> Array:
+    if isinstance(center, tuple) and len(center) != p:
+        raise InputError(f"center lists {len(center)} values but p = {p}. Give one, or one a mean.")
+    return np.full(p, center, dtype=float)
+
+
+def flat_of(center: Center, x: Covariates | None, p: int) -> Pole:
+    """What a rule shrinks toward: the point `center` or the line of equal means, widened by the columns of `x`."""
+    columns = [np.ones((p, 1))] if center == "mean" else []
+    if x is not None:
+        if len(x) != p or len({np.size(row) for row in x}) > 1:
+            raise InputError(f"x has {len(x)} rows but p = {p}, or its rows differ in length. Give one row a mean.")
+        columns.append(np.array(x, dtype=float).reshape(p, -1))
+    point = np.zeros(p) if center == "mean" else fixed_point(center, p)
+    return Pole(point, orthonormal(np.hstack(columns)) if columns else None)
+
+
+def orthonormal(columns: Array) -> Array | None:
+    """An orthonormal basis of the span of `columns`, whatever their units, or None if they are all zero."""
+    lengths = np.linalg.norm(columns, axis=0)
+    if not lengths.any():
+        return None
+    left, values, _ = np.linalg.svd(columns[:, lengths > 0] / lengths[lengths > 0], full_matrices=False)
+    return np.asarray(left[:, values > 1e-12 * values[0]])
+
+
+def power_of_two(most: float) -> int:
+    """The largest power of two up to `most`, or 1."""
+    return 1 << max(0, int(most).bit_length() - 1)
+
+
+def in_pieces(function: Callable[..., Any], rows: int, *batches: Array) -> Any:
+    """`function` on `rows` rows of the batches at a time, with its arrays, or mappings of arrays, joined."""
+    rows = max(rows, 1)
+    pieces = [function(*(batch[at : at + rows] for batch in batches)) for at in range(0, len(batches[0]), rows)]
+    if len(pieces) == 1:
+        return pieces[0]
+    if isinstance(pieces[0], Mapping):
+        return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+    return np.concatenate(pieces)

@@ -1,0 +1,191 @@
+"""The prior (1 − w)·δ₀ + w·Laplace(rate) for normal means: its maximum likelihood fit, and its posteriors.
+
+In units of its sd, an observation is z and the rate is b. The slab's marginal density over the spike's is
+r = (b/2)[R(b − z) + R(b + z)], where R is Mills's ratio (Johnstone and Silverman, 2004), and R′(x) = xR(x) − 1.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from riskstudy.core.types import Array
+from riskstudy.numerics.newton import best_in_each, falling_root
+
+_FAR = 20.0
+"""Further than this beyond b, the spike has no posterior weight in floating point, and R is held at R(−20)."""
+_NARROWEST = 256.0
+"""The largest rate tried, times the smallest sd. A narrower slab cannot be told from the spike."""
+
+
+class Slab(NamedTuple):
+    """One fitted prior a row."""
+
+    weight: Array
+    rate: Array
+
+
+def _mills(x: Array) -> Array:
+    scaled = np.maximum(x, -_FAR)
+    scaled *= np.sqrt(0.5)
+    special.erfcx(scaled, out=scaled)
+    scaled *= np.sqrt(np.pi / 2)
+    return np.asarray(scaled)
+
+
+def _dot(left: Array, right: Array) -> Array:
+    return np.asarray(np.vecdot(left, right))
+
+
+class _Likelihood:
+    """The marginal likelihood of rows of |z| at one b a row, as a function of the weight."""
+
+    def __init__(self, size: Array, b: Array) -> None:
+        self.size, self.b = size, b
+        self.near, self.far = b - size, b + size
+        self.toward, self.away = _mills(self.near), _mills(self.far)
+        self.ratio = b / 2 * (self.toward + self.away)
+        self.excess = self.ratio - 1
+
+    def best_weight(self, start: Array) -> Array:
+        """The likelihood is concave in w. Halley's steps are exact for a score of the form k/w − c."""
+        weight = (self.excess.sum(axis=1) > 0).astype(float)
+        inside = np.flatnonzero((weight > 0) & ((1 / self.ratio).mean(axis=1) > 1))
+        with np.errstate(divide="ignore"):
+            poles = 1 / self.excess[inside]
+
+        def step(w: Array, rows: Array) -> tuple[Array, Array]:
+            terms = (poles if len(rows) == len(poles) else poles[rows]) + w[:, None]
+            np.reciprocal(terms, out=terms)
+            squares = np.square(terms)
+            score, bend = terms.sum(axis=1), squares.sum(axis=1)
+            return score, score * bend / (bend**2 - score * _dot(squares, terms))
+
+        ends = np.zeros(len(inside)), np.ones(len(inside))
+        weight[inside] = falling_root(step, *ends, start[inside].clip(0.1 / self.size.shape[1], 0.99), relative=1e-4)
+        return weight
+
+    def density(self, weight: Array) -> Array:
+        """The marginal density over the spike's."""
+        return np.asarray((1 - weight[:, None]) + weight[:, None] * self.ratio)
+
+    def log_value(self, weight: Array) -> Array:
+        """The log-likelihood, but for a constant."""
+        common = np.where(self.near < -_FAR, self.b * (self.b / 2 - self.size) - _FAR**2 / 2, -(self.size**2) / 2)
+        return np.asarray((np.log(self.density(weight)) + common).sum(axis=1))
+
+    @cached_property
+    def _growth(self) -> Array:
+        """The derivative of R(b − z) + R(b + z) in b."""
+        return np.asarray(self.near * self.toward + self.far * self.away - 2)
+
+    def _cleaned(self, derivative: Array) -> Array:
+        """Where the slab is far narrower than the sd, a derivative is smaller than its own rounding error."""
+        return np.where(self.near > 4 * _NARROWEST, 0, derivative) if self.b.max() > 4 * _NARROWEST else derivative
+
+    def slope(self, weight: Array) -> Array:
+        """Each observation's term of the derivative in log rate, over w, so that it still points the way at w = 0."""
+        return self._cleaned((self.ratio + self.b**2 / 2 * self._growth) / self.density(weight))
+
+    def newton_step(self, weight: Array) -> tuple[Array, Array]:
+        """The slope in log rate, and Newton's move to its root while the weight stays at its best."""
+        density, first = self.density(weight), self.slope(weight)
+        bend = self.toward * (1 + self.near**2) + self.away * (1 + self.far**2) - 2 * self.b
+        second = self._cleaned(first + self.b**2 * (self._growth + self.b / 2 * bend) / density)
+        scores = self.excess / density
+        following = -_dot(first, scores) * (first / density).sum(axis=1) / _dot(scores, scores)
+        curvature = second.sum(axis=1) - weight * _dot(first, first) + np.where(weight % 1 > 0, following, 0)
+        slope = first.sum(axis=1)
+        return slope, -slope / curvature
+
+
+def fit_slab(y: Array, sd: Array, rate: float | None) -> Slab:
+    """The weight, and the rate unless it is given, that maximise each row's marginal likelihood.
+
+    The likelihood can have several peaks in the rate, and on sparse data it is nearly flat between them. So
+    every peak that a scan brackets is climbed, and the highest is kept.
+    """
+    size = np.abs(y, order="C") / sd
+    scales = sd if np.ptp(sd) else sd[:1]
+
+    def at(rows: Array | slice, log_rate: Array) -> _Likelihood:
+        return _Likelihood(size[rows], np.exp(log_rate)[:, None] * scales)
+
+    if rate is not None:
+        rates = np.full(len(y), rate)
+        return Slab(at(slice(None), np.log(rates)).best_weight(np.full(len(y), 0.1)), rates)
+
+    owner, scan = _scan_points(np.abs(y).max(axis=1) + sd.max(), sd.min())
+    scanned = at(owner, scan)
+    weights = scanned.best_weight(np.full(len(scan), 0.1))
+    slopes = scanned.slope(weights).sum(axis=1)
+    # The slope is positive at a row's first point. If it still is at the last, that point is a peak.
+    last = np.append(owner[1:] != owner[:-1], True)
+    rising = (slopes > 0) | np.roll(last, 1)
+    below = np.flatnonzero(rising & (last | ~np.roll(rising, -1)))
+    above = np.where(last[below], below, below + 1)
+    owner, weight = owner[below], (weights[below] + weights[above]) / 2
+
+    def step(log_rate: Array, rows: Array) -> tuple[Array, Array]:
+        likelihood = at(owner[rows], log_rate)
+        weight[rows] = likelihood.best_weight(weight[rows])
+        return likelihood.newton_step(weight[rows])
+
+    share = (slopes[below] / np.maximum(slopes[below] - slopes[above], 1e-300)).clip(0, 1)
+    start = scan[below] + share * (scan[above] - scan[below])
+    peaks = falling_root(step, scan[below], scan[above], start, absolute=1e-5)
+    likelihood = at(owner, peaks)
+    weight = likelihood.best_weight(weight)
+    best = best_in_each(owner, likelihood.log_value(weight)) if len(owner) > len(y) else slice(None)
+    return Slab(weight[best], np.exp(peaks[best]))
+
+
+def _scan_points(widest: Array, least_sd: float) -> tuple[Array, Array]:
+    """Row numbers and rising log rates. At a peak 1/rate is a posterior mean of |θ|, so it is below `widest`."""
+    doublings = np.ceil(np.log2(widest / least_sd))
+    powers = np.append(np.arange(-doublings.max(), 3), [4, np.log2(_NARROWEST)])
+    owner, column = np.nonzero(powers >= -doublings[:, None])
+    return owner, powers[column] * np.log(2) - np.log(least_sd)
+
+
+class SlabPosterior:
+    """Each θ is zero, or a normal cut off at zero on the side of y or on the other. Results are in y's units."""
+
+    def __init__(self, y: Array, sd: Array, prior: Slab) -> None:
+        self._unit = np.where(y < 0, -sd, sd)
+        self._parts = parts = _Likelihood(np.abs(y) / sd, prior.rate[:, None] * sd)
+        density = parts.density(prior.weight)
+        self._scale = prior.weight[:, None] * parts.b / 2 / density
+        self._zero = (1 - prior.weight[:, None]) / density
+        self._toward, self._away = self._scale * parts.toward, self._scale * parts.away
+
+    @cached_property
+    def _mean(self) -> Array:
+        return np.asarray(self._parts.far * self._away - self._parts.near * self._toward)
+
+    def mean(self) -> Array:
+        return np.asarray(self._unit * self._mean + 0.0)
+
+    def sd(self) -> Array:
+        near, far, mean = self._parts.near, self._parts.far, self._mean
+        pieces = self._toward * (1 + (near + mean) ** 2) + self._away * (1 + (far - mean) ** 2)
+        variance = pieces + self._zero * mean**2 - 2 * self._scale * self._parts.b
+        return np.asarray(np.abs(self._unit) * np.sqrt(np.maximum(variance, 0)))
+
+    def _beyond(self, share: float) -> Array:
+        """The point that has this share of the probability beyond it, on the side of y."""
+        point = np.zeros(self._unit.shape)
+        sides = (1, share, self._toward, self._parts.near), (-1, 1 - share, self._away, self._parts.far)
+        for sign, tail, mass, cut in sides:
+            here = mass > tail
+            log_tail = np.log(tail / mass[here]) + special.log_ndtr(-cut[here])
+            point[here] = -sign * (cut[here] + special.ndtri_exp(log_tail))
+        return np.asarray(self._unit * point + 0.0)
+
+    def median(self) -> Array:
+        return self._beyond(0.5)
+
+    def interval(self, level: float) -> tuple[Array, Array]:
+        ends = self._beyond((1 - level) / 2), self._beyond((1 + level) / 2)
+        return np.minimum(*ends), np.maximum(*ends)

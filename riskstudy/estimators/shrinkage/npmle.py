@@ -1,0 +1,57 @@
+"""Nonparametric empirical Bayes."""
+
+import numpy as np
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array
+from riskstudy.estimators.base import Decision, Problem, Rule
+from riskstudy.estimators.shrinkage.common import POSTERIOR_PARTS, _FitsPrior, in_pieces, known_sds, power_of_two
+from riskstudy.estimators.shrinkage.kiefer_wolfowitz import MOST_MEANS, TOO_WIDE, fit_mixing, kernel
+
+
+class Npmle(_FitsPrior):
+    """The posterior mean under the prior that maximises the marginal likelihood over all distributions.
+
+    This is Kiefer and Wolfowitz's (1956) nonparametric MLE, as a rule for normal means by Jiang and Zhang (2009).
+    Its intervals take the fitted prior, which has few atoms, as known, and so cover too seldom.
+    """
+
+    def rule(self, problem: Problem) -> Rule:
+        sd = known_sds(problem, self)
+        if len(sd) > MOST_MEANS:
+            raise InputError(f'npmle takes up to {MOST_MEANS:,} means, not {len(sd):,}. Use "spike_and_slab".')
+        tail = (1 - problem.level) / 2
+
+        def summarise(y: Array, atoms: Array, weights: Array) -> Decision:
+            posterior = kernel(atoms, y, sd)
+            posterior *= weights[:, :, None]
+            posterior /= posterior.sum(axis=1, keepdims=True)
+            # Measured from one atom, the mean under a point mass is that atom exactly.
+            first = np.take_along_axis(atoms, weights.argmax(axis=1)[:, None], axis=1)
+            mean = first + ((atoms - first)[:, None, :] @ posterior)[:, 0]
+            if not self.intervals:
+                return {"estimate": mean}
+            below = posterior.cumsum(axis=1)
+            lower, upper = (
+                np.take_along_axis(atoms, (below >= share).argmax(axis=1), axis=1) for share in (tail, 1 - tail)
+            )
+            return {
+                "estimate": mean,
+                "se": np.sqrt((posterior * np.square(atoms[:, :, None] - mean[:, None, :])).sum(axis=1)),
+                "lower": lower,
+                "upper": upper,
+                "prior_atoms": (weights > 0).sum(axis=1),
+            }
+
+        def decide(y: Array) -> Decision:
+            y = np.ascontiguousarray(y)
+            prior = fit_mixing(y, sd)
+            decision: Decision = in_pieces(summarise, 2**17 // (prior.atoms[0].size * len(sd)), y, *prior)
+            return decision
+
+        return Rule(
+            lambda y: in_pieces(decide, 2**16 // max(len(sd), 64), y),
+            gives=POSTERIOR_PARTS | {"prior_atoms"} if self.intervals else frozenset({"estimate"}),
+            batch=power_of_two(2**17 / (len(sd) + 20)),
+            failure=TOO_WIDE,
+        )

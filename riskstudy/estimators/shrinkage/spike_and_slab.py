@@ -1,0 +1,41 @@
+"""Empirical Bayes for sparse means."""
+
+from typing import Literal
+
+from pydantic import PositiveFloat
+
+from riskstudy.core.types import Array
+from riskstudy.estimators.base import Decision, Problem, Rule
+from riskstudy.estimators.shrinkage.common import POSTERIOR_PARTS, _FitsPrior, in_pieces, known_sds, power_of_two
+from riskstudy.estimators.shrinkage.laplace_slab import SlabPosterior, fit_slab
+
+
+class SpikeAndSlab(_FitsPrior):
+    """Empirical Bayes for sparse means: each θ is 0, or with probability w is drawn from a Laplace slab.
+
+    The weight w and the slab's scale maximise the marginal likelihood (Johnstone and Silverman, 2004), with no
+    bound on either. Its intervals take the fitted prior as known.
+    """
+
+    summary: Literal["mean", "median"] = "mean"
+    """The posterior median is a thresholding rule: it sets small observations to exactly 0."""
+    scale: PositiveFloat | None = None
+    """The slab's mean absolute value, in the units of θ. Leave it out, and it is fitted."""
+
+    def rule(self, problem: Problem) -> Rule:
+        sd = known_sds(problem, self)
+
+        def decide(y: Array) -> Decision:
+            prior = fit_slab(y, sd, None if self.scale is None else 1 / self.scale)
+            posterior = SlabPosterior(y, sd, prior)
+            decision = {"estimate": posterior.mean() if self.summary == "mean" else posterior.median()}
+            if self.intervals:
+                decision["lower"], decision["upper"] = posterior.interval(problem.level)
+                decision |= {"se": posterior.sd(), "slab_weight": prior.weight, "slab_scale": 1 / prior.rate}
+            return decision
+
+        return Rule(
+            lambda y: in_pieces(decide, 2**14 // len(sd), y),
+            gives=POSTERIOR_PARTS | {"slab_weight", "slab_scale"} if self.intervals else frozenset({"estimate"}),
+            batch=power_of_two(2**19 / (len(sd) + 5)),
+        )
