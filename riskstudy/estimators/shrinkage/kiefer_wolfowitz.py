@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from riskstudy.core.types import Array
+from riskstudy.numerics.bump_grid import NODES, POINTS, Panels, count_below, dyadic, interpolate, packed
 from riskstudy.numerics.nonnegative import nonnegative_step
-from riskstudy.numerics.panels import NODES, POINTS, Panels, count_below, dyadic, interpolate, packed
 
 TOLERANCE = 5e-7
 """The largest gradient left on the grid. With the error of interpolation, it bounds the shortfall by 1e-6."""

@@ -3,7 +3,7 @@ import pytest
 from scipy import optimize, stats
 
 from riskstudy.estimators.shrinkage.kiefer_wolfowitz import fit_mixing
-from riskstudy.numerics.panels import POINTS, Panels
+from riskstudy.numerics.bump_grid import POINTS, Panels
 
 
 def problem(name):
