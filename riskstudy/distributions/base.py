@@ -157,9 +157,9 @@ class Distribution(ABC):
 
     def map(self, function: Callable[[Array], Array]) -> "Distribution":
         """The distribution of function(X), for a function that acts elementwise."""
-        from riskstudy.distributions.mapped import Mapped
+        from riskstudy.distributions.mapped import mapped
 
-        return Mapped(self, function)
+        return mapped(self, function)
 
     def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
         """A rule for each element by itself, exact to about 1e-9 for functions that are smooth between `breaks`."""

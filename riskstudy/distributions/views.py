@@ -1,8 +1,9 @@
 """Distributions that pass every question on to another."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -96,6 +97,9 @@ class _Of(View):
     def inner(self) -> Distribution:
         return self.source
 
+    def map(self, function: Callable[[Array], Array]) -> Distribution:
+        return replace(self, source=self.source.map(function))
+
     def _whole(self, x: Values) -> tuple[Array, tuple[int, ...]]:
         """`x` with every axis of this view, and the axes in front of those."""
         whole = np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))
@@ -103,14 +107,14 @@ class _Of(View):
 
 
 @dataclass(frozen=True, eq=False)
-class Vectors(_Of):
-    """Each `size` consecutive rows of a batch of numbers as one vector."""
+class Folded(_Of):
+    """A batch of numbers folded to the shape (rows, `size`), as when each row is a vector."""
 
     size: int
 
     def _to_inner(self, x: Values) -> Values:
         whole, front = self._whole(x)
-        return whole.reshape(*front, -1) if np.ndim(x) else x
+        return whole.reshape(*front, len(self.source)) if np.ndim(x) else x
 
     def _from_inner(self, values: Array) -> Array:
         return values.reshape(*values.shape[:-1], len(self.source) // self.size, self.size)
@@ -127,6 +131,13 @@ class Coordinate(_Of):
 
     def _from_inner(self, values: Array) -> Array:
         return values[..., self.index]
+
+
+@dataclass(frozen=True, eq=False)
+class Only(Coordinate):
+    """The one distribution in a batch of one, which then has the shape ()."""
+
+    index: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,3 +200,63 @@ class Rows(_Of):
     def points(self) -> Nodes:
         values, weights, _ = self.source.points()
         return Nodes(values[:, self.rows], np.broadcast_to(weights, values.shape[:2])[:, self.rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Stacked(Distribution):
+    """Batches of numbers as the coordinates of a batch of vectors."""
+
+    parts: Sequence[Distribution]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.parts[0]), len(self.parts))
+
+    def _ask(self, question: str, *x: Values) -> Array:
+        wholes = [np.broadcast_to(value, np.broadcast_shapes(np.shape(value), self.shape)) for value in x]
+        answers = [getattr(part, question)(*(whole[..., j] for whole in wholes)) for j, part in enumerate(self.parts)]
+        return np.stack(answers, axis=-1)
+
+    def cdf(self, x: Values) -> Array:
+        return self._ask("cdf", x)
+
+    def quantile(self, q: Values) -> Array:
+        return self._ask("quantile", q)
+
+    def log_pdf(self, x: Values) -> Array:
+        return self._ask("log_pdf", x)
+
+    def mass(self, x: Values) -> Array:
+        return self._ask("mass", x)
+
+    def mean(self) -> Array:
+        return self._ask("mean")
+
+    def variance(self) -> Array:
+        return self._ask("variance")
+
+    def mode(self) -> Array:
+        return self._ask("mode")
+
+    def log_mgf(self, t: float) -> Array:
+        return np.stack([part.log_mgf(t) for part in self.parts], axis=-1)
+
+    def hpd(self, level: float = 0.95) -> Array:
+        return np.stack(_level([part.hpd(level) for part in self.parts], 1, constant_values=np.nan), axis=1)
+
+    def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
+        cuts = [np.broadcast_to(point, self.shape) for point in breaks]
+        rules = [np.broadcast_arrays(*part.nodes([cut[:, j] for cut in cuts])) for j, part in enumerate(self.parts)]
+        values, weights, remote = zip(*rules, strict=True)
+        return Nodes(
+            *(np.stack(parts, -1) for parts in (_level(values, 0, mode="edge"), _level(weights, 0), _level(remote, 0)))
+        )
+
+
+def _level(arrays: Sequence[Array], axis: int, **how: Any) -> list[Array]:
+    """`arrays`, padded along `axis` to one length."""
+    length = max(array.shape[axis] for array in arrays)
+    return [
+        np.pad(array, [(0, length - size if at == axis else 0) for at, size in enumerate(array.shape)], **how)
+        for array in arrays
+    ]

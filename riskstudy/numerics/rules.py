@@ -41,3 +41,21 @@ def total(terms: Array) -> Array:
     if terms[0].size == 1:
         return np.asarray(np.cumsum(terms, axis=0)[-1])
     return np.asarray(np.ascontiguousarray(terms).sum(axis=0))
+
+
+@cache
+def gauss_lobatto(order: int) -> tuple[Array, Array]:
+    """Nodes on [−1, 1] that include both ends, and the matrix from values there to Legendre coefficients."""
+    inner = np.polynomial.legendre.Legendre.basis(order - 1).deriv().roots()
+    nodes = np.concatenate([[-1], (inner - inner[::-1]) / 2, [1]])
+    return nodes, np.linalg.inv(np.polynomial.legendre.legvander(nodes, order - 1))
+
+
+@cache
+def normal_lattice() -> tuple[Array, Array]:
+    """Points (987, 2) and weights for a pair of standard normals: a Fibonacci lattice, stretched by a logit."""
+    count, step = 987, 610
+    cells = (np.stack([np.arange(count), np.arange(count) * step % count], axis=1) + 0.5) / count
+    scores = 0.9 * np.log(cells / (1 - cells))
+    weights = np.prod(np.exp(-np.square(scores) / 2) / (cells * (1 - cells)), axis=1)
+    return scores, weights / weights.sum()

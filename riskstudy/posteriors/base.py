@@ -77,6 +77,9 @@ class Posterior(View):
     def points(self) -> Nodes:
         return self.inner.points()
 
+    def map(self, function: Callable[[Array], Array]) -> Distribution:
+        return self.inner.map(function)
+
     def joint_log_pdf(self, x: Values) -> Array:
         return self.inner.joint_log_pdf(x)
 

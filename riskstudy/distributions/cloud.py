@@ -1,0 +1,113 @@
+"""Continuous distributions known by a cloud of points: a sampler's draws, or the nodes of a rule."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.types import Array
+from riskstudy.distributions.atoms import Atoms
+from riskstudy.distributions.base import Distribution, Nodes, Values
+from riskstudy.distributions.families import LOG_ROOT_2PI
+from riskstudy.numerics.rules import leading
+from riskstudy.numerics.tables import count_below, pick
+
+_KERNELS = 192
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud(Distribution):
+    """Probabilities and quantiles interpolate between the points. The density is a kernel estimate."""
+
+    rule: Nodes
+    low: Values = -np.inf
+    high: Values = np.inf
+    moments: Values = np.inf
+    """The order from which moments are infinite, where that is known. Points cannot show it."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.rule.values.shape[1:]
+
+    def support(self) -> tuple[Values, Values]:
+        return self.low, self.high
+
+    def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
+        extra = (1,) * (self.rule.values.ndim - self.rule.weights.ndim)
+        return self.rule._replace(weights=self.rule.weights.reshape(self.rule.weights.shape + extra))
+
+    def points(self) -> Nodes:
+        return self.rule
+
+    def mean(self) -> Array:
+        return np.where(np.greater(self.moments, 1), super().mean(), np.nan)
+
+    def variance(self) -> Array:
+        return np.where(np.greater(self.moments, 2), super().variance(), np.inf + 0 * self.rule.values[0])
+
+    def log_mgf(self, t: float) -> Array:
+        return np.where(np.greater(self.moments, 1e9), super().log_mgf(t), np.nan)
+
+    def map(self, function: Callable[[Array], Array]) -> Distribution:
+        with np.errstate(all="ignore"):
+            values = np.asarray(function(self.rule.values), dtype=float)
+        return Cloud(self.rule._replace(values=values))
+
+    @cached_property
+    def _steps(self) -> tuple[Array, Array]:
+        """The points in rising order, and the probability up to the middle of each."""
+        values, below = Atoms(*self.nodes()[:2]).ladder
+        return values, (below[:-1] + below[1:]) / 2
+
+    @np.errstate(all="ignore")
+    def _interpolate(self, x: Values, known: Array, wanted: Array) -> Array:
+        place = np.clip(count_below(known, x), 1, len(known) - 1)
+        left, right = pick(known, place - 1), pick(known, place)
+        share = np.clip(np.where(right > left, (x - left) / (right - left), 1), 0, 1)
+        before = pick(wanted, place - 1)
+        return np.asarray(
+            before + share * (pick(wanted, place) - before) + 0 * (self._steps[0][-1] + self._steps[1][-1])
+        )
+
+    def cdf(self, x: Values) -> Array:
+        values, middles = self._steps
+        return np.where(x < values[0], 0, np.where(x >= values[-1], 1, self._interpolate(x, values, middles)))
+
+    def quantile(self, q: Values) -> Array:
+        return self._interpolate(q, *self._steps[::-1])
+
+    @cached_property
+    def _kernels(self) -> tuple[Array, Array]:
+        """Equally likely centres, and their widths: Silverman's, but wider where the centres are far apart."""
+        centers = self.quantile(leading((np.arange(_KERNELS) + 0.5) / _KERNELS, len(self.shape)))
+        eighths = centers[_KERNELS // 16 :: _KERNELS // 8]
+        # The narrowest quarter of the probability sets the width, so that separated modes are not smeared.
+        spread = (eighths[2:] - eighths[:-2]).min(axis=0) / 0.64
+        width = 1.3 * spread * len(self.rule.values) ** -0.2
+        gaps = np.diff(centers, axis=0)
+        gaps = np.minimum(np.concatenate([gaps[:1], gaps]), np.concatenate([gaps, gaps[-1:]]))
+        return centers, np.maximum(width, 2 * gaps)
+
+    @np.errstate(all="ignore")
+    def log_pdf(self, x: Values) -> Array:
+        centers, widths = self._kernels
+        density = np.zeros(np.broadcast_shapes(np.shape(x), self.shape))
+        bounded = [end for end in (self.low, self.high) if np.isfinite(end).all()]
+        for image in (x, *(2 * end - x for end in bounded)):
+            for center, width in zip(centers, widths, strict=True):
+                density += np.exp(-0.5 * np.square((image - center) / width)) / width
+        logs = np.log(density / _KERNELS) - LOG_ROOT_2PI
+        return np.where((x < self.low) | (x > self.high), -np.inf, logs)
+
+    def outline(self) -> Array:
+        centers, widths = self._kernels
+        ends = centers[0] - 8 * widths[0], centers[-1] + 8 * widths[-1]
+        grid = np.concatenate([ends[0][None], centers[:3], centers[3:-3:4], centers[-3:], ends[1][None]])
+        return np.asarray(np.clip(grid, self.low, self.high))
+
+    def __getitem__(self, rows: Any) -> "Cloud":
+        rule = (np.broadcast_to(part, (len(self.rule.values), len(self)))[:, rows] for part in self.rule[1:])
+        low, high, moments = (np.broadcast_to(part, self.shape)[rows] for part in (self.low, self.high, self.moments))
+        return replace(self, rule=Nodes(self.rule.values[:, rows], *rule), low=low, high=high, moments=moments)

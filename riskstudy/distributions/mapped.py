@@ -1,0 +1,147 @@
+"""The distribution of a function of a random number."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from riskstudy.core.types import Array
+from riskstudy.distributions.atoms import Atoms
+from riskstudy.distributions.base import Distribution, Nodes, Values
+from riskstudy.numerics.levels import Landscape
+from riskstudy.numerics.roots import find_root
+from riskstudy.numerics.tables import first_marked, pick
+
+_MOST_CORNERS = 8
+
+
+def mapped(source: Distribution, function: Callable[[Array], Array]) -> Distribution:
+    return Atoms(*source.atoms()).map(function) if source.discrete else Mapped(source, function)
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped(Distribution):
+    """function(X). The function may turn, and may be constant in stretches, as abs(x) and x > 0 do."""
+
+    source: Distribution
+    function: Callable[[Array], Array]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.source.shape
+
+    @np.errstate(all="ignore")
+    def _apply(self, x: Array) -> Array:
+        whole = np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))
+        return np.where(np.isnan(whole), np.nan, np.asarray(self.function(whole), dtype=float))
+
+    @cached_property
+    def _rule(self) -> Nodes:
+        return self.source.nodes()
+
+    @cached_property
+    def _land(self) -> Landscape:
+        """The function over the nodes that matter."""
+        values, weights, _ = np.broadcast_arrays(*self._rule)
+        held = np.where(weights > 1e-18, values, np.nan)
+        return Landscape(self._apply, np.fmax.accumulate(np.sort(held, axis=0), axis=0))
+
+    @cached_property
+    @np.errstate(invalid="ignore")
+    def _slopes(self) -> Array:
+        """The sign of each step of the function along the grid, or NaN where the grid all but stands still."""
+        grid = self._land.grid
+        moves = np.diff(grid, axis=0) > 1e-9 * (abs(grid[1:]) + abs(grid[len(grid) // 2]))
+        return np.where(moves, np.sign(np.diff(self._land.values, axis=0)), np.nan)
+
+    @cached_property
+    def _direction(self) -> Array:
+        """1 where the function only rises, −1 where it only falls, and else 0."""
+        return np.asarray(1 * ~(self._slopes < 0).any(axis=0) - 1 * ~(self._slopes > 0).any(axis=0))
+
+    @cached_property
+    def _corners(self) -> list[Array]:
+        """Where the function turns, and where a stretch on which it is constant begins or ends."""
+        land, flat = self._land, self._slopes == 0
+        corners = list(land.turns[:_MOST_CORNERS]) if (land.turns != land.grid[0]).any() else []
+        for step in (1, -1) if flat.any() else ():
+            edge = (self._slopes[::step][1:] != 0) & flat[::step][:-1]
+            place, real = first_marked(edge, _MOST_CORNERS)
+            inside, outside = pick(land.grid[::step], place + 1), pick(land.grid[::step], place + 2)
+            level = self._apply(inside)
+
+            def leaves(x: Array, level: Array = level) -> Array:
+                return np.where(self._apply(x) == level, -1.0, 1.0)
+
+            corners += list(find_root(leaves, inside, np.where(real, outside, inside), 1e-13 * abs(outside - inside)))
+        return corners
+
+    def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
+        cuts = [end for point in breaks for side in self._land.above(point) for end in side] + self._corners
+        rule = self.source.nodes(cuts) if cuts else self._rule
+        return rule._replace(values=self._apply(rule.values))
+
+    def _by_layer(self, answer: Callable[[Array], Array], y: Values) -> Array:
+        whole = np.broadcast_to(y, np.broadcast_shapes(np.shape(y), self.shape))
+        layers = [np.where(np.isnan(layer), np.nan, answer(layer)) for layer in whole.reshape(-1, *self.shape)]
+        return np.reshape(layers, whole.shape) + 0 * self._land.grid[0]
+
+    def _above(self, y: Array, strictly: bool) -> Array:
+        start, end = self._land.above(y, strictly)
+        return np.asarray(np.where(np.isnan(start), 0, self.source.sf(start) - self.source.sf(end)).sum(axis=0))
+
+    def sf(self, x: Values) -> Array:
+        return self._by_layer(lambda y: self._above(y, strictly=True), x)
+
+    def cdf(self, x: Values) -> Array:
+        return np.asarray(1 - self.sf(x))
+
+    def mass(self, x: Values) -> Array:
+        held = self._by_layer(lambda y: self._above(y, strictly=False) - self._above(y, strictly=True), x)
+        return np.where(held < 1e-10, 0, held)
+
+    def quantile(self, q: Values) -> Array:
+        direct = self._apply(self.source.quantile(np.where(self._direction < 0, 1 - q, q)))
+        if (monotone := (self._direction != 0) | np.isnan(self._land.grid[0])).all():
+            return direct
+        low, high = self._land.values.min(axis=0), self._land.values.max(axis=0)
+        unit = np.maximum(np.median(abs(self._land.values), axis=0), 1e-300)
+        ends = (np.arcsinh(np.nan_to_num(end / unit)) for end in (low, high))
+        found = unit * np.sinh(find_root(lambda step: self.cdf(unit * np.sinh(step)) - q, *ends, 1e-13))
+        for value, mass in zip(*self.atoms(), strict=True):
+            below = self.cdf(value)
+            found = np.where((mass > 0) & (below - mass <= q) & (q <= below), value, found)
+        return np.where(monotone, direct, found)
+
+    def atoms(self) -> tuple[Array, Array]:
+        flat = self._slopes == 0
+        if not flat.any():
+            return super().atoms()
+        place, real = first_marked(flat & ~np.concatenate([np.zeros_like(flat[:1]), flat[:-1]]), _MOST_CORNERS)
+        values = np.sort(np.where(real, pick(self._land.values, place), pick(self._land.values, place[:1])), axis=0)
+        fresh = np.concatenate([np.ones_like(real[:1]), values[1:] != values[:-1]])
+        return values, self.mass(values) * fresh
+
+    def support(self) -> tuple[Values, Values]:
+        return self._land.values.min(axis=0), self._land.values.max(axis=0)
+
+    def outline(self) -> Array:
+        grid = self._land.values
+        return np.sort(grid[np.linspace(0, len(grid) - 1, 65).astype(int)], axis=0) + 0 * self._land.grid[0]
+
+    @cached_property
+    def _spread(self) -> Array:
+        return np.asarray(self.source.quantile(0.6) - self.source.quantile(0.4))
+
+    @np.errstate(all="ignore")
+    def log_pdf(self, x: Values) -> Array:
+        def density(y: Array) -> Array:
+            points = np.concatenate(self._land.above(y))
+            low, high = self.source.support()
+            step = 1e-3 * np.minimum(self._spread, np.minimum(points - low, high - points))
+            near, far = (self._apply(points + k * step) - self._apply(points - k * step) for k in (1, 2))
+            terms = np.exp(self.source.log_pdf(points)) * 12 * step / abs(8 * near - far)
+            return np.asarray(np.where(np.isfinite(points) & ~np.isnan(terms), terms, 0).sum(axis=0))
+
+        return np.log(self._by_layer(density, x))

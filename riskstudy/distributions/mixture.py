@@ -1,0 +1,230 @@
+"""Mixtures, with weights of their own for each row."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from riskstudy.core.types import Array
+from riskstudy.distributions.atoms import Atoms
+from riskstudy.distributions.base import Distribution, Nodes, Values
+from riskstudy.numerics.roots import find_root
+from riskstudy.numerics.rules import leading, total
+from riskstudy.numerics.tables import pick
+
+_MOST_TERMS = 2**21
+
+
+class _Mixed(Distribution):
+    weights: Array
+    """(components, *shape), or broadcasting to it."""
+
+    @abstractmethod
+    def _each(self, question: str, *arguments: Values) -> Array:
+        """Each component's answer, along axis 0."""
+
+    def _weights(self, ndim: int) -> Array:
+        return np.expand_dims(self.weights, tuple(range(1, 1 + ndim - self.weights.ndim)))
+
+    @np.errstate(invalid="ignore")
+    def _average(self, answers: Array) -> Array:
+        weights = self._weights(answers.ndim)
+        return total(np.where(weights == 0, 0, weights * answers))
+
+    @np.errstate(all="ignore")
+    def _log_average(self, logs: Array) -> Array:
+        weights = self._weights(logs.ndim)
+        logs = np.where(weights == 0, -np.inf, logs + np.log(weights))
+        top = np.nan_to_num(logs.max(axis=0), nan=np.nan, posinf=0, neginf=0)
+        return np.asarray(top + np.log(total(np.exp(logs - top))))
+
+    def _at(self, x: Values, answer: Callable[[Array], Array]) -> Array:
+        """`answer(x)`, in slices if the components would together take too much memory."""
+        whole = np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))
+        if whole.ndim == len(self.shape) or whole.size * len(self.weights) <= _MOST_TERMS:
+            return answer(whole)
+        flat = whole.reshape(-1, *self.shape)
+        slices = np.array_split(flat, min(len(flat), whole.size * len(self.weights) // _MOST_TERMS + 1))
+        return np.concatenate([answer(part) for part in slices]).reshape(whole.shape)
+
+    def cdf(self, x: Values) -> Array:
+        return np.asarray(np.minimum(self._at(x, lambda x: self._average(self._each("cdf", x))), 1))
+
+    def sf(self, x: Values) -> Array:
+        return np.asarray(np.minimum(self._at(x, lambda x: self._average(self._each("sf", x))), 1))
+
+    def mass(self, x: Values) -> Array:
+        return self._at(x, lambda x: self._average(self._each("mass", x)))
+
+    def log_pdf(self, x: Values) -> Array:
+        return self._at(x, lambda x: self._log_average(self._each("log_pdf", x)))
+
+    def mean(self) -> Array:
+        return self._average(self._each("mean"))
+
+    @np.errstate(invalid="ignore")
+    def variance(self) -> Array:
+        within = self._average(self._each("variance"))
+        return np.where(within == np.inf, np.inf, within + self._average(np.square(self._each("mean") - self.mean())))
+
+    def log_mgf(self, t: float) -> Array:
+        return self._log_average(self._each("log_mgf", t))
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _frame(self) -> tuple[Array, Array]:
+        """A centre and a spread, from the heaviest component that has a spread."""
+        lower, upper = self._each("quantile", 0.16), self._each("quantile", 0.84)
+        best = np.nan_to_num(self.weights + (upper > lower) * (self.weights > 0)).argmax(axis=0)
+        lower, upper = pick(lower, best), pick(upper, best)
+        return (lower + upper) / 2, np.where(upper > lower, (upper - lower) / 2, 1)
+
+    @np.errstate(all="ignore")
+    def _invert(self, excess: Callable[[Array], Array]) -> Array:
+        """The root of a rising function, sought in a coordinate that spans all magnitudes."""
+        center, spread = self._frame
+        low, high = self.support()
+
+        def place(step: Array) -> Array:
+            return np.asarray(np.clip(center + spread * np.sinh(np.sinh(step)), low, high))
+
+        if not self.discrete:
+            return place(find_root(lambda step: excess(place(step)), -6.0, 6.0, 1e-13))
+        # The values are whole numbers: double until past the root, and then halve.
+        below = np.asarray(low - 1.0)
+        above = np.minimum(high, 2.0**53) + 0 * excess(center)
+        while (unsettled := above - below > 1).any():
+            middle = np.floor(np.minimum((below + above) / 2, 2 * np.maximum(below, center + spread) + 1))
+            enough = excess(middle) >= 0
+            below, above = np.where(unsettled & ~enough, middle, below), np.where(unsettled & enough, middle, above)
+        return np.asarray(above)
+
+    def quantile(self, q: Values) -> Array:
+        score = special.ndtri(np.clip(q, 1e-300, 1 - 2**-52))
+        return self._invert(lambda x: np.clip(special.ndtri(self.cdf(x)), -40, 9) - score)
+
+    def upper_quantile(self, q: Values) -> Array:
+        score = special.ndtri(np.clip(q, 1e-300, 1 - 2**-52))
+        return self._invert(lambda x: score - np.clip(special.ndtri(self.sf(x)), -40, 9))
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(_Mixed):
+    """Components of one kind, held as one distribution of shape (components, *shape): densities, or counts."""
+
+    components: Distribution
+    weights: Array
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return np.broadcast_shapes(self.components.shape, self.weights.shape)[1:]
+
+    @property
+    def discrete(self) -> bool:
+        return self.components.discrete
+
+    def _each(self, question: str, *arguments: Values) -> Array:
+        axis = -len(self.shape) - 1
+        spread = [np.expand_dims(x, axis) if np.ndim(x) else x for x in arguments]
+        return np.moveaxis(getattr(self.components, question)(*spread), axis, 0)
+
+    def support(self) -> tuple[Values, Values]:
+        low, high = (np.broadcast_to(end, self.components.shape) for end in self.components.support())
+        return low.min(axis=0), high.max(axis=0)
+
+    def joint_log_pdf(self, x: Values) -> Array:
+        if len(self.shape) < 2:
+            return self.log_pdf(x)
+        logs = self._each("log_pdf", np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape)))
+        return self._log_average(logs.sum(axis=-1, keepdims=True))[..., 0]
+
+    def atoms(self) -> tuple[Array, Array]:
+        if not self.discrete:
+            return super().atoms()
+        first = self.quantile(1e-15)
+        values = first + leading(np.arange(np.nanmax(self.quantile(1 - 1e-12) - first, initial=0) + 1), len(self.shape))
+        return values, self.mass(values)
+
+    def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
+        return Nodes(*self.atoms()) if self.discrete else super().nodes(breaks)
+
+    def outline(self) -> Array:
+        ends = self.quantile(1e-10), self.upper_quantile(1e-10)
+        center, spread = self._frame
+        first, last = (np.arcsinh((end - center) / spread) for end in ends)
+        return np.asarray(
+            center + spread * np.sinh(first + (last - first) * leading(np.linspace(0, 1, 129), len(self.shape)))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Blend(_Mixed):
+    """A few components of any kinds and of one shape, such as a point mass and a slab."""
+
+    parts: Sequence[Distribution]
+    weights: Array
+
+    @staticmethod
+    def of(parts: Sequence[Distribution], weights: Array) -> Distribution:
+        """The mixture, as plain atoms if that is all there is."""
+        mixed = Blend(parts, weights)
+        return Atoms(*mixed.nodes()[:2]) if all(isinstance(part, Atoms) for part in parts) else mixed
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.parts[0].shape
+
+    @property
+    def discrete(self) -> bool:
+        return all(part.discrete for part in self.parts)
+
+    def _each(self, question: str, *arguments: Values) -> Array:
+        answers = [getattr(part, question)(*arguments) for part in self.parts]
+        if question == "log_pdf" and not self.discrete:
+            answers = [-np.inf if part.discrete else answer for part, answer in zip(self.parts, answers, strict=True)]
+        return np.stack(np.broadcast_arrays(*answers))
+
+    def support(self) -> tuple[Values, Values]:
+        lows, highs = zip(*(part.support() for part in self.parts), strict=True)
+        return np.fmin.reduce(np.broadcast_arrays(*lows)), np.fmax.reduce(np.broadcast_arrays(*highs))
+
+    def _joined(self, rules: Sequence[Nodes]) -> Nodes:
+        spread = [np.broadcast_arrays(*rule) for rule in rules]
+        values, _, remote = (np.concatenate(parts) for parts in zip(*spread, strict=True))
+        weights = [
+            np.where(weight == 0, 0, weight * rule[1]) for weight, rule in zip(self.weights, spread, strict=True)
+        ]
+        return Nodes(values, np.concatenate(weights), remote)
+
+    def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
+        return self._joined([part.nodes(breaks) for part in self.parts])
+
+    def atoms(self) -> tuple[Array, Array]:
+        values, masses, _ = self._joined([Nodes(*part.atoms()) for part in self.parts])
+        return Atoms(np.nan_to_num(values), masses).atoms() if len(values) else (values, masses)
+
+    def quantile(self, q: Values) -> Array:
+        result = super().quantile(q)
+        for value, mass in () if self.discrete else zip(*self.atoms(), strict=True):
+            below = self.cdf(value)
+            result = np.where((mass > 0) & (below - mass <= q) & (q <= below), value, result)
+        return result
+
+    def upper_quantile(self, q: Values) -> Array:
+        return Distribution.upper_quantile(self, q)
+
+    def map(self, function: Callable[[Array], Array]) -> Distribution:
+        return Blend.of([part.map(function) for part in self.parts], self.weights)
+
+    def outline(self) -> Array:
+        grids = [
+            (part.outline(), part.quantile(leading(np.linspace(0.02, 0.98, 25), len(self.shape))))
+            for part in self.parts
+            if not part.discrete
+        ]
+        grid = np.sort(np.concatenate([points for pair in grids for points in pair]), axis=0)
+        grid = np.fmax.accumulate(grid, axis=0)
+        return np.sort(np.concatenate([grid, (grid[:-1] + grid[1:]) / 2]), axis=0)

@@ -1,0 +1,229 @@
+"""Distributions known by a log density, and integrated numerically."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array
+from riskstudy.distributions.base import Distribution, Nodes, Values
+from riskstudy.distributions.views import Only
+from riskstudy.numerics.line import Integrand, Line
+from riskstudy.numerics.panels import LADDER, MOMENT_MARGIN, ORDER, integrate
+from riskstudy.numerics.peaks import RowFunction
+from riskstudy.numerics.roots import find_root
+from riskstudy.numerics.rules import composite, gauss_lobatto, total
+from riskstudy.numerics.tables import count_below, pick
+
+WORST_ERROR = 1e-5
+"""A row whose error estimate stays above this has failed."""
+
+_FINE_LADDER = np.interp(np.arange(2 * len(LADDER) - 1) / 2, np.arange(len(LADDER)), LADDER)[:, None]
+_DEEP = -120.0
+
+
+def tabulate(
+    log_density: RowFunction,
+    low: Values,
+    high: Values,
+    guesses: Array,
+    kinks: Array | None = None,
+    thorough: bool = False,
+    reach: float = 1e100,
+) -> "Tabulated":
+    """The distributions proportional to exp(log_density(x, rows)) between `low` and `high`.
+
+    `guesses`, (guesses, size), holds a point near each peak; with `thorough`, other peaks are searched for.
+    """
+    return Tabulated(Integrand(log_density, Line(low, high), guesses.shape[1], reach), guesses, kinks, thorough)
+
+
+def normalised(log_density: Callable[[Array], Array], low: float, high: float, thorough: bool) -> Distribution | None:
+    """The one distribution proportional to exp(log_density), or None if that has no finite integral."""
+    law = tabulate(lambda x, rows: log_density(x), low, high, np.array([[0.0], [1.0], [-1.0]]), thorough=thorough)
+    if law.log_integral[0] == np.inf:
+        return None
+    if law.log_integral[0] == -np.inf:
+        raise InputError(f"the density is zero wherever it was tried from {low:g} to {high:g}. Check its range.")
+    if not law.sound[0]:
+        raise InputError(f"the density cannot be integrated from {low:g} to {high:g}. Check it for NaN, or narrow it.")
+    return Only(law)
+
+
+class _Table(NamedTuple):
+    """Each row's panels in order, (panels, size), padded with empty ones."""
+
+    edges: Array
+    panel: Array
+    mass: Array
+    below: Array
+    above: Array
+    """The probability below and above each edge."""
+    density: Array
+    """(ORDER, all panels): the density of the place s in [−1, 1], at the nodes."""
+
+
+@cache
+def _antiderivative() -> Array:
+    """From values at the nodes to the power series in s of their integral from −1 to s."""
+    series = np.polynomial.legendre.legint(gauss_lobatto(ORDER)[1], lbnd=-1)
+    return np.stack([np.polynomial.legendre.leg2poly(column) for column in series.T], axis=1)
+
+
+def _horner(series: Array, s: Array) -> Array:
+    result = series[-1] * s
+    for coefficient in series[-2:0:-1]:
+        result += coefficient
+        result *= s
+    return np.asarray(result + series[0])
+
+
+class Tabulated(Distribution):
+    """Moments come straight from the quadrature; probabilities from the polynomial through each panel's nodes.
+
+    Probabilities are good to about 1e-9 in absolute terms, so a tail far smaller than that may come out as 0.
+    """
+
+    def __init__(self, integrand: Integrand, guesses: Array, kinks: Array | None, thorough: bool) -> None:
+        self._integrand, self._hints = integrand, (guesses, kinks, thorough)
+        self._rows = np.arange(integrand.size)
+        self._result = integrate(integrand, guesses, kinks, thorough)
+        self.log_integral: Array = self._result.log_integral
+        """+∞ where the integral diverges, and −∞ where the density is zero."""
+        self.error: Array = self._result.error
+        self.sound: Array = self.error < WORST_ERROR
+        self._blank = np.where(self.sound, 0.0, np.nan)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self._integrand.size,)
+
+    def support(self) -> tuple[Values, Values]:
+        return self._integrand.line.low, self._integrand.line.high
+
+    @np.errstate(all="ignore")
+    def mean(self) -> Array:
+        result = self._result
+        mean = result.origin + result.unit * result.totals[1] / result.totals[0]
+        below, above = self._divergence(1)
+        return np.asarray(mean + (above - below) + self._blank)
+
+    @np.errstate(all="ignore")
+    def variance(self) -> Array:
+        first, second = self._result.totals[1:3] / self._result.totals[0]
+        tails = self._divergence(2).sum(axis=0)
+        return np.asarray(np.where(tails == 0, self._result.unit**2 * (second - first**2), tails) + self._blank)
+
+    def _divergence(self, order: int) -> Array:
+        """For each tail: 0 if this moment is in reach, ∞ if it is infinite, and NaN if it is too nearly so."""
+        spare = self._integrand.moments - order
+        return np.where(spare >= MOMENT_MARGIN, 0, np.where(spare <= 0, np.inf, np.nan))
+
+    @np.errstate(all="ignore")
+    def log_pdf(self, x: Values) -> Array:
+        x = np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))
+        low, high = self.support()
+        inside = np.clip(x, np.nextafter(low, high) + 1e-100 * np.equal(low, 0), np.nextafter(high, low))
+        logs = self._integrand.log_density(inside.reshape(-1, len(self)), self._rows).reshape(x.shape)
+        return np.asarray(np.where((x < low) | (x > high), -np.inf, logs - self.log_integral) + self._blank)
+
+    @np.errstate(all="ignore")
+    def log_mgf(self, t: float) -> Array:
+        base, origin = self._integrand, self._result.origin
+        tilted = Integrand(lambda x, rows: base.log_density(x, rows) + t * (x - origin[rows]), base.line, base.size)
+        law = Tabulated(tilted, *self._hints)
+        known = np.where(law.sound | (law.log_integral == np.inf), law.log_integral, np.nan)
+        return np.asarray(t * origin + known - self.log_integral + self._blank)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _table(self) -> _Table:
+        result = self._result
+        panels = result.panels(np.lexsort((result.panels.left, result.panels.row)))
+        factor = np.exp(panels.top - result.peak[panels.row]) / result.totals[0, panels.row]
+        density = np.concatenate(result.values, axis=1).take(panels.column, axis=1) * (factor * panels.half)
+        counts = np.bincount(panels.row, minlength=len(self))
+        ends, place = np.cumsum(counts), np.arange(max(counts.max(initial=0), 1))[:, None]
+        panel = np.where(place < counts, ends - counts + place, len(panels.row))
+        last = np.append(0.0, panels.left + 2 * panels.half)[ends]
+        edges = np.vstack([np.where(place < counts, np.append(panels.left, 0)[panel], last), last])
+        masses, nothing = np.append(panels.sums[0] * factor, 0)[panel], np.zeros((1, len(self)))
+        below = np.vstack([nothing, masses.cumsum(axis=0)])
+        above = np.vstack([masses[::-1].cumsum(axis=0)[::-1], nothing])
+        return _Table(edges, panel, masses, below, above, np.pad(density, ((0, 0), (0, 1))))
+
+    @cached_property
+    def _series(self) -> Array:
+        return np.asarray(np.einsum("kn,np->kp", _antiderivative(), self._table.density))
+
+    @np.errstate(all="ignore")
+    def _locate(self, x: Values) -> tuple[Array, Array]:
+        """The panel that holds x, and the probability between its left edge and x."""
+        table, t = self._table, self._result.frame.to_t(x)
+        place = np.clip(count_below(table.edges, t) - 1, 0, len(table.panel) - 1)
+        left, right = pick(table.edges, place), pick(table.edges, place + 1)
+        s = np.where(t >= right, 1, np.where(t <= left, -1, 2 * (t - left) / (right - left) - 1))
+        part = _horner(self._series[:, pick(table.panel, place)], s)
+        whole = pick(table.mass, place)
+        return place, np.where(s == 1, whole, np.where(s == -1, 0, np.clip(part, 0, whole))) + self._blank
+
+    def cdf(self, x: Values) -> Array:
+        place, part = self._locate(x)
+        return np.asarray(np.minimum(pick(self._table.below, place) + part, 1))
+
+    def sf(self, x: Values) -> Array:
+        place, part = self._locate(x)
+        return np.asarray(np.clip(pick(self._table.above, place) - part, 0, 1))
+
+    @np.errstate(all="ignore")
+    def quantile(self, q: Values) -> Array:
+        table = self._table
+        place = np.clip(
+            count_below(table.below, np.minimum(q, table.below[-1]), strictly=True) - 1, 0, len(table.panel) - 1
+        )
+        series, rest = self._series[:, pick(table.panel, place)], q - pick(table.below, place)
+        s = find_root(lambda s: _horner(series, s) - rest, -1.0, 1.0, 1e-12)
+        left, right = pick(table.edges, place), pick(table.edges, place + 1)
+        low, high = self.support()
+        x = self._result.frame.to_x(left + (s + 1) / 2 * (right - left))
+        return np.asarray(np.where(np.less_equal(q, 0), low, np.where(np.greater_equal(q, 1), high, x)) + self._blank)
+
+    @np.errstate(all="ignore")
+    def coarse_nodes(self) -> Nodes:
+        """The rule that found the integral, which suits functions that are as smooth as the density."""
+        table, (nodes, coefficients) = self._table, gauss_lobatto(ORDER)
+        t = table.edges[:-1, None] + np.diff(table.edges, axis=0)[:, None] * (nodes[:, None] + 1) / 2
+        weights = np.moveaxis(table.density[:, table.panel], 0, 1) * (2 * coefficients[0][:, None])
+        return Nodes(self._inside(t.reshape(-1, len(self))), weights.reshape(-1, len(self)) + self._blank)
+
+    def _inside(self, t: Array) -> Array:
+        (low, high), reach = self.support(), self._integrand.reach
+        x = np.clip(self._result.frame.to_x(t), np.nextafter(low, high), np.nextafter(high, low))
+        return np.asarray(np.clip(x, np.where(np.equal(low, 0), 1 / reach, -reach), reach))
+
+    @np.errstate(all="ignore")
+    def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
+        """The panels, cut at `breaks` and carried far deeper into the tails, for functions that grow there."""
+        result, edges = self._result, self._table.edges
+        deep = np.where(result.ladder > result.peak + _DEEP, LADDER[:, None], 0)
+        first = np.minimum(edges[0], LADDER[np.maximum(np.searchsorted(LADDER, deep.min(axis=0)) - 1, 0)])
+        last = np.maximum(edges[-1], LADDER[np.minimum(np.searchsorted(LADDER, deep.max(axis=0)) + 1, len(LADDER) - 1)])
+        fine = _FINE_LADDER[((_FINE_LADDER >= first) & (_FINE_LADDER <= last)).any(axis=1)]
+        cuts = [np.nan_to_num(np.broadcast_to(result.frame.to_t(point), self.shape))[None] for point in breaks]
+        edges = np.sort(
+            np.clip(np.vstack([edges, np.broadcast_to(fine, (len(fine), len(self))), *cuts]), first, last), 0
+        )
+        t, weights = composite(edges, 10)
+        logs = result.frame.evaluate(t, self._rows)[1] - result.peak
+        weights = np.where(weights > 0, weights * np.exp(logs), 0)
+        return Nodes(self._inside(t), weights / total(weights) + self._blank, logs < 0.8 * _DEEP)
+
+    @np.errstate(all="ignore")
+    def outline(self) -> Array:
+        edges, (low, high) = self._table.edges, self.support()
+        steps = edges[:-1, None] + np.diff(edges, axis=0)[:, None] * np.arange(6)[:, None] / 6
+        points = self._inside(np.vstack([steps.reshape(-1, len(self)), edges[-1]]))
+        first, last = np.where(np.isfinite(low), low, points[0]), np.where(np.isfinite(high), high, points[-1])
+        return np.asarray(np.vstack([first, points, last]) + self._blank)
