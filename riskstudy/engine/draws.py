@@ -41,8 +41,8 @@ class Draws:
 
     @cached_property
     def radial(self) -> Radial:
-        assert self.scenario.model.sphere
-        return self.scenario.model.sphere.radial(self.noise, self.params["theta"])
+        assert self.scenario.sphere
+        return self.scenario.sphere.radial(self.noise, self.params["theta"])
 
 
 class Slice(Draws):

@@ -10,6 +10,7 @@ from riskstudy.engine.streams import BLOCK, piece_rows
 from riskstudy.estimators.base import Pole, Rule
 from riskstudy.losses.base import Loss
 from riskstudy.models.base import Model
+from riskstudy.models.sphere import Sphere
 from riskstudy.models.target import Target
 from riskstudy.priors.joint import Joint
 
@@ -38,6 +39,16 @@ class Scenario:
     @cached_property
     def stream_key(self) -> str:
         return json.dumps([self.seed, self.model.spec()], sort_keys=True)
+
+    @cached_property
+    def sphere(self) -> Sphere | None:
+        return self.model.sphere
+
+    @cached_property
+    def squared_error_weights(self) -> tuple[float, ...] | None:
+        """If every loss is a multiple of the squared error in θ, those multiples."""
+        weights = [loss.squared_error_weight(self.target.size or 1) for loss in self.losses]
+        return tuple(w for w in weights if w is not None) if self.target.is_theta and None not in weights else None
 
     @cached_property
     def drawn_width(self) -> int:

@@ -61,10 +61,20 @@ def _stretch(singularity: Singularity, distance: Array, along: Array) -> tuple[A
     return factor, singularity.stretch * factor**singularity.pole.codimension * density_ratio
 
 
+def _worth_stretching(singularity: Singularity, draws: Draws) -> bool:
+    """From 7 sds away, fewer than one draw in 10^9 comes within one sd of the pole."""
+    if singularity.stretch == 1 or draws.per_row:
+        return singularity.stretch != 1
+    offset = singularity.pole.offset(draws.params["theta"])
+    return bool(offset @ offset < (7 * singularity.sd) ** 2)
+
+
 def stretched_radial(singularity: Singularity, draws: Draws) -> tuple[Array, Array, Radial] | None:
     """The rows near the origin, their weights, and those data sets after the move."""
+    if not _worth_stretching(singularity, draws):
+        return None
     rows = np.flatnonzero(draws.radial.length < singularity.sd)
-    if singularity.stretch == 1 or not rows.size:
+    if not rows.size:
         return None
     length, along, across = (part[rows] for part in draws.radial)
     factor, weights = _stretch(singularity, length / singularity.sd, along / singularity.sd)
@@ -73,15 +83,17 @@ def stretched_radial(singularity: Singularity, draws: Draws) -> tuple[Array, Arr
 
 def stretched(singularity: Singularity, draws: Draws) -> tuple[Array, Array, Array, Array] | None:
     """The rows near the pole, their weights, those data sets after the move, and their feet on the pole."""
+    if not _worth_stretching(singularity, draws):
+        return None
     offset = singularity.pole.offset(draws.statistic)
     rows = np.flatnonzero(squared_length(offset) < singularity.sd**2)
-    if singularity.stretch == 1 or not rows.size:
+    if not rows.size:
         return None
-    offset = offset[rows]
+    offset = offset.T.take(rows, axis=1).T  # Column-major, like the batch.
     distance = np.sqrt(squared_length(offset))
     theta = singularity.pole.offset(draws.params["theta"][rows] if draws.per_row else draws.params["theta"])
     factor, weights = _stretch(
         singularity, distance / singularity.sd, (theta * offset).sum(axis=1) / distance / singularity.sd
     )
-    feet = draws.statistic[rows] - offset
+    feet = draws.statistic.T.take(rows, axis=1).T - offset
     return rows, weights, feet + factor[:, None] * offset, feet

@@ -63,11 +63,7 @@ def _scored(gives: frozenset[str], scenario: Scenario) -> bool:
 
 def _route(rule: Rule, scenario: Scenario, alone: bool) -> Route:
     model = scenario.model
-    symmetric = (
-        model.sphere is not None
-        and scenario.target.is_theta
-        and all(loss.squared_error_weight(model.width) is not None for loss in scenario.losses)
-    )
+    symmetric = scenario.sphere is not None and scenario.squared_error_weights is not None
     if symmetric and (rule.radial or rule.equivariant) and rule.deterministic and alone and not scenario.keep:
         return "radial"
     reads_count = rule.reads == "statistic" or model.width == 1

@@ -99,10 +99,10 @@ def _radial_scores(contender: Contender, draws: Draws, start: int) -> Scores:
         rows, weights, moved = near
         stretched, _ = radial_error(contender, moved, draws.noise, scenario, start)
         _reweigh(error, rows, weights, stretched, moved.along**2 + moved.across)
-    values: dict[Channel, Array] = {}
-    for position, loss in enumerate(scenario.losses):
-        weight = loss.squared_error_weight(scenario.model.width)
-        values[position] = error if weight in (1, None) else error * (weight or 0)
+    values: dict[Channel, Array] = {
+        position: error if weight == 1 else weight * error
+        for position, weight in enumerate(scenario.squared_error_weights or ())
+    }
     return Scores(len(error), values, log, light_tailed=contender.rule.function is None and not draws.per_row)
 
 

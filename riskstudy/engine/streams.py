@@ -13,9 +13,9 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.models.noise import Noise, Variate
 
-BLOCK = 2**14
+BLOCK = 2**15
 """The most replicates that are handled at once."""
-_NUMBERS_A_PIECE = 2**15
+_NUMBERS_A_PIECE = 2**17
 
 
 def piece_rows(width: int) -> int:

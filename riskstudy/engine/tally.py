@@ -44,7 +44,7 @@ class Sums:
     missing: Array | None = None
     """The number of NaNs in each group, if there were any."""
     largest: Array | None = None
-    """The largest values, in no order, if they are tracked."""
+    """The largest values, in no order, of the blocks in which one stood out."""
 
     @classmethod
     def of(cls, values: Array, tail: bool = False) -> "Sums":
@@ -54,7 +54,9 @@ class Sums:
             nans = np.isnan(values)
             missing, present, values = group_sums(nans), values[~nans], np.where(nans, 0, values)
             squares = float(values @ values)
-        return cls(group_sums(values), squares, missing, _largest(present) if tail else None)
+        groups = group_sums(values)
+        tail = tail and _stands_out(present, float(groups.sum()), squares)
+        return cls(groups, squares, missing, _largest(present) if tail else None)
 
     @classmethod
     def of_counts(cls, values: Array, counts: Array) -> "Sums":
@@ -81,6 +83,14 @@ class Sums:
     def sizes(self, count: int) -> Array:
         """How many values each group holds, after `count` replicates."""
         return group_sizes(count) - (0 if self.missing is None else self.missing)
+
+
+def _stands_out(values: Array, total: float, squares: float) -> bool:
+    """Whether the largest value holds over 2% of the variance. If not, there is no heavy tail to look for."""
+    if not values.size or squares == np.inf:
+        return bool(values.size)
+    mean = total / len(values)
+    return bool((values.max() - mean) ** 2 > 0.02 * (squares - total * mean))
 
 
 def _largest(values: Array) -> Array:

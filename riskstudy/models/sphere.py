@@ -42,7 +42,7 @@ class Sphere:
         return noise.shared(self, scale)
 
     def radial(self, noise: Noise, theta: Array) -> Radial:
-        norm = np.sqrt(squared_length(theta))
+        norm = np.sqrt(np.vecdot(theta, theta))
         parallel, rest = self._parts(noise)
         along = parallel + norm
         length = np.square(along)
