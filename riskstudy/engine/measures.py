@@ -4,27 +4,116 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.engine.decided import PARTS
-from riskstudy.engine.tally import Channel
+from riskstudy.engine.tally import TAIL, Channel, Sums
+
+ERROR, SQUARED_ERROR, SQUARED_SE = "error", "squared error", "squared se"
+COVERED, CENTRE_COVERED, LENGTH, REJECT = "covered", "centre covered", "length", "reject"
+OTHER = "mean "
+"""The start of the channel of any other number that an estimator returns."""
+
+_LIGHT_TAILED = (ERROR, COVERED, CENTRE_COVERED, REJECT)
+"""Channels whose tails need no watching. That of the error shows in its square."""
+_SPREAD_OUT = 5.0
+"""A block's tail is kept if its mean square is this many squared means. Normal errors, squared, give 3."""
 
 
 def raw_material(parts: Mapping[str, Any], target: Any, scalar: bool, level: float) -> dict[Channel, Array]:
     """The values that the measures are made from, one a replicate. Ends of intervals are relative to the target."""
-    values: dict[Channel, Array] = {f"mean {name}": part for name, part in parts.items() if name not in PARTS}
+    values: dict[Channel, Array] = {OTHER + name: part for name, part in parts.items() if name not in PARTS}
+    ends = _interval(parts, target, level)
     if scalar:
-        values |= {name: parts[name] - target for name in ("estimate", "lower", "upper") if name in parts}
-        values |= {"se": parts["se"]} if "se" in parts else {}
+        values |= {ERROR: parts["estimate"] - target} if "estimate" in parts else {}
+        values |= {SQUARED_SE: parts["se"] ** 2} if "se" in parts else {}
+        values |= ends.items()
+    elif ends:
+        values |= {name: each.mean(axis=1) for name, each in _of_interval(ends.get("lower"), ends.get("upper")).items()}
     if "reject" in parts:
-        values["reject"] = parts["reject"]
+        values[REJECT] = parts["reject"]
     elif "p_value" in parts:
-        values["reject"] = np.where(np.isnan(parts["p_value"]), np.nan, parts["p_value"] <= 1 - level)
+        # Rounded, since 1 − 0.9 falls just short of a permutation test's p = 0.1.
+        values[REJECT] = np.where(np.isnan(parts["p_value"]), np.nan, parts["p_value"] <= round(1 - level, 15))
     return {name: np.asarray(value, dtype=float) for name, value in values.items() if np.ndim(value) == 1}
+
+
+def _interval(parts: Mapping[str, Any], target: Any, level: float) -> dict[str, Array]:
+    """The ends that were given, or else those of Wald's interval."""
+    ends = {name: parts[name] - target for name in ("lower", "upper") if name in parts}
+    if ends or not {"estimate", "se"} <= parts.keys():
+        return ends
+    error, reach = parts["estimate"] - target, special.ndtri((1 + level) / 2) * parts["se"]
+    return {"lower": error - reach, "upper": error + reach}
+
+
+def _of_interval(lower: Any, upper: Any) -> dict[Channel, Array]:
+    """One of the ends may be None."""
+    covered: dict[Channel, Array] = {COVERED: _covers(lower, upper, 0.0)}
+    return covered if lower is None or upper is None else covered | {LENGTH: upper - lower}
+
+
+def _covers(lower: Any, upper: Any, point: float) -> Array:
+    """1 where the interval holds `point`, 0 where it does not, and NaN where there is no interval."""
+    outside = lower - point if upper is None else point - upper
+    if lower is not None and upper is not None:
+        np.maximum(outside, lower - point, out=outside)
+    covered: Array = (outside <= 0).astype(float)
+    covered[np.isnan(outside)] = np.nan
+    return covered
 
 
 def ingredients(values: dict[Channel, Array], weights: Array | None = None) -> dict[Channel, Array]:
     """The channels to sum for one block, where each entry of `values` came up `weights` times."""
-    if "estimate" not in values:
-        return values
-    return values | {"squared error": values["estimate"] ** 2}
+    channels = dict(values)
+    lower, upper = channels.pop("lower", None), channels.pop("upper", None)
+    if ERROR in values:
+        channels[SQUARED_ERROR] = values[ERROR] * values[ERROR]
+    if lower is not None or upper is not None:
+        channels |= _of_interval(lower, upper)
+        if ERROR in values:
+            channels[CENTRE_COVERED] = _covers_centre(values[ERROR], lower, upper, weights)
+    return channels
+
+
+def _covers_centre(error: Array, lower: Any, upper: Any, weights: Array | None) -> Array:
+    """Whether each interval holds the block's mean estimate, plus that replicate's pull on the rate through the mean.
+
+    The second term sums to zero. It puts the noise of the mean into the rate's error, which matters under skewness.
+    """
+
+    def mean(values: Array) -> float:
+        total = values.sum() if weights is None else weights @ values
+        if np.isfinite(total):
+            return float(total / (len(values) if weights is None else weights.sum()))
+        present = np.isfinite(values) * (1.0 if weights is None else weights)
+        return float(present @ np.where(present > 0, values, 0) / present.sum())
+
+    centre = mean(error)
+    covered, offset = _covers(lower, upper, centre), error - centre
+    step = 2 * np.sqrt(mean(offset * offset) / (len(error) if weights is None else weights.sum()))
+    if not 0 < step < np.inf:
+        return covered
+    slope = mean(_covers(lower, upper, centre + step) - _covers(lower, upper, centre - step)) / (2 * step)
+    if not np.isfinite(covered @ offset):
+        offset = np.where(np.isfinite(offset), offset, 0) + 0 * covered
+        offset -= mean(offset)
+    return np.asarray(covered + slope * offset)
+
+
+def with_tail(channel: Channel, sums: Sums, values: Array) -> Sums:
+    """`sums`, which are those of `values`, with the largest magnitudes too if a measure's tail may be heavy."""
+    if isinstance(channel, str) and channel not in _LIGHT_TAILED:
+        total = sums.groups.sum()
+        if len(values) * sums.squares > _SPREAD_OUT * total * total:
+            sizes = np.abs(values if sums.missing is None else values[~np.isnan(values)])
+            sums.largest = np.partition(sizes, -TAIL)[-TAIL:].copy() if len(sizes) > TAIL else sizes
+    return sums
+
+
+def expected(material: dict[Channel, Array], probabilities: Array) -> dict[Channel, Sums]:
+    """The sums behind exact measures, from the `raw_material` of every outcome: one group, of total weight 1."""
+    probabilities = probabilities / probabilities.sum()
+    channels = ingredients(material, probabilities)
+    return {name: Sums.of_counts(values, probabilities[None]) for name, values in channels.items()}

@@ -28,6 +28,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "estimate": "number",
         "mcse": "number",
         "replications": "count",
+        "status": "text",
     },
     "failures": {
         **dict.fromkeys(("prior", "estimator", "failure_kind", "message"), "text"),

@@ -16,6 +16,7 @@ from riskstudy.study.comparisons import comparison_tables
 from riskstudy.study.config import Config, read_toml
 from riskstudy.study.estimate import estimate
 from riskstudy.study.layout import layout_of
+from riskstudy.study.measures import measure_table
 from riskstudy.study.plan import Plan
 from riskstudy.study.progress import Progress
 from riskstudy.study.results import Results
@@ -50,6 +51,7 @@ class Study:
             "risk": risk_table(run, bayes=False),
             "bayes_risk": risk_table(run, bayes=True),
             **comparison_tables(run),
+            "measures": measure_table(run),
             "failures": failure_table(run),
         }
         manifest = {

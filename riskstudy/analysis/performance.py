@@ -1,0 +1,191 @@
+"""Performance measures and their Monte Carlo errors, after Morris, White and Crowther (2019).
+
+A mean has its usual error. Every other measure is a smooth function of means, and its error comes from how much each
+independent group of replicates moves it. Unlike the paper's formulas, that does not assume normal estimates.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from riskstudy.core.types import Array
+from riskstudy.engine import measures as channels
+from riskstudy.engine.job import Method
+from riskstudy.engine.sobol import SCRAMBLES
+from riskstudy.engine.tails import is_heavy
+from riskstudy.engine.tally import Channel, Sums
+
+_MEANS = {
+    "coverage": channels.COVERED,
+    "bias_eliminated_coverage": channels.CENTRE_COVERED,
+    "interval_length": channels.LENGTH,
+    "rejection_rate": channels.REJECT,
+}
+_RATES = (channels.COVERED, channels.CENTRE_COVERED, channels.REJECT)
+_STATUSES = np.array(["ok", "heavy_tail", "infinite", "conditional", "failed"], dtype=object)
+_OK, _HEAVY, _INFINITE, _CONDITIONAL, _FAILED = range(5)
+_LOST_DIGITS = 1e-10
+"""A variance below this share of the squared mean cannot be had from a sum of squares."""
+
+
+class Summed(NamedTuple):
+    """One estimator's replicates at one point."""
+
+    sums: Mapping[Channel, Sums]
+    sizes: Array
+    """How many replicates each independent group holds."""
+    reference: int | None = None
+    """The position of the cell, with the same data sets, that its precision is set against."""
+    failed: bool = False
+    mse_status: str = "ok"
+    """What is known from elsewhere: that its mean squared error is "infinite", or has a "heavy_tail"."""
+
+
+Row = tuple[str, float, float, int, str]
+"""A measure's name, estimate, Monte Carlo error, number of replicates and status."""
+
+
+@dataclass(frozen=True)
+class _Measure:
+    """One measure in each of several cells."""
+
+    present: Array
+    estimate: Array
+    error: Array
+    count: Array
+    status: Array
+    partial: Array
+    """Whether some replicates did not count toward it."""
+    influence: Array
+    """Each group's share of the error."""
+
+    def root(self) -> "_Measure":
+        root = np.sqrt(self.estimate)
+        slope = np.where(root > 0, 0.5 / root, 0)
+        return replace(self, estimate=root, error=self.error * slope, influence=self.influence * slope[:, None])
+
+    def take(self, cells: Array) -> "_Measure":
+        return _Measure(*(values[cells] for values in vars(self).values()))
+
+
+def performance(cells: Sequence[Summed], method: Method = "monte_carlo") -> list[list[Row]]:
+    """The measures of each cell. All have the same number of groups."""
+    with np.errstate(all="ignore"):
+        found = _Calculation(cells, method).measures()
+    failed = np.array([cell.failed for cell in cells])
+    rows: list[list[Row]] = [[] for _ in cells]
+    for name, measure in found.items():
+        status = np.where(failed, _FAILED, np.maximum(measure.status, _CONDITIONAL * measure.partial))
+        estimate = np.where(status == _FAILED, np.nan, measure.estimate)
+        trusted = (measure.status == _OK) & np.isfinite(estimate)
+        if method == "exact":
+            error, count = np.where(trusted, 0, np.nan), np.zeros(len(cells), dtype=int)
+        else:
+            error, count = np.where(trusted & (measure.count > 1), measure.error, np.nan), measure.count.astype(int)
+        which = np.flatnonzero(measure.present)
+        columns = (column[which].tolist() for column in (estimate, error, count, _STATUSES[status]))
+        for cell, row in zip(which.tolist(), zip([name] * len(which), *columns, strict=True), strict=True):
+            rows[cell].append(row)
+    return rows
+
+
+class _Calculation:
+    def __init__(self, cells: Sequence[Summed], method: Method) -> None:
+        self.cells, self.method = cells, method
+        self.sizes = np.array([cell.sizes for cell in cells], dtype=float)
+        self.channels = dict.fromkeys(channel for cell in cells for channel in cell.sums)
+
+    def measures(self) -> dict[str, _Measure]:
+        found = self._of_estimates() if channels.ERROR in self.channels else {}
+        if channels.SQUARED_SE in self.channels:
+            found["model_se"] = self._mean(channels.SQUARED_SE).root()
+            if "empirical_se" in found:
+                found["model_se_error"] = self._percent_above(found["model_se"], found["empirical_se"])
+        others = {name: name for name in sorted(map(str, self.channels)) if name.startswith(channels.OTHER)}
+        return found | {name: self._mean(each) for name, each in (_MEANS | others).items() if each in self.channels}
+
+    def _of_estimates(self) -> dict[str, _Measure]:
+        bias, mse = self._mean(channels.ERROR), self._mean(channels.SQUARED_ERROR)
+        known = np.array([_STATUSES.tolist().index(cell.mse_status) for cell in self.cells])
+        status = np.maximum(mse.status, known)
+        mse = replace(mse, status=status, estimate=np.where(status == _INFINITE, np.inf, mse.estimate))
+        for cell in np.flatnonzero((status != _OK) & (bias.status == _OK) & bias.present):
+            largest = self.cells[cell].sums[channels.SQUARED_ERROR].largest
+            if status[cell] == _INFINITE or largest is None or is_heavy(np.sqrt(largest), int(bias.count[cell])):
+                bias.status[cell] = _HEAVY
+        variance = self._variance(bias, mse)
+        references = np.array([-1 if cell.reference is None else cell.reference for cell in self.cells])
+        reference = variance.take(references)
+        reference.present[references < 0] = False
+        reference.status[[self.cells[cell].failed for cell in references]] = _FAILED
+        return {
+            "bias": bias,
+            "variance": variance,
+            "empirical_se": variance.root(),
+            "mse": mse,
+            "rmse": mse.root(),
+            "relative_precision": replace(self._percent_above(reference, variance), count=variance.count),
+        }
+
+    def _mean(self, channel: str) -> _Measure:
+        blank = Sums(np.zeros(self.sizes.shape[1]), 0.0)
+        all_sums = [cell.sums.get(channel, blank) for cell in self.cells]
+        groups, squares = np.array([sums.groups for sums in all_sums]), np.array([sums.squares for sums in all_sums])
+        sizes, status = self.sizes.copy(), np.zeros(len(groups), dtype=int)
+        for cell, sums in enumerate(all_sums):
+            if sums.missing is not None:
+                sizes[cell] -= sums.missing
+            if sums.largest is not None and is_heavy(sums.largest, int(sizes[cell].sum())):
+                status[cell] = _HEAVY
+        count = sizes.sum(axis=1)
+        mean = groups.sum(axis=1) / count
+        status[squares == np.inf] = _HEAVY
+        status[(squares == np.inf) & ~np.isfinite(mean)] = _INFINITE
+        influence = (groups - sizes * mean[:, None]) / count[:, None]
+        spread = squares / count - mean**2
+        by_groups = (self.method == "sobol") | (spread < _LOST_DIGITS * mean**2)
+        error = np.where(by_groups, self._error(influence), np.sqrt(spread / (count - 1)))
+        error[error < 1e-15 * np.abs(mean)] = 0
+        if channel in _RATES:
+            mean = np.clip(mean, 0, 1)
+            # No event in n replicates does not show that the rate is zero, so it gets the error of one event.
+            error = np.where(np.minimum(mean, 1 - mean) * count < 1e-6, np.maximum(error, 1 / count), error)
+        present = np.array([sums is not blank for sums in all_sums])
+        return _Measure(present, mean, error, count, status, (sizes < self.sizes).any(axis=1), influence)
+
+    def _error(self, influence: Array) -> Array:
+        if self.method == "sobol":
+            influence = influence.reshape(len(influence), -1, SCRAMBLES).sum(axis=1)
+        groups = np.minimum(np.count_nonzero(self.sizes, axis=1), influence.shape[1])
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", influence, influence) * groups / (groups - 1)))
+
+    def _variance(self, bias: _Measure, mse: _Measure) -> _Measure:
+        count, exact = bias.count, self.method == "exact"
+        spread = mse.estimate - bias.estimate**2
+        # Adding the squared error of the mean is Bessel's correction, in a form that holds for Sobol points too.
+        variance = spread if exact else np.where(count > 1, spread + bias.error**2, np.nan)
+        influence = mse.influence - 2 * bias.estimate[:, None] * bias.influence
+        influence *= np.where(spread > 0, variance / spread, 0)[:, None]
+        error = np.hypot(self._error(influence), np.sqrt(2) * bias.error**2)
+        # Where the bias dwarfs the spread, only the scatter of the groups' means still shows it.
+        lost = (spread < _LOST_DIGITS * bias.estimate**2) & (exact | (count > 1))
+        variance = np.where(lost, 0 if exact else count * bias.error**2, variance)
+        error = np.where(lost, variance * np.sqrt(2 / (np.count_nonzero(self.sizes, axis=1) - 1)), error)
+        influence[lost] = np.nan
+        variance[mse.status == _INFINITE] = np.inf
+        return replace(mse, estimate=variance, error=error, influence=influence)
+
+    def _percent_above(self, top: _Measure, bottom: _Measure) -> _Measure:
+        ratio = top.estimate / bottom.estimate
+        influence = 100 * (top.influence - ratio[:, None] * bottom.influence) / bottom.estimate[:, None]
+        return _Measure(
+            top.present & bottom.present,
+            100 * (ratio - 1),
+            self._error(influence),
+            np.minimum(top.count, bottom.count),
+            np.maximum(np.maximum(top.status, bottom.status), _INFINITE * np.isinf(ratio)),
+            top.partial | bottom.partial,
+            influence,
+        )
