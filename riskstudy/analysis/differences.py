@@ -20,8 +20,9 @@ class Curve:
 
     def __init__(self, risks: Sequence[Risk]) -> None:
         self.risks = risks
-        numbers = [(r.estimate, r.lower, r.upper, r.exact, r.penalty, max(r.checkpoints, default=0)) for r in risks]
-        self.estimate, self.lower, self.upper, self.exact, self.penalty, self.length = np.array(numbers).T
+        self.estimate, self.lower, self.upper, self.exact, self.penalty, self.unseen, self.length = np.array(
+            [(r.estimate, r.lower, r.upper, r.exact, r.penalty, r.unseen, max(r.checkpoints, default=0)) for r in risks]
+        ).T
 
     @cached_property
     def judgeable(self) -> bool:
@@ -59,17 +60,21 @@ class Difference(NamedTuple):
         return Difference(0 - self.estimate, self.mcse, 0 - self.upper, 0 - self.lower, self.scale)
 
 
-def difference(first: Curve, second: Curve) -> Difference:
-    """`first` minus `second`, with a 95% band that is simultaneous over the points (Bonferroni)."""
+def difference(first: Curve, second: Curve, family: int | None = None) -> Difference:
+    """`first` minus `second`, with a 95% band that is simultaneous over the points, or over `family` (Bonferroni)."""
     with np.errstate(all="ignore"):
         # Unpaired bounds serve where a risk is exact, infinite or open above.
         estimate, mcse = first.estimate - second.estimate, np.full(len(first.risks), np.nan)
         lower, upper = first.lower - second.upper, first.upper - second.lower
         lengths = np.minimum(first.length, second.length)
         if (paired := (lengths > 0) & np.isfinite(first.upper) & np.isfinite(second.upper)).any():
-            mean, error, reach = _paired(first, second, lengths)
+            mean, error, reach = _paired(first, second, lengths, family or len(lengths))
             estimate, mcse = np.where(paired, mean, estimate), np.where(paired, error, mcse)
-            lower, upper = np.where(paired, mean - reach, lower), np.where(paired, mean + reach, upper)
+            # Rules that never differed have the same tail too.
+            below, above = (
+                np.maximum(reach, curve.unseen * (error > 1e-6 * curve.unseen)) for curve in (second, first)
+            )
+            lower, upper = np.where(paired, mean - below, lower), np.where(paired, mean + above, upper)
         scale = np.minimum(np.abs(first.estimate), np.abs(second.estimate))
         scale = np.where(np.isfinite(scale), scale, 0)
         # A band that leaves out the exact difference is known to have missed.
@@ -80,11 +85,11 @@ def difference(first: Curve, second: Curve) -> Difference:
         return Difference(estimate, mcse, np.where(tied, 0, lower), np.where(tied, 0, upper), scale)
 
 
-def _paired(first: Curve, second: Curve, lengths: Array) -> tuple[Array, Array, Array]:
+def _paired(first: Curve, second: Curve, lengths: Array, family: int) -> tuple[Array, Array, Array]:
     """The difference, its error and the band's half-width, from the replicates that both curves have."""
     (mean, influence), (other_mean, other_influence) = first.after(lengths), second.after(lengths)
     gaps = influence - other_influence
-    groups, each = gaps.shape[1], ALPHA / len(lengths)
+    groups, each = gaps.shape[1], ALPHA / family
     error = np.sqrt(np.einsum("ij,ij->i", gaps, gaps) * groups / (groups - 1))
     reach = special.stdtrit(groups - 1, 1 - each / 2) * error
     # Two rules with a 0-1 loss may disagree on data too rare to have been drawn.

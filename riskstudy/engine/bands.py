@@ -10,7 +10,7 @@ from riskstudy.core.types import Array
 from riskstudy.engine.job import Job
 from riskstudy.engine.risk import Checkpoint, Risk, Status
 from riskstudy.engine.sobol import SCRAMBLES
-from riskstudy.engine.tails import is_heavy
+from riskstudy.engine.tails import unseen
 from riskstudy.engine.tally import GROUPS, Sums, Tally, group_sizes
 
 ALPHA = 0.05
@@ -100,7 +100,10 @@ def _risk(job: Job, cell: int, loss: int, tally: Tally, mean: _Mean) -> Risk:
         reach = special.ndtri(1 - ALPHA / 2) * risk.mcse
         if not risk.penalty:
             risk.lower, risk.upper = min(risk.lower, mean.mean - reach), max(risk.upper, mean.mean + reach)
-    if not known and (sums.squares == np.inf or (sums.largest is not None and is_heavy(sums.largest, mean.n))):
+    if not known and sums.largest is not None:
+        risk.unseen = np.inf if sums.squares == np.inf else unseen(sums.largest, mean.n)
+        risk.upper = max(risk.upper, mean.mean + risk.unseen)
+    if risk.unseen == np.inf:
         risk.status = "heavy_tail" if risk.status == "ok" else risk.status
         risk.lower, risk.upper = _floor(sums, mean, risk.lower), np.inf
     if stated.nonnegative:

@@ -30,5 +30,7 @@ class Risk:
     exact: float = np.nan
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict)
     """By number of replications. Empty for a risk that was not simulated, whose band then bounds its error."""
+    unseen: float = 0.0
+    """How much a heavy tail could add to the estimate, through losses too rare to have been drawn."""
     penalty: float = 0.0
     """If each loss was either zero or a fixed penalty, that penalty."""

@@ -7,27 +7,43 @@ import numpy as np
 
 from riskstudy.core.types import Array
 
-_OPEN_ABOVE = 0.6
-"""The fitted ξ above which the draws cannot rule out an infinite mean, given the full tail of 256 values."""
 _FEWEST = 8
+_CAUTION = 2.3
+"""How many standard errors above its fit ξ is allowed to be."""
+_SKEWED = 0.35
+"""Below this ξ the third moment is finite, and the correction for skewness is enough."""
 
 
-def is_heavy(largest: Array, count: int) -> bool:
-    """Whether the `largest` of `count` losses leave the mean unsettled."""
-    top = np.sort(largest)[-(count // 2 + 1) :]
-    # Most tails are cleared by the very largest values alone, at little cost.
+def unseen(largest: Array, count: int) -> float:
+    """How far above the mean of `count` losses the risk could be, judging by the `largest`; perhaps infinitely."""
+    top = np.sort(largest)[-(min(count // 2, int(3 * np.sqrt(count))) + 1) :]
+    excesses = _excesses(top)
+    # Most tails are cleared by Hill's estimate on the very largest values, at little cost.
     extreme = top[-33:] - min(top[0], 0)
-    if len(top) <= _FEWEST or not extreme[0] > 0 or np.log(extreme[1:] / extreme[0]).mean() < 0.45:
-        return False
-    excesses = top[top > top[0]] - top[0]
-    if len(np.unique(excesses)) < _FEWEST:
-        return False
-    # A short tail fits loosely: ξ for an exponential one scatters by 1/√k around zero.
-    return pareto_shape(excesses) > max(_OPEN_ABOVE, 4 / np.sqrt(len(excesses)))
+    if excesses is None or (extreme[0] > 0 and np.log(extreme[1:] / extreme[0]).mean() < _SKEWED):
+        return 0.0
+    shape, scale = pareto_fit(excesses)
+    noise = 1 / np.sqrt(len(excesses))
+    # A mixture with rare outliers looks heavy where its two parts meet, but not further out.
+    if len(top) > 128 and (further := _excesses(top[-65:])) is not None and pareto_fit(further)[0] < shape - 0.65:
+        return 0.0
+    # The fit to an exponential tail scatters by `noise` around zero.
+    if shape < max(_SKEWED, 3.5 * noise):
+        return 0.0
+    worst_shape, its_scale = shape + _CAUTION * (1 + shape) * noise, scale * np.exp(-_CAUTION * noise)
+    if worst_shape >= 1:
+        return np.inf
+    return max(float(len(excesses) * its_scale / (1 - worst_shape) - excesses.sum()) / count, 0.0)
 
 
-def pareto_shape(excesses: Array) -> float:
-    """The shape ξ of a generalized Pareto law fitted to sorted, positive excesses (Zhang and Stephens, 2009)."""
+def _excesses(top: Array) -> Array | None:
+    """Sorted values above the least of them, unless too few differ to fit a tail to."""
+    excesses: Array = top[top > top[0]] - top[0]
+    return excesses if len(np.unique(excesses)) >= _FEWEST else None
+
+
+def pareto_fit(excesses: Array) -> tuple[float, float]:
+    """The shape ξ and scale of a generalized Pareto law fitted to sorted, positive excesses (Zhang and Stephens, 2009)."""
     count = len(excesses)
     nodes = 20 + int(np.sqrt(count))
     quartile = excesses[int(count / 4 + 0.5) - 1]
@@ -35,4 +51,6 @@ def pareto_shape(excesses: Array) -> float:
     shapes = np.log1p(-slopes[:, None] * excesses).mean(axis=1)
     profile = count * (np.log(-slopes / shapes) - shapes - 1)
     weights = np.exp(profile - profile.max())
-    return float(np.log1p(-(weights @ slopes) / weights.sum() * excesses).mean())
+    slope = weights @ slopes / weights.sum()
+    shape = np.log1p(-slope * excesses).mean()
+    return float(shape), float(-shape / slope)

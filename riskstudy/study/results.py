@@ -1,6 +1,7 @@
 """What a run gives back."""
 
 from collections.abc import Mapping
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from riskstudy.study.layout import Layout
@@ -26,6 +27,10 @@ class Results:
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.tables]
+
+    def _repr_html_(self) -> str:
+        # By name, as the report depends on this module.
+        return str(import_module("riskstudy.report.notebook").as_html(self))
 
     @property
     def failed(self) -> bool:
