@@ -25,7 +25,7 @@ def unseen(largest: Array, count: int) -> float:
     shape, scale = pareto_fit(excesses)
     noise = 1 / np.sqrt(len(excesses))
     # A mixture with rare outliers looks heavy where its two parts meet, but not further out.
-    if len(top) > 128 and (further := _excesses(top[-65:])) is not None and pareto_fit(further)[0] < shape - 0.65:
+    if len(top) > 128 and (further := _excesses(top[-65:])) is not None and pareto_fit(further)[0] < min(shape - 0.65, 0.4):
         return 0.0
     # The fit to an exponential tail scatters by `noise` around zero.
     if shape < max(_SKEWED, 3.5 * noise):
@@ -34,6 +34,11 @@ def unseen(largest: Array, count: int) -> float:
     if worst_shape >= 1:
         return np.inf
     return max(float(len(excesses) * its_scale / (1 - worst_shape) - excesses.sum()) / count, 0.0)
+
+
+def is_heavy(largest: Array, count: int) -> bool:
+    """Whether the `largest` of `count` values leave their mean unsettled."""
+    return unseen(largest, count) == np.inf
 
 
 def _excesses(top: Array) -> Array | None:
