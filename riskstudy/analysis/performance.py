@@ -23,7 +23,6 @@ _MEANS = {
     "interval_length": channels.LENGTH,
     "rejection_rate": channels.REJECT,
 }
-_RATES = (channels.COVERED, channels.CENTRE_COVERED, channels.REJECT)
 _STATUSES = np.array(["ok", "heavy_tail", "infinite", "conditional", "failed"], dtype=object)
 _OK, _HEAVY, _INFINITE, _CONDITIONAL, _FAILED = range(5)
 _LOST_DIGITS = 1e-10
@@ -148,7 +147,7 @@ class _Calculation:
         by_groups = (self.method == "sobol") | (spread < _LOST_DIGITS * mean**2)
         error = np.where(by_groups, self._error(influence), np.sqrt(spread / (count - 1)))
         error[error < 1e-15 * np.abs(mean)] = 0
-        if channel in _RATES:
+        if channel in channels.RATES:
             mean = np.clip(mean, 0, 1)
             # No event in n replicates does not show that the rate is zero, so it gets the error of one event.
             error = np.where(np.minimum(mean, 1 - mean) * count < 1e-6, np.maximum(error, 1 / count), error)

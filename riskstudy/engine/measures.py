@@ -7,18 +7,15 @@ import numpy as np
 from scipy import special
 
 from riskstudy.core.types import Array
-from riskstudy.engine.decided import PARTS
-from riskstudy.engine.tally import TAIL, Channel, Sums
+from riskstudy.engine.decided import PARTS, Decided
+from riskstudy.engine.tally import Channel, Sums
 
 ERROR, SQUARED_ERROR, SQUARED_SE = "error", "squared error", "squared se"
 COVERED, CENTRE_COVERED, LENGTH, REJECT = "covered", "centre covered", "length", "reject"
+RATES = (COVERED, CENTRE_COVERED, REJECT)
 OTHER = "mean "
 """The start of the channel of any other number that an estimator returns."""
-
-_LIGHT_TAILED = (ERROR, COVERED, CENTRE_COVERED, REJECT)
-"""Channels whose tails need no watching. That of the error shows in its square."""
-_SPREAD_OUT = 5.0
-"""A block's tail is kept if its mean square is this many squared means. Normal errors, squared, give 3."""
+TRUE_VALUE = "true_value"
 
 
 def raw_material(parts: Mapping[str, Any], target: Any, scalar: bool, level: float) -> dict[Channel, Array]:
@@ -102,14 +99,18 @@ def _covers_centre(error: Array, lower: Any, upper: Any, weights: Array | None) 
     return np.asarray(covered + slope * offset)
 
 
-def with_tail(channel: Channel, sums: Sums, values: Array) -> Sums:
-    """`sums`, which are those of `values`, with the largest magnitudes too if a measure's tail may be heavy."""
-    if isinstance(channel, str) and channel not in _LIGHT_TAILED:
-        total = sums.groups.sum()
-        if len(values) * sums.squares > _SPREAD_OUT * total * total:
-            sizes = np.abs(values if sums.missing is None else values[~np.isnan(values)])
-            sums.largest = np.partition(sizes, -TAIL)[-TAIL:].copy() if len(sizes) > TAIL else sizes
-    return sums
+def may_be_heavy(channel: Channel) -> bool:
+    """Whether this is a measure's channel whose tail needs watching. That of the error shows in its square."""
+    return isinstance(channel, str) and channel not in (ERROR, *RATES)
+
+
+def to_keep(decided: Decided, target: Any, per_row: bool) -> dict[str, Array]:
+    """What `keep` saves: each part, with NaN where the rule failed, and the target if each row has its own."""
+    kept = {name: part for name, part in decided.parts.items() if name != "predictive"}
+    if decided.notes:
+        failed = decided.failed
+        kept = {name: np.where(failed, np.nan, part.T).T for name, part in kept.items()}
+    return kept | {TRUE_VALUE: np.asarray(target, dtype=float)} if per_row else kept
 
 
 def expected(material: dict[Channel, Array], probabilities: Array) -> dict[Channel, Sums]:

@@ -15,6 +15,7 @@ from riskstudy.core.errors import InputError, located
 from riskstudy.study.comparisons import comparison_tables
 from riskstudy.study.config import Config, read_toml
 from riskstudy.study.estimate import estimate
+from riskstudy.study.kept import estimates_table
 from riskstudy.study.layout import layout_of
 from riskstudy.study.measures import measure_table
 from riskstudy.study.plan import Plan
@@ -53,6 +54,7 @@ class Study:
             **comparison_tables(run),
             "measures": measure_table(run),
             "failures": failure_table(run),
+            **({"estimates": estimates_table(run)} if self.config.keep else {}),
         }
         manifest = {
             "config": describe(dict(self.config) | {"report": run.layout.report}),

@@ -1,0 +1,159 @@
+"""Rebuilding any one data set of a study, and running an estimator on it again."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.errors import InputError, unknown
+from riskstudy.engine.apply import apply
+from riskstudy.engine.decided import Decided
+from riskstudy.engine.draws import Draws, Slice, streams_for
+from riskstudy.engine.scoring import losses_of
+from riskstudy.engine.simulate import _windows, steady_arithmetic
+from riskstudy.engine.sobol import sobol_count
+from riskstudy.study.design import shown
+from riskstudy.study.factors import Level
+from riskstudy.study.plan import Entry, Plan
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What an estimator made of one data set."""
+
+    decision: dict[str, Any]
+    losses: dict[str, float]
+    notes: list[tuple[str, str]]
+    """The kind and message of each failure and warning."""
+    error: BaseException | None
+    """What it raised, with the traceback."""
+
+    @property
+    def failed(self) -> bool:
+        return any(kind != "warning" for kind, _ in self.notes)
+
+
+class Replay:
+    """One replicate of one cell, just as a run draws it: `data`, the parameters in `truth`, and the `target`."""
+
+    def __init__(
+        self, plan: Plan, estimator: str | None, replicate: int, at: Mapping[str, Any], prior: str | None = None
+    ) -> None:
+        config = plan.config
+        total = config.max_replications if config.precision else config.replications
+        total = sobol_count(total) if config.method == "sobol" else total
+        if not isinstance(replicate, int | np.integer) or not 0 <= replicate < total:
+            raise InputError(f"there is no replicate {replicate!r}. This study's are numbered 0 to {total - 1}.")
+        self.entry, replicate = _find(plan, estimator, at, prior), int(replicate)
+        self._draws, self._row = _batch(self.entry, replicate, total)
+        with steady_arithmetic():
+            one = Slice(self._draws, slice(self._row, self._row + 1), self._draws.noise)
+            self.data = one.observations[0]
+            self.target = one.target[0] if one.target_per_row else one.target
+        self.truth = {name: value[0] if one.per_row and np.ndim(value) else value for name, value in one.params.items()}
+        self._one = one
+
+    def run(self, through: Callable[..., Any] | None = None) -> Attempt:
+        """Run the estimator, with the random numbers that it had. `through(function, …)` may make the call."""
+        rule, errors = self.entry.contender.rule, []
+
+        def watched(*arguments: Any, **keywords: Any) -> Any:
+            try:
+                return through(rule.decide, *arguments, **keywords) if through else rule.decide(*arguments, **keywords)
+            except (Exception, SystemExit) as error:
+                errors.append(error)
+                raise
+
+        def decide(draws: Draws, function: Callable[..., Any]) -> Decided:
+            data = draws.observations if rule.reads == "observations" else draws.statistic
+            size = draws.scenario.target.size
+            return apply(replace(rule, decide=function), data, draws.noise, size, draws.params, draws.per_row)
+
+        scenario = self._one.scenario
+        with steady_arithmetic():
+            if rule.looped:
+                decided = decide(self._one, watched)
+            else:
+                # A batch shares one generator, so only the whole batch gives this row's decision.
+                decided = decide(self._draws, rule.decide).take(np.array([self._row]))
+                if through or decided.failed[0]:
+                    decide(self._one, watched)
+            losses = losses_of(scenario, decided, self._one.target)
+        return Attempt(
+            {name: part[0] for name, part in decided.parts.items() if name != "predictive"},
+            {scenario.losses[int(position)].name: float(values[0]) for position, values in losses.items()},
+            [(note.kind, note.message) for note in decided.notes],
+            errors[-1] if errors else None,
+        )
+
+
+def _batch(entry: Entry, replicate: int, total: int) -> tuple[Draws, int]:
+    """The data sets that the estimator is given along with this replicate, and its row among them."""
+    scenario, contender = entry.site.scenario, entry.contender
+    step = contender.step(scenario)
+    grain = 1 if contender.rule.looped else min(step, contender.grain(scenario))
+    start = replicate - replicate % grain
+    low, high, [(first, last)] = next(
+        _windows(start, min(start + grain, total), step, grain, scenario.model.one_at_a_time)
+    )
+    with steady_arithmetic():
+        streams = streams_for(scenario, entry.site.truth)
+        whole = Draws(scenario, entry.site.truth, streams.window(low, high))
+    return Slice(whole, slice(first - low, last - low), streams.window(first, last)), replicate - first
+
+
+def _find(plan: Plan, estimator: str | None, at: Mapping[str, Any], prior: str | None) -> Entry:
+    """The one cell that fits. Whatever has just one possible value may be left out."""
+    config, design = plan.config, plan.design
+    if prior is None and config.truth is None and len(config.bayes_risk) == 1:
+        prior = next(iter(config.bayes_risk))
+    if prior is None and config.truth is None:
+        raise InputError(f"say which prior: {', '.join(config.bayes_risk)}.")
+    if prior is not None and prior not in config.bayes_risk:
+        raise unknown("prior", prior, config.bayes_risk)
+    names = dict.fromkeys(name for rival in design.rivals for name in (rival.label, rival.family))
+    if estimator is not None and estimator not in names:
+        raise unknown("estimator", estimator, names)
+    entries = [
+        entry
+        for entry in plan.entries
+        if entry.site.prior == prior and estimator in (None, entry.rival.label, entry.rival.family)
+    ]
+    for name, value in at.items():
+        levels = {level.shown: level for entry in entries if (level := _point(entry).get(name))}
+        if entries and not levels:
+            raise unknown("factor of this cell named", name, _point(entries[0]))
+        chosen = next((level.shown for level in levels.values() if _matches(level, value)), None)
+        if entries and chosen is None:
+            raise InputError(f"{name} has no level {value} here. Choose from: {_listed(list(levels.values()))}.")
+        entries = [entry for entry in entries if name in _point(entry) and _point(entry)[name].shown == chosen]
+    if not entries:
+        raise InputError("the study has no such cell. Check its `when` conditions.")
+    if len(families := dict.fromkeys(entry.rival.family for entry in entries)) > 1:
+        raise InputError(f"say which estimator: {', '.join(families)}.")
+    for name in _point(entries[0]):
+        left = list({_point(entry)[name].shown: _point(entry)[name] for entry in entries}.values())
+        if len(left) > 1:
+            raise InputError(f"say which level of {name}, as in {name}={shown(left[0])}. It has: {_listed(left)}.")
+    return entries[0]
+
+
+def _point(entry: Entry) -> dict[str, Level]:
+    return entry.point | entry.rival.tuning
+
+
+def _matches(level: Level, value: Any) -> bool:
+    if isinstance(level.shown, bool):
+        return str(value).casefold() == str(level.shown).casefold()
+    if isinstance(level.shown, str):
+        return str(value) == level.shown
+    try:
+        return math.isclose(float(value), level.shown, rel_tol=1e-9)
+    except (TypeError, ValueError):
+        return False
+
+
+def _listed(levels: list[Level]) -> str:
+    return ", ".join(map(shown, levels[:30])) + (", …" if len(levels) > 30 else "")
