@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import riskstudy as rs
+from riskstudy.engine.tails import pareto_fit
+
+NORMAL = rs.models.Normal(n=1, sd=1)
+
+
+def risk_of(estimator, model=NORMAL, truth=None, **keys):
+    study = rs.Study(model=model, truth=truth or {"theta": 0}, estimators={"rule": estimator}, **keys)
+    return study.run().risk.iloc[0]
+
+
+def vectorized(function):
+    return {"use": function, "vectorized": True}
+
+
+@given(st.integers(2, 3000))
+def test_the_estimate_and_its_error_are_those_of_the_losses(count):
+    seen = []
+
+    def watch(x):
+        seen.append(x[:, 0])
+        return x
+
+    row = risk_of(vectorized(watch), replications=count)
+    losses = seen[-1] ** 2
+    assert len(losses) == count
+    assert (row.estimate, row.mcse) == pytest.approx((losses.mean(), stats.sem(losses)))
+    assert row.upper >= losses.mean() + stats.t.ppf(0.975, count - 1) * stats.sem(losses) * (1 - 1e-9)
+
+
+def test_one_replication_has_no_error_and_no_verdict():
+    estimators = {"MLE": "mle", "Zero": lambda x: 0}
+    results = rs.Study(model=NORMAL, truth={"theta": 0}, estimators=estimators, replications=1).run()
+    assert results.risk[["mcse", "lower", "upper"]].isna().all(axis=None)
+    assert results.dominance.empty
+
+
+def test_a_constant_loss_has_no_error():
+    row = risk_of(lambda x: 0.1, truth={"theta": 1e6}, replications=1000)
+    assert row.estimate == pytest.approx((1e6 - 0.1) ** 2)
+    assert row.mcse < 1e-14 * row.estimate
+
+
+@pytest.mark.parametrize("loss", [{"use": "window", "half_width": 9}, lambda theta, a: float(abs(a - theta) > 9)])
+def test_a_band_with_no_events_is_clopper_pearsons(loss):
+    row = risk_of("mle", loss=loss, replications=1000)
+    assert (row.estimate, row.lower) == (0, 0)
+    assert row.upper == pytest.approx(1 - 0.025 ** (1 / 1000))
+
+
+def test_a_count_too_rare_to_draw_still_widens_the_band():
+    row = risk_of(lambda x: x / 20, rs.models.Binomial(n=20), {"theta": 1e-7}, replications=1000)
+    assert row.exact == pytest.approx(1e-7 * (1 - 1e-7) / 20)
+    assert row.estimate < row.exact < row.upper
+
+
+@pytest.mark.parametrize("n", [20, 2000])
+def test_the_log_odds_mle_is_infinite_where_no_extreme_count_is_drawn(n):
+    row = risk_of("mle", rs.models.Binomial(n=n), {"theta": 0.5}, target="logit(theta)", replications=100)
+    assert (row.status, row.estimate) == ("infinite", np.inf)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_infinite_risk_that_only_the_draws_show_is_open_above(seed):
+    row = risk_of(vectorized(lambda x: 1 / x), seed=seed)
+    assert (row.status, row.upper) == ("heavy_tail", np.inf)
+    assert 1 < row.lower < row.estimate
+
+
+@pytest.mark.parametrize(("p", "squared", "absolute"), [(1, "infinite", "infinite"), (2, "infinite", "ok")])
+def test_a_users_pole_is_found_and_judged_for_each_loss(p, squared, absolute):
+    rule = lambda y: y - y / (y @ y)  # noqa: E731
+    keys = {"truth": {"norm": 6}, "loss": ["squared", "absolute"], "replications": 300}
+    table = rs.Study(model=rs.models.NormalMeans(p=p), estimators={"mine": rule}, **keys).run().risk
+    assert list(table.status) == [squared, absolute]
+
+
+def test_a_capped_pole_is_not_called_infinite():
+    row = risk_of(vectorized(lambda y: y / ((y**2).sum(1, keepdims=True) + 1e-10)), rs.models.NormalMeans(p=2))
+    assert row.status != "infinite"
+
+
+def test_james_stein_in_three_dimensions_has_a_steady_error():
+    rows = [risk_of("james_stein", rs.models.NormalMeans(p=3), {"norm": 0}, seed=seed) for seed in range(60)]
+    errors = np.array([row.mcse for row in rows])
+    assert errors.max() < 1.2 * errors.min()
+    assert stats.kstest([(row.estimate - 2) / row.mcse for row in rows], "norm").pvalue > 1e-3
+
+
+@pytest.mark.parametrize("shape", [-0.3, 0.2, 1.0])
+def test_the_pareto_fit_agrees_with_maximum_likelihood(shape):
+    excesses = np.sort(stats.genpareto.rvs(shape, scale=3, size=2000, random_state=0))
+    fitted, _, scale = stats.genpareto.fit(excesses, floc=0)
+    assert pareto_fit(excesses) == pytest.approx((fitted, scale), abs=0.03)
+
+
+def test_sobol_rounds_up_and_is_far_more_precise():
+    plain, sobol = (
+        risk_of("james_stein", rs.models.NormalMeans(p=10), {"norm": 2}, method=method, replications=40_000)
+        for method in ("monte_carlo", "sobol")
+    )
+    assert sobol.replications == 2**16
+    assert abs(sobol.estimate - 4.375977) < 4 * sobol.mcse < 0.4 * plain.mcse
+
+
+def test_precision_runs_each_cell_as_long_as_it_needs():
+    keys = {"model": rs.models.NormalMeans(p=20), "truth": {"norm": 0}}
+    results = rs.Study(estimators={"MLE": "mle", "JS": "james_stein"}, precision=0.005, **keys).run()
+    mle, shrunk = (row for _, row in results.risk.iterrows())
+    assert mle.replications < shrunk.replications
+    assert (results.risk.mcse <= 0.005 * results.risk.estimate).all()
+    assert shrunk.estimate == risk_of("james_stein", replications=int(shrunk.replications), **keys).estimate
+    short = rs.Study(estimators={"MLE": "mle", "JS": "james_stein"}, replications=int(mle.replications), **keys).run()
+    assert results.differences.mcse[0] == short.differences.mcse[0]
+
+
+def test_precision_stops_at_the_cap():
+    assert risk_of("mle", precision=1e-6, max_replications=5000).replications == 5000

@@ -1,0 +1,38 @@
+"""Every example in the docs runs, and every link within the project leads somewhere."""
+
+import re
+import shutil
+import tomllib
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+import riskstudy as rs
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda page: page.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    matplotlib.use("agg")
+    shutil.copytree(ROOT / "experiments", tmp_path / "experiments")
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+        named = re.match(r"# (\S+\.(py|toml))\n", text)
+        path = Path(named[1] if named else f"example.{language}")
+        path.write_text(text, encoding="utf-8")
+        if language == "python":
+            exec(compile(text, page.name, "exec"), namespace)
+        elif "estimators" in tomllib.loads(text) and "model" in tomllib.loads(text):
+            assert not rs.load(path).run(workers=1).failed
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
