@@ -22,6 +22,19 @@ COLUMNS: dict[str, dict[str, str]] = {
         "replications_needed": "number",
     },
     "differences": {**_PAIR, **dict.fromkeys(("estimate", "mcse", "lower", "upper"), "number")},
+    "maximum_risk": {
+        **dict.fromkeys(("estimator", "loss"), "text"),
+        **dict.fromkeys(("estimate", "lower", "upper", "exact"), "number"),
+        **dict.fromkeys(("attained_at", "minimax"), "text"),
+        "unbeaten": "flag",
+        "status": "text",
+    },
+    "best": dict.fromkeys(("prior", "estimator", "loss", "standing"), "text"),
+    "regret": {
+        **dict.fromkeys(("prior", "estimator", "loss"), "text"),
+        **dict.fromkeys(("estimate", "mcse", "lower", "upper", "exact", "least_risk"), "number"),
+        "status": "text",
+    },
     "measures": {
         "estimator": "text",
         "measure": "text",

@@ -57,6 +57,8 @@ class Config(Validated):
     """The parameter values at which frequentist risk is computed."""
     bayes_risk: dict[str, Any] = Field(default_factory=dict)
     """Labelled priors under which Bayes risk is computed."""
+    regret: bool | None = None
+    """Whether to run each prior's Bayes rule, unlisted, for the regret table. By default, only where it is quick."""
     estimators: dict[str, Any]
     """Labelled estimators."""
     report: ReportOptions = Field(default_factory=ReportOptions)

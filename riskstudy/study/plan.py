@@ -17,6 +17,7 @@ from riskstudy.models.base import Model
 from riskstudy.models.target import Target
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import bind
+from riskstudy.study.bayes_rules import bayes_rule
 from riskstudy.study.config import Config
 from riskstudy.study.design import Design, Point, Rival, shown, values_at
 from riskstudy.study.limits import MOST_STORED, MOST_WIDTH, at_most
@@ -24,6 +25,8 @@ from riskstudy.study.resolve import Resolver, true_values
 from riskstudy.study.template import factors_in, filled
 
 T = TypeVar("T")
+
+_BAYES_RULE = Rival("Bayes rule", "Bayes rule", None, {}, None, ())
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -54,6 +57,7 @@ class Plan:
         self._in_truth = tuple(sorted(factors_in(config.truth)))
         self._in_fallback = tuple(sorted(factors_in(config.on_failure)))
         self._stored = 0
+        self._priors: dict[Scenario, Prior] = {}
         places = list(self._places())
         self.entries = [
             Entry(point, rival, site, self._contender(rival, point, site.scenario))
@@ -63,6 +67,10 @@ class Plan:
         ]
         if not self.entries:
             raise InputError("when: no cell is left. Loosen the condition.")
+        self.bayes_rules = self._bayes_rules() if config.bayes_risk and config.regret is not False else {}
+        """For a site under a prior and the position of a loss, the entry that regret is measured against."""
+        self.unlisted = [entry for entry in self.bayes_rules.values() if entry.rival is _BAYES_RULE]
+        """Those of them that the study does not list, which must be run too."""
         if config.keep:
             kept = sum(entry.site.scenario.target.size or 1 for entry in self.entries)
             count = config.max_replications if config.precision else config.replications
@@ -71,6 +79,19 @@ class Plan:
     def is_oracle(self, entry: Entry) -> bool:
         """Whether the estimator sees the truth, or reads a factor of the parameter space."""
         return "truth" in entry.contender.rule.needs or any(name in self.design.space for name in entry.rival.uses)
+
+    def _bayes_rules(self) -> dict[tuple[Site, int], Entry]:
+        listed: dict[Site, dict[Contender, Entry]] = {}
+        for entry in self.entries:
+            if entry.site.prior is not None:
+                listed.setdefault(entry.site, {})[entry.contender] = entry
+        found = {}
+        for site, own in listed.items():
+            scenario, point = site.scenario, next(iter(own.values())).point
+            for position, loss in enumerate(scenario.losses):
+                if rule := bayes_rule(scenario, self._priors[scenario], loss, own, bool(self.config.regret)):
+                    found[site, position] = own.get(rule) or Entry(point, _BAYES_RULE, site, rule)
+        return found
 
     def _once(self, kind: Hashable, point: Point, uses: tuple[str, ...], make: Callable[[], T]) -> T:
         """`make()`, shared by all the points that agree on the factors in `uses`."""
@@ -147,10 +168,14 @@ class Plan:
             prior = None
             if label is not None:
                 with located(f'[bayes_risk] "{label}"'):
-                    prior = bind(self._resolver.component(Prior, filled(prior_spec, factors)), model)
+                    stated = self._resolver.component(Prior, filled(prior_spec, factors))
+                    prior = bind(stated, model)
                     if not prior.proper:
                         raise InputError("this prior is improper, so θ cannot be drawn from it. Use a proper one.")
-            return Scenario(model, target, losses, prior, config.level, config.seed, config.method, bool(config.keep))
+            made = Scenario(model, target, losses, prior, config.level, config.seed, config.method, bool(config.keep))
+            if prior:
+                self._priors[made] = stated
+            return made
 
         uses = design.in_model + design.scoring + tuple(sorted(factors_in(prior_spec)))
         return self._once(("scenario", label), point, tuple(dict.fromkeys(uses)), make)

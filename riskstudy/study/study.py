@@ -13,6 +13,7 @@ from riskstudy import __version__
 from riskstudy.core.component import describe
 from riskstudy.core.errors import InputError, located
 from riskstudy.study.comparisons import comparison_tables
+from riskstudy.study.conclusions import conclusion_tables
 from riskstudy.study.config import Config, read_toml
 from riskstudy.study.estimate import estimate
 from riskstudy.study.kept import estimates_table
@@ -56,6 +57,7 @@ class Study:
             "failures": failure_table(run),
             **({"estimates": estimates_table(run)} if self.config.keep else {}),
         }
+        tables |= conclusion_tables(run, tables["dominance"])
         manifest = {
             "config": describe(dict(self.config) | {"report": run.layout.report}),
             "versions": _versions(),

@@ -1,0 +1,136 @@
+"""Which of several risks is least, and which curve has the least maximum, with ties found by paired tests.
+
+Everything works on all of a study's cells at once. A group is the set of cells that share a number in an array.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from riskstudy.analysis.differences import Curve, difference
+from riskstudy.core.types import Array
+from riskstudy.engine.bands import ALPHA
+from riskstudy.engine.risk import Risk
+
+_AT_ONCE = 4096
+"""The most pairs that are compared at a time, which bounds memory."""
+_JUDGED = ("ok", "heavy_tail", "infinite")
+
+
+class Cells(Curve):
+    """Any risks under one loss, to be compared in pairs."""
+
+    @cached_property
+    def sound(self) -> Array:
+        """Which have a risk and an error that a verdict can rest on."""
+        return np.array([risk.status in _JUDGED for risk in self.risks]) & ~np.isnan(self.upper)
+
+    @cached_property
+    def groups(self) -> int:
+        """How many independent groups the errors come from."""
+        return next((len(point.influence) for risk in self.risks for point in risk.checkpoints.values()), 2)
+
+    def beaten(self, cells: Array, rivals: Array, family: int, tolerance: float) -> Array:
+        """Whether each cell's risk is shown to be above its rival's, allowing for `family` such tests at once."""
+        shown = np.zeros(len(cells), dtype=bool)
+        for start in range(0, len(cells), _AT_ONCE):
+            part = slice(start, start + _AT_ONCE)
+            gap = difference(self._some(cells[part]), self._some(rivals[part]), family)
+            shown[part] = (gap.lower > 0) & (gap.upper > tolerance * gap.scale)
+        return shown
+
+    def _some(self, rows: Array) -> Curve:
+        risks = [self.risks[row] for row in rows.tolist()]
+        return _Some(risks, self, rows) if len(self.risks) <= _AT_ONCE else Curve(risks)
+
+
+class _Some(Curve):
+    """Some of a curve's points, with no second pass over their sums."""
+
+    def __init__(self, risks: Sequence[Risk], whole: Curve, rows: Array) -> None:
+        self.risks, self._whole, self._rows = risks, whole, rows
+        for name in ("estimate", "lower", "upper", "exact", "penalty", "length"):
+            setattr(self, name, getattr(whole, name)[rows])
+
+    @cached_property
+    def _final(self) -> tuple[Array, Array]:
+        means, influence = self._whole.after(self._whole.length)
+        return means[self._rows], influence[self._rows]
+
+
+def _least(values: Array, group: Array, among: Array, count: int) -> Array:
+    """For each of `count` groups, the first of `among` with its least value, or −1 if it has none."""
+    order = among[np.lexsort((values[among], group[among]))][::-1]
+    least = np.full(count, -1)
+    least[group[order]] = order
+    return least
+
+
+def best_cells(cells: Cells, point: Array, competing: Array, rivals: int, tolerance: float) -> tuple[Array, Array]:
+    """The cells with the least finite risk at their point, and the others that are not shown to be worse.
+
+    The tests allow for each of `rivals` estimators being compared with the best.
+    """
+    among = np.flatnonzero(competing & cells.sound & (cells.estimate < np.inf))
+    leader = _least(cells.estimate, point, among, point.max() + 1)[point[among]]
+    others, against = among[among != leader], leader[among != leader]
+    return among[among == leader], others[~cells.beaten(others, against, max(rivals - 1, 1), tolerance)]
+
+
+class Maxima(NamedTuple):
+    """The greatest risk on each curve. All are NaN for a curve with a gap in it."""
+
+    cell: Array
+    estimate: Array
+    lower: Array
+    upper: Array
+    exact: Array
+    sound: Array
+    """Whether every point of the curve is."""
+
+
+@np.errstate(invalid="ignore")
+def maxima(cells: Cells, curve: Array) -> Maxima:
+    """Each curve's maximum with a 95% band.
+
+    The greatest of many estimates is too high, so the lower ends are widened to hold at all points at once
+    (Bonferroni). The upper ends need no widening: the greatest of them is at least that at the true maximum.
+    """
+    sizes = np.bincount(curve)
+    kinds, which = np.unique(sizes, return_inverse=True)
+    quantiles = special.stdtrit(cells.groups - 1, 1 - ALPHA / (2 * np.append(kinds, 1)))
+    widening = np.where(cells.length > 0, (quantiles[:-1] / quantiles[-1])[which][curve], 1)
+    lower = np.where(widening > 1, cells.estimate - widening * (cells.estimate - cells.lower), cells.lower)
+    lower = np.maximum(lower, np.where(cells.lower >= 0, 0, -np.inf))
+    columns = np.array([cells.estimate, lower, cells.upper, cells.exact, ~cells.sound])
+    order = np.argsort(curve, kind="stable")
+    estimate, lower, upper, exact, unsound = np.maximum.reduceat(columns[:, order], np.cumsum(sizes) - sizes, axis=1)
+    return Maxima(_least(-cells.estimate, curve, order, len(sizes)), estimate, lower, upper, exact, unsound == 0)
+
+
+def minimax_curves(
+    cells: Cells, curve: Array, top: Maxima, setting: Array, competing: Array, rivals: int, tolerance: float
+) -> Array:
+    """For each curve "best" if its maximum is the least of its setting, "tied", "beaten", or None for no verdict.
+
+    A curve is beaten when its worst point is shown to be above every point of the best curve.
+    """
+    standing = np.full(len(setting), None, dtype=object)
+    among = np.flatnonzero(competing & top.sound)
+    standing[among] = "beaten"
+    among = among[top.estimate[among] < np.inf]
+    leader = _least(top.estimate, setting, among, setting.max() + 1)[setting[among]]
+    standing[leader] = "best"
+    close = (among != leader) & ~(top.lower[among] > top.upper[leader] + 2 * tolerance * abs(top.upper[leader]))
+    others, against = among[close], leader[close]
+    sizes = np.bincount(curve)
+    lengths = sizes[against]
+    within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+    points = np.argsort(curve, kind="stable")[np.repeat((np.cumsum(sizes) - sizes)[against], lengths) + within]
+    challenger = np.repeat(others, lengths)
+    shown = cells.beaten(top.cell[challenger], points, int(sizes.max()) * max(rivals - 1, 1), tolerance)
+    standing[challenger[~shown]] = "tied"
+    return standing

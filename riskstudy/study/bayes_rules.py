@@ -1,0 +1,38 @@
+"""Finding the Bayes rule that regret is measured against: among the study's estimators, or else made for it."""
+
+from collections.abc import Iterable
+
+from riskstudy.core.errors import InputError
+from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.prepare import prepare
+from riskstudy.estimators.bayesian import Bayes, PosteriorMean, PosteriorMedian, PosteriorMode
+from riskstudy.losses.base import Loss
+from riskstudy.priors.base import Prior
+
+_SUMMARIES = {"mean": PosteriorMean, "median": PosteriorMedian, "mode": PosteriorMode}
+
+
+def bayes_rule(
+    scenario: Scenario, prior: Prior, loss: Loss, listed: Iterable[Contender], even_if_slow: bool
+) -> Contender | None:
+    """The Bayes rule under `prior` and `loss`, or None if there is none or it would slow the study."""
+    for contender in listed:
+        if _is_bayes(contender, scenario, prior, loss):
+            return contender
+    try:
+        contender = prepare(Bayes(prior=prior, loss=loss), scenario, [{}])
+    except InputError:
+        return None
+    slow = contender.rule.batch is not None and contender.route != "table"
+    return contender if even_if_slow or not slow else None
+
+
+def _is_bayes(contender: Contender, scenario: Scenario, prior: Prior, loss: Loss) -> bool:
+    estimator, assumed = contender.sources[:2]
+    if not isinstance(estimator, Bayes | PosteriorMean | PosteriorMedian | PosteriorMode):
+        return False
+    if assumed not in (None, scenario.model) or estimator.method == "laplace" or estimator.prior != prior:
+        return False
+    if isinstance(estimator, Bayes):
+        return (estimator.loss.at_level(scenario.level) if estimator.loss else scenario.losses[0]) == loss
+    return type(estimator) is _SUMMARIES.get(loss.summary or "")
