@@ -52,8 +52,7 @@ class _Some(Curve):
 
     def __init__(self, risks: Sequence[Risk], whole: Curve, rows: Array) -> None:
         self.risks, self._whole, self._rows = risks, whole, rows
-        for name in ("estimate", "lower", "upper", "exact", "penalty", "length"):
-            setattr(self, name, getattr(whole, name)[rows])
+        vars(self).update({name: each[rows] for name, each in vars(whole).items() if isinstance(each, np.ndarray)})
 
     @cached_property
     def _final(self) -> tuple[Array, Array]:

@@ -13,7 +13,7 @@ from riskstudy.engine.risk import Risk
 from riskstudy.study.comparisons import setting_factors
 from riskstudy.study.design import shown
 from riskstudy.study.plan import Entry
-from riskstudy.study.table import Table
+from riskstudy.study.table import Table, type_of
 from riskstudy.study.tables import Run, levels
 
 Row = tuple[Any, ...]
@@ -32,8 +32,10 @@ def conclusion_tables(run: Run, dominance: Table) -> dict[str, Table]:
             best += sheet.best_rows(factors)
             maximum += [] if bayes else sheet.maximum_rows(dominance)
     table = run.table("best", factors, best)
-    if not run.layout.priors and "prior" not in factors:
-        del table.types["prior"]
+    if not run.layout.priors:
+        # With no column of priors, a factor may have that name.
+        types = {name: type_of({row[at] for row in best}) for at, name in enumerate(factors) if name == "prior"}
+        table.types = {name: kind for name, kind in (table.types | types).items() if name != "prior" or types}
     return {
         "maximum_risk": run.table("maximum_risk", setting_factors(run) + design.tuning, maximum),
         "best": table,
@@ -77,7 +79,9 @@ class _Sheet:
         # A maximum over part of the parameter space is no rival to one over all of it.
         whole = np.bincount(curve) == np.bincount(of_place)[setting]
         competes, lead = self.competes[estimator], len(factors)
-        beaten = {(*row[: lead + 1], row[lead + 2]) for row in dominance.rows if row[lead + 3] in ("dominated", "worse")}
+        beaten = {
+            (*row[: lead + 1], row[lead + 2]) for row in dominance.rows if row[lead + 3] in ("dominated", "worse")
+        }
         by_loss = []
         for cells in self.by_loss:
             top = maxima(cells, curve)
