@@ -12,6 +12,7 @@ from riskstudy.distributions.adaptive import expectation
 from riskstudy.distributions.base import Distribution
 from riskstudy.estimators.base import Decision, Estimator, Problem, Rule
 from riskstudy.estimators.linear import linear_rule
+from riskstudy.losses.asymmetric import Linex, Quantile
 from riskstudy.losses.base import Loss
 from riskstudy.losses.custom import CustomLoss
 from riskstudy.losses.zero_one import Hypothesis
@@ -82,7 +83,9 @@ class Inference:
         return self.rule(lambda posterior: getattr(posterior_of(target, posterior), which)())
 
 
-class _Bayesian(Estimator):
+class Bayesian(Estimator):
+    """A rule with a prior."""
+
     prior: Prior
     """The prior, or a table with one for each parameter. It may be improper."""
     method: Method = "auto"
@@ -92,28 +95,28 @@ class _Bayesian(Estimator):
         return Inference(problem, updater(problem.model, self.prior, self.method))
 
 
-class PosteriorMean(_Bayesian):
+class PosteriorMean(Bayesian):
     """The posterior mean E[g(θ) | x] of the target: the Bayes rule under squared error."""
 
     def rule(self, problem: Problem) -> Rule:
         return self._inference(problem).summary("mean")
 
 
-class PosteriorMedian(_Bayesian):
+class PosteriorMedian(Bayesian):
     """The posterior median of the target, coordinate by coordinate: the Bayes rule under absolute error."""
 
     def rule(self, problem: Problem) -> Rule:
         return self._inference(problem).summary("median")
 
 
-class PosteriorMode(_Bayesian):
+class PosteriorMode(Bayesian):
     """The highest point of the target's marginal posterior density, or its heaviest atom if it has any."""
 
     def rule(self, problem: Problem) -> Rule:
         return self._inference(problem).summary("mode")
 
 
-class Bayes(_Bayesian):
+class Bayes(Bayesian):
     """The action with the least posterior expected loss: an estimate, a test, an interval or a prediction.
 
     Under an improper prior this is the generalized Bayes rule.
@@ -124,34 +127,55 @@ class Bayes(_Bayesian):
     loss: Loss | None = None
     """The loss to minimise. It may be left out when the study has just one."""
 
-    def _loss(self, problem: Problem) -> Loss:
-        if self.loss is not None:
-            with located("loss"):
-                self.loss.check(problem.target)
-            return self.loss.at_level(problem.level)
-        if len(problem.losses) != 1:
-            raise InputError(f'the study has {len(problem.losses)} losses. Say which to minimise, with loss = "…".')
-        return problem.losses[0]
-
     def rule(self, problem: Problem) -> Rule:
-        loss, target, inference = self._loss(problem), problem.target, self._inference(problem)
+        loss, target, inference = loss_to_minimise(self.loss, problem), problem.target, self._inference(problem)
         if loss.summary:
             return inference.summary(loss.summary)
         if loss.squared_error_weight(target.size or 1) is not None:
             return inference.summary("mean")
-        most = None
         if isinstance(loss, Hypothesis) and not isinstance(loss.null, tuple):
             _require_mass(inference.update.joint, target, loss.null)
-        if isinstance(loss, CustomLoss):
-            loss.check_searchable()
-            most = (1024 if loss.vectorized else 64) >> (0 if target.size is None else 6)
+        linear = inference.update.linear
+        if isinstance(loss, Linex | Quantile) and linear and linear.symmetric and target.is_theta:
+            # The posterior only moves with the data, so the action stays a fixed distance from its mean.
+            posterior = inference.update(problem.model.statistic(np.zeros((1, *problem.model.data_shape))))
+            offset = (loss.bayes_action(posterior) - posterior.mean())[0]
+            return linear_rule(problem, linear.slope, linear.intercept + offset)
         return inference.rule(
             lambda posterior: loss.bayes_decision(posterior_of(target, posterior)),
             loss.gives,
             loss.numerical,
             lacking="no action has the least posterior expected loss",
-            most=most,
+            most=search_batch(loss, target),
         )
+
+
+class PosteriorPredictive(Bayesian):
+    """The distribution ∫ f(y | θ)·π(θ | x) dθ of a new observation y: the Bayes rule under the log score."""
+
+    def rule(self, problem: Problem) -> Rule:
+        if not problem.target.is_random:
+            raise InputError('this rule predicts. Set target = "new_observation", or estimate with "posterior_mean".')
+        return self._inference(problem).rule(lambda posterior: {"predictive": posterior.predictive()}, ["predictive"])
+
+
+def loss_to_minimise(loss: Loss | None, problem: Problem) -> Loss:
+    """An estimator's own loss, or else the study's only one."""
+    if loss is not None:
+        with located("loss"):
+            loss.check(problem.target)
+        return loss.at_level(problem.level)
+    if len(problem.losses) != 1:
+        raise InputError(f'the study has {len(problem.losses)} losses. Say which to minimise, with loss = "…".')
+    return problem.losses[0]
+
+
+def search_batch(loss: Loss, target: Target) -> int | None:
+    """For a user's loss, how many data sets' actions can be searched for in about a second."""
+    if not isinstance(loss, CustomLoss):
+        return None
+    loss.check_searchable()
+    return (1024 if loss.vectorized else 64) >> (0 if target.size is None else 6)
 
 
 def _require_mass(joint: Joint, target: Target, null: float) -> None:

@@ -1,27 +1,68 @@
 """Summaries of the observations."""
 
+from typing import Any
+
 import numpy as np
 
+from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Estimator, Problem, Rule
-from riskstudy.estimators.likelihood import mle_is_linear
 from riskstudy.estimators.linear import linear_rule
+from riskstudy.models.binomial import Binomial
+from riskstudy.models.normal import Normal
+from riskstudy.models.normal_means import NormalMeans
+from riskstudy.models.poisson import Poisson
+
+_MEAN_IS_MLE = (Binomial, Normal, Poisson)
+
+
+def observations(data: Any, size: int | None) -> Array:
+    """A batch as (data sets, observations), or (data sets, observations, size) for a target that is a vector."""
+    values = np.asarray(data, dtype=float)
+    coordinates = () if size is None else (size,)
+    if values.shape[1:] == coordinates:
+        return values[:, None]
+    if values.shape[2:] != coordinates:
+        raise InputError(
+            f"a data set of shape {values.shape[1:]} is not a list of observations shaped like the target."
+        )
+    return values
+
+
+def require_sample(problem: Problem) -> None:
+    """Refuse a built-in model whose observations are not shaped like the target."""
+    model, size = problem.model, problem.target.size
+    if not model.wraps_function and size is not None and not (isinstance(model, NormalMeans) and size == model.p):
+        raise InputError(f"this rule gives one number, but the target has {size} coordinates. Choose another rule.")
 
 
 class SampleMean(Estimator):
-    """The mean of the observations."""
+    """The mean of the observations: x/n for a binomial count, and y itself for a vector of normal means."""
 
     def rule(self, problem: Problem) -> Rule:
-        if mle_is_linear(problem):
+        model, size = problem.model, problem.target.size
+        if problem.target.is_theta and isinstance(model, (*_MEAN_IS_MLE, NormalMeans)):
             return linear_rule(problem, 1.0, 0.0)
-        return Rule(lambda data: data.mean(axis=1), reads="observations")
+        require_sample(problem)
+        if isinstance(model, _MEAN_IS_MLE):
+            return Rule(lambda statistic: model.mle(statistic)["theta"])
+        return Rule(lambda data: observations(data, size).mean(axis=1), reads="observations")
 
 
 class SampleMedian(Estimator):
-    """The median of the observations."""
+    """The middle observation, or the mean of the middle two."""
 
     def rule(self, problem: Problem) -> Rule:
-        def decide(data: Array) -> Array:
-            return np.asarray(np.median(data, axis=1))
+        if isinstance(problem.model, Binomial):
+            raise InputError('a binomial data set is one count, which has no median. Use "sample_mean".')
+        require_sample(problem)
+
+        def decide(data: Any) -> Array:
+            # Sorting whole rows is faster than selecting from them, and it leaves any NaN at the end.
+            ordered = np.array(np.moveaxis(observations(data, problem.target.size), 1, -1), order="C")
+            ordered.sort()
+            n = ordered.shape[-1]
+            middle = ordered[..., (n - 1) // 2] / 2 + ordered[..., n // 2] / 2
+            return np.where(np.isnan(ordered[..., -1]), np.nan, middle)
 
         return Rule(decide, reads="observations")
