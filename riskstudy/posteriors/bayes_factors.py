@@ -87,7 +87,9 @@ def _improper(parameter: str) -> InputError:
 
 def _require_evidence(update: Updater) -> None:
     if update.needs_rng:
-        raise InputError("a Bayes factor needs the evidence, which no sampler gives. Use fewer parameters, or a conjugate prior.")
+        raise InputError(
+            "a Bayes factor needs the evidence, which no sampler gives. Use fewer parameters, or a conjugate prior."
+        )
 
 
 def _law(joint: Independent, name: str) -> Any:
