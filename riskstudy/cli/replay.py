@@ -77,4 +77,6 @@ def _save(data: Any, path: Path) -> None:
         else:
             raise InputError(f"--save: a .csv file cannot hold {np.ndim(data)} axes. Save the data set as .npy.")
     else:
-        raise InputError(f"--save: a {path.suffix} file cannot hold a {type(data).__name__}. Save the data set as .pkl.")
+        raise InputError(
+            f"--save: a {path.suffix} file cannot hold a {type(data).__name__}. Save the data set as .pkl."
+        )

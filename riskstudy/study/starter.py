@@ -87,7 +87,9 @@ def _copy_of(source: str, name: str) -> dict[str, bytes]:
     texts = _texts(tomllib.loads(config.read_text(encoding="utf-8")))
     mentioned = dict.fromkeys(re.sub(r"(?<=\.py):\w+$", "", text) for text in texts)
     beside = {path.relative_to(config.parent).as_posix(): path for path in config.parent.rglob("*.*")}
-    return {f"{name}.toml": config.read_bytes()} | {file: beside[file].read_bytes() for file in mentioned if file in beside}
+    return {f"{name}.toml": config.read_bytes()} | {
+        file: beside[file].read_bytes() for file in mentioned if file in beside
+    }
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import platform
 import time
+from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import cache
 from importlib.metadata import version
@@ -21,6 +22,7 @@ from riskstudy.study.layout import layout_of
 from riskstudy.study.measures import measure_table
 from riskstudy.study.plan import Plan
 from riskstudy.study.progress import Progress
+from riskstudy.study.replay import Replay
 from riskstudy.study.results import Results
 from riskstudy.study.storage import write_results
 from riskstudy.study.tables import Run, failure_table, risk_table
@@ -67,6 +69,16 @@ class Study:
         if out is not None:
             write_results(results, Path(out))
         return results
+
+    def replay(
+        self,
+        estimator: str | None = None,
+        replicate: int = 0,
+        at: Mapping[str, Any] | None = None,
+        prior: str | None = None,
+    ) -> Replay:
+        """One data set, as a run draws it in the cell whose factors have the levels `at`. See `Replay.run`."""
+        return Replay(self.plan, estimator, replicate, at or {}, prior)
 
 
 def load(path: str | PathLike[str], **changes: Any) -> Study:

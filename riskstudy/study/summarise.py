@@ -95,7 +95,9 @@ def _wald(parts: dict[str, Array], level: float, null: float, df: Array) -> dict
     return interval | {"p_value": 2 * special.stdtr(df, -np.abs(estimate - null) / se)}
 
 
-def _cells(material: dict[Channel, Array], rows: dict[str, list[int]], file: "_Replicates", reference: str) -> list[Summed]:
+def _cells(
+    material: dict[Channel, Array], rows: dict[str, list[int]], file: "_Replicates", reference: str
+) -> list[Summed]:
     """One setting's methods, with each replicate as a group of its own, so that the order of rows cannot matter."""
     places, paired = file.places(rows)
     width = 1 + max(max(own) for own in places)
@@ -137,7 +139,9 @@ class _Replicates:
                 self._used.add(heading)
         for name in self.by:
             if name in COLUMNS["measures"]:
-                raise InputError(f'--by: "{name}" is already a column of the result. Rename it, or give it as --method.')
+                raise InputError(
+                    f'--by: "{name}" is already a column of the result. Rename it, or give it as --method.'
+                )
         if not self.roles.keys() - {"method", "replicate"} or self.roles.keys() & {"estimate", "se"} == {"se"}:
             self.usual(_USUAL_HEADINGS["estimate"], "--estimate COLUMN")
         self._ids = self.levels(self.roles["replicate"]) if "replicate" in self.roles else None

@@ -1,0 +1,65 @@
+"""`riskstudy check`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from riskstudy.cli.plain_text import aligned, printable
+
+if TYPE_CHECKING:
+    from riskstudy.study.plan import Entry
+
+_MOST_MESSAGES = 3
+
+
+def check(config: Annotated[Path, typer.Argument(help="The study's TOML file.")]) -> None:
+    """Validate a study, try every estimator on a few data sets, and forecast time and memory."""
+    from riskstudy.study.forecast import forecast
+    from riskstudy.study.study import load
+
+    study = load(config)
+    found = forecast(study.plan)
+    estimators = found.estimators
+    rows = [
+        (label, *(f"{count:,}" for count in (tried.cells, tried.data_sets, tried.count(False), tried.count(True))))
+        for label, tried in estimators.items()
+    ]
+    typer.echo(aligned([("estimator", "cells", "data sets tried", "failures", "warnings"), *rows]))
+    for label, tried in estimators.items():
+        commonest = sorted(tried.log.items(), key=lambda item: (item[0][0] == "warning", -item[1].times))
+        for (kind, message), incidents in commonest[:_MOST_MESSAGES]:
+            verb = "warned" if kind == "warning" else "failed"
+            typer.echo(printable(f"{label} {verb} on {incidents.times:,}: {message}"))
+        if tried.example:
+            typer.echo(printable(f"  To see one: {_replay_command(config, *tried.example)}"))
+    most = "at most " if study.config.precision else ""
+    if study.config.method != "exact":
+        typer.echo(
+            f"\nTime: {most}about {_duration(found.seconds)} on one core for {found.replications:,} replications."
+        )
+        typer.echo(
+            f"Memory, beyond Python and its libraries: about {_size(found.stored_bytes)} for results, "
+            f"and {_size(found.working_bytes)} a worker."
+        )
+    failing = any(tried.count(False) and not tried.handled for tried in estimators.values())
+    typer.echo("Mend the failures, or choose on_failure." if failing else f"{config} is ready to run.")
+    raise typer.Exit(int(failing))
+
+
+def _replay_command(config: Path, entry: "Entry", replicate: int) -> str:
+    words = ["riskstudy", "replay", str(config), *(f"{name}={level.shown}" for name, level in entry.point.items())]
+    words += ["--estimator", entry.rival.label, "--replicate", str(replicate)]
+    return shlex.join(words + (["--prior", entry.site.prior] if entry.site.prior else []))
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"
+
+
+def _size(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 1):.0f} MB"

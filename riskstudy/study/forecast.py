@@ -1,0 +1,128 @@
+"""A short pilot of a study: what goes wrong in it, and what the whole run would take."""
+
+import time
+import tracemalloc
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from riskstudy.engine.job import Job
+from riskstudy.engine.measures import ingredients
+from riskstudy.engine.simulate import simulate, steady_arithmetic
+from riskstudy.engine.sobol import sobol_count
+from riskstudy.engine.tally import GROUPS, Log, Tally, merged
+from riskstudy.study.jobs import Key, job_of, jobs_for
+from riskstudy.study.plan import Entry, Plan
+
+_SECONDS = 3.0
+"""The pilot stops after this long, once every estimator has been tried."""
+_LEAST_SECONDS = 0.1
+"""A job's time is scaled up from at least this much of it."""
+_BYTES_A_SUM = 8 * GROUPS + 900
+"""The groups of one loss or measure, and its rows in the tables."""
+
+
+@dataclass
+class Tried:
+    """One estimator's part in the pilot."""
+
+    cells: int = 0
+    data_sets: int = 0
+    log: Log = field(default_factory=dict)
+    handled: bool = False
+    """Whether `on_failure` says what to do where it fails."""
+    example: tuple[Entry, int] | None = None
+    """A cell and a replicate on which it failed."""
+
+    def count(self, warnings: bool) -> int:
+        return sum(each.times for (kind, _), each in self.log.items() if (kind == "warning") == warnings)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    estimators: dict[str, Tried]
+    replications: int
+    seconds: float
+    """On one core, with nothing cached."""
+    stored_bytes: float
+    """What is held until the tables are written."""
+    working_bytes: float
+    """What each worker holds at once."""
+
+
+def forecast(plan: Plan) -> Forecast:
+    config = plan.config
+    total = config.max_replications if config.precision else config.replications
+    total = sobol_count(total) if config.method == "sobol" else total
+    pilot = _Pilot(plan, total)
+    jobs = jobs_for(plan.entries)
+    allowed, started = max(_SECONDS / len(jobs), _LEAST_SECONDS), time.perf_counter()
+    order = list(jobs)
+    # Jobs are tried in a shuffled order, so that those that fit in the time stand for the rest.
+    with steady_arithmetic():
+        for position in np.random.default_rng(0).permutation(len(order)):
+            job = order[position]
+            untried = any(not pilot.tried[pilot.entries[key].rival.label].data_sets for key in jobs[job])
+            if untried or time.perf_counter() - started < _SECONDS:
+                pilot.run(job, jobs[job], allowed)
+    seconds = stored = 0.0
+    for job, keys in jobs.items():
+        labels = [pilot.entries[key].rival.label for key in keys]
+        seconds += pilot.seconds.get(job) or sum(float(np.mean(pilot.shares[label])) for label in labels)
+        stored += sum(pilot.stored[label] for label in labels)
+    widest = max(plan.entries, key=lambda entry: entry.site.scenario.model.width)
+    return Forecast(pilot.tried, total, seconds, stored, _working_bytes(widest, total))
+
+
+def _working_bytes(entry: Entry, total: int) -> float:
+    """The most that is allocated while one window of the entry's data sets is drawn, and a few are decided."""
+    job = job_of([(entry.site, entry.contender)])
+    tracemalloc.start()
+    try:
+        simulate(job, 0, job.grain, total)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    model = job.scenario.model
+    return max(peak, 3 * 8 * model.width * entry.contender.step(job.scenario) * (entry.contender.route != "radial"))
+
+
+class _Pilot:
+    def __init__(self, plan: Plan, total: int) -> None:
+        self.total = total
+        self.entries = {(entry.site, entry.contender): entry for entry in plan.entries}
+        cells = Counter(entry.rival.label for entry in plan.entries)
+        self.tried = {label: Tried(count) for label, count in cells.items()}
+        self.seconds: dict[Job, float] = {}
+        self.shares: dict[str, list[float]] = {label: [] for label in cells}
+        """The seconds a cell of the jobs that each estimator was in."""
+        self.stored: dict[str, float] = {}
+
+    def run(self, job: Job, keys: list[Key], allowed: float) -> None:
+        """Run spans that double in length, and scale up the last."""
+        done, spent, size, rate = 0, 0.0, job.grain, 0.0
+        while done < self.total and (spent < allowed or (done == job.grain and spent < _SECONDS)):
+            start = time.perf_counter()
+            results = simulate(job, done, size, self.total)
+            taken, count = time.perf_counter() - start, min(size, self.total - done)
+            done, spent, rate = done + count, spent + taken, taken / count
+            size = done
+            for key, result in zip(keys, results, strict=True):
+                entry = self.entries[key]
+                self._note(entry, count, result.log)
+                sums = len(result.sums if isinstance(result, Tally) else ingredients(result.values))
+                kept = sum(values.nbytes for values in result.kept.values()) / count * self.total
+                self.stored[entry.rival.label] = max(self.stored.get(entry.rival.label, 0), sums * _BYTES_A_SUM + kept)
+        self.seconds[job] = spent + rate * (self.total - done)
+        for key in keys:
+            self.shares[self.entries[key].rival.label].append(self.seconds[job] / len(keys))
+
+    def _note(self, entry: Entry, count: int, log: Log) -> None:
+        tried = self.tried[entry.rival.label]
+        tried.data_sets += count
+        tried.log = merged(tried.log, log)
+        tried.handled = entry.contender.drop_failures or entry.contender.fallback is not None
+        failures = [each.first for (kind, _), each in log.items() if kind != "warning"]
+        if failures and tried.example is None:
+            tried.example = entry, min(failures)
