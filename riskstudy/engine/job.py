@@ -45,10 +45,10 @@ class Scenario:
         return self.model.sphere
 
     @cached_property
-    def squared_error_weights(self) -> tuple[float, ...] | None:
-        """If every loss is a multiple of the squared error in θ, those multiples."""
+    def squared_error_weights(self) -> dict[int, float]:
+        """The losses that are multiples of the squared error in θ: each one's multiple, by its position."""
         weights = [loss.squared_error_weight(self.target.size or 1) for loss in self.losses]
-        return tuple(w for w in weights if w is not None) if self.target.is_theta and None not in weights else None
+        return {position: w for position, w in enumerate(weights) if w is not None and self.target.is_theta}
 
     @cached_property
     def drawn_width(self) -> int:
@@ -64,8 +64,8 @@ class Singularity:
     sd: float
     infinite: tuple[bool, ...]
     """For each loss, whether it grows fast enough to make the risk infinite."""
-    stretch: float
-    """The power of the distance that makes the others bounded, or 1 if they need no help."""
+    stretch: tuple[float, ...]
+    """For each loss, the power of the distance that makes it bounded, or 1 if it needs no help."""
 
 
 @dataclass(eq=False)
@@ -85,6 +85,10 @@ class Contender:
     tables: dict[Any, Any] = field(default_factory=dict)
     """On count data, its decisions for the counts seen so far."""
 
+    def radial_losses(self, scenario: Scenario) -> dict[int, float]:
+        """The losses that come from the radial form, whatever the route, so that no other loss can change them."""
+        return radial_losses(self.rule, scenario) if self.fallback is None else {}
+
     def step(self, scenario: Scenario) -> int:
         """How many data sets are drawn at a time. Like `grain` and `block`, it depends on no other cell."""
         model = scenario.model
@@ -100,12 +104,17 @@ class Contender:
         if self.rule.looped and not self.fallback:
             return 1
         step = self.step(scenario)
-        return min(step, self.rule.batch or step)
+        return step if self.route == "radial" else min(step, self.rule.batch or step)
 
     def block(self, scenario: Scenario) -> int:
         """How many replicates are summed at once."""
         looped = (self.rule.looped and self.route != "table") or scenario.model.one_at_a_time
         return LOOPED_BLOCK if looped else BLOCK
+
+
+def radial_losses(rule: Rule, scenario: Scenario) -> dict[int, float]:
+    symmetric = scenario.sphere and (rule.radial or rule.equivariant) and rule.deterministic
+    return scenario.squared_error_weights if symmetric else {}
 
 
 class Cell(NamedTuple):

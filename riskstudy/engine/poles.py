@@ -35,9 +35,9 @@ def find_singularity(rule: Rule, scenario: Scenario) -> Singularity | None:
             continue
         outer, inner = _growth(rule, scenario, pole, sphere.sd)
         infinite = inner >= d
-        skewing = outer[(outer < d) & (3 * outer >= d)]
-        if infinite.any() or skewing.size:
-            return Singularity(pole, sphere.sd, tuple(infinite.tolist()), float(d / (d - skewing.max(initial=0))))
+        stretch = np.where((outer < d) & (3 * outer >= d), d / (d - outer), 1)
+        if infinite.any() or (stretch > 1).any():
+            return Singularity(pole, sphere.sd, tuple(infinite.tolist()), tuple(stretch.tolist()))
     return None
 
 
@@ -54,36 +54,36 @@ def _growth(rule: Rule, scenario: Scenario, pole: Pole, sd: float) -> tuple[Arra
     return powers[:, 0], powers[:, 1]
 
 
-def _stretch(singularity: Singularity, distance: Array, along: Array) -> tuple[Array, Array]:
+def _stretch(singularity: Singularity, power: float, distance: Array, along: Array) -> tuple[Array, Array]:
     """The factor on each distance, and the weights. In sds, θ is `along` from the pole in the draw's direction."""
-    factor = distance ** (singularity.stretch - 1)
+    factor = distance ** (power - 1)
     density_ratio = np.exp(distance * (factor - 1) * (along - distance * (factor + 1) / 2))
-    return factor, singularity.stretch * factor**singularity.pole.codimension * density_ratio
+    return factor, power * factor**singularity.pole.codimension * density_ratio
 
 
-def _worth_stretching(singularity: Singularity, draws: Draws) -> bool:
+def _worth_stretching(singularity: Singularity, power: float, draws: Draws) -> bool:
     """From 7 sds away, fewer than one draw in 10^9 comes within one sd of the pole."""
-    if singularity.stretch == 1 or draws.per_row:
-        return singularity.stretch != 1
+    if power == 1 or draws.per_row:
+        return power != 1
     offset = singularity.pole.offset(draws.params["theta"])
     return bool(offset @ offset < (7 * singularity.sd) ** 2)
 
 
-def stretched_radial(singularity: Singularity, draws: Draws) -> tuple[Array, Array, Radial] | None:
+def stretched_radial(singularity: Singularity, power: float, draws: Draws) -> tuple[Array, Array, Radial] | None:
     """The rows near the origin, their weights, and those data sets after the move."""
-    if not _worth_stretching(singularity, draws):
+    if not _worth_stretching(singularity, power, draws):
         return None
     rows = np.flatnonzero(draws.radial.length < singularity.sd)
     if not rows.size:
         return None
     length, along, across = (part[rows] for part in draws.radial)
-    factor, weights = _stretch(singularity, length / singularity.sd, along / singularity.sd)
+    factor, weights = _stretch(singularity, power, length / singularity.sd, along / singularity.sd)
     return rows, weights, Radial(factor * length, along, across)
 
 
-def stretched(singularity: Singularity, draws: Draws) -> tuple[Array, Array, Array, Array] | None:
+def stretched(singularity: Singularity, power: float, draws: Draws) -> tuple[Array, Array, Array, Array] | None:
     """The rows near the pole, their weights, those data sets after the move, and their feet on the pole."""
-    if not _worth_stretching(singularity, draws):
+    if not _worth_stretching(singularity, power, draws):
         return None
     offset = singularity.pole.offset(draws.statistic)
     rows = np.flatnonzero(squared_length(offset) < singularity.sd**2)
@@ -93,7 +93,7 @@ def stretched(singularity: Singularity, draws: Draws) -> tuple[Array, Array, Arr
     distance = np.sqrt(squared_length(offset))
     theta = singularity.pole.offset(draws.params["theta"][rows] if draws.per_row else draws.params["theta"])
     factor, weights = _stretch(
-        singularity, distance / singularity.sd, (theta * offset).sum(axis=1) / distance / singularity.sd
+        singularity, power, distance / singularity.sd, (theta * offset).sum(axis=1) / distance / singularity.sd
     )
     feet = draws.statistic.T.take(rows, axis=1).T - offset
     return rows, weights, feet + factor[:, None] * offset, feet

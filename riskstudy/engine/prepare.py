@@ -6,7 +6,7 @@ from typing import Any
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Params
-from riskstudy.engine.job import Contender, Route, Scenario
+from riskstudy.engine.job import Contender, Route, Scenario, radial_losses
 from riskstudy.engine.poles import find_singularity
 from riskstudy.engine.simulate import steady_arithmetic
 from riskstudy.engine.trial import try_out
@@ -63,8 +63,7 @@ def _scored(gives: frozenset[str], scenario: Scenario) -> bool:
 
 def _route(rule: Rule, scenario: Scenario, alone: bool) -> Route:
     model = scenario.model
-    symmetric = scenario.sphere is not None and scenario.squared_error_weights is not None
-    if symmetric and (rule.radial or rule.equivariant) and rule.deterministic and alone and not scenario.keep:
+    if len(radial_losses(rule, scenario)) == len(scenario.losses) and alone and not scenario.keep:
         return "radial"
     reads_count = rule.reads == "statistic" or model.width == 1
     if model.largest_count is not None and reads_count and rule.deterministic and "predictive" not in rule.gives:

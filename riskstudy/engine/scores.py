@@ -38,8 +38,8 @@ class Scores:
     kept: dict[str, Array] = field(default_factory=dict)
     repeats: Repeats | None = None
     """If given, `values` has an entry for each distinct data set, not for each replicate."""
-    light_tailed: bool = False
-    """Whether the losses are known to have no heavy tail, which then need not be tracked."""
+    light_tailed: tuple[int, ...] = ()
+    """The losses that are known to have no heavy tail, which then need not be tracked."""
 
     def each(self) -> dict[Channel, Array]:
         """`values`, with an entry for each replicate."""
@@ -68,7 +68,7 @@ class Scores:
             sums = {channel: Sums.of_counts(each, counts) for channel, each in values.items()}
         else:
             sums = {
-                channel: Sums.of(each, tail=isinstance(channel, int) and not self.light_tailed)
+                channel: Sums.of(each, tail=isinstance(channel, int) and channel not in self.light_tailed)
                 for channel, each in ingredients(self.each()).items()
             }
         return Tally(self.count, sums, bounded(self.log), self.known, self.kept)

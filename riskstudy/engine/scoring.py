@@ -9,7 +9,7 @@ from riskstudy.engine import counts, poles
 from riskstudy.engine.apply import apply
 from riskstudy.engine.decided import Decided
 from riskstudy.engine.draws import Draws
-from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.job import Contender, Scenario, Singularity
 from riskstudy.engine.measures import raw_material
 from riskstudy.engine.scores import Repeats, Scores
 from riskstudy.engine.tally import Channel, Incidents, Log, Moments, merged
@@ -33,20 +33,17 @@ def score(contender: Contender, draws: Draws, start: int) -> Scores:
     if contender.fallback and decided.notes:
         decided = _patched(decided, decide(contender.fallback, draws))
     values = losses_of(scenario, decided, draws.target)
-    if contender.singularity and (near := poles.stretched(contender.singularity, draws)):
-        rows, weights, y, at_pole = near
-        target = draws.target[rows] if draws.per_row else draws.target
-        moved = apply(contender.rule, y, draws.noise.independent("pole"), scenario.target.size)
-        stretched = losses_of(scenario, moved, target)
-        for channel, base in losses_of(scenario, Decided({"estimate": at_pole}, len(rows), []), target).items():
-            if channel in values and channel in stretched:
-                _reweigh(values[channel], rows, weights, stretched[channel], base)
+    radial = contender.radial_losses(scenario)
+    if contender.singularity:
+        _mend_near_pole(contender, contender.singularity, draws, {p: v for p, v in values.items() if p not in radial})
+    if radial:
+        values |= _radial_scores(contender, draws, start).values
     if not draws.per_row:
         material = raw_material(decided.parts, draws.target, scenario.target.size is None, scenario.level)
         values |= _blanked(material, decided)
     known = known_moments(contender, draws) if contender.route == "table" and start == 0 else {}
     kept = {name: part for name, part in decided.parts.items() if name != "predictive"} if scenario.keep else {}
-    return Scores(draws.noise.size, values, log, known, kept, repeats)
+    return Scores(draws.noise.size, values, log, known, kept, repeats, _light_tailed(contender, draws))
 
 
 def decide(contender: Contender, draws: Draws) -> Decided:
@@ -92,18 +89,33 @@ def _reweigh(losses: Array, rows: Array, weights: Array, stretched: Array, at_po
     losses[rows] = at_pole + weights * (stretched - at_pole) + 0 * losses[rows]
 
 
+def _mend_near_pole(contender: Contender, singularity: Singularity, draws: Draws, values: dict[Channel, Array]) -> None:
+    scenario = draws.scenario
+    for position, losses in values.items():
+        if near := poles.stretched(singularity, singularity.stretch[int(position)], draws):
+            rows, weights, y, feet = near
+            moved = apply(contender.rule, y, draws.noise, scenario.target.size)
+            loss, target = scenario.losses[int(position)], draws.target[rows] if draws.per_row else draws.target
+            if loss.fits(moved.parts):
+                at_pole = loss.score(target, moved.parts | {"estimate": feet})
+                _reweigh(losses, rows, weights, loss.score(target, moved.parts), at_pole)
+
+
 def _radial_scores(contender: Contender, draws: Draws, start: int) -> Scores:
-    scenario, radial = draws.scenario, draws.radial
-    error, log = radial_error(contender, radial, draws.noise, scenario, start)
-    if contender.singularity and (near := poles.stretched_radial(contender.singularity, draws)):
+    scenario, singularity = draws.scenario, contender.singularity
+    multiples = scenario.squared_error_weights
+    error, log = radial_error(contender, draws.radial, draws.noise, scenario, start)
+    if singularity and (near := poles.stretched_radial(singularity, singularity.stretch[min(multiples)], draws)):
         rows, weights, moved = near
         stretched, _ = radial_error(contender, moved, draws.noise, scenario, start)
         _reweigh(error, rows, weights, stretched, moved.along**2 + moved.across)
-    values: dict[Channel, Array] = {
-        position: error if weight == 1 else weight * error
-        for position, weight in enumerate(scenario.squared_error_weights or ())
-    }
-    return Scores(len(error), values, log, light_tailed=contender.rule.function is None and not draws.per_row)
+    values: dict[Channel, Array] = {position: error if w == 1 else w * error for position, w in multiples.items()}
+    return Scores(len(error), values, log, light_tailed=_light_tailed(contender, draws))
+
+
+def _light_tailed(contender: Contender, draws: Draws) -> tuple[int, ...]:
+    """A built-in rule that commutes with rotations has no heavy tail at a fixed θ, once its pole is mended."""
+    return () if contender.rule.function or draws.per_row else tuple(contender.radial_losses(draws.scenario))
 
 
 def radial_error(

@@ -25,7 +25,11 @@ def unseen(largest: Array, count: int) -> float:
     shape, scale = pareto_fit(excesses)
     noise = 1 / np.sqrt(len(excesses))
     # A mixture with rare outliers looks heavy where its two parts meet, but not further out.
-    if len(top) > 128 and (further := _excesses(top[-65:])) is not None and pareto_fit(further)[0] < min(shape - 0.65, 0.4):
+    if (
+        len(top) > 128
+        and (further := _excesses(top[-65:])) is not None
+        and pareto_fit(further)[0] < min(shape - 0.65, 0.4)
+    ):
         return 0.0
     # The fit to an exponential tail scatters by `noise` around zero.
     if shape < max(_SKEWED, 3.5 * noise):

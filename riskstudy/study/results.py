@@ -35,4 +35,4 @@ class Results:
     @property
     def failed(self) -> bool:
         """Whether any estimator failed, with no `on_failure` to say what to do."""
-        return any(row[-1] == "failed" for name in ("risk", "bayes_risk") for row in self.tables[name].rows)
+        return any(row[-1] == "failed" for name in ("risk", "bayes_risk", "measures") for row in self.tables[name].rows)
