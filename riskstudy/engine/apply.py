@@ -36,6 +36,7 @@ def apply(
                 decided = seeded(rule.function, noise.each_rng, "estimator", len(data), call.one_by_one)
             else:
                 decided = call.by_halves(0, len(data))
+        decided = decided.with_impossible_noted()
     return decided.with_nans_noted(rule.failure)
 
 

@@ -3,7 +3,9 @@
 import reprlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,8 @@ _LIKE_TARGET = ("estimate", "se", "lower", "upper")
 PARTS = (*_LIKE_TARGET, "p_value", "reject", "predictive")
 _VITAL = ("estimate", "lower", "upper", "p_value", "reject")
 """The first of these that a decision has must not be NaN. A missing `se`, say, is no failure."""
+_RANGES = {"se": (0, np.inf), "p_value": (0, 2), "reject": (0, 1)}
+"""A two-sided p-value is often twice a tail, and so may pass 1."""
 
 
 class ShapeError(Exception):
@@ -24,7 +28,7 @@ class Note(NamedTuple):
     """One message, and the rows of a batch that it is about."""
 
     kind: str
-    """Either "warning", or a kind of failure: "error", "shape" or "nan"."""
+    """Either "warning", or a kind of failure: "error", "shape", "value" or "nan"."""
     message: str
     rows: Array
 
@@ -56,6 +60,21 @@ class Decided:
             rows = np.flatnonzero(missing.reshape(self.count, -1).any(axis=1) & ~self.failed)
             if rows.size:
                 self.notes.append(Note("nan", message if name == "estimate" else f"{name} is NaN", rows))
+        return self
+
+    def with_impossible_noted(self) -> "Decided":
+        """Count as failures the rows whose parts cannot be what their names say."""
+        parts = self.parts
+        wrong = {
+            f"its {name} is {'negative' if name == 'se' else 'not between 0 and 1'}": (part < low) | (part > high)
+            for name, (low, high) in _RANGES.items()
+            if (part := parts.get(name)) is not None
+        }
+        if "lower" in parts and "upper" in parts:
+            wrong["its lower is above its upper"] = parts["lower"] > parts["upper"]
+        for message, where in wrong.items():
+            if where.any() and (rows := np.flatnonzero(where.reshape(self.count, -1).any(axis=1) & ~self.failed)).size:
+                self.notes.append(Note("value", message, rows))
         return self
 
     def take(self, rows: Array) -> "Decided":
@@ -99,7 +118,8 @@ def _numbers(name: str, value: Any, count: int, size: int | None) -> Array:
     shape = (count, size) if size is not None and name in _LIKE_TARGET else (count,)
     wanted = f"{size} numbers" if len(shape) == 2 else "one number"
     try:
-        values = np.asarray(value)
+        masked = isinstance(value, np.ndarray) and hasattr(value, "filled")
+        values = np.asarray(value.astype(float).filled(np.nan) if masked else value)
         values = values.astype(float) if values.dtype == object else values
     except (TypeError, ValueError):
         values = np.asarray("")
@@ -108,14 +128,22 @@ def _numbers(name: str, value: Any, count: int, size: int | None) -> Array:
         raise ShapeError(f"its {name} is {shown}. Return {wanted} for each data set.")
     if values.shape != shape and not (values.shape in ((count,), (count, 1)) and np.prod(shape) == count):
         if values.shape[:1] == (count,):
-            raise ShapeError(f"its {name} has shape {values.shape[1:]}. Return {wanted} for each data set.")
+            hint = (
+                ' Name several results, as in {"estimate": …, "se": …}.' if size is None and name == "estimate" else ""
+            )
+            raise ShapeError(f"its {name} has shape {values.shape[1:]}. Return {wanted} for each data set.{hint}")
         raise ShapeError(f"its {name} does not have a row for each data set. Return {wanted} for each, along axis 0.")
-    return values.reshape(shape).astype(float, copy=False)
+    # These may be held until the block ends, and a function may fill the same array again before then.
+    return values.reshape(shape).astype(float, copy=len(shape) == 1)
 
 
 def checked_rows(results: list[Any], size: int | None, notes: list[Note]) -> Decided:
     """The decisions in one result a data set, where `notes` tells of those that raised."""
     raised = Decided({}, len(results), notes).failed
+    if type(None) in set(map(type, results)):
+        nothing = np.array([result is None for result in results]) & ~raised
+        notes = [*notes, Note("nan", "it returned None", np.flatnonzero(nothing))] if nothing.any() else notes
+        raised |= nothing
     if raised.all():
         return Decided({}, len(results), notes)
     kept = [result for result, failed in zip(results, raised, strict=True) if not failed] if notes else results
@@ -144,5 +172,8 @@ def _by_part(results: list[Any]) -> Any:
         return results
     if not all(mappings):
         raise ShapeError
+    if set(map(len, results)) == {len(results[0])} and set(map(type, results)) == {dict}:
+        with suppress(KeyError):
+            return {name: list(map(itemgetter(name), results)) for name in results[0]}
     names = dict.fromkeys(name for result in results for name in result)
     return {name: [result.get(name, np.nan) for result in results] for name in names}

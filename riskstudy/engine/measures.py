@@ -106,7 +106,7 @@ def may_be_heavy(channel: Channel) -> bool:
 
 def to_keep(decided: Decided, target: Any, per_row: bool) -> dict[str, Array]:
     """What `keep` saves: each part, with NaN where the rule failed, and the target if each row has its own."""
-    kept = {name: part for name, part in decided.parts.items() if name != "predictive"}
+    kept = {name: np.array(part, dtype=float) for name, part in decided.parts.items() if name != "predictive"}
     if decided.notes:
         failed = decided.failed
         kept = {name: np.where(failed, np.nan, part.T).T for name, part in kept.items()}

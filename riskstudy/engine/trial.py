@@ -16,6 +16,15 @@ from riskstudy.engine.streams import Streams
 from riskstudy.estimators.base import Rule
 
 _MOST_COUNTS = 256
+_MEANT = {
+    **dict.fromkeys(("estimate", "estimates", "est"), "estimate"),
+    **dict.fromkeys(("se", "stderr", "stderror", "standarderror"), "se"),
+    **dict.fromkeys(("lower", "cilower", "lowerci", "conflow"), "lower"),
+    **dict.fromkeys(("upper", "ciupper", "upperci", "confhigh"), "upper"),
+    **dict.fromkeys(("pvalue", "pval"), "p_value"),
+    **dict.fromkeys(("reject", "rejected"), "reject"),
+}
+"""The part that a name, in small letters alone, was surely meant to be."""
 
 
 def try_out(rule: Rule, scenario: Scenario, truths: Sequence[Params]) -> tuple[frozenset[str], float]:
@@ -36,7 +45,9 @@ def try_out(rule: Rule, scenario: Scenario, truths: Sequence[Params]) -> tuple[f
         # A rule may toss a coin at one count only, as a randomised test does.
         counts = np.arange(min(scenario.model.largest_count + 1, _MOST_COUNTS), dtype=int)
         draws = Draws(scenario, truths[0], streams.window(0, len(counts)))
-        _Trial(rule, draws, scenario.model.complete(counts, draws.noise, draws.params)).check_repeatable()
+        on_counts = _Trial(rule, draws, scenario.model.complete(counts, draws.noise, draws.params))
+        on_counts.check_repeatable()
+        on_counts.check_rows_apart()
     return frozenset(gives), trial.fastest / count
 
 
@@ -46,19 +57,35 @@ class _Trial:
         self.fastest = np.inf
         self.result = self._run(data)
 
-    def _run(self, data: Any) -> Decided:
+    def _run(self, data: Any, stream: str = "", rows: Array | None = None) -> Decided:
+        """The decisions on `data`, or on some `rows` of it, each with its own true values."""
         draws, start = self.draws, time.perf_counter()
-        decided = apply(self.rule, data, draws.noise, draws.scenario.target.size, draws.params, draws.per_row)
-        self.fastest = min(self.fastest, time.perf_counter() - start)
+        noise, params = draws.noise.independent(stream) if stream else draws.noise, draws.params
+        if rows is not None:
+            data = data[rows]
+            params = {name: each[rows] if draws.per_row and np.ndim(each) else each for name, each in params.items()}
+        decided = apply(self.rule, data, noise, draws.scenario.target.size, params, draws.per_row)
+        if rows is None:
+            self.fastest = min(self.fastest, time.perf_counter() - start)
+        decided.parts = {name: part if name == "predictive" else part.copy() for name, part in decided.parts.items()}
         return decided
+
+    @property
+    def _randomised(self) -> bool:
+        return "rng" in self.rule.needs or bool(self.rule.function and self.rule.function.draws_globally)
 
     def check(self) -> set[str]:
         for note in self.result.notes:
             if note.kind == "shape" and self.result.failed.all():
                 raise InputError(f"{self.rule.function!r}: {note.message}")
+        for name in self.result.parts:
+            meant = _MEANT.get("".join(filter(str.isalpha, name.casefold())))
+            if meant and meant not in self.result.parts:
+                raise InputError(f'{self.rule.function!r} returns "{name}", which nothing reads. Call it "{meant}".')
         self.check_repeatable()
-        if not self.rule.looped:
-            self._check_rows_apart()
+        self.check_rows_apart()
+        if not self.rule.looped and self._randomised:
+            self._check_draws_apart()
         if self.rule.equivariant:
             self._check_equivariant()
         return set(self.result.parts)
@@ -70,15 +97,38 @@ class _Trial:
                 'Give it a parameter "rng" and draw from that, and keep no state between calls.'
             )
 
-    def _check_rows_apart(self) -> None:
+    def check_rows_apart(self) -> None:
         rows = np.arange(len(self.data))
+        if self.rule.looped:
+            if _differ(self.result.take(rows[:1]), self._run(self.data, rows=rows[:1])):
+                raise InputError(
+                    f"{self.rule.function!r} changes a result after returning it, or keeps state between calls. "
+                    "Make a new array or mapping in each call."
+                )
+            return
         odd = rows[1::2]
-        beside_others = self._run(self.data[np.where(rows % 2, rows, 1)]).take(odd)
-        alone = self._run(self.data[odd]) if self.rule.deterministic else beside_others
+        beside_others = self._run(self.data, rows=np.where(rows % 2, rows, 1)).take(odd)
+        alone = self._run(self.data, rows=odd) if not self._randomised else beside_others
         if _differ(self.result.take(odd), beside_others) or _differ(self.result.take(odd), alone):
             raise InputError(
                 f"{self.rule.function!r} mixes data sets: its result for one row depends on the rest of the batch. "
                 "Work along axis 1, as in x.mean(axis=1) and x.shape[1], or leave out vectorized = true."
+            )
+
+    def _check_draws_apart(self) -> None:
+        """One draw for a whole batch would tie its replicates together, and make every error bar too short."""
+        same, first = np.zeros(32, dtype=int), None
+        varies = False
+        for attempt in range(12):
+            copies = self._run(self.data, f"copies {attempt}", same)
+            if _differ(copies, copies.take(same), tolerance=1e-12):
+                return
+            first = first or copies
+            varies |= _differ(first, copies)
+        if varies:
+            raise InputError(
+                f"{self.rule.function!r} uses the same random numbers for every data set of a batch. "
+                "Draw some for each, as in rng.normal(size=len(x)), or leave out vectorized = true."
             )
 
     def _check_equivariant(self) -> None:
@@ -98,12 +148,12 @@ class _Trial:
                 )
 
 
-def _differ(first: Decided, second: Decided) -> bool:
+def _differ(first: Decided, second: Decided, tolerance: float = 1e-5) -> bool:
     """Whether two results disagree, where both succeeded, by more than an iterative method's tolerance."""
     both = ~first.failed & ~second.failed
     for name in first.parts.keys() & second.parts.keys() & set(PARTS) - {"predictive"}:
         a, b = first.parts[name][both], second.parts[name][both]
         scale = np.abs(a[np.isfinite(a)]).max(initial=0)
-        if not np.allclose(a, b, rtol=0, atol=1e-5 * scale + 1e-300, equal_nan=True):
+        if not np.allclose(a, b, rtol=0, atol=tolerance * scale + 1e-300, equal_nan=True):
             return True
     return False
