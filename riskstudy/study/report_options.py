@@ -1,8 +1,34 @@
 """The `[report]` table of a config."""
 
-from typing import ClassVar
+from collections.abc import Collection
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias, get_args
 
+from pydantic import Field, field_validator
+
+from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.validated import Validated
+
+Scale: TypeAlias = Literal["auto", "linear", "log"]
+FigureName: TypeAlias = Literal[
+    "risk",
+    "ratio",
+    "difference",
+    "winner_map",
+    "dominance",
+    "dominance_order",
+    "maximum_risk",
+    "bayes_risk",
+    "regret",
+    "risk_over_prior",
+    "risk_against_n",
+    "bias_variance",
+    "coverage",
+    "rejection_rate",
+    "zip",
+    "lollipop",
+    "nested_loop",
+]
+_Inches = Annotated[float, Field(ge=2, le=40)]
 
 
 class ReportOptions(Validated):
@@ -14,3 +40,58 @@ class ReportOptions(Validated):
     """The factor that curves run along. By default, the parameter space."""
     reference: str | None = None
     """The estimator that differences and ratios are taken against. By default, the first."""
+    panels: tuple[str, ...] = ()
+    """Factors to order the panels by. The last varies along each row."""
+    columns: Annotated[int, Field(ge=1, le=12)] | None = None
+    """The number of panels in a row."""
+    x_scale: Scale = "auto"
+    """By default logarithmic where the levels are spaced by ratios."""
+    y_scale: Scale = "auto"
+    """By default logarithmic where one curve dwarfs another."""
+    share_y: bool = False
+    """Give all panels of a loss the same vertical range."""
+    size: tuple[_Inches, _Inches] | None = None
+    """The width and height of each figure, in inches. By default a figure grows to fit its panels."""
+    context: Literal["paper", "talk"] = "paper"
+    """With "talk", text and lines are larger, for slides."""
+    titles: bool = True
+    """Put a title and notes in each figure. Turn it off where the paper's caption does that."""
+    labels: dict[str, str] = Field(default_factory=dict)
+    """What to call each factor on axes and panels."""
+    estimators: tuple[str, ...] = ()
+    """The estimators to draw, by label or by line of `[estimators]`. By default, all."""
+    figures: tuple[str, ...] | None = None
+    """The figures to draw. By default, those that suit the study."""
+    aims: str = ""
+    """What the study is for, to open the methods section."""
+
+    @field_validator("panels", "estimators", "figures", mode="before")
+    @classmethod
+    def _one_name_is_a_list(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str) else value
+
+    @field_validator("figures")
+    @classmethod
+    def _known_figures(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        for name in names or ():
+            if name not in get_args(FigureName):
+                raise unknown("figure", name, get_args(FigureName))
+        return names
+
+    def check(self, factors: Collection[str], labels: Collection[str]) -> None:
+        """Refuse names that the study lacks. `factors` includes estimators' own."""
+        families = [label.rpartition(" (")[0] for label in labels if label.endswith(")") and "=" in label]
+        named: list[tuple[str, str, Collection[str | None], Collection[str]]] = [
+            ("x", "factor", [self.x], factors),
+            ("panels", "factor", self.panels, factors),
+            ("labels", "factor", self.labels, factors),
+            ("reference", "estimator", [self.reference], labels),
+            ("estimators", "estimator", self.estimators, [*labels, *families]),
+        ]
+        for key, noun, names, choices in named:
+            for name in names:
+                if name is not None and name not in choices:
+                    with located(f"[report]: {key}"):
+                        raise unknown(noun, name, choices)
+        if self.x in self.panels:
+            raise InputError(f'[report]: panels: curves run along "{self.x}", so it has no panels. Remove it from one.')

@@ -1,0 +1,1 @@
+"""The figures. `riskstudy.report.plot` is their public face."""

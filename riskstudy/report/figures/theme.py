@@ -1,0 +1,96 @@
+"""How figures look: seaborn's theme, fonts that have every letter, and one look for each estimator."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple
+
+import seaborn as sns
+from matplotlib import font_manager, ft2font
+from matplotlib.colors import to_hex
+
+from riskstudy.report.rows import grouped
+from riskstudy.study.layout import Layout
+
+INK, FAINT, GRID = "#222222", "#5f5f5f", "#e6e6e6"
+DPI = 150
+_FONT = "DejaVu Sans"
+_SEABORN = sns.color_palette("colorblind").as_hex()
+# Seaborn's palette without its two palest colours, then black and three of Paul Tol's "muted" scheme.
+COLOURS = (*(_SEABORN[i] for i in (0, 3, 2, 4, 1, 9, 5, 7)), "#111111", "#882255", "#332288", "#999933")
+_MARKERS = "osD^vPX<>ph*d"
+_DASHES: tuple[Any, ...] = ("-", (0, (5, 1.5)), (0, (2.2, 1.2)), (0, (5, 1.2, 1.2, 1.2)), (0, (9, 2)))
+
+
+class Look(NamedTuple):
+    """Colour, marker and dashes all differ between estimators, so that they can be told apart in greyscale."""
+
+    colour: str
+    marker: str
+    dashes: Any
+
+
+def looks(layout: Layout) -> dict[str, Look]:
+    """The look of each estimator, and of each line of `[estimators]`, whose tuning values are shades of its colour."""
+    found: dict[str, Look] = {}
+    members = grouped(({"label": label, "family": family} for label, family in layout.families.items()), ["family"])
+    for place, ((family,), own) in enumerate(members.items()):
+        colour = COLOURS[place % len(COLOURS)]
+        found.setdefault(family, Look(colour, _MARKERS[place % len(_MARKERS)], _DASHES[place % len(_DASHES)]))
+        light, dark = (sns.set_hls_values(colour, l=lightness) for lightness in (0.68, 0.18))
+        shades = sns.blend_palette([light, colour, dark], len(own)) if len(own) > 1 else [colour]
+        for step, (row, shade) in enumerate(zip(own, shades, strict=True)):
+            label = row["label"]
+            dashes = (0, (1, 1.3)) if label in layout.oracles else _DASHES[(place + step) % len(_DASHES)]
+            found[label] = Look(to_hex(shade), _MARKERS[(place + step) % len(_MARKERS)], dashes)
+    return found
+
+
+def settings(context: str, texts: Iterable[str], own_figure: bool = True) -> dict[Any, Any]:
+    """The rcParams to draw `texts` under. On a user's axes, just those that keep text as it is."""
+    families = [_FONT, *_fallbacks(frozenset("".join(texts)))]
+    literal: dict[Any, Any] = {"text.parse_math": False, "text.usetex": False}
+    if not own_figure:
+        return literal | ({"font.family": families} if families[1:] else {})
+    scale = 1.45 if context == "talk" else 1
+    sizes = {"font.size": 9, "axes.labelsize": 9, "axes.titlesize": 9, "legend.fontsize": 8.5}
+    sizes |= {"xtick.labelsize": 8, "ytick.labelsize": 8, "lines.linewidth": 1.4, "lines.markersize": 4.2}
+    return {
+        **sns.axes_style("whitegrid"),
+        **sns.plotting_context("paper"),
+        **{key: scale * size for key, size in sizes.items()},
+        **literal,
+        **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), INK),
+        **dict.fromkeys(("axes.spines.top", "axes.spines.right"), False),
+        **dict.fromkeys(("xtick.major.size", "ytick.major.size"), 0),
+        "axes.edgecolor": "#8c8c8c",
+        "axes.linewidth": 0.7,
+        "axes.titley": 1.0,
+        "grid.color": GRID,
+        "grid.linewidth": 0.6,
+        "hatch.linewidth": 0.6,
+        # The generic name is for programs that show the SVG and lack the fonts.
+        "font.family": [*families, "sans-serif"],
+        "font.sans-serif": [_FONT, "Verdana"],
+        "text.hinting": "no_hinting",
+        # Journals ask for TrueType, but the fonts of many scripts can be embedded only as Type 3.
+        "pdf.fonttype": 3 if families[1:] else 42,
+        "svg.fonttype": "none",
+        "svg.hashsalt": "riskstudy",
+        "savefig.dpi": DPI,
+    }
+
+
+@cache
+def _fallbacks(letters: frozenset[str]) -> tuple[str, ...]:
+    """Installed fonts that have the letters which the main font lacks."""
+    missing = {ord(letter) for letter in letters if letter.isprintable() and not letter.isascii()}
+    fonts = [font for font in font_manager.fontManager.ttflist if font.style == "normal" and font.weight == 400]
+    fonts.sort(key=lambda font: (font.name != _FONT, "Sans" not in font.name, "Mono" in font.name, font.name))
+    found = []
+    for font in fonts:
+        if missing and not font.name.startswith("Last Resort"):
+            face = ft2font.FT2Font(font.fname)
+            if has := {code for code in missing if face.get_char_index(code)}:
+                found.append(font.name)
+                missing -= has
+    return tuple(name for name in found if name != _FONT)

@@ -1,0 +1,120 @@
+"""Numbers, lists and ranges as they are written in a sentence."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Any
+
+from riskstudy.report.rows import Row, are_numbers, distinct, key_of
+from riskstudy.study.layout import Layout
+
+_MOST_NAMED = 5
+
+
+def level(value: Any, digits: int = 4) -> str:
+    """A level of a factor, or any number that needs no error."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and not (value.is_integer() and abs(value) < 1e9):
+        return f"{value:.{digits}g}" if not 1e3 <= abs(value) < 1e9 or digits > 4 else f"{value:.0f}"
+    return str(int(value) if isinstance(value, float) else value)
+
+
+def level_names(values: Iterable[Any]) -> dict[Any, str]:
+    """A name for each level, with as many digits as it takes to tell them apart."""
+    values = list(dict.fromkeys(values))
+    for digits in range(4, 18):
+        names = {value: level(value, digits) for value in values}
+        if len(set(names.values())) == len(names):
+            break
+    return names
+
+
+def supported(value: float, error: float) -> tuple[str, str]:
+    """A number and its Monte Carlo error, both rounded to the error's first digit (its second, after a 1)."""
+    if math.isnan(value):
+        return "", ""
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞", ""
+    if not (math.isfinite(error) and error > 1e-7 * abs(value)):
+        return f"{value + 0.0:.{3 if math.isinf(error) else 6}g}", "∞" if math.isinf(error) else ""
+    mantissa, _, power = f"{error:.1e}".partition("e")
+    places = mantissa.startswith("1") - int(power)
+    size = math.floor(math.log10(max(abs(value), error)))
+    if -5 < size < 7:
+        first, second = (f"{round(x, places) + 0.0:.{max(places, 0)}f}" for x in (value, error))
+    else:
+        first, second = (f"{x / 10.0**size:.{max(places + size, 0)}f}e{size}" for x in (value, error))
+    return first, second
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.6g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[str], most: int | None = None, joiner: str = "and") -> str:
+    """ "a, b and c". Items that hold commas are parted by semicolons."""
+    items = list(items)
+    if most and len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    if len(items) < 2:
+        return "".join(items)
+    if len(items) > 2 and any(", " in item for item in items):
+        return f"{'; '.join(items[:-1])}; {joiner} {items[-1]}"
+    return f"{', '.join(items[:-1])} {joiner} {items[-1]}"
+
+
+def estimators(layout: Layout, labels: Iterable[str]) -> str:
+    """Their names in the study's order, with a run of tuning values as "JS (c=0.5) to JS (c=2)"."""
+    chosen, names = set(labels), []
+    for (_, wanted), members in groupby(layout.families, lambda label: (layout.families[label], label in chosen)):
+        run = list(members) if wanted else []
+        names += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else run
+    return listed(names, _MOST_NAMED)
+
+
+def point(layout: Layout, row: Row, factors: Sequence[str]) -> str:
+    """ "p = 3, signal = 0.5"."""
+    return ", ".join(f"{name} = {_name(layout, name, row[name])}" for name in factors if row.get(name) is not None)
+
+
+def _name(layout: Layout, factor: str, value: Any) -> str:
+    levels = layout.factors.get(factor, ())
+    return level_names([*levels, value])[value] if isinstance(value, float) and len(levels) < 500 else level(value)
+
+
+def span(layout: Layout, factor: str, values: Sequence[Any]) -> str:
+    """ "p = 3, 5 and 10", or "signal 0 to 4" for a run of many levels with none left out."""
+    if are_numbers(values) and len(values) > 4:
+        low, high = min(values), max(values)
+        between = sum(low <= value <= high for value in layout.factors.get(factor, values))
+        ends = f"{_name(layout, factor, low)} to {_name(layout, factor, high)}"
+        return f"{factor} {ends}" if between == len(values) else f"{len(values)} values of {factor} from {ends}"
+    return f"{factor} = {listed((_name(layout, factor, value) for value in values[:1000]), _MOST_NAMED)}"
+
+
+def region(layout: Layout, rows: Sequence[Row], factors: Sequence[str]) -> str:
+    """The combinations of these factors that the rows cover, and no others."""
+    factors = [name for name in factors if any(row.get(name) is not None for row in rows)]
+    points = {key_of(row, factors): row for row in rows}
+    levels = {name: distinct(points.values(), name) for name in factors}
+    if math.prod(map(len, levels.values())) == len(points):
+        return ", ".join(span(layout, name, values) for name, values in levels.items())
+    first, *rest = factors
+    if len(levels[first]) <= 12:
+        parts: dict[str, list[Any]] = {}
+        for value in levels[first]:
+            own = [row for row in points.values() if row[first] == value]
+            parts.setdefault(region(layout, own, rest), []).append(value)
+        if len(text := "; ".join(f"{span(layout, first, values)} with {at}" for at, values in parts.items())) < 130:
+            return text
+    return f"{len(points):,} combinations of {listed(factors)} (such as {point(layout, rows[0], factors)})"
+
+
+def loss_name(loss: str) -> str:
+    """ "squared loss", from a loss's label."""
+    return loss if "loss" in loss.casefold() or "score" in loss.casefold() else f"{loss} loss"
