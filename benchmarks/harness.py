@@ -23,6 +23,8 @@ class Case:
     """The least acceptable ratio of the baseline's time to ours."""
     scale: float = 1.0
     """Multiplies the baseline's time, where it does a known share of the job."""
+    self_timed: bool = False
+    """Whether the baseline returns its own seconds, which leave out its start-up."""
 
 
 def seconds(call: Callable[[], object]) -> float:
@@ -43,9 +45,10 @@ def main(words: list[str]) -> None:
         area, _, text = word.partition(":")
         for case in import_module(f"benchmarks.bench_{area}").cases():
             if text in f"{case.name} {case.size}":
-                ours, baseline = seconds(case.ours), seconds(case.baseline) * case.scale
+                ours = seconds(case.ours)
+                baseline = case.scale * (case.baseline() if case.self_timed else seconds(case.baseline))
                 ratio = baseline / ours
-                target = f"{case.target:,g}{'' if ratio >= case.target else ' **missed**'}"
+                target = f"{case.target:,g}{'' if ratio >= case.target else ' **missed**'}" if case.target else ""
                 print(
                     f"| {case.name} | {case.size} | {1e3 * ours:,.1f} | {1e3 * baseline:,.1f} "
                     f"| {ratio:,.{2 if ratio < 2 else 1}f} | {target} |",
