@@ -69,7 +69,7 @@ class Integrator:
             cut = np.nan if corner is None else self._law.score(corner)
             integrals, errors = self._refine(function, integrals, errors, cut, tolerance)
             size = total(abs(integrals))
-        doubtful = (total(errors) > max(_WORST_ERROR, tolerance) * size) | (remote > 1e-7 * size)
+        doubtful = (total(errors) > max(_WORST_ERROR, tolerance) * size) | (remote > 1e-7 * size) | np.isinf(size)
         return np.where(doubtful, np.nan, total(integrals))
 
     def _refine(
@@ -106,7 +106,7 @@ def expectation(law: Distribution, function: Callable[[Array], Array]) -> Array:
             limit, excess = _near_end(law, function, at_end[0], inward=1 - 2 * side)
             limits[side] = np.where(singular, limit, limits[side])
             beyond = beyond + np.where(singular, np.where(law.mass(end) > 0, value, excess), 0)
-    inside = Integrator(law)(lambda x: function(np.clip(x, *limits)))
+    inside = Integrator(law)(lambda x: function(np.clip(x, limits[0], limits[1])))
     return np.where(np.isinf(beyond), beyond, inside + beyond)
 
 

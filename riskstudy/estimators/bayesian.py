@@ -39,8 +39,7 @@ def mean_of(target: Target, posterior: Posterior) -> Array:
     """E[g(θ) | x]. For a function of one number it is integrated adaptively, so g may jump or have poles."""
     if target.through is None or target.through.function is None:
         return posterior_of(target, posterior).mean()
-    name, coordinate, function = target.through
-    return expectation(posterior.marginal(name, coordinate), function)
+    return expectation(posterior.marginal(target.through.name, target.through.coordinate), target.through.function)
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def _shortest(law: Distribution, level: float) -> Array:
         return np.stack([law.quantile(below), law.upper_quantile(spare - below)])
 
     def length(below: Array) -> Array:
-        return np.ptp(ends(below.reshape(law.shape)), axis=0).ravel()
+        return np.asarray(np.ptp(ends(below.reshape(law.shape)), axis=0)).ravel()
 
     starts = np.broadcast_to(leading(np.linspace(0, spare, 33), len(law.shape)), (33, *law.shape))
     if len(law.atoms()[0]):

@@ -63,7 +63,7 @@ class Window(Loss):
         misses = np.nan_to_num(self.expected(posterior, centers), nan=np.inf)
         best = np.take_along_axis(centers, misses.argmin(axis=0)[None], axis=0)[0]
         if posterior.discrete:
-            return best
+            return np.asarray(best)
 
         def slope(center: Array) -> Array:
             return np.asarray(np.exp(posterior.log_pdf(center + width)) - np.exp(posterior.log_pdf(center - width)))

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -122,7 +122,7 @@ class _Derived(Target, ABC):
 
     @cached_property
     def size(self) -> int | None:
-        values = self.examples()
+        values: Array = self.of(examples(self.model))
         if values.ndim > 2 or values.size == 0:
             raise InputError(f"{self.name} has shape {values.shape[1:]}. A target is a number or a vector.")
         return values.shape[1] if values.ndim == 2 else None
@@ -162,7 +162,7 @@ class _Expression(_Derived):
             return Through(name, coordinate, None)
         if _MIXES_COORDINATES.search(text):
             return None
-        return Through(name, coordinate, lambda values: np.asarray(evaluate(text, {name: values}), dtype=float))
+        return Through(name, coordinate, partial(_evaluate_at, text, name))
 
     def _over(self, batch: dict[str, Array], rows: int) -> Array:
         # With the batch along the last axis, theta[1] is a coordinate and a number broadcasts against a vector.
@@ -173,6 +173,10 @@ class _Expression(_Derived):
                 choices = ", ".join(self.model.parameters)
                 raise InputError(f"this is not a function of the parameters. Write it in terms of: {choices}.")
         return result.T.astype(float, copy=False)
+
+
+def _evaluate_at(text: str, name: str, values: Array) -> Array:
+    return np.asarray(evaluate(text, {name: values}), dtype=float)
 
 
 class _Function(_Derived):

@@ -5,6 +5,7 @@ null over the greatest mean likelihood that a prior in the class can reach.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -104,6 +105,10 @@ def _of_z(z: Array, over: PriorClass) -> Array:
     return np.asarray(bounds)
 
 
+def _normal_density(mean: float, sd: Array, x: Array) -> Array:
+    return np.asarray(np.exp(families.Normal(mean, sd).log_pdf(x)))
+
+
 def _greatest_likelihood(model: Model, null: Any, over: PriorClass) -> Callable[[Any], Array]:
     """Maps statistics to the log of the greatest mean likelihood over the class."""
     if over == "all":
@@ -143,8 +148,7 @@ def _greatest_likelihood(model: Model, null: Any, over: PriorClass) -> Callable[
             return np.asarray(np.log(law.probability(null - r, null + r) / (2 * r)))
 
         def normal(sds: Array) -> Array:
-            priors = (families.Normal(null, sd) for sd in sds)
-            return np.log([integrate(lambda x, law=prior: np.exp(law.log_pdf(x)), null, 1e-7) for prior in priors])
+            return np.asarray(np.log([integrate(partial(_normal_density, null, sd), null, 1e-7) for sd in sds]))
 
         integrate = Integrator(law)
         return np.asarray(posterior.log_normaliser() + best(normal if over == "normal" else uniform, radii))
