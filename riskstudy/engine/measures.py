@@ -100,8 +100,8 @@ def _covers_centre(error: Array, lower: Any, upper: Any, weights: Array | None) 
 
 
 def may_be_heavy(channel: Channel) -> bool:
-    """Whether this is a measure's channel whose tail needs watching. That of the error shows in its square."""
-    return isinstance(channel, str) and channel not in (ERROR, *RATES)
+    """Whether this channel's tail needs watching. That of the error shows in its square."""
+    return channel not in (ERROR, *RATES)
 
 
 def to_keep(decided: Decided, target: Any, per_row: bool) -> dict[str, Array]:

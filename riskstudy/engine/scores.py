@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.engine.measures import ingredients
+from riskstudy.engine.measures import ingredients, may_be_heavy
 from riskstudy.engine.tally import GROUPS, Channel, Log, Moments, Sums, Tally, bounded, end_to_end, merged
 
 _FEW_VALUES = 256
@@ -68,7 +68,7 @@ class Scores:
             sums = {channel: Sums.of_counts(each, counts) for channel, each in values.items()}
         else:
             sums = {
-                channel: Sums.of(each, tail=isinstance(channel, int) and channel not in self.light_tailed)
+                channel: Sums.of(each, tail=may_be_heavy(channel) and channel not in self.light_tailed)
                 for channel, each in ingredients(self.each()).items()
             }
         return Tally(self.count, sums, bounded(self.log), self.known, self.kept)

@@ -10,7 +10,7 @@ from riskstudy.engine.apply import apply
 from riskstudy.engine.decided import Decided
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Contender, Scenario, Singularity
-from riskstudy.engine.measures import raw_material
+from riskstudy.engine.measures import raw_material, to_keep
 from riskstudy.engine.scores import Repeats, Scores
 from riskstudy.engine.tally import Channel, Incidents, Log, Moments, merged
 from riskstudy.models.noise import Noise
@@ -42,7 +42,7 @@ def score(contender: Contender, draws: Draws, start: int) -> Scores:
         material = raw_material(decided.parts, draws.target, scenario.target.size is None, scenario.level)
         values |= _blanked(material, decided)
     known = known_moments(contender, draws) if contender.route == "table" and start == 0 else {}
-    kept = {name: part for name, part in decided.parts.items() if name != "predictive"} if scenario.keep else {}
+    kept = to_keep(decided, draws.target, draws.target_per_row) if scenario.keep else {}
     return Scores(draws.noise.size, values, log, known, kept, repeats, _light_tailed(contender, draws))
 
 

@@ -1,7 +1,8 @@
 """Performance measures from a file of replicates that any software made."""
 
 import math
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -191,16 +192,28 @@ class _Replicates:
     def labels(self) -> list[str]:
         if "method" not in self.roles:
             return [self.roles.get("estimate", self.table.name)] * len(self.table.rows)
-        labels = self.table.text(self.roles["method"])
+        labels = self._names(self.roles["method"])
         if "" in labels:
             where = self.table.where(labels.index(""), self.roles["method"])
             raise InputError(f"{where}: the method is missing. Name it in every row.")
         return labels
 
+    def _names(self, column: str) -> list[str]:
+        """A column of names. Two that look alike are told apart only if they have as many rows as each other."""
+        names = [unicodedata.normalize("NFC", cell) for cell in self.table.text(column)]
+        counts = Counter(names)
+        commonest: dict[str, str] = {}
+        for name, count in counts.most_common():
+            usual = commonest.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+            if count < counts[usual]:
+                where = self.table.where(names.index(name), column)
+                raise InputError(f'{where}: "{name}" looks like "{usual}". Spell them alike, or rename one.')
+        return names
+
     def levels(self, name: str) -> list[Any]:
         """A column that sorts rows into groups: as numbers if it holds them, so that 1 and 1.0 are one group."""
         if not self.table.is_numeric(name):
-            return self.table.text(name)
+            return self._names(name)
         values = self.table.numbers(name, missing=True).tolist()
         return [None if value != value else int(value) if value.is_integer() else value for value in values]
 
@@ -220,13 +233,21 @@ class _Replicates:
                 positions.setdefault(self._ids[row], len(positions))
                 if (first := first_rows.setdefault(self._ids[row], row)) != row:
                     raise self._repeated(row, first)
+        if any(len(own) < len(positions) for own in rows.values()):
+            self._pairing = (
+                "Some methods have no row for some data sets. If they failed there, results are conditional."
+            )
         return [[positions[self._ids[row]] for row in own] for own in rows.values()], True
 
     def _repeated(self, row: int, first: int) -> InputError:
         table = self.table
         differ = [name for name, a, b in zip(table.columns, table.rows[row], table.rows[first], strict=True) if a != b]
         guess = next((name for name in differ if name not in self._used), None)
-        mend = f'If "{guess}" tells them apart, give it as --by or --method.' if guess else "Delete one of them."
+        mend = (
+            f'If "{guess}" tells them apart, give it as --by or --method.'
+            if guess
+            else "Delete one, or add a column that tells them apart."
+        )
         where = table.where(row, self.roles["replicate"])
         return InputError(f"{where}: this replicate is also in row {table.row_numbers[first]}. {mend}")
 
