@@ -32,7 +32,7 @@ def estimate(plan: Plan, workers: int | None, progress: Progress) -> dict[Key, O
     config = plan.config
     most = _rounded(config, config.max_replications if config.precision else config.replications)
     total = min(_FIRST_LOOK, most) if config.precision else most
-    works = {Work(job, total): keys for job, keys in jobs_for(plan.entries).items()}
+    works = {Work(job, total): keys for job, keys in jobs_for(plan.entries + plan.unlisted).items()}
     outcomes: dict[Key, Outcome] = {}
     while works:
         progress.expect(sum(work.left * len(keys) for work, keys in works.items()))

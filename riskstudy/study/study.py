@@ -24,7 +24,7 @@ from riskstudy.study.plan import Plan
 from riskstudy.study.progress import Progress
 from riskstudy.study.replay import Replay
 from riskstudy.study.results import Results
-from riskstudy.study.storage import write_results
+from riskstudy.study.storage import Reporter, write_results
 from riskstudy.study.tables import Run, failure_table, risk_table
 
 
@@ -41,7 +41,14 @@ class Study:
             self.config = Config(**keys)
             self.plan = Plan(self.config, source.parent if source else Path())
 
-    def run(self, workers: int | None = None, out: str | PathLike[str] | None = None, progress: bool = True) -> Results:
+    def run(
+        self,
+        workers: int | None = None,
+        out: str | PathLike[str] | None = None,
+        progress: bool = True,
+        *,
+        report: Reporter | None = None,
+    ) -> Results:
         """Estimate every risk. `out` is a folder to store the tables in.
 
         By default, work starts in this process and spreads to every core only if enough is left to gain from it.
@@ -67,7 +74,7 @@ class Study:
         }
         results = Results(tables, run.layout, manifest)
         if out is not None:
-            write_results(results, Path(out))
+            write_results(results, Path(out), report)
         return results
 
     def replay(
