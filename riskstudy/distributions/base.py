@@ -178,6 +178,10 @@ class Distribution(ABC):
         cube = cube_points(self.shape[1])
         return Nodes(self.quantile(cube[:, None]), np.full((len(cube), 1), 1 / len(cube)))
 
+    def sample(self, rng: np.random.Generator) -> Array:
+        """One draw for each element."""
+        return self.quantile(np.maximum(rng.random(self.shape), 2**-54))
+
     def score(self, x: Values) -> Array:
         """The standard normal value with the same tail probabilities as x."""
         below = self.cdf(x)
@@ -197,6 +201,12 @@ class Distribution(ABC):
     def outline(self) -> Array:
         """Rising points, (points, *shape), that span the density and are close enough to show each of its peaks."""
         return self.at_score(leading(np.linspace(-7, 7, 113), len(self.shape)))
+
+    def as_batch(self) -> "Distribution":
+        """A distribution of shape () as a batch of one."""
+        from riskstudy.distributions.views import Batch
+
+        return Batch(self)
 
     def __getitem__(self, rows: Any) -> "Distribution":
         """The distributions of some rows, picked by a slice or an array."""

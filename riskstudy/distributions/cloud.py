@@ -101,6 +101,18 @@ class Cloud(Distribution):
         logs = np.log(density / _KERNELS) - LOG_ROOT_2PI
         return np.where((x < self.low) | (x > self.high), -np.inf, logs)
 
+    def hpd(self, level: float = 0.95) -> Array:
+        """Where the density estimate gives one piece, the shortest interval between points is sharper."""
+        region = super().hpd(level)
+        below = leading(np.linspace(0, 1 - level, 41), len(self.shape))
+        lows, highs = self.quantile(below), self.quantile(below + level)
+        best = np.nan_to_num(highs - lows).argmin(axis=0)
+        low = np.where((best == 0) & np.isfinite(self.low), self.low, pick(lows, best))
+        high = np.where((best == len(below) - 1) & np.isfinite(self.high), self.high, pick(highs, best))
+        whole = np.isnan(region[..., 1:, 0]).all(axis=-1) & np.isfinite(highs[0])
+        region[..., 0, :] = np.where(whole[..., None], np.stack([low, high], axis=-1), region[..., 0, :])
+        return region
+
     def outline(self) -> Array:
         centers, widths = self._kernels
         ends = centers[0] - 8 * widths[0], centers[-1] + 8 * widths[-1]

@@ -26,6 +26,10 @@ class Family(Distribution):
         batched = {name: value for name, value in arrays.items() if np.ndim(value)}
         return replace(self, **{name: np.broadcast_to(value, self.shape)[rows] for name, value in batched.items()})
 
+    def as_batch(self) -> Self:
+        first = fields(self)[-1 if isinstance(self, InverseChi) else 0].name
+        return replace(self, **{first: np.array([getattr(self, first)])})
+
     def _full(self, values: Values) -> Array:
         return np.asarray(values, dtype=float) if np.shape(values) == self.shape else np.full(self.shape, values)
 
@@ -74,6 +78,9 @@ class Normal(_Symmetric):
 
     def upper_quantile(self, q: Values) -> Array:
         return self.at_score(-special.ndtri(q))
+
+    def sample(self, rng: np.random.Generator) -> Array:
+        return self.at_score(rng.standard_normal(self.shape))
 
     def score(self, x: Values) -> Array:
         return self._standard(x)
@@ -147,6 +154,9 @@ class Beta(_Peaked):
     def upper_quantile(self, q: Values) -> Array:
         return np.asarray(special.betainccinv(self.a, self.b, q))
 
+    def sample(self, rng: np.random.Generator) -> Array:
+        return rng.beta(self.a, self.b, self.shape)
+
     def log_pdf(self, x: Values) -> Array:
         kernel = special.xlogy(self.a - 1, x) + special.xlog1py(self.b - 1, np.negative(x))
         return np.where((x < 0) | (x > 1), -np.inf, kernel - special.betaln(self.a, self.b))
@@ -189,6 +199,9 @@ class Gamma(_Peaked):
 
     def upper_quantile(self, q: Values) -> Array:
         return np.asarray(special.gammainccinv(self.a, q) / self.rate)
+
+    def sample(self, rng: np.random.Generator) -> Array:
+        return np.asarray(rng.standard_gamma(self.a, self.shape) / self.rate)
 
     def log_pdf(self, x: Values) -> Array:
         scaled = self.rate * x

@@ -12,7 +12,7 @@ from riskstudy.core.types import Array
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.numerics.roots import find_root
-from riskstudy.numerics.rules import leading, total
+from riskstudy.numerics.rules import composite, leading, total
 from riskstudy.numerics.tables import pick
 
 _MOST_TERMS = 2**21
@@ -63,12 +63,17 @@ class _Mixed(Distribution):
         return self._at(x, lambda x: self._log_average(self._each("log_pdf", x)))
 
     def mean(self) -> Array:
-        return self._average(self._each("mean"))
+        return self._moment(self._each("mean"))
+
+    def _moment(self, terms: Array) -> Array:
+        return self._average(terms)
 
     @np.errstate(invalid="ignore")
     def variance(self) -> Array:
-        within = self._average(self._each("variance"))
-        return np.where(within == np.inf, np.inf, within + self._average(np.square(self._each("mean") - self.mean())))
+        within = self._each("variance")
+        return np.where(
+            self._average(within) == np.inf, np.inf, self._moment(within + np.square(self._each("mean") - self.mean()))
+        )
 
     def log_mgf(self, t: float) -> Array:
         return self._log_average(self._each("log_mgf", t))
@@ -117,6 +122,14 @@ class Mixture(_Mixed):
 
     components: Distribution
     weights: Array
+    moments: Values = np.inf
+    """If the components are the nodes of a rule: the order from which the moments of the whole are infinite."""
+
+    def mean(self) -> Array:
+        return np.where(np.greater(self.moments, 1), super().mean(), np.nan)
+
+    def variance(self) -> Array:
+        return np.where(np.greater(self.moments, 2), super().variance(), np.inf + 0 * self.weights[0])
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -149,7 +162,21 @@ class Mixture(_Mixed):
         return values, self.mass(values)
 
     def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
-        return Nodes(*self.atoms()) if self.discrete else super().nodes(breaks)
+        if self.discrete:
+            return Nodes(*self.atoms())
+        # Quantiles follow the probability, and the outline crosses any gaps between components.
+        quantiles = self.at_score(
+            leading(np.array([-12, -9, -7.5, -5, -3, -1.5, 0, 1.5, 3, 5, 7.5, 9, 12]), len(self.shape))
+        )
+        cuts = [np.broadcast_to(np.clip(point, quantiles[0], quantiles[-1]), self.shape)[None] for point in breaks]
+        center, spread = self._frame
+        edges = np.arcsinh((np.sort(np.concatenate([quantiles, self.outline()[::8], *cuts]), axis=0) - center) / spread)
+        steps, weights = composite(edges, 10)
+        values = center + spread * np.sinh(steps)
+        weights = np.where(weights > 0, weights * np.cosh(steps) * np.exp(self.log_pdf(values)), 0)
+        low, high = self.support()
+        remote = ((values < quantiles[1]) & np.isinf(low)) | ((values > quantiles[-2]) & np.isinf(high))
+        return Nodes(values, weights / total(weights), remote)
 
     def outline(self) -> Array:
         ends = self.quantile(1e-10), self.upper_quantile(1e-10)

@@ -40,9 +40,11 @@ def tabulate(
     return Tabulated(Integrand(log_density, Line(low, high), guesses.shape[1], reach), guesses, kinks, thorough)
 
 
-def normalised(log_density: Callable[[Array], Array], low: float, high: float, thorough: bool) -> Distribution | None:
+def normalised(
+    log_density: Callable[[Array], Array], low: float, high: float, thorough: bool, guesses: Array
+) -> Distribution | None:
     """The one distribution proportional to exp(log_density), or None if that has no finite integral."""
-    law = tabulate(lambda x, rows: log_density(x), low, high, np.array([[0.0], [1.0], [-1.0]]), thorough=thorough)
+    law = tabulate(lambda x, rows: log_density(x), low, high, guesses[:, None], thorough=thorough)
     if law.log_integral[0] == np.inf:
         return None
     if law.log_integral[0] == -np.inf:
@@ -92,9 +94,19 @@ class Tabulated(Distribution):
         self._result = integrate(integrand, guesses, kinks, thorough)
         self.log_integral: Array = self._result.log_integral
         """+∞ where the integral diverges, and −∞ where the density is zero."""
-        self.error: Array = self._result.error
+        self.error: Array = np.zeros(integrand.size)
+        self.add_error(self._result.error)
+
+    def add_error(self, error: Array) -> None:
+        """Count in a relative error in the density itself."""
+        self.error = self.error + error
         self.sound: Array = self.error < WORST_ERROR
         self._blank = np.where(self.sound, 0.0, np.nan)
+
+    @property
+    def moments(self) -> Array:
+        """The order from which moments are infinite."""
+        return np.asarray(self._integrand.moments.min(axis=0))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -210,7 +222,7 @@ class Tabulated(Distribution):
         deep = np.where(result.ladder > result.peak + _DEEP, LADDER[:, None], 0)
         first = np.minimum(edges[0], LADDER[np.maximum(np.searchsorted(LADDER, deep.min(axis=0)) - 1, 0)])
         last = np.maximum(edges[-1], LADDER[np.minimum(np.searchsorted(LADDER, deep.max(axis=0)) + 1, len(LADDER) - 1)])
-        fine = _FINE_LADDER[((_FINE_LADDER >= first) & (_FINE_LADDER <= last)).any(axis=1)]
+        fine = _FINE_LADDER[((first <= _FINE_LADDER) & (last >= _FINE_LADDER)).any(axis=1)]
         cuts = [np.nan_to_num(np.broadcast_to(result.frame.to_t(point), self.shape))[None] for point in breaks]
         edges = np.sort(
             np.clip(np.vstack([edges, np.broadcast_to(fine, (len(fine), len(self))), *cuts]), first, last), 0

@@ -141,6 +141,17 @@ class Only(Coordinate):
 
 
 @dataclass(frozen=True, eq=False)
+class Batch(_Of):
+    """A distribution of shape () as a batch of one."""
+
+    def _to_inner(self, x: Values) -> Values:
+        return self._whole(x)[0][..., 0]
+
+    def _from_inner(self, values: Array) -> Array:
+        return np.asarray(values)[..., None]
+
+
+@dataclass(frozen=True, eq=False)
 class Rows(_Of):
     """Some rows of a batch, in any order and perhaps repeated."""
 

@@ -110,6 +110,15 @@ class Model(Component):
     def has_likelihood(self) -> bool:
         return type(self).log_likelihood is not Model.log_likelihood
 
+    @property
+    def opaque(self) -> bool:
+        """Whether the likelihood is a user's, and so may have peaks anywhere."""
+        return False
+
+    def by_coordinate(self, statistic: Any) -> tuple["Model", Any] | None:
+        """If each coordinate of θ has data of its own: the model of one, and the statistics of them all, row by row."""
+        return None
+
     def log_likelihood(self, statistic: Any, params: Params) -> Array:
         """The log density of the data, less `log_remainder`.
 
@@ -152,6 +161,10 @@ class Model(Component):
     def observation(self, params: Params) -> Distribution:
         """The distribution of a new observation."""
         raise self._lacks("formula for a new observation")
+
+    def explaining(self, observation: Array) -> list[Array]:
+        """Values of a scalar θ between which the density of this observation is a smooth, gentle function of θ."""
+        return []
 
     def draw_observation(self, noise: Noise, params: Params) -> Array:
         """A new observation for each data set. Pass noise that is independent of the data's."""

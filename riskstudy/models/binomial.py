@@ -78,6 +78,11 @@ class Binomial(Model):
     def observation(self, params: Params) -> counts.Binomial:
         return self._count(params["theta"])
 
+    def explaining(self, observation: Array) -> list[Array]:
+        angle = np.arcsin(np.sqrt(np.clip(observation / self.n, 0, 1)))
+        steps = (score / (2 * np.sqrt(self.n)) for score in (-8, -4, -2, 0, 2, 4, 8))
+        return [np.sin(np.clip(angle + step, 0, np.pi / 2)) ** 2 for step in steps]
+
     def draw_observation(self, noise: Noise, params: Params) -> Array:
         return self.draw_statistic(noise, params)
 

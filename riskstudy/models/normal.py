@@ -102,5 +102,8 @@ class Normal(Model):
         precision = self.n / np.square(self.sd or given["sd"])
         return Kernel(self.mle(statistic)["theta"] * precision, precision)
 
+    def explaining(self, observation: Array) -> list[Array]:
+        return [observation + self.sd * score for score in (-8, -4, -2, 0, 2, 4, 8)] if self.sd else []
+
     def observation(self, params: Params) -> families.Normal:
         return families.Normal(params["theta"], self.sd or params["sd"])

@@ -73,9 +73,39 @@ class NormalMeans(Model):
         precision = 1 / np.square(self.sd)
         return Kernel(statistic * precision, precision)
 
+    def by_coordinate(self, statistic: Array) -> tuple[Model, Array]:
+        return _OneMean(), np.array([statistic.ravel(), np.resize(self.sd, statistic.size)]).T
+
     def observation(self, params: Params) -> families.Normal:
         return families.Normal(np.asarray(params["theta"]), np.asarray(self.sd))
 
     @property
     def observation_size(self) -> int:
         return self.p
+
+
+class _OneMean(Model):
+    """One of many normal means. Its statistic is the observation and its sd."""
+
+    conjugacy: ClassVar[Conjugacy] = "normal"
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {"theta": Parameter()}
+
+    @property
+    def width(self) -> int:
+        return 2
+
+    def draw_statistic(self, noise: Noise, params: Params) -> Array:
+        return np.array([params["theta"] + noise.normal(), np.ones(noise.size)]).T
+
+    def mle(self, statistic: Array) -> dict[str, Array]:
+        return {"theta": statistic[:, 0]}
+
+    def log_likelihood(self, statistic: Array, params: Params) -> Array:
+        return families.Normal(params["theta"], statistic[:, 1]).log_pdf(statistic[:, 0])
+
+    def kernel(self, statistic: Array, given: Params) -> Kernel:
+        precision = 1 / np.square(statistic[:, 1])
+        return Kernel(statistic[:, 0] * precision, precision)

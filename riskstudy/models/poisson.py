@@ -94,6 +94,9 @@ class Poisson(Model):
     def observation(self, params: Params) -> counts.Poisson:
         return counts.Poisson(params["theta"])
 
+    def explaining(self, observation: Array) -> list[Array]:
+        return [np.maximum(np.sqrt(abs(observation)) + step, 0) ** 2 for step in (-4, -2, -1, 0, 1, 2, 4)]
+
     def draw_observation(self, noise: Noise, params: Params) -> Array:
         return Poisson().draw_statistic(noise, params)
 

@@ -112,3 +112,17 @@ def climb(function: RowFunction, start: Array, height: Array, rows: Array) -> tu
         going = np.isfinite(top[active]) & (width[active] < 1e120)
         active, shrunk = active[going], shrunk[going]
     return center, top, width
+
+
+@np.errstate(all="ignore")
+def highest_of_rows(function: RowFunction, grid: Array, most: int = 6) -> Array:
+    """As `highest` for a grid (points, size), but spending nothing on rows that have fewer peaks than others."""
+    rows = np.arange(grid.shape[1])
+    values = no_nan(function(grid, rows))
+    positions, real = grid_peaks(values, most)
+    owners = np.nonzero(real)[1]
+    points, heights = np.full(real.shape, np.nan), np.full(real.shape, -np.inf)
+    points[real], heights[real] = refine(
+        lambda x: function(x[None], owners)[0], around(grid, positions)[:, real], around(values, positions)[:, real]
+    )
+    return np.asarray(points[heights.argmax(axis=0), rows])

@@ -1,7 +1,7 @@
 """The posteriors of a batch of data sets, and what makes them."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -11,13 +11,20 @@ import numpy as np
 from riskstudy.core.errors import InputError, unknown
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions.base import Distribution, Nodes, Values
+from riskstudy.distributions.cloud import Cloud
 from riskstudy.distributions.views import Coordinate, View
 from riskstudy.priors.joint import Joint
 
-Method: TypeAlias = Literal["auto", "closed_form", "quadrature", "gibbs", "metropolis", "laplace"]
+Method: TypeAlias = Literal["auto", "closed_form", "quadrature", "gibbs", "metropolis", "laplace", "large_sample"]
 
 IMPROPER = "the posterior is improper: the prior times the likelihood has no finite integral"
 IMPOSSIBLE = "the data are impossible under every value that the prior allows"
+UNRESOLVED = "quadrature could not integrate the posterior: its density is NaN, too rough, or too nearly improper"
+
+
+def reasons(troubles: Mapping[str, Array]) -> Array:
+    """For each row, the first trouble that marks it, or ""."""
+    return np.select(list(troubles.values()), list(troubles), "").astype(object)
 
 
 class Points(NamedTuple):
@@ -53,7 +60,7 @@ class Posterior(View):
 
     @cached_property
     def inner(self) -> Distribution:
-        return self.marginal("theta")
+        return self.marginal(next(iter(self.joint.model.parameters)))
 
     def marginal(self, name: str = "theta", index: int | None = None) -> Distribution:
         """The posterior of one parameter, or of one coordinate of it, with the rest integrated out."""
@@ -72,6 +79,8 @@ class Posterior(View):
         """The log prior predictive density of the statistic, on the scale of the model's `log_likelihood`."""
         if not self.joint.proper:
             raise InputError("an improper prior has an arbitrary constant, so it has no evidence. Use a proper one.")
+        if not self.joint.normalised:
+            raise InputError("this prior's density is known only up to a constant, so it has no evidence.")
         return self.log_normaliser()
 
     def points(self) -> Nodes:
@@ -86,6 +95,12 @@ class Posterior(View):
     def __getitem__(self, rows: Any) -> Distribution:
         return self.inner[rows]
 
+    @property
+    def only_number(self) -> tuple[str, Params] | None:
+        """If just one number is unknown: its name, and the values of any other parameters."""
+        (name, parameter), *others = self.joint.model.parameters.items()
+        return None if others or parameter.size else (name, {})
+
     def parameter_points(self) -> Points:
         """A rule for all the parameters together. A posterior of several parameters overrides this."""
         (name,) = self.joint.model.parameters
@@ -99,11 +114,16 @@ class Posterior(View):
         For a function of several numbers, quantiles come from a cloud of points and are good to about 1% of
         an sd. For a function of one, `marginal(name, index).map(function)` is exact and faster.
         """
-        from riskstudy.distributions.cloud import Cloud
+        if self.only_number:
+            name, fixed = self.only_number
 
-        (name, parameter), *others = self.joint.model.parameters.items()
-        if not others and parameter.size is None:
-            return self.marginal(name).map(lambda x: np.reshape(function({name: x.ravel()}), x.shape))
+            def through(x: Array) -> Array:
+                held = {key: np.broadcast_to(value, (x.size, *np.shape(value))) for key, value in fixed.items()}
+                values = np.asarray(function({**held, name: x.ravel()}))
+                return values.reshape(x.shape + values.shape[1:])
+
+            if through(self.marginal(name).median()).ndim == 1:
+                return self.marginal(name).map(through)
         params, weights, remote = self.parameter_points()
         with np.errstate(all="ignore"):
             values = np.asarray(function({key: value.reshape(-1, *value.shape[2:]) for key, value in params.items()}))

@@ -1,13 +1,38 @@
 """Choosing how to compute a posterior."""
 
 import pkgutil
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, get_args
+
+import numpy as np
 
 from riskstudy.core.errors import InputError, unknown
 from riskstudy.models.base import Model
-from riskstudy.posteriors.base import Method, Updater
-from riskstudy.posteriors.conjugate import conjugate_updater, prior_kernel
+from riskstudy.models.noise import RandomNoise
+from riskstudy.numerics.line import Line
+from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, UNRESOLVED, Method, Posterior, Updater
+from riskstudy.posteriors.conjugate import linear_form, prior_kernel
+from riskstudy.posteriors.exact import in_closed_form, solve
+from riskstudy.posteriors.gaussian import NO_PEAK, laplace, large_sample
+from riskstudy.posteriors.product import Product
+from riskstudy.posteriors.sampled import UNCONVERGED, Sampled
+from riskstudy.posteriors.tails import tails
+from riskstudy.posteriors.vectors import ByCoordinate, Repacked
 from riskstudy.priors.joint import Independent, Joint, bind
+
+MOST_DIMENSIONS = 60
+"""For the samplers and Laplace's method, unless each coordinate has data of its own."""
+
+_TROUBLES: dict[Method, list[str]] = {
+    "closed_form": [],
+    "quadrature": [UNRESOLVED],
+    "gibbs": [UNCONVERGED],
+    "metropolis": [UNCONVERGED],
+    "laplace": [NO_PEAK],
+    "large_sample": [NO_PEAK],
+}
 
 
 def updater(model: Model, prior: Any, method: Method = "auto") -> Updater:
@@ -18,15 +43,109 @@ def updater(model: Model, prior: Any, method: Method = "auto") -> Updater:
     if method not in get_args(Method):
         raise unknown("method", method, get_args(Method))
     if not model.has_likelihood:
-        raise InputError(
-            'this model has no likelihood, so it has no posterior. Give it log_likelihood = "file.py:name".'
-        )
+        raise InputError('this model has no likelihood, so it has no posterior. Add log_likelihood = "file.py:name".')
     joint = prior if isinstance(prior, Joint) else bind(prior, model)
     found: Updater = pkgutil.resolve_name(joint.updater)(joint, method)
     return found
 
 
 def for_independent(joint: Independent, method: Method) -> Updater:
-    if method in ("auto", "closed_form") and list(joint.beliefs) == ["theta"] and prior_kernel(joint):
-        return conjugate_updater(joint)
-    raise InputError("this prior is not conjugate for this model.")
+    model = joint.model
+    sizes = [model.parameters[name].size for name in joint.beliefs]
+    separable = joint.normalised and any(sizes) and model.by_coordinate(np.zeros((1, model.width))) is not None
+    conjugate = list(joint.beliefs) == ["theta"] and prior_kernel(joint) is not None
+    dimension = 1 if separable else sum(size or 1 for size in sizes)
+    closed = conjugate or ((separable or not any(sizes)) and in_closed_form(joint))
+    chosen = method
+    if method == "auto" or not sizes:
+        chosen = "closed_form" if closed else "quadrature" if dimension <= 2 else "metropolis"
+    _check(joint, chosen, closed, dimension)
+    formulas = method != "quadrature"
+
+    def update(statistic: Any, rng: Any) -> Posterior:
+        product = Product(joint, statistic)
+        if chosen == "large_sample":
+            return large_sample(product)
+        if chosen == "closed_form" and conjugate:
+            return solve(product)
+        run: Callable[[Product], Posterior] = partial(solve, formulas=formulas)
+        if chosen in ("gibbs", "metropolis", "laplace"):
+            run = laplace if chosen == "laplace" else partial(Sampled, method=chosen, rng=rng)
+        elif any(sizes) and not separable:
+            return Repacked(product, run)
+        return ByCoordinate(product, run) if separable else run(product)
+
+    _refuse_if_always_improper(joint, separable)
+    troubles = [IMPROPER] * (not joint.proper) + _TROUBLES[chosen] + [IMPOSSIBLE]
+    failure = f"{'; or '.join(troubles)}; or the posterior has no such moment"
+    batch = None if chosen == "closed_form" and conjugate else _batch(joint, chosen, dimension, formulas, separable)
+    return Updater(joint, chosen, update, batch, linear_form(joint) if chosen == "closed_form" else None, failure)
+
+
+def _check(joint: Independent, method: Method, closed: bool, dimension: int) -> None:
+    atoms = any(part.discrete for belief in joint.beliefs.values() for _, part in belief.parts or [(1, belief)])
+    if method == "closed_form" and not closed:
+        raise InputError(
+            'this model and prior have no posterior in closed form. Leave method out, or use "quadrature".'
+        )
+    if method == "quadrature" and dimension > 2:
+        raise InputError(f'quadrature takes one or two unknown numbers, and here are {dimension}. Use "metropolis".')
+    if method not in ("closed_form", "quadrature") and atoms:
+        mend = "Leave method out." if dimension <= 2 else "With more than two unknown numbers, use a continuous prior."
+        raise InputError(f'the method "{method}" needs a prior with a density, and this one has point masses. {mend}')
+    if method in ("gibbs", "metropolis", "laplace") and dimension > MOST_DIMENSIONS:
+        raise InputError(
+            f'the method "{method}" takes up to {MOST_DIMENSIONS} unknown numbers, and here are {dimension}. '
+            "Use a conjugate prior, or fewer."
+        )
+    if method == "large_sample":
+        if joint.fixed:
+            raise InputError('"large_sample" uses the MLE of every parameter, so none can be fixed. Use "laplace".')
+        joint.model.information(_examples(joint, np.zeros(1)))
+
+
+def _examples(joint: Independent, places: Any) -> dict[str, Any]:
+    """A batch of values of the parameters, from points on the line."""
+    values = {}
+    for name, parameter in joint.model.parameters.items():
+        inside = Line(parameter.low, parameter.high).from_line(places)
+        values[name] = np.repeat(inside[:, None], parameter.size, axis=1) if parameter.size else inside
+    return values
+
+
+def _refuse_if_always_improper(joint: Independent, separable: bool) -> None:
+    """For built-in models, whether a posterior is proper depends on the data only through extreme counts."""
+    model = joint.model
+    smooth = not any(belief.parts or belief.discrete for belief in joint.beliefs.values())
+    if joint.proper or model.opaque or not smooth:
+        return
+    if model.largest_count is not None:
+        largest = int(min(model.largest_count, 2**20))
+        statistic = np.array([0, largest // 2, largest])
+    else:
+        examples = _examples(joint, np.array([-12.0, 0, 12]))
+        statistic = model.draw_statistic(RandomNoise(3, np.random.default_rng(0)), examples)
+    product = Product(joint, statistic)
+    if separable and (parts := model.by_coordinate(statistic)):
+        product = Product(replace(joint, model=parts[0]), parts[1][:: model.width])
+    with np.errstate(all="ignore"):
+        improper = solve(product).failures() != "" if in_closed_form(joint) else tails(product)[0]
+    if improper.all():
+        raise InputError(f"{IMPROPER}, whatever the data. Use a proper prior, or a larger sample.")
+
+
+def _batch(joint: Independent, method: Method, dimension: int, formulas: bool, separable: bool) -> int:
+    """A power of two of data sets that take about a second or less, and tens of megabytes."""
+    model = joint.model
+    evaluations = 1.0
+    for name, belief in joint.beliefs.items():
+        for _ in range(1 if separable else model.parameters[name].size or 1):
+            known = formulas and name == "theta" and model.conjugacy in belief.kernels
+            steps = len(belief.law.atoms()[0]) if belief.law is not None and belief.discrete else 4 if known else 300
+            evaluations = min(evaluations * steps * max(len(belief.parts), 1), 1e9)
+    if method not in ("closed_form", "quadrature"):
+        sampled = method in ("gibbs", "metropolis")
+        evaluations = 3000 * dimension * (1 + dimension / 10) if sampled else 100 * dimension**2
+    slow = model.one_at_a_time or any(belief.opaque for belief in joint.beliefs.values())
+    cost = evaluations * (100 if slow else max(1 if separable else model.statistic_width / 30, 1))
+    return 1 << int(np.clip(np.log2(2**21.7 / (cost * (model.width if separable else 1))), 0, 13))

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Values
+from riskstudy.distributions.multinormal import MultiNormal
 from riskstudy.models.base import Kernel
-from riskstudy.posteriors.base import IMPROPER, Linear, Posterior, Updater
+from riskstudy.posteriors.base import IMPROPER, Linear, reasons
+from riskstudy.posteriors.product import Product, Solved
 from riskstudy.priors.joint import Independent
 
 
@@ -27,7 +28,10 @@ def conditional(joint: Independent, statistic: Any, given: Params) -> Distributi
     """The posterior of θ given the other parameters, under a conjugate prior. It is NaN where improper."""
     model, prior = joint.model, prior_kernel(joint)
     assert prior is not None
-    first, second = (ours + theirs for ours, theirs in zip(prior, model.kernel(statistic, given), strict=True))
+    data = model.kernel(statistic, given)
+    if np.ndim(data.second) == 2:
+        return _correlated(prior.first + data.first, prior.second * np.eye(np.shape(data.second)[0]) + data.second)
+    first, second = prior.first + data.first, prior.second + data.second
     match model.conjugacy:
         case "normal":
             return families.Normal(first / second, second**-0.5)
@@ -40,48 +44,56 @@ def conditional(joint: Independent, statistic: Any, given: Params) -> Distributi
             return families.Pareto(_positive(-first - 1), least, least)
 
 
-def log_normaliser(joint: Independent, statistic: Any, given: Params, law: Distribution) -> Array:
-    """log ∫ prior × likelihood dθ, which is prior × likelihood / posterior at any one θ."""
-    point = law.median() if isinstance(law, families.Pareto) else law.mean()
-    prior = joint.beliefs["theta"].log_density(point)
-    if joint.model.parameters["theta"].size:
-        ratio = prior.sum(axis=-1) - law.joint_log_pdf(point)
-    else:
-        ratio = prior - law.log_pdf(point)
-    return np.asarray(joint.model.log_likelihood(statistic, {**given, "theta": point}) + ratio)
+def _correlated(first: Any, precision: Array) -> MultiNormal:
+    units = np.diag(precision) ** -0.5
+    values, vectors = np.linalg.eigh(np.nan_to_num(precision * units * units[:, None], posinf=0))
+    root = (
+        units[:, None]
+        * vectors
+        / np.sqrt(np.where(values[0] > 4 * len(values) * np.spacing(values[-1]), values, np.nan))
+    )
+    return MultiNormal(first @ root @ root.T, root)
 
 
-class Conjugate(Posterior):
-    joint: Independent
+class Conjugate(Solved):
+    def __init__(self, product: Product) -> None:
+        super().__init__(product)
+        self._law = conditional(product.joint, product.statistic, product.joint.fixed)
 
-    def __init__(self, joint: Independent, statistic: Any) -> None:
-        super().__init__(joint, len(statistic))
-        self._statistic, self._law = statistic, conditional(joint, statistic, joint.fixed)
-
-    def _marginal(self, name: str) -> Distribution:
+    def _free(self, name: str) -> Distribution:
         return self._law
 
+    def _improper(self) -> Array:
+        return np.asarray(np.isnan(self._inside()).reshape(self.size, -1).any(axis=1))
+
+    def _inside(self) -> Array:
+        return self._law.median() if isinstance(self._law, families.Pareto) else self._law.mean()
+
+    @np.errstate(all="ignore")
     def log_normaliser(self) -> Array:
-        return log_normaliser(self.joint, self._statistic, self.joint.fixed, self._law)
+        """It is prior × likelihood / posterior, at any one θ."""
+        point = self._inside()
+        logs = self.product.log({"theta": point[None]}, np.arange(self.size))[0] - self._law.joint_log_pdf(point)
+        return np.where(self._improper(), np.inf, logs)
 
     def failures(self) -> Array:
-        return np.where(np.isnan(self._law.mean()).reshape(self.size, -1).any(axis=1), IMPROPER, "").astype(object)
+        return reasons({IMPROPER: self._improper()})
 
 
-def conjugate_updater(joint: Independent) -> Updater:
+def linear_form(joint: Independent) -> Linear | None:
+    """The posterior mean as a linear function of the MLE, if it is one for all data."""
     model, prior = joint.model, prior_kernel(joint)
-    assert prior is not None
-    linear = None
+    if prior is None or len(model.parameters) > 1:
+        return None
     if model.largest_count is not None:
-        # The mean is linear in the count, so two counts give it, unless one of them has no posterior.
-        counts = np.array([0, min(model.largest_count, 1)], dtype=int)
         ends = np.array([0, min(model.largest_count, 2**20)], dtype=int)
-        if np.isnan(conditional(joint, np.concatenate([counts, ends]), {}).mean()).all():
-            raise InputError(f"{IMPROPER}, whatever the data. Use a proper prior, or a larger sample.")
         means, mles = conditional(joint, ends, {}).mean(), model.mle(ends)["theta"]
-        if np.isfinite(means).all():
-            linear = Linear(float((means[1] - means[0]) / mles[1]), float(means[0]), symmetric=False)
-    elif model.conjugacy == "normal" and not joint.fixed:
-        precision = model.kernel(np.zeros(1), {}).second
-        linear = Linear(precision / (precision + prior.second), prior.first / (precision + prior.second), True)
-    return Updater(joint, "closed_form", lambda statistic, rng: Conjugate(joint, statistic), linear=linear)
+        return (
+            Linear(float((means[1] - means[0]) / mles[1]), float(means[0]), False) if np.isfinite(means).all() else None
+        )
+    if model.conjugacy != "normal":
+        return None
+    precision = model.kernel(np.zeros((1, model.statistic_width)), {}).second
+    if np.ndim(precision) == 2:
+        return None
+    return Linear(precision / (precision + prior.second), prior.first / (precision + prior.second), symmetric=True)

@@ -42,4 +42,4 @@ class Prior(Component):
         """This prior on all the parameters of `model`, or an `InputError` if it does not fit."""
         from riskstudy.priors.joint import Independent
 
-        return Independent.of(model, {"theta": self})
+        return Independent.of(model, dict.fromkeys(list(model.parameters)[:1], self))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -9,7 +10,9 @@ from scipy import special
 from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
+from riskstudy.distributions.tabulated import normalised
 from riskstudy.models.base import Conjugacy, Kernel
+from riskstudy.numerics.line import Line
 
 RANGES: dict[Conjugacy, tuple[float, float]] = {
     "normal": (-np.inf, np.inf),
@@ -48,12 +51,15 @@ class Belief:
 
     @classmethod
     def numerical(
-        cls, log_density: Callable[[Array], Array], low: float, high: float, opaque: bool = False
+        cls,
+        log_density: Callable[[Array], Array],
+        low: float,
+        high: float,
+        opaque: bool = False,
+        guesses: Array | None = None,
     ) -> "Belief":
         """The prior proportional to exp(log_density), which is proper if quadrature finds its integral finite."""
-        from riskstudy.distributions.tabulated import normalised
-
-        law = normalised(log_density, low, high, opaque)
+        law = normalised(log_density, low, high, opaque, np.array([0.0, 1.0, -1.0]) if guesses is None else guesses)
         return cls(low, high, law.log_pdf if law is not None else log_density, law, opaque=opaque)
 
     @classmethod
@@ -72,6 +78,15 @@ class Belief:
             return cls.numerical(log_density, low, high)
         kernels = {family: powers for family, ends in RANGES.items() if ends == (low, high)}
         return cls(low, high, log_density, kernels=kernels)
+
+    @cached_property
+    def landmarks(self) -> Array:
+        """Values near each peak of the density."""
+        if self.parts:
+            return np.concatenate([part.landmarks for _, part in self.parts])
+        if self.law is None:
+            return np.atleast_1d(Line(self.low, self.high).from_line(np.zeros(1)))
+        return self.law.quantile(np.linspace(0.02, 0.98, 13) if self.opaque else np.array([0.5]))
 
     @property
     def discrete(self) -> bool:

@@ -31,6 +31,9 @@ class Joint(ABC):
     updater: ClassVar[str]
     """"module:function" for the function (joint, method) -> Updater that gives this prior's posteriors."""
 
+    normalised: ClassVar[bool] = True
+    """Whether the density is known with its constant, if it is proper."""
+
     @property
     @abstractmethod
     def proper(self) -> bool: ...
@@ -119,7 +122,7 @@ class Independent(Joint):
         )
 
     def log_density(self, params: Params) -> Array:
-        """The log prior density of the parameters that are not fixed, inside their ranges."""
+        """The log prior density of the parameters that are not fixed, inside their ranges. `params` has them all."""
         terms = [
             belief.log_density(params[name]).sum(axis=-1)
             if self.model.parameters[name].size
@@ -131,7 +134,7 @@ class Independent(Joint):
     def theta_moments(self) -> tuple[Any, Any] | None:
         if "theta" in self.fixed:
             return self.fixed["theta"], 0.0
-        law = self.beliefs["theta"].law
+        law = self.beliefs["theta"].law if "theta" in self.beliefs else None
         if law is None or not np.isfinite(law.variance()):
             return None
         return float(law.mean()), float(law.variance())
@@ -141,10 +144,15 @@ class Independent(Joint):
         return (law.center, law.scale) if isinstance(law, families.Normal) else None
 
     def quantile(self, u: Array) -> Array:
-        return np.full(np.shape(u), self.fixed["theta"]) if "theta" in self.fixed else self.law().quantile(u)
+        name = next(iter(self.model.parameters))
+        return np.full(np.shape(u), self.fixed[name]) if name in self.fixed else self.law(name).quantile(u)
 
     def atoms(self) -> tuple[Array, Array]:
-        return (np.array([self.fixed["theta"]]), np.ones(1)) if "theta" in self.fixed else self.law().atoms()
+        name = next(iter(self.model.parameters))
+        if name in self.fixed:
+            return np.array([self.fixed[name]]), np.ones(1)
+        values, masses = self.law(name).atoms()
+        return values[masses > 0], masses[masses > 0]
 
 
 def _fitted(prior: Prior, model: Model, name: str) -> Belief:
@@ -157,7 +165,8 @@ def _fitted(prior: Prior, model: Model, name: str) -> Belief:
             'one to it with { use = "truncated", prior = … }.'
         )
     if belief.law is not None:
-        for value in belief.law.atoms()[0]:
+        values, masses = belief.law.atoms()
+        for value in values[masses > 0][[0, -1]] if masses.any() else ():
             with located(f"the {prior.config_name()} prior on {name}"):
                 parameter.check(float(value))
     return belief

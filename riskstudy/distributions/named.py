@@ -1,0 +1,125 @@
+"""Distributions from scipy.stats, by name."""
+
+import difflib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy
+
+from riskstudy.core.errors import InputError, unknown
+from riskstudy.core.types import Array
+from riskstudy.distributions.base import Distribution, Values
+
+# NumPy draws these one number after another, and faster than their quantile functions can.
+_SAMPLERS: dict[str, Callable[..., Array]] = {
+    "beta": np.random.Generator.beta,
+    "cauchy": np.random.Generator.standard_cauchy,
+    "chi2": np.random.Generator.chisquare,
+    "expon": np.random.Generator.standard_exponential,
+    "gamma": np.random.Generator.standard_gamma,
+    "laplace": np.random.Generator.laplace,
+    "logistic": np.random.Generator.logistic,
+    "norm": np.random.Generator.standard_normal,
+    "t": np.random.Generator.standard_t,
+}
+_ALSO_KNOWN_AS = {"normal": "norm", "exponential": "expon", "student_t": "t", "lognormal": "lognorm"}
+
+
+def frozen(name: str, options: Mapping[str, Any], discrete: bool = False) -> Any:
+    """The scipy.stats distribution with this name and these options, or an `InputError`."""
+    kinds = (scipy.stats.rv_continuous, scipy.stats.rv_discrete) if discrete else scipy.stats.rv_continuous
+    family = getattr(scipy.stats, _ALSO_KNOWN_AS.get(name, name), None)
+    if not isinstance(family, kinds):
+        names = [key for key, value in vars(scipy.stats).items() if isinstance(value, kinds)]
+        what = "scipy.stats family" if discrete else "continuous scipy.stats family"
+        raise unknown(what, name, difflib.get_close_matches(name, names) or _SAMPLERS)
+    shapes = family.shapes.split(", ") if family.shapes else []
+    allowed = [*shapes, "loc"] + ["scale"] * isinstance(family, scipy.stats.rv_continuous)
+    for key, value in options.items():
+        if key not in allowed:
+            raise unknown(f"option of the {name} family named", key, allowed)
+        if isinstance(value, bool) or not isinstance(value, int | float) or value != value:
+            raise InputError(f"{key} = {value!r} should be a number.")
+    for key in shapes:
+        if key not in options:
+            raise InputError(f'the {name} family needs the option "{key}". Add {key} = ….')
+    law = family(**options)
+    if np.isnan(law.support()).any():
+        given = ", ".join(f"{key} = {value:g}" for key, value in options.items())
+        raise InputError(f"the {name} family does not allow {given}. See scipy.stats.{family.name} for the ranges.")
+    return law
+
+
+@dataclass(frozen=True, eq=False)
+class Named(Distribution):
+    """loc + scale·Z, where Z has a continuous scipy.stats distribution with loc = 0 and scale = 1."""
+
+    standard: Any
+    loc: Values = 0.0
+    scale: Values = 1.0
+
+    @classmethod
+    def of(cls, name: str, options: Mapping[str, Any]) -> "Named":
+        frozen(name, options)
+        shapes = {key: value for key, value in options.items() if key not in ("loc", "scale")}
+        return cls(frozen(name, shapes), options.get("loc", 0.0), options.get("scale", 1.0))
+
+    @property
+    def name(self) -> str:
+        return str(self.standard.dist.name)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return np.broadcast_shapes(np.shape(self.loc), np.shape(self.scale))
+
+    def _placed(self, z: Values) -> Array:
+        return np.asarray(self.loc + self.scale * z)
+
+    def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
+        if self.name not in _SAMPLERS:
+            return self.quantile(np.maximum(rng.random(size), 2**-54))
+        shapes = [self.standard.kwds[key] for key in (self.standard.dist.shapes or "").split(", ") if key]
+        return self._placed(_SAMPLERS[self.name](rng, *shapes, size=size))
+
+    def support(self) -> tuple[Values, Values]:
+        low, high = self.standard.support()
+        return self._placed(low), self._placed(high)
+
+    def cdf(self, x: Values) -> Array:
+        return np.asarray(self.standard.cdf((x - self.loc) / self.scale))
+
+    def sf(self, x: Values) -> Array:
+        return np.asarray(self.standard.sf((x - self.loc) / self.scale))
+
+    def quantile(self, q: Values) -> Array:
+        return self._placed(self.standard.ppf(q))
+
+    def upper_quantile(self, q: Values) -> Array:
+        exact = self.standard.isf(q)
+        return self._placed(np.where(np.isfinite(exact), exact, self.standard.isf(np.maximum(q, 2**-53))))
+
+    @np.errstate(all="ignore")
+    def log_pdf(self, x: Values) -> Array:
+        z = (x - self.loc) / self.scale
+        # scipy takes the log of this density, which is zero in floating point beyond 745.
+        logs = -np.abs(z) - np.log(2) if self.name == "laplace" else self.standard.logpdf(z)
+        return np.asarray(logs - np.log(self.scale))
+
+    def mean(self) -> Array:
+        mean = self.standard.mean()
+        return self._placed(np.nan if np.isinf(mean) and np.isinf(self.standard.support()).all() else mean)
+
+    def variance(self) -> Array:
+        return np.asarray(
+            np.square(self.scale) * np.nan_to_num(self.standard.var(), nan=np.inf, posinf=np.inf) + 0 * self.loc
+        )
+
+    def mode(self) -> Array:
+        return self._placed(Distribution.mode(Named(self.standard)))
+
+    def __getitem__(self, rows: Any) -> Self:
+        loc, scale = (np.broadcast_to(part, self.shape)[rows] for part in (self.loc, self.scale))
+        return replace(self, loc=loc, scale=scale)

@@ -1,0 +1,253 @@
+"""A user's function as a model."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import repeat
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from riskstudy.core.errors import InputError, located, unknown
+from riskstudy.core.functions import Function
+from riskstudy.core.randomness import seeded
+from riskstudy.core.types import Array, Params
+from riskstudy.models.base import Model
+from riskstudy.models.batches import batch_of, blaming, flattened, numbers_in, one_each, split_batch
+from riskstudy.models.fitting import numerical_mle, simulated_information
+from riskstudy.models.noise import Noise
+from riskstudy.models.parameter import Parameter
+
+_OFFERED = ("rng", "size")
+_UNKNOWN_WIDTH = 256
+
+
+@dataclass(frozen=True)
+class _Given(Parameter):
+    """A parameter of a user's generator, which may be any value and reaches it as it was written."""
+
+    rank: int = 0
+
+    def check(self, value: Any) -> Any:
+        if np.isfinite([self.low, self.high]).any():
+            Parameter(self.low, self.high, self.closed, self.size).check(np.asarray(value).tolist())
+        return _argument(value)
+
+
+def _argument(value: Any) -> Any:
+    """Lists of numbers as read-only arrays, so that one call cannot change the next."""
+    if isinstance(value, list | tuple | np.ndarray) and (array := numbers_in(value)) is not None:
+        array.flags.writeable = False
+        return array
+    return value
+
+
+class CustomModel(Model):
+    """Your own generator: a function of the truth's parameters, its options and `rng` that returns one data set.
+
+    With `log_likelihood` it has an MLE and posteriors.
+    """
+
+    wraps_function: ClassVar[bool] = True
+
+    function: Function
+    options: dict[str, Any] = {}  # noqa: RUF012
+    vectorized: bool = False
+    """It takes `size` too, and returns that many data sets along axis 0. So does the likelihood take a batch."""
+    likelihood: Function | None = None
+    """Given as log_likelihood: a function of one data set, and of those parameters and options that it names."""
+    ranges: dict[str, Any] = {}  # noqa: RUF012
+    """[low, high] for each parameter that cannot take every value, as in { sigma = [0, inf] }."""
+    truth: dict[str, Any] | None = None
+    """An example of the true values, which the study supplies. Only their names and shapes are used."""
+
+    def __init__(self, /, **fields: Any) -> None:
+        options = dict(fields.pop("options", {}))
+        if (likelihood := fields.pop("log_likelihood", options.pop("log_likelihood", None))) is not None:
+            fields["likelihood"] = likelihood
+        super().__init__(**fields, options=options)
+
+    def __hash__(self) -> int:
+        return hash(self.function.name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CustomModel) and self._identity == other._identity
+
+    @property
+    def _identity(self) -> tuple[Any, ...]:
+        return self.function.call, self.likelihood and self.likelihood.call, self.spec(), self.parameters
+
+    def spec(self) -> dict[str, Any]:
+        return Model.spec(self.model_copy(update={"truth": None}))
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        for name, ends in self.ranges.items():
+            pair = numbers_in(ends)
+            if pair is None or pair.shape != (2,) or not pair[0] < pair[1]:
+                raise InputError(f"ranges: {name} = {ends!r} should be [low, high], as in [0, inf].")
+        if self.vectorized and not self.function.names("size"):
+            raise InputError(f"{self.function!r} is vectorized, so it needs the parameter size: how many data sets.")
+        return self
+
+    def with_truth(self, params: Params) -> Model:
+        for name in params:
+            if name in self.options:
+                raise InputError(f'"{name}" is an option of the model too. Give it in one place.')
+        fields = {name: getattr(self, name) for name in self.model_fields_set}
+        model = CustomModel(**fields | {"truth": dict(params)})
+        _ = model.width
+        return model
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """Those of the truth, or else those that the generator needs and no option gives."""
+        given = self.truth
+        if given is None:
+            named = self.function.signature.parameters.values() if self.function.signature else []
+            needed = (p.name for p in named if p.default is p.empty and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
+            given = {name: 0.0 for name in needed if name not in (*self.options, *self._offered)}
+        for name in self.ranges:
+            if name not in given:
+                with located("ranges"):
+                    raise unknown("parameter", name, given)
+        found: dict[str, Parameter] = {}
+        for name in sorted(given, key=lambda name: name != "theta"):
+            shape = () if (numbers := numbers_in(given[name])) is None else numbers.shape
+            low, high = self.ranges.get(name, (-np.inf, np.inf))
+            found[name] = _Given(low, high, closed=True, size=shape[0] if len(shape) == 1 else None, rank=len(shape))
+        return found
+
+    @property
+    def _offered(self) -> tuple[str, ...]:
+        return _OFFERED if self.vectorized else _OFFERED[:1]
+
+    @cached_property
+    def _options(self) -> dict[str, Any]:
+        return {name: _argument(value) for name, value in self.options.items()}
+
+    @cached_property
+    def _generate(self) -> Callable[..., Any]:
+        options = {
+            name: value
+            for name, value in self._options.items()
+            if self.function.names(name) or not (self.likelihood and self.likelihood.names(name))
+        }
+        self.function.check_call(0, options | dict.fromkeys(self.parameters), self._offered)
+        return partial(self.function.call, **options)
+
+    @cached_property
+    def width(self) -> int:
+        if self.truth is None:
+            _ = self._generate
+            return _UNKNOWN_WIDTH
+        truth = {}
+        for name, parameter in self.parameters.items():
+            with located(name):
+                truth[name] = parameter.check(self.truth[name])
+        # A power of two, so that data sets of a random size seldom change it.
+        return 1 << (max(_count(self.sample(truth, 2, np.random.default_rng(0))[0]), 1) - 1).bit_length()
+
+    @property
+    def one_at_a_time(self) -> bool:
+        return not self.vectorized
+
+    def draw_statistic(self, noise: Noise, params: Params) -> Any:
+        ranks = {name: getattr(parameter, "rank", 0) for name, parameter in self.parameters.items()}
+        varying = {name: v for name, v in params.items() if isinstance(v, np.ndarray) and v.ndim > ranks[name]}
+        call = partial(self._generate, **{name: value for name, value in params.items() if name not in varying})
+
+        def whole(rngs: Iterable[Any]) -> Any:
+            rng = next(iter(rngs))
+            return split_batch(call(**varying, size=noise.size, **({} if rng is None else {"rng": rng})), noise.size)
+
+        def each(rngs: Iterable[Any]) -> Any:
+            if varying:
+                rows = (dict(zip(varying, row, strict=True)) for row in zip(*varying.values(), strict=True))
+                calls: Iterable[Callable[..., Any]] = (partial(call, **row) for row in rows)
+            else:
+                calls = repeat(call)
+            return batch_of(make() if rng is None else make(rng=rng) for rng, make in zip(rngs, calls, strict=False))
+
+        calls, run = (1, whole) if self.vectorized else (noise.size, each)
+        return blaming(self.function, lambda: seeded(self.function, noise.each_rng, "data", calls, run))
+
+    def observed(self, data: Any) -> Any:
+        return batch_of([data])
+
+    @property
+    def has_likelihood(self) -> bool:
+        return self.likelihood is not None
+
+    @property
+    def opaque(self) -> bool:
+        return True
+
+    @cached_property
+    def _read(self) -> tuple[list[str], Callable[..., Any]]:
+        """The parameters that the likelihood names, and the likelihood with its options filled in."""
+        if self.likelihood is None:
+            raise InputError(f'the model {self.function!r} has no likelihood. Add log_likelihood = "file.py:name".')
+        names = list(filter(self.likelihood.names, self.parameters))
+        options = {name: value for name, value in self._options.items() if self.likelihood.names(name)}
+        if not names:
+            raise InputError(
+                f"{self.likelihood!r} names none of the parameters. After the data, give it: {', '.join(self.parameters)}."
+            )
+        self.likelihood.check_call(1, options | dict.fromkeys(names))
+        return names, partial(self.likelihood.call, **options)
+
+    @np.errstate(all="ignore")
+    def log_likelihood(self, statistic: Any, params: Params) -> Array:
+        names, call = self._read
+        assert self.likelihood is not None
+        tails = {name: (size,) if (size := self.parameters[name].size) else () for name in names}
+        flat, shape = flattened(params, tails, (len(statistic),))
+        return np.reshape(blaming(self.likelihood, lambda: one_each(call, statistic, flat, self.vectorized)), shape)
+
+    def guesses(self, statistic: Any) -> dict[str, Array]:
+        """Summaries of the data: a middle for a parameter that may be negative, and else a spread."""
+        if statistic.dtype == object:
+            middles, spreads = np.zeros((1, len(statistic))), np.ones((1, len(statistic)))
+        else:
+            numbers = statistic.reshape(len(statistic), -1).astype(float)
+            middles = np.stack(
+                [np.median(numbers, axis=1), numbers.min(axis=1), numbers.max(axis=1), 0 * numbers[:, 0]]
+            )
+            spreads = np.stack(
+                [numbers.std(axis=1), abs(numbers.mean(axis=1)), 2 * abs(numbers).max(axis=1), 1 + middles[3]]
+            )
+        guesses = {name: middles if parameter.low < 0 else spreads for name, parameter in self.parameters.items()}
+        return {
+            name: np.repeat(values[..., None], size, axis=-1) if (size := self.parameters[name].size) else values
+            for name, values in guesses.items()
+        }
+
+    def mle(self, statistic: Any) -> dict[str, Array]:
+        names = self._read[0]
+        with np.errstate(all="ignore"):
+            found = numerical_mle(self, statistic, names)
+        return {name: found.get(name, np.full(len(statistic), np.nan)) for name in self.parameters}
+
+    def information(self, params: Params) -> Array:
+        (name, parameter), *others = self.parameters.items()
+        if others or parameter.size or not self._read:
+            raise InputError("a generator's Fisher information is found only where it has one scalar parameter.")
+        return np.exp(self._log_information(np.asarray(params[name], dtype=float)))
+
+    @cached_property
+    def _log_information(self) -> Callable[[Array], Array]:
+        return simulated_information(self, next(iter(self.parameters)))
+
+    def _lacks(self, what: str) -> InputError:
+        return InputError(f"the model {self.function!r} has no {what}.")
+
+
+def _count(data: Any) -> int:
+    """How many numbers one data set holds."""
+    if isinstance(data, dict):
+        data = tuple(data.values())
+    if isinstance(data, tuple | list):
+        return sum(map(_count, data))
+    return int(np.prod(getattr(data, "shape", ())))

@@ -1,0 +1,160 @@
+"""The normal linear model with a fixed design."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import PositiveFloat, model_validator
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array, Params
+from riskstudy.distributions import families
+from riskstudy.models.base import Conjugacy, Kernel, Model
+from riskstudy.models.noise import Noise
+from riskstudy.models.parameter import Parameter
+
+
+@dataclass(frozen=True, eq=False)
+class _Design:
+    """matrix = basis @ loadings, where the columns of `basis` are orthonormal and `loadings` has full row rank."""
+
+    matrix: Array
+    basis: Array
+    loadings: Array
+
+
+class Regression(Model):
+    """y = xθ + normal errors, for a known design x and a known sd.
+
+    With a list for x this is a line through the origin, and θ is its slope. With a list of rows, θ has a
+    coefficient for each column; add a column of ones for an intercept. A data set is y, the statistic is its
+    projection on the columns, and a new observation is a new y at the same design.
+    """
+
+    conjugacy: ClassVar[Conjugacy] = "normal"
+
+    x: tuple[float, ...] | tuple[tuple[float, ...], ...]
+    """The design: a list of n numbers, or of n rows."""
+    sd: PositiveFloat = 1.0
+    """The standard deviation of the errors."""
+
+    @model_validator(mode="after")
+    def _rectangular(self) -> Self:
+        lengths = sorted({len(row) for row in self.x if isinstance(row, tuple)})
+        if len(lengths) > 1:
+            raise InputError(f"x has rows of {lengths[0]} and of {lengths[-1]} numbers. Give them all one length.")
+        if not np.any(self.x):
+            raise InputError("x is empty or all zero, so the data say nothing about θ. Give a design.")
+        return self
+
+    @cached_property
+    def _design(self) -> _Design:
+        matrix = np.array(self.x, dtype=float).reshape(len(self.x), -1)
+        matrix.flags.writeable = False
+        # Columns of one length make the rank independent of their units.
+        lengths = np.linalg.norm(matrix, axis=0)
+        left, singular, _ = np.linalg.svd(matrix / np.where(lengths > 0, lengths, 1), full_matrices=False)
+        basis = left[:, singular > singular[0] * max(matrix.shape) * np.finfo(float).eps]
+        basis = basis * np.where((basis.T @ matrix)[:, lengths.argmax()] < 0, -1, 1)
+        return _Design(matrix, basis, basis.T @ matrix)
+
+    @property
+    def design(self) -> Array:
+        """x as a read-only matrix, with a row for each observation."""
+        return self._design.matrix
+
+    @property
+    def _is_line(self) -> bool:
+        return not isinstance(self.x[0], tuple)
+
+    @property
+    def full_rank(self) -> bool:
+        return bool(self._design.basis.shape[1] == self.design.shape[1])
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {"theta": Parameter(size=None if self._is_line else self.design.shape[1])}
+
+    @property
+    def width(self) -> int:
+        return len(self.x)
+
+    @property
+    def statistic_width(self) -> int:
+        return int(self._design.basis.shape[1])
+
+    def _times(self, matrix: Array, params: Params) -> Array:
+        theta = np.asarray(params["theta"], dtype=float)
+        return np.asarray(theta[..., None] * matrix[:, 0] if self._is_line else theta @ matrix.T)
+
+    def draw_statistic(self, noise: Noise, params: Params) -> Array:
+        return np.asarray(self._times(self._design.loadings, params) + self.sd * noise.normal(self.statistic_width))
+
+    def complete(self, statistic: Array, noise: Noise, params: Params) -> Array:
+        basis = self._design.basis
+
+        def residuals() -> Array:
+            z = noise.normal(self.width, "residuals").T
+            return np.asarray(self.sd * (z - basis @ (basis.T @ z)))
+
+        fitted = basis @ statistic.T
+        return np.asarray(fitted if self.statistic_width == self.width else fitted + noise.shared(self, residuals)).T
+
+    def statistic(self, data: Array) -> Array:
+        return np.asarray(data @ self._design.basis)
+
+    def _inverse(self) -> Array:
+        if not self.full_rank:
+            raise InputError(
+                f"x has {self.design.shape[1]} columns but rank {self.statistic_width}, so the MLE is not unique. "
+                "Drop the dependent columns, or use a proper prior."
+            )
+        return np.linalg.inv(self._design.loadings)
+
+    def mle(self, statistic: Array) -> dict[str, Array]:
+        estimate = (self._inverse() @ statistic.T).T
+        return {"theta": estimate[:, 0] if self._is_line else estimate}
+
+    def mle_variance(self, theta: Array) -> Array | None:
+        if not self.full_rank:
+            return None
+        variances = self.sd**2 * np.square(self._inverse()).sum(axis=1)
+        return np.broadcast_to(variances[0] if self._is_line else variances, np.shape(theta))
+
+    @property
+    def mle_is_normal(self) -> bool:
+        return True
+
+    def guesses(self, statistic: Array) -> dict[str, Array]:
+        estimate = statistic @ np.linalg.pinv(self._design.loadings).T
+        return {"theta": estimate[None, :, 0] if self._is_line else estimate[None]}
+
+    def log_likelihood(self, statistic: Array, params: Params) -> Array:
+        errors = (statistic - self._times(self._design.loadings, params)) / self.sd
+        constant = self.statistic_width * (np.log(self.sd) + families.LOG_ROOT_2PI)
+        return np.asarray(-0.5 * np.einsum("...i,...i->...", errors, errors) - constant)
+
+    def log_remainder(self, data: Array) -> Array:
+        residuals = data - self.statistic(data) @ self._design.basis.T
+        constant = (self.width - self.statistic_width) * (np.log(self.sd) + families.LOG_ROOT_2PI)
+        return np.asarray(-np.square(residuals / self.sd).sum(axis=1) / 2 - constant)
+
+    def information(self, params: Params) -> Array:
+        matrix = self._design.loadings.T @ self._design.loadings / self.sd**2
+        return np.full(np.shape(params["theta"]), matrix[0, 0]) if self._is_line else matrix
+
+    def jeffreys(self, name: str, jointly: bool) -> Kernel:
+        return Kernel(0, 0)
+
+    def kernel(self, statistic: Array, given: Params) -> Kernel:
+        """For a vector θ, `second` is a matrix."""
+        first = statistic @ self._design.loadings / self.sd**2
+        return Kernel(first[:, 0] if self._is_line else first, self.information({"theta": 0.0}))
+
+    def observation(self, params: Params) -> families.Normal:
+        return families.Normal(self._times(self.design, params), self.sd)
+
+    @property
+    def observation_size(self) -> int:
+        return self.width

@@ -1,0 +1,96 @@
+"""Maxima of many functions of several variables at once, by Newton's method on finite differences."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from riskstudy.core.types import Array
+from riskstudy.numerics.peaks import climb, no_nan
+
+PointFunction: TypeAlias = Callable[[Array, Array], Array]
+"""Maps points (d, m, r), and the numbers (r,) of the rows that they belong to, to values (m, r) on a log scale."""
+
+_LENGTHS = np.array([1, 2, 0.5, 0.2, 0.05, 0.01, 1e-3])[:, None]
+_MOST_STEPS = 60
+
+
+class Summit(NamedTuple):
+    point: Array
+    """(d, size)."""
+    height: Array
+    root: Array
+    """(size, d, d): R, where R·Rᵀ is the inverse of minus the Hessian, or a fair scale where there is none."""
+    reached: Array
+    """Whether no step could gain more."""
+    quadratic: Array
+    """Whether the function is close to a concave quadratic there, and not a kink, a cliff or a ridge."""
+
+
+def along(function: PointFunction, point: Array, axis: int) -> Callable[[Array, Array], Array]:
+    """`function` of one coordinate, with the others held at `point`."""
+
+    def section(values: Array, rows: Array) -> Array:
+        points = np.repeat(point[:, None, rows], len(values), axis=1)
+        points[axis] = values
+        return function(points, rows)
+
+    return section
+
+
+@np.errstate(all="ignore")
+def summit(function: PointFunction, guesses: Array) -> Summit:
+    """Climb from the highest of `guesses`, (d, guesses, size): along each axis in turn, and then by Newton steps."""
+    dimension, _, size = guesses.shape
+    rows = np.arange(size)
+    heights = no_nan(function(guesses, rows))
+    point, height, widths = guesses[:, heights.argmax(axis=0), rows], heights.max(axis=0), np.empty((dimension, size))
+    for axis in [*range(dimension)] * min(dimension, 2):
+        point[axis], height, widths[axis] = climb(along(function, point, axis), point[axis], height, rows)
+    root = np.eye(dimension) * widths.T[:, None]
+    reached, quadratic = np.zeros((2, size), dtype=bool)
+    active = np.flatnonzero(np.isfinite(height))
+    for _ in range(_MOST_STEPS):
+        if not len(active):
+            break
+
+        def moved(steps: Array, active: Array = active) -> Array:
+            return np.asarray(point[:, None, active] + np.einsum("rij,jmr->imr", root[active], steps))
+
+        gradient, hessian, smooth = _derivatives(
+            lambda steps, active=active: no_nan(function(moved(steps), active)), height[active], dimension
+        )
+        curvatures, axes = np.linalg.eigh(-hessian)
+        turn = axes / np.sqrt(np.clip(abs(curvatures), 1e-4, 1e8))[:, None]
+        slope = np.einsum("rji,rj->ri", turn, gradient)
+        trials = moved(np.einsum("rij,rj->ir", turn, slope)[:, None] * _LENGTHS)
+        values = no_nan(function(trials, active))
+        # Close to the top, rounding hides what a whole step gains, but the gradient still points the way.
+        settled = smooth & (np.square(slope).sum(axis=1) < 1e-9)
+        best, places = np.where(settled, 0, values.argmax(axis=0)), np.arange(len(active))
+        gains = settled | (values[best, places] > height[active])
+        point[:, active[gains]], height[active[gains]] = trials[:, best, places][:, gains], values[best, places][gains]
+        root[active[smooth]] = (root[active] @ turn)[smooth]
+        whitened = (abs(np.log(curvatures)) < 1).all(axis=1)
+        done = (settled | ~gains) & (whitened | ~smooth)
+        reached[active], quadratic[active] = settled | ~gains, smooth & whitened & (np.square(slope).sum(axis=1) < 1e-6)
+        active = active[~done & (abs(root[active]).max(axis=(1, 2)) < 1e100)]
+    return Summit(point, height, root, reached, quadratic)
+
+
+def _derivatives(function: Callable[[Array], Array], center: Array, dimension: int) -> tuple[Array, Array, Array]:
+    """The gradient and Hessian at 0, and whether the second differences agree at two step sizes."""
+    step = np.clip(np.sqrt(abs(center) * 1e-10), 2e-3, 0.1)
+    eye, pairs = np.eye(dimension), np.array([*combinations(range(dimension), 2)], dtype=int).reshape(-1, 2).T
+    directions = np.hstack([eye, 2 * eye, eye[:, pairs[0]] + eye[:, pairs[1]]])
+    ahead, behind = np.split(function(np.hstack([directions, -directions])[..., None] * step) - center, 2)
+    slopes, bends = (ahead - behind) / (2 * step), (ahead + behind) / step**2
+    near, far = bends[:dimension], bends[dimension : 2 * dimension] / 4
+    hessian = eye * ((4 * near - far) / 3).T[:, None]
+    mixed = (bends[2 * dimension :] - near[pairs[0]] - near[pairs[1]]).T / 2
+    hessian[:, pairs[0], pairs[1]] = hessian[:, pairs[1], pairs[0]] = mixed
+    gradient = (8 * slopes[:dimension] - slopes[dimension : 2 * dimension]).T / 6
+    finite = np.isfinite(bends).all(axis=0)
+    smooth = finite & (abs(near - far) <= 0.05 * abs(near) + 1e-3).all(axis=0)
+    return np.where(finite[:, None], gradient, 0), np.where(smooth[:, None, None], hessian, -eye), smooth

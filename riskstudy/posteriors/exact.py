@@ -1,0 +1,306 @@
+"""Posteriors by formulas, sums and quadrature, for up to two unknown numbers.
+
+Each case hands simpler ones back to `solve`: a mixture its components, and a pair of parameters the second one
+at each value of the first.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from riskstudy.core.types import Array
+from riskstudy.distributions import families
+from riskstudy.distributions.atoms import Atoms
+from riskstudy.distributions.base import Distribution, Nodes
+from riskstudy.distributions.mixture import Blend, Mixture
+from riskstudy.distributions.tabulated import WORST_ERROR, Tabulated
+from riskstudy.distributions.views import Folded
+from riskstudy.models.normal import Normal
+from riskstudy.numerics.line import Integrand
+from riskstudy.numerics.rules import normal_lattice
+from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, UNRESOLVED, Points, Posterior, reasons
+from riskstudy.posteriors.conjugate import Conjugate, prior_kernel
+from riskstudy.posteriors.product import Product, Solved
+from riskstudy.priors.joint import Independent
+
+_OUTER_REACH = 1e30
+_MOST_INNER_NUMBERS = 2**14
+
+
+def solve(product: Product, formulas: bool = True) -> Solved:
+    """The posterior, using closed forms where there are any if `formulas`."""
+    beliefs = product.joint.beliefs
+    for name, belief in beliefs.items():
+        if belief.parts:
+            return Blended(product, name, formulas)
+        if belief.discrete:
+            return Summed(product, name, formulas)
+    if not beliefs:
+        return Known(product)
+    if len(beliefs) == 1:
+        return Conjugate(product) if formulas and prior_kernel(product.joint) else Integrated(product)
+    return NormalSample(product) if formulas and sd_power(product.joint) is not None else Nested(product, formulas)
+
+
+def in_closed_form(joint: Independent) -> bool:
+    """Whether `solve` needs no quadrature."""
+    unknown = {name: [part for _, part in belief.parts] or [belief] for name, belief in joint.beliefs.items()}
+    return sd_power(joint) is not None or all(
+        part.discrete or (name == "theta" and joint.model.conjugacy in part.kernels)
+        for name, parts in unknown.items()
+        for part in parts
+    )
+
+
+def marginal_density(product: Product, name: str, formulas: bool = True) -> Integrand:
+    """The density of one scalar parameter, with any other integrated out, up to a constant."""
+
+    def alone(x: Array, rows: Array) -> Array:
+        return product.log({name: x}, rows)
+
+    def integrated(x: Array, rows: Array) -> Array:
+        step = max(_MOST_INNER_NUMBERS // (len(rows) * max(product.model.statistic_width // 16, 1)), 1)
+        layers = [
+            solve(product.fixing(name, x[at : at + step], rows), formulas).log_normaliser()
+            for at in range(0, len(x), step)
+        ]
+        return np.asarray(np.concatenate(layers).reshape(x.shape) + product.joint.beliefs[name].log_density(x))
+
+    if len(product.joint.beliefs) == 1:
+        return Integrand(alone, product.line(name), product.size)
+    return Integrand(integrated, product.line(name), product.size, _OUTER_REACH)
+
+
+def _tabulated(product: Product, name: str, formulas: bool) -> Tabulated:
+    kinks = product.model.kinks(product.statistic) if name == "theta" else None
+    return Tabulated(marginal_density(product, name, formulas), product.guesses(name), kinks, product.opaque)
+
+
+def _shares(logs: Array) -> tuple[Array, Array]:
+    """The log of the total along axis 0, and each term's share of it."""
+    with np.errstate(all="ignore"):
+        whole = special.logsumexp(logs, axis=0)
+        return whole, np.where(np.isfinite(whole), np.exp(logs - whole), np.nan)
+
+
+def _by_normaliser(logs: Array, unsound: Array) -> Array:
+    return reasons({IMPROPER: logs == np.inf, IMPOSSIBLE: logs == -np.inf, UNRESOLVED: unsound | np.isnan(logs)})
+
+
+class Known(Solved):
+    """Every parameter is fixed."""
+
+    def _free(self, name: str) -> Distribution:
+        return self._marginal(name)
+
+    def log_normaliser(self) -> Array:
+        return np.broadcast_to(self.product.log({}, np.arange(self.size)), self.size)
+
+
+class Integrated(Solved):
+    """One unknown number, by quadrature."""
+
+    def __init__(self, product: Product) -> None:
+        super().__init__(product)
+        self._law = _tabulated(product, next(iter(product.joint.beliefs)), formulas=False)
+
+    def _free(self, name: str) -> Distribution:
+        return self._law
+
+    def log_normaliser(self) -> Array:
+        return self._law.log_integral
+
+    def failures(self) -> Array:
+        return _by_normaliser(self._law.log_integral, ~self._law.sound)
+
+    def diagnostics(self) -> dict[str, Array]:
+        return {"error": self._law.error}
+
+
+class Blended(Solved):
+    """A mixture prior: the posterior mixes those of the components, each weighted by its evidence."""
+
+    def __init__(self, product: Product, name: str, formulas: bool) -> None:
+        super().__init__(product)
+        shares, beliefs = zip(*product.joint.beliefs[name].parts, strict=True)
+        self.parts: Sequence[Posterior] = [solve(product.believing(name, belief), formulas) for belief in beliefs]
+        logs = np.log(shares)[:, None] + [part.log_normaliser() for part in self.parts]
+        self._log_normaliser, self.weights = _shares(logs)
+
+    def _free(self, name: str) -> Distribution:
+        return Blend.of([part.marginal(name) for part in self.parts], self.weights)
+
+    def log_normaliser(self) -> Array:
+        return self._log_normaliser
+
+    def failures(self) -> Array:
+        failed = np.array([part.failures() != "" for part in self.parts]) & (self.weights != 0)
+        return _by_normaliser(self._log_normaliser, failed.any(axis=0))
+
+    def diagnostics(self) -> dict[str, Array]:
+        errors = np.array([part.diagnostics().get("error", np.zeros(self.size)) for part in self.parts])
+        return {"error": np.where(self.weights == 0, 0, errors).max(axis=0)} if errors.any() else {}
+
+    def _free_points(self) -> Points:
+        rules = [part.parameter_points() for part in self.parts]
+        weights = [
+            np.where(share == 0, 0, share * rule.weights) for share, rule in zip(self.weights, rules, strict=True)
+        ]
+        remote = [np.broadcast_to(rule.remote, own.shape) for rule, own in zip(rules, weights, strict=True)]
+        params = {name: np.concatenate([rule.params[name] for rule in rules]) for name in self.joint.beliefs}
+        return Points(params, np.concatenate(weights), np.concatenate(remote))
+
+
+class Summed(Solved):
+    """A parameter with finitely many values."""
+
+    def __init__(self, product: Product, name: str, formulas: bool) -> None:
+        super().__init__(product)
+        values, masses = product.joint.law(name).atoms()
+        self._name, self._values = name, values[masses > 0, None]
+        self._rest = solve(self.given(name, self._values), formulas) if len(product.joint.beliefs) > 1 else None
+        if self._rest is None:
+            logs = product.model.log_likelihood(product.statistic, {**product.joint.fixed, name: self._values})
+        else:
+            logs = self._rest.log_normaliser().reshape(-1, self.size)
+        self._log_normaliser, self._weights = _shares(np.log(masses[masses > 0, None]) + logs)
+
+    def _free(self, name: str) -> Distribution:
+        if self._rest is None or name == self._name:
+            return Atoms(self._values, self._weights)
+        inner = self._rest.marginal(name)
+        if inner.discrete:
+            values, masses = (part.reshape(-1, *self._weights.shape) for part in inner.atoms())
+            masses = np.where(self._weights == 0, 0, masses * self._weights)
+            return Atoms(np.nan_to_num(values).reshape(-1, self.size), masses.reshape(-1, self.size))
+        return Mixture(Folded(inner, self.size), self._weights)
+
+    def log_normaliser(self) -> Array:
+        return self._log_normaliser
+
+    def failures(self) -> Array:
+        failed = np.zeros(self._weights.shape, dtype=bool) if self._rest is None else self._rest.failures() != ""
+        return _by_normaliser(self._log_normaliser, (failed.reshape(-1, self.size) & (self._weights != 0)).any(axis=0))
+
+    def _free_points(self) -> Points:
+        if self._rest is None:
+            return super()._free_points()
+        params, weights, remote = self._rest.parameter_points()
+        whole = (len(weights), self._rest.size)
+        shares = np.broadcast_to(self._weights.ravel(), whole)
+        weights, remote = np.where(shares == 0, 0, weights * shares), np.broadcast_to(remote, whole)
+        folded = {name: values.reshape(-1, self.size) for name, values in params.items()}
+        return Points(folded, weights.reshape(-1, self.size), remote.reshape(-1, self.size))
+
+
+class _Pair(Solved):
+    """Two unknown numbers: the marginal of the last, and the first given it."""
+
+    formulas = True
+
+    @property
+    def _names(self) -> tuple[str, str]:
+        first, last = self.joint.beliefs
+        return first, last
+
+    def first_given(self, values: Array) -> Distribution:
+        """The posterior of the first at each of `values`, (m, size), of the last."""
+        first, last = self._names
+        with np.errstate(all="ignore"):
+            return Folded(solve(self.given(last, values), self.formulas).marginal(first), self.size)
+
+    def _free_points(self) -> Points:
+        (first, last), (scores, weights) = self._names, normal_lattice()
+        outer = self.marginal(last).at_score(scores[:, :1])
+        step = max(_MOST_INNER_NUMBERS // self.size, 1)
+        inner = [
+            self.first_given(outer[at : at + step]).at_score(scores[at : at + step, 1:])
+            for at in range(0, len(outer), step)
+        ]
+        return Points({first: np.concatenate(inner), last: outer}, weights[:, None])
+
+
+class Nested(_Pair):
+    """Each marginal by quadrature, with the other parameter integrated out at every node."""
+
+    def __init__(self, product: Product, formulas: bool) -> None:
+        super().__init__(product)
+        self.formulas = formulas
+        self.conjugate = formulas and self._names[0] == "theta" and prior_kernel(product.joint) is not None
+        self._laws: dict[str, Tabulated] = {}
+
+    def _law(self, name: str) -> Tabulated:
+        if name not in self._laws:
+            with np.errstate(all="ignore"):
+                law = self._laws[name] = _tabulated(self.product, name, self.formulas)
+                if not self.conjugate:
+                    inner = solve(self.given(name, law.quantile(np.array([[0.01], [0.5], [0.99]]))), self.formulas)
+                    law.add_error(inner.diagnostics().get("error", np.zeros(inner.size)).reshape(3, -1).max(axis=0))
+        return self._laws[name]
+
+    @property
+    def _any_law(self) -> Tabulated:
+        return next(iter(self._laws.values())) if self._laws else self._law(self._names[self.conjugate])
+
+    @cached_property
+    def outer_nodes(self) -> Nodes:
+        return self._law(self._names[1]).coarse_nodes()
+
+    def _free(self, name: str) -> Distribution:
+        if not self.conjugate or name != "theta":
+            return self._law(name)
+        values, weights, _ = self.outer_nodes
+        # Far out, θ's spread is in proportion to the other parameter if θ's prior is improper.
+        return Mixture(
+            self.first_given(values), weights, self.sd_moments if self.joint.beliefs[name].law is None else np.inf
+        )
+
+    @property
+    def sd_moments(self) -> Array:
+        return self._law(self._names[1]).moments
+
+    def log_normaliser(self) -> Array:
+        return self._any_law.log_integral
+
+    def failures(self) -> Array:
+        return _by_normaliser(self.log_normaliser(), ~(self.diagnostics()["error"] < WORST_ERROR))
+
+    def diagnostics(self) -> dict[str, Array]:
+        return {"error": np.max([law.error for law in (self._any_law, *self._laws.values())], axis=0)}
+
+
+def sd_power(joint: Independent) -> float | None:
+    """a, if this is a normal sample with the prior sd^a that is flat in θ."""
+    if not isinstance(joint.model, Normal) or len(joint.beliefs) < 2 or prior_kernel(joint) != (0, 0):
+        return None
+    kernel = joint.beliefs["sd"].kernels.get("gamma")
+    return float(kernel.first) if kernel and not kernel.second else None
+
+
+class NormalSample(_Pair):
+    """Under the prior sd^a, with S = Σ(x − x̄)² and ν = n − 2 − a: sd is √(S/χ²_ν), and θ is x̄ + √(S/(nν))·t_ν."""
+
+    def __init__(self, product: Product) -> None:
+        super().__init__(product)
+        power, self.n = sd_power(product.joint), product.model.width
+        assert power is not None
+        self._df = self.n - 2 - power
+        self._improper = (product.statistic[:, 1] == 0) | (self._df <= 0)
+        self._mean, self._rms = np.where(self._improper, np.nan, product.statistic.T)
+
+    def student(self, stretch: float = 1.0) -> families.StudentT:
+        return families.StudentT(self._mean, stretch * self._rms / np.sqrt(abs(self._df) or 1), self._df)
+
+    def _free(self, name: str) -> Distribution:
+        return self.student() if name == "theta" else families.InverseChi(self._df, np.sqrt(self.n) * self._rms)
+
+    @np.errstate(all="ignore")
+    def log_normaliser(self) -> Array:
+        sd = self.marginal("sd").mode()
+        logs = marginal_density(self.product, "sd").log_density(sd[None], np.arange(self.size))[0]
+        return np.where(self._improper, np.inf, logs - self.marginal("sd").log_pdf(sd))
+
+    def failures(self) -> Array:
+        return reasons({IMPROPER: self._improper})

@@ -1,0 +1,155 @@
+"""Prior × likelihood for a batch of data sets: what every method starts from."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.types import Array, Params
+from riskstudy.distributions.atoms import point_mass
+from riskstudy.distributions.base import Distribution
+from riskstudy.models.base import Model
+from riskstudy.models.coordinates import Coordinates
+from riskstudy.numerics.line import Line
+from riskstudy.posteriors.base import Points, Posterior
+from riskstudy.priors.belief import Belief
+from riskstudy.priors.joint import Independent
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """A function of the parameters that have a belief in `joint`. Its fixed values may differ from row to row."""
+
+    joint: Independent
+    statistic: Any
+
+    @property
+    def model(self) -> Model:
+        return self.joint.model
+
+    @property
+    def size(self) -> int:
+        return len(self.statistic)
+
+    @property
+    def opaque(self) -> bool:
+        return self.model.opaque or any(belief.opaque for belief in self.joint.beliefs.values())
+
+    @cached_property
+    def _columns(self) -> Array:
+        return np.ascontiguousarray(self.statistic.T)
+
+    def _fixed(self, rows: Array) -> dict[str, Any]:
+        ranks = {name: int(parameter.size is not None) for name, parameter in self.model.parameters.items()}
+        return {
+            name: value[rows] if np.ndim(value) > ranks[name] else value for name, value in self.joint.fixed.items()
+        }
+
+    def log(self, params: Params, rows: Array) -> Array:
+        """At `params`, each (m, r) or (m, r, k), for the data sets numbered `rows`."""
+        params = {**self._fixed(rows), **params}
+        logs = self.model.log_likelihood(self._columns.take(rows, axis=-1).T, params)
+        return np.asarray(logs + self.joint.log_density(params))
+
+    def take(self, rows: Array) -> "Product":
+        return Product(replace(self.joint, fixed=self._fixed(rows)), self._columns.take(rows, axis=-1).T)
+
+    def believing(self, name: str, belief: Belief) -> "Product":
+        return Product(replace(self.joint, beliefs={**self.joint.beliefs, name: belief}), self.statistic)
+
+    def fixing(self, name: str, values: Array, rows: Array) -> "Product":
+        """The product over the other parameters, without this one's prior, with a row for each of `values` (m, r)."""
+        tiled = self.take(np.tile(rows, len(values)))
+        beliefs = {other: belief for other, belief in self.joint.beliefs.items() if other != name}
+        fixed = {**tiled.joint.fixed, name: np.broadcast_to(values, (len(values), len(rows))).ravel()}
+        return Product(replace(self.joint, beliefs=beliefs, fixed=fixed), tiled.statistic)
+
+    def line(self, name: str) -> Line:
+        """The range that both the prior and the data allow. Where there is none, its ends are NaN."""
+        belief, (low, high) = self.joint.beliefs[name], self.model.bounds(self.statistic, name)
+        low, high = np.maximum(low, belief.low), np.minimum(high, belief.high)
+        if np.all(low < high):
+            return Line(low, high)
+        return Line(np.where(low < high, low, np.nan), np.where(low < high, high, np.nan))
+
+    def guesses(self, name: str) -> Array:
+        """(guesses, size) values of a scalar parameter, near each peak of the likelihood and of the prior."""
+        landmarks = self.joint.beliefs[name].landmarks[:, None]
+        return np.vstack([self.model.guesses(self.statistic)[name], np.repeat(landmarks, self.size, axis=1)])
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        names = self.joint.beliefs
+        return Coordinates(
+            {name: self.model.parameters[name].size for name in names}, {name: self.line(name) for name in names}
+        )
+
+    def guessed_points(self) -> Array:
+        """(d, guesses, size): the model's guesses, the prior's middle, and the first guess with each in turn."""
+        guessed = self.coordinates.point(self.model.guesses(self.statistic))
+        prior = {
+            name: np.full(
+                (1, self.size, size) if size else (1, self.size), np.median(self.joint.beliefs[name].landmarks)
+            )
+            for name, size in self.coordinates.sizes.items()
+        }
+        middle, mixed = self.coordinates.point(prior), []
+        for part in self.coordinates.slices.values():
+            mixed.append(guessed[:, :1].copy())
+            mixed[-1][part] = middle[part]
+        return np.concatenate([guessed, *mixed, *[middle] * (len(mixed) > 1)], axis=1)
+
+    def on_line(self, point: Array, rows: Array, as_density: bool = True) -> Array:
+        """At `point`, (d, m, r): the density of the point itself, or else that of the parameters."""
+        values, log_slopes = self.coordinates.unfold(point, rows)
+        logs = self.log(self.coordinates.split(values), rows)
+        return np.asarray(logs + log_slopes.sum(axis=0)) if as_density else logs
+
+
+class Solved(Posterior):
+    """A posterior that comes from a `Product`, and so may have fixed parameters."""
+
+    joint: Independent
+
+    def __init__(self, product: Product) -> None:
+        super().__init__(product.joint, product.size)
+        self.product = product
+
+    @abstractmethod
+    def _free(self, name: str) -> Distribution:
+        """The marginal of a parameter that is not fixed."""
+
+    def _free_points(self) -> Points:
+        """A rule for the parameters that are not fixed. This one serves where there is at most one."""
+        for name in self.joint.beliefs:
+            law = self.marginal(name)
+            nodes = law.points() if len(law.shape) > 1 else law.nodes()
+            return Points({name: nodes.values}, nodes.weights, nodes.remote)
+        return Points({}, np.ones((1, self.size)))
+
+    def _shape(self, name: str) -> tuple[int, ...]:
+        size = self.joint.model.parameters[name].size
+        return (self.size, size) if size else (self.size,)
+
+    def _marginal(self, name: str) -> Distribution:
+        return point_mass(self.joint.fixed[name], self._shape(name)) if name in self.joint.fixed else self._free(name)
+
+    def parameter_points(self) -> Points:
+        points = self._free_points()
+        values = {**self.joint.fixed, **points.params}
+        params = {
+            name: np.broadcast_to(values[name], (len(points.weights), *self._shape(name)))
+            for name in self.joint.model.parameters
+        }
+        return points._replace(params=params)
+
+    @property
+    def only_number(self) -> tuple[str, Params] | None:
+        name, *others = self.joint.beliefs or [""]
+        return (name, self.joint.fixed) if name and not others and len(self._shape(name)) == 1 else None
+
+    def given(self, name: str, values: Array) -> Product:
+        """The product over the other parameters at each of `values`, (m, size)."""
+        return self.product.fixing(name, values, np.arange(self.size))

@@ -1,0 +1,154 @@
+"""Posteriors of a vector θ, from those of its coordinates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.types import Array, Params
+from riskstudy.distributions.base import Distribution, Nodes, Values
+from riskstudy.distributions.views import Folded, Stacked
+from riskstudy.models.base import Model
+from riskstudy.models.noise import Noise
+from riskstudy.models.parameter import Parameter
+from riskstudy.posteriors.base import Points, Posterior
+from riskstudy.posteriors.product import Product, Solved
+from riskstudy.priors.joint import Independent
+
+
+class ByCoordinate(Solved):
+    """Each coordinate has its own data and an independent prior, and so is a row of a longer batch."""
+
+    def __init__(self, product: Product, update: Callable[[Product], Posterior]) -> None:
+        super().__init__(product)
+        parts = product.model.by_coordinate(product.statistic)
+        assert parts is not None
+        self.coordinates = update(Product(replace(product.joint, model=parts[0]), parts[1]))
+
+    def _folded(self, values: Array) -> Array:
+        return values.reshape(self._shape("theta"))
+
+    def _free(self, name: str) -> Distribution:
+        return Folded(self.coordinates.marginal(), self._shape(name)[1])
+
+    def log_normaliser(self) -> Array:
+        return np.asarray(self._folded(self.coordinates.log_normaliser()).sum(axis=1))
+
+    def failures(self) -> Array:
+        return np.asarray(self._folded(self.coordinates.failures()).max(axis=1))
+
+    def diagnostics(self) -> dict[str, Array]:
+        found = {name: self._folded(values) for name, values in self.coordinates.diagnostics().items()}
+        return {
+            name: values.min(axis=1) if name == "effective_size" else values.max(axis=1)
+            for name, values in found.items()
+        }
+
+
+class _Unpacked(Model):
+    """A model with each coordinate of one vector parameter as a parameter of its own."""
+
+    whole: Model
+    name: str
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.name}[{index}]" for index in range(self.whole.parameters[self.name].size or 0)]
+
+    def packed(self, params: Params) -> dict[str, Any]:
+        vector = np.stack(np.broadcast_arrays(*(params[name] for name in self.names)), axis=-1)
+        return {name: value for name, value in params.items() if name not in self.names} | {self.name: vector}
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        others = dict(self.whole.parameters)
+        return dict.fromkeys(self.names, replace(others.pop(self.name), size=None)) | others
+
+    @property
+    def width(self) -> int:
+        return self.whole.statistic_width
+
+    @property
+    def opaque(self) -> bool:
+        return self.whole.opaque
+
+    def draw_statistic(self, noise: Noise, params: Params) -> Any:
+        return self.whole.draw_statistic(noise, self.packed(params))
+
+    def log_likelihood(self, statistic: Any, params: Params) -> Array:
+        return self.whole.log_likelihood(statistic, self.packed(params))
+
+    def bounds(self, statistic: Any, name: str) -> tuple[Values, Values]:
+        return self.whole.bounds(statistic, self.name if name in self.names else name)
+
+    def guesses(self, statistic: Any) -> dict[str, Array]:
+        guesses = self.whole.guesses(statistic)
+        return guesses | dict(zip(self.names, np.moveaxis(guesses[self.name], -1, 0), strict=True))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Repacking(Independent):
+    """A user's joint density of a vector, over its coordinates."""
+
+    model: _Unpacked
+    whole: Independent
+
+    def log_density(self, params: Params) -> Array:
+        return self.whole.log_density(self.model.packed(params))
+
+
+def unpacked(product: Product) -> Product:
+    """`product` with scalar parameters only, given that at most one that is not fixed is a vector."""
+    joint = product.joint
+    for name, size in product.coordinates.sizes.items():
+        if size:
+            model = _Unpacked(whole=joint.model, name=name)
+            beliefs = dict.fromkeys(model.names, joint.beliefs[name]) | {
+                k: v for k, v in joint.beliefs.items() if k != name
+            }
+            if joint.normalised:
+                return Product(Independent(model, beliefs, joint.fixed), product.statistic)
+            return Product(_Repacking(model, beliefs, joint.fixed, whole=joint), product.statistic)
+    return product
+
+
+@dataclass(frozen=True, eq=False)
+class _Dependent(Stacked):
+    rule: Callable[[], Nodes]
+
+    def points(self) -> Nodes:
+        return self.rule()
+
+
+class Repacked(Solved):
+    """A short vector, solved as several numbers."""
+
+    def __init__(self, product: Product, update: Callable[[Product], Posterior]) -> None:
+        super().__init__(product)
+        self._numbers = update(unpacked(product))
+        assert isinstance(model := self._numbers.joint.model, _Unpacked)
+        self._model = model
+
+    def _free(self, name: str) -> Distribution:
+        if name != self._model.name:
+            return self._numbers.marginal(name)
+
+        def rule() -> Nodes:
+            params, weights, remote = self._free_points()
+            return Nodes(params[name], weights, remote)
+
+        return _Dependent([self._numbers.marginal(part) for part in self._model.names], rule)
+
+    def _free_points(self) -> Points:
+        points = self._numbers.parameter_points()
+        return points._replace(params=self._model.packed(points.params))
+
+    def log_normaliser(self) -> Array:
+        return self._numbers.log_normaliser()
+
+    def failures(self) -> Array:
+        return self._numbers.failures()
+
+    def diagnostics(self) -> dict[str, Array]:
+        return self._numbers.diagnostics()
