@@ -77,8 +77,8 @@ class Config(Validated):
             raise InputError('[estimators] is empty. Add a line such as MLE = "mle".')
         if self.precision and "replications" in self.model_fields_set:
             raise InputError('"precision" takes the place of "replications". Remove one of them.')
-        if self.precision and self.method == "exact":
-            raise InputError('method = "exact" does not simulate. Remove "precision".')
+        if self.method == "exact" and (key := "precision" if self.precision else "keep" if self.keep else ""):
+            raise InputError(f'method = "exact" does not simulate. Remove "{key}".')
         return self
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Params
+from riskstudy.engine.exact import require_exact
 from riskstudy.engine.job import Contender, Scenario
 from riskstudy.engine.prepare import prepare
 from riskstudy.engine.streams import Streams
@@ -200,7 +201,10 @@ class Plan:
                     with located('on_failure, which is "drop" or an estimator'):
                         fallback = self._resolver.component(Estimator, policy)
                 estimator = self._resolver.component(Estimator, spec)
-                return prepare(estimator, scenario, self._truths[scenario], assumed, fallback, policy == "drop")
+                contender = prepare(estimator, scenario, self._truths[scenario], assumed, fallback, policy == "drop")
+                if scenario.method == "exact":
+                    require_exact(scenario, contender, self._truths[scenario])
+                return contender
 
         uses = dict.fromkeys(self.design.in_model + rival.uses + self._in_fallback)
         return self._once((rival, scenario), point, tuple(uses), make)

@@ -1,0 +1,219 @@
+"""The sources of randomness that an expectation runs over, each as a sum or an integral. They nest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+from scipy import special
+
+from riskstudy.core.types import Array
+from riskstudy.distributions.counts import Count
+from riskstudy.engine.exact.quadrature import Accuracy, Bounded, Integrand, by_owner, integrate
+
+Points: TypeAlias = dict[Hashable, Array]
+"""Columns of equal length: "cell", and a value for each axis that has been fixed."""
+Inner: TypeAlias = Callable[[Points], Bounded]
+
+LAST_TAIL = 2.0**-43
+"""Beyond this probability, a tail is extrapolated."""
+_PROBE = np.log(16)
+_END = np.log(1 / LAST_TAIL - 1)
+_OFFSET = 0.0137042
+"""Keeps nodes off round numbers, where a rule may divide zero by zero."""
+_MOST_TERMS = 2**17
+
+
+def rows_of(points: Points, rows: Array | slice) -> Points:
+    return {key: column[rows] for key, column in points.items()}
+
+
+def in_parts(inner: Inner, points: Points, most: int) -> Bounded:
+    """`inner(points)`, at most `most` rows at a time."""
+    count = len(points["cell"])
+    if count <= most:
+        return inner(points)
+    parts = [inner(rows_of(points, slice(start, start + most))) for start in range(0, count, most)]
+    return Bounded(*(np.concatenate(part, axis=1) for part in zip(*parts, strict=True)))
+
+
+class Axis(ABC):
+    @abstractmethod
+    def average(self, inner: Inner, points: Points, accuracy: Accuracy) -> Bounded:
+        """The expectation of `inner` over this axis, at each of `points`."""
+
+
+class Continuous(Axis):
+    """An integral over a coordinate t, in which tails that fall like a power fall exponentially."""
+
+    can_go_farther = False
+    hints: "Hints | None" = None
+
+    @abstractmethod
+    def _edges(self, points: Points, far: bool) -> Array: ...
+
+    @abstractmethod
+    def _integrand(self, inner: Inner, points: Points) -> Integrand: ...
+
+    def average(self, inner: Inner, points: Points, accuracy: Accuracy) -> Bounded:
+        return in_parts(partial(self._average, inner, accuracy), points, 2**20 // accuracy.most_panels // 4)
+
+    def _average(self, inner: Inner, accuracy: Accuracy, points: Points, far: bool = False) -> Bounded:
+        integrand, edges = self._integrand(inner, points), self._edges(points, far)
+        found = integrate(integrand, self.hints.added_to(edges, points) if self.hints else edges, accuracy)
+        if self.hints:
+            self.hints.learn(points, *found.rough)
+        tails = _tails(integrand, edges[:, [0, -1]], found.size)
+        result = Bounded(found.value + tails.value, found.error + tails.error)
+        short = np.isinf(tails.value) | (tails.error > accuracy.relative * found.size + accuracy.absolute)
+        if self.can_go_farther and not far and len(rows := np.flatnonzero(short.any(axis=0))):
+            result.value[:, rows], result.error[:, rows] = self._average(inner, accuracy, rows_of(points, rows), True)
+        return result
+
+
+def _tails(integrand: Integrand, ends: Array, size: Array) -> Bounded:
+    """The integrals beyond both ends, from how fast the integrand falls at each."""
+    t = ends[..., None] + np.outer([1, -1], _PROBE * np.arange(3))
+    probes = integrand.weighted(np.repeat(np.arange(len(ends)), 6), t.ravel()).reshape(-1, *t.shape)
+    last = probes[..., 0]
+    outer, inner = np.moveaxis(np.diff(np.log(abs(probes)), axis=-1), -1, 0) / _PROBE
+    change = abs(outer - inner)
+    # Rates that disagree by much have a jump or a zero between their probes.
+    rate = np.where(change < 0.1, outer, np.nan_to_num(np.fmax(outer, inner), nan=1, neginf=1).clip(None, 1))
+    diverges = ((np.maximum(outer, inner) < 1e-3) & (outer < inner + 1e-3)) | np.isinf(last)
+    value = np.where(rate > 1e-3, last / rate, 0)
+    unknown = np.where(abs(last) < 1e-10 * size[..., None], 1e3 * abs(last), np.inf)
+    error = np.where(rate > 1e-3, abs(value) * (np.fmin(2 * change, 1) / rate**2 + 1e-4), unknown)
+    return Bounded(np.where(diverges, np.inf, value).sum(axis=-1), np.where(last == 0, 0, error).sum(axis=-1))
+
+
+def _logits(scores: Sequence[float] | Array) -> Array:
+    """Edges at these normal scores and at their mirror images."""
+    half = special.log_ndtr(scores) - special.log_ndtr(np.negative(scores))
+    return np.concatenate([[-_END], _OFFSET - half[::-1], [_OFFSET], _OFFSET + half, [_END]])
+
+
+_COARSE, _FINE = _logits([0.9, 2, 3.2, 4.4, 5.8]), _logits([*np.arange(0.25, 4.1, 0.25), 4.5, 5, 5.7, 6.5])
+_FAR = np.array([40, 55, 75, 100, 140, 200, 280, 400, 540, 690])
+
+
+class Quantiles(Continuous):
+    """One number, given by its quantile function at u = 1/(1 + e^−t)."""
+
+    def __init__(self, key: Hashable, quantile: Callable[[Array], Array]) -> None:
+        self.key, self._quantile = key, quantile
+        self.can_go_farther = quantile is special.ndtri
+        self.fine = False
+        """Whether to start from close nodes, which see narrower features."""
+
+    def _edges(self, points: Points, far: bool) -> Array:
+        edges = _FINE if self.fine else _COARSE
+        edges = np.concatenate([-_FAR[::-1], edges, _FAR]) if far else edges
+        return np.broadcast_to(edges, (len(points["cell"]), len(edges)))
+
+    def _integrand(self, inner: Inner, points: Points) -> Integrand:
+        def function(owner: Array, t: Array) -> Bounded:
+            tail, upper = special.expit(-abs(t)), t > 0
+            if self.can_go_farther:
+                return inner(rows_of(points, owner) | {self.key: np.copysign(special.ndtri(tail), t), self: t})
+            values = self._quantile(np.where(upper, 1 - tail, tail))
+            found = inner(rows_of(points, owner) | {self.key: values, self: t})
+            # Near 1, floating point holds few digits of 1 − u.
+            return Bounded(found.value, found.error + abs(found.value) * (upper * 2.0**-53 / tail))
+
+        def density(owner: Array, t: Array) -> Array:
+            return np.asarray(0.5 / (1 + np.cosh(t)))
+
+        return Integrand(function, density)
+
+
+class Hints:
+    """Where an inner integral should look, from what it found at nearby values of the outer coordinate.
+
+    A line that grazes a region, such as the disc where a pretest accepts, crosses it between two nodes. An edge
+    at the middle of the nearest crossings that were found keeps it in sight.
+    """
+
+    _CLOSE = 1.5
+
+    def __init__(self, outer: Hashable) -> None:
+        self._outer, self._known = outer, np.empty((2, 0))
+
+    @property
+    def any(self) -> bool:
+        return bool(self._known.size)
+
+    def learn(self, points: Points, owner: Array, place: Array) -> None:
+        pairs = np.flatnonzero((owner[1:] == owner[:-1]) & (np.diff(place) < self._CLOSE))
+        found = [points[self._outer][owner[pairs]], (place[pairs] + place[pairs + 1]) / 2]
+        known = np.concatenate([self._known, found], axis=1)
+        self._known = known[:, np.argsort(known[0], kind="stable")]
+
+    def added_to(self, edges: Array, points: Points) -> Array:
+        if not self.any:
+            return edges
+        nearest = np.searchsorted(self._known[0], points[self._outer])[:, None] + np.arange(-2, 2)
+        hints = self._known[1].take(nearest, mode="clip").clip(edges[:, :1], edges[:, -1:])
+        return np.sort(np.hstack([edges, hints]), axis=1)
+
+
+@dataclass(frozen=True)
+class Atoms(Axis):
+    """One number that takes the same few values at every point."""
+
+    key: Hashable
+    values: Array
+    probabilities: Array
+
+    def average(self, inner: Inner, points: Points, accuracy: Accuracy) -> Bounded:
+        count = len(points["cell"])
+        owner, atom = np.divmod(np.arange(count * len(self.values)), len(self.values))
+        found = inner(rows_of(points, owner) | {self.key: self.values[atom]})
+        return Bounded(*(by_owner(owner, part * self.probabilities[atom], count) for part in found))
+
+
+def span(law: Count, reach: float = 11) -> tuple[Array, Array]:
+    """The least and greatest count within about `reach` sds. At 11, Bernstein's inequality leaves out under 1e-25."""
+    mean, room = law.mean(), reach * law.sd() + reach**2 / 3
+    return np.maximum(mean - room, 0).astype(np.int64), np.minimum(mean + room, law.largest).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Counts(Axis):
+    """A count, whose distribution depends on the point."""
+
+    key: Hashable
+    law: Callable[[Points], Count]
+
+    def average(self, inner: Inner, points: Points, accuracy: Accuracy) -> Bounded:
+        low, high = span(self.law(points))
+        return in_parts(partial(self._sum, inner), points, max(_MOST_TERMS // int((high - low).max() + 3), 1))
+
+    def _sum(self, inner: Inner, points: Points, reach: float = 11) -> Bounded:
+        law = self.law(points)
+        low, high = span(law, reach)
+        # The extreme counts always take part, however unlikely: an infinite loss there makes the risk infinite.
+        extra_low, extra_high = low > 0, (high < law.largest) & np.isfinite(law.largest)
+        lengths = high - low + 1 + extra_low + extra_high
+        stops = np.cumsum(lengths)
+        owner, count = np.repeat(np.arange(len(low)), lengths), len(low)
+        values = np.arange(stops[-1]) + (low - extra_low - stops + lengths)[owner]
+        values[(stops - lengths)[extra_low]] = 0
+        values[stops[extra_high] - 1] = law.largest if extra_high.any() else 0
+        terms = rows_of(points, owner) | {self.key: values}
+        mass = self.law(terms).mass(values)
+        mass = np.maximum(mass, 1e-300 * ((law.sd() > 0)[owner] & ((values == 0) | (values == law.largest))))
+        at_cut = ((values == low[owner]) & extra_low[owner]) | ((values == high[owner]) & (values < law.largest))
+        rows = np.flatnonzero(mass)
+        owner, mass, found = owner[rows], mass[rows], inner(rows_of(terms, rows))
+        weighted = found.value * mass
+        size, cut = by_owner(owner, abs(weighted), count), by_owner(owner, abs(weighted) * at_cut[rows], count)
+        rounding = 1e-14 + 10 * abs(np.bincount(owner, mass, count) - 1)
+        short = cut > 1e-15 * size + 1e-280
+        error = by_owner(owner, found.error * mass, count) + rounding * size
+        result = Bounded(by_owner(owner, weighted, count), np.where(short, np.inf, error))
+        if reach < 100 and len(rows := np.flatnonzero(short.any(axis=0))):
+            result.value[:, rows], result.error[:, rows] = self._sum(inner, rows_of(points, rows), 4 * reach)
+        return result

@@ -1,0 +1,225 @@
+"""Adaptive quadrature of many integrands at once, each of which may jump, bend or blow up anywhere.
+
+Panels carry a Clenshaw-Curtis rule, whose last Chebyshev coefficients estimate its error. Its nodes include both
+ends, so no jump can hide between panels. A panel that misses the tolerance is halved, or, if its nodes show a jump,
+cut at that jump, which bisection finds for a small part of the cost.
+
+Each integral has an *owner*, a number, and several channels, which run along axis 0. No owner's result depends on
+any other's.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from riskstudy.core.types import Array
+
+_ORDER = 17
+_NARROWEST = 2.0**-40
+"""A panel this narrow that still misses the tolerance holds a pole."""
+_NARROW = 1e-7
+"""An infinite value in a panel this narrow is the pole itself, which has probability zero."""
+_JUMP_WIDTH = 1e-12
+_AT_JUMP = 100
+"""The depth of the sliver that holds a jump."""
+_ROUGH_DEPTH = 4
+
+
+class Bounded(NamedTuple):
+    """Values, with bounds on their numerical errors. A divergent integral is inf."""
+
+    value: Array
+    error: Array
+
+
+@dataclass(frozen=True)
+class Integrand:
+    """A function of (owner, t) and the smooth density that weights it."""
+
+    function: Callable[[Array, Array], Bounded]
+    density: Callable[[Array, Array], Array]
+
+    def weighted(self, owner: Array, t: Array) -> Array:
+        return np.asarray(self.function(owner, t).value * self.density(owner, t))
+
+
+class Accuracy(NamedTuple):
+    relative: float
+    absolute: Array
+    """For each channel, as a column."""
+    most_panels: int
+
+
+class Integrals(NamedTuple):
+    value: Array
+    error: Array
+    size: Array
+    """About the integral of the absolute value."""
+    rough: tuple[Array, Array]
+    """The owners and places of the jumps and corners that were found, in order."""
+
+
+class _Panels(NamedTuple):
+    """Panels run along the last axis."""
+
+    owner: Array
+    low: Array
+    high: Array
+    depth: Array
+    value: Array
+    error: Array
+    """The part of the error that splitting would reduce."""
+    lasting: Array
+    """The rest: that of inner integrals, and of slivers at jumps and poles."""
+    samples: Array
+    """The unweighted function at the nodes: (channels, nodes, panels)."""
+
+    def take(self, which: Array) -> "_Panels":
+        return _Panels(*(part.compress(which, axis=-1) for part in self))
+
+    @staticmethod
+    def join(*batches: "_Panels") -> "_Panels":
+        return _Panels(*(np.concatenate(parts, axis=-1) for parts in zip(*batches, strict=True)))
+
+
+@cache
+def _rule() -> tuple[Array, Array]:
+    """Nodes on [0, 1], and the rows that give the integral and the last four Chebyshev coefficients."""
+    angles = np.linspace(np.pi, 0, _ORDER)
+    to_series = np.linalg.inv(np.cos(np.outer(angles, np.arange(_ORDER))))
+    weights = np.reciprocal(1.0 - np.arange(0, _ORDER, 2) ** 2) @ to_series[::2]
+    return (1 + np.cos(angles)) / 2, np.vstack([weights, to_series[-4:]])
+
+
+def by_owner(owner: Array, terms: Array, count: int) -> Array:
+    """Each owner's sum in each channel, added in order."""
+    return np.array([np.bincount(owner, channel, count) for channel in terms])
+
+
+def integrate(integrand: Integrand, edges: Array, accuracy: Accuracy) -> Integrals:
+    """The integral over each row of `edges`, which rise, and may repeat."""
+    count = len(edges)
+    owner, column = np.nonzero(np.diff(edges) > 0)
+    panels = _evaluated(integrand, owner, edges[owner, column], edges[owner, column + 1], 0 * owner)
+    totals = np.zeros((3, len(panels.value), count))
+    places = []
+    while len(panels.owner):
+        owner = panels.owner
+        size, error = (by_owner(owner, part, count) for part in (abs(panels.value), panels.error))
+        number, allowed = np.bincount(owner, minlength=count), accuracy.relative * size + accuracy.absolute
+        # The worst panels go first, so that rounding noise cannot use up the panels before a pole is reached.
+        unsettled = (error > allowed) & (number < accuracy.most_panels)
+        share = np.where(unsettled, np.maximum(allowed, 1e-3 * error) / number, np.inf)
+        wanted = panels.error > np.maximum(share[:, owner], 2 * panels.lasting)
+        split = wanted.any(axis=0)
+        going_on = np.bincount(owner[split], minlength=count)[owner] > 0
+        if not going_on.all():
+            done = ~going_on
+            for total, part in zip(
+                totals, (panels.value, panels.error + panels.lasting, abs(panels.value)), strict=True
+            ):
+                total += by_owner(owner[done], part[:, done], count)
+            places.append((owner[done], (panels.low + panels.high)[done] / 2, panels.depth[done]))
+        if not split.any():
+            break
+        panels = _Panels.join(panels.take(going_on & ~split), *_split(integrand, panels.take(split), wanted[:, split]))
+    return Integrals(totals[0], totals[1], totals[2], _deepest(*map(np.concatenate, zip(*places, strict=True))))
+
+
+def _evaluated(integrand: Integrand, owner: Array, low: Array, high: Array, depth: Array) -> _Panels:
+    nodes, rows = _rule()
+    width, shape = high - low, (-1, len(owner), _ORDER)
+    t = low[:, None] + width[:, None] * nodes
+    t[:, -1] = high
+    owners, t = np.repeat(owner, _ORDER), t.ravel()
+    samples, inherited = (part.reshape(shape) for part in integrand.function(owners, t))
+    density = integrand.density(owners, t).reshape(shape) * width[:, None]
+    diverges = np.zeros(samples.shape[:2], dtype=bool)
+    if not (finite := np.isfinite(samples)).all():
+        diverges = (~finite & (density > 0)).any(axis=2) & (width > _NARROW)
+        samples, inherited = np.where(finite, samples, 0), np.where(finite, inherited, 0)
+    terms = samples * density
+    value, *last = np.einsum("kn,cpn->kcp", rows, terms)
+    error = np.where(diverges, 0, np.abs(last).sum(axis=0))
+    lasting = np.einsum("n,cpn->cp", rows[0], inherited * density)
+    # The nodes themselves are rounded, which shows where the function is steep.
+    lasting += np.ptp(terms, axis=2) * (4e-16 * (1 + abs(low)) / np.maximum(width, _NARROWEST))
+    lasting[np.isnan(lasting)] = np.inf
+    return _Panels(owner, low, high, depth, np.where(diverges, np.inf, value), error, lasting, samples.swapaxes(1, 2))
+
+
+def _split(integrand: Integrand, panels: _Panels, wanted: Array) -> list[_Panels]:
+    """What takes the place of `panels`, given the channels in which each misses the tolerance."""
+    pieces = []
+    if (narrow := panels.high - panels.low < _NARROWEST * np.maximum(abs(panels.low), 1)).any():
+        pieces.append(_at_poles(integrand, panels.take(narrow)))
+        panels, wanted = panels.take(~narrow), wanted[:, ~narrow]
+    left, right, slivers = _cuts(integrand, panels, wanted)
+    low, high = np.append(panels.low, right), np.append(left, panels.high)
+    if (kept := high > low).any():
+        owner, depth = np.tile(panels.owner, 2), np.tile(panels.depth + 1, 2)
+        pieces.append(_evaluated(integrand, owner[kept], low[kept], high[kept], depth[kept]))
+    return [*pieces, slivers]
+
+
+def _cuts(integrand: Integrand, panels: _Panels, wanted: Array) -> tuple[Array, Array, _Panels]:
+    """Where each panel's first part ends and its second starts, and the slivers between them that hold jumps."""
+    nodes, width = _rule()[0], panels.high - panels.low
+    steps = abs(np.diff(panels.samples, axis=1))
+    slopes = np.pad(steps / np.diff(nodes)[:, None], ((0, 0), (1, 1), (0, 0)))
+    sudden = (slopes[:, 1:-1] > 4 * np.maximum(slopes[:, :-2], slopes[:, 2:])) & wanted[:, None]
+    rows = np.flatnonzero(sudden.any(axis=(0, 1)))
+    channel = sudden.any(axis=1).argmax(axis=0)[rows]
+    node = (steps * sudden)[channel, :, rows].argmax(axis=1)
+    ends = panels.low[rows] + width[rows] * nodes[[node, node + 1]]
+    values = np.stack([panels.samples[:, node, rows], panels.samples[:, node + 1, rows]])
+    real = _narrow_to_jumps(integrand, panels.owner[rows], channel, ends, values)
+    rows, ends, values = rows[real], np.minimum(ends[:, real], panels.high[rows[real]]), values[..., real]
+    left = panels.low + width / 2
+    right = left.copy()
+    left[rows], right[rows] = ends
+    owner = panels.owner[rows]
+    halves = values * (integrand.density(owner, ends[0]) * (ends[1] - ends[0]) / 2)
+    samples, depth = panels.samples[..., rows], np.full(len(rows), _AT_JUMP)
+    value, lasting = halves.sum(axis=0), abs(halves[1] - halves[0])
+    return left, right, _Panels(owner, ends[0], ends[1], depth, value, 0 * value, lasting, samples)
+
+
+def _narrow_to_jumps(integrand: Integrand, owner: Array, channel: Array, ends: Array, values: Array) -> Array:
+    """Bisect the brackets in place. Those whose step neither fades (a steep slope) nor grows (a pole) are jumps."""
+    rows = np.arange(len(owner))
+    first = abs(values[1] - values[0])[channel, rows]
+    real = np.ones(len(owner), dtype=bool)
+    while len(rows := rows[real[rows] & (np.ptp(ends[:, rows], axis=0) > _JUMP_WIDTH * (1 + abs(ends[0, rows])))]):
+        middle = ends[:, rows].mean(axis=0)
+        found = integrand.function(owner[rows], middle).value
+        steps = abs(values[:, channel[rows], rows] - found[channel[rows], np.arange(len(rows))])
+        nearer = steps.argmin(axis=0)
+        ends[nearer, rows], values[nearer, :, rows] = middle, found.T
+        growth = steps.max(axis=0) / first[rows]
+        real[rows] = (growth > 0.3) & (growth < 3) & np.isfinite(found).all(axis=0)
+    return real
+
+
+def _at_poles(integrand: Integrand, panels: _Panels) -> _Panels:
+    """The integrals over slivers, taking the integrand to be a power of the distance from their middles."""
+    middle, width = (panels.low + panels.high) / 2, panels.high - panels.low
+    t = middle + np.outer([-16, 16, -4096, 4096], width)
+    probes = integrand.weighted(np.tile(panels.owner, 4), t.ravel()).reshape(-1, 2, 2, len(width))
+    near, far = abs(probes).sum(axis=2).swapaxes(0, 1)
+    power = np.where(far > 0, np.log(near / far) / np.log(256), 0).clip(0, None)
+    mass = np.where(power < 0.99, width * near / 2 * 32**power / (1 - power), np.inf)
+    value = np.where(np.isinf(mass), np.inf, np.sign(probes[:, 0].sum(axis=1)) * mass)
+    return panels._replace(value=value, error=np.zeros(mass.shape), lasting=2 * mass)
+
+
+def _deepest(owner: Array, place: Array, depth: Array) -> tuple[Array, Array]:
+    """The panels that were split more often than their neighbours, and more than a smooth function calls for."""
+    deep = np.isin(owner, owner[depth >= _ROUGH_DEPTH])
+    order = np.flatnonzero(deep)[np.lexsort((place[deep], owner[deep]))]
+    depth = np.pad(depth[order], 1)
+    peaks = order[(depth[1:-1] >= _ROUGH_DEPTH) & (depth[1:-1] > depth[:-2]) & (depth[1:-1] >= depth[2:])]
+    return owner[peaks], place[peaks]

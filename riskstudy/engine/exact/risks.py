@@ -1,0 +1,104 @@
+"""From a job to its exact risks, measures and failures."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Params
+from riskstudy.engine.bands import as_infinite
+from riskstudy.engine.exact.expectations import NEGLIGIBLE, Expectations
+from riskstudy.engine.exact.frames import frame_for
+from riskstudy.engine.formulas import formula
+from riskstudy.engine.job import Cell, Contender, Job, Scenario
+from riskstudy.engine.risk import Risk
+from riskstudy.engine.simulate import steady_arithmetic
+from riskstudy.engine.tally import Channel, Incidents, Sums, Tally
+
+_FORMULA_ERROR = 1e-9
+_UNSETTLED = 0.05
+
+
+def require_exact(scenario: Scenario, contender: Contender, truths: Sequence[Params]) -> None:
+    """Refuse, with the reason, a contender whose risk neither a formula nor quadrature can give."""
+    job = Job(scenario, (truths[0],), (Cell(0, contender),))
+    with steady_arithmetic():
+        for loss in range(len(scenario.losses)):
+            try:
+                if not _known(job, contender, [0], loss):
+                    frame_for(scenario, contender, truths, squared=loss in scenario.squared_error_weights)
+            except InputError as error:
+                raise InputError(f'method = "exact" cannot apply: {error}') from None
+
+
+def exact_risks(job: Job) -> list[list[Risk]]:
+    """The risk of each cell under each loss. `lower` and `upper` bound the numerical error."""
+    return [risks for risks, _ in exact_cells(job)]
+
+
+def exact_cells(job: Job) -> list[tuple[list[Risk], Tally]]:
+    """Each cell's risks, and a tally of its failures and of the means behind its measures."""
+    positions: dict[Contender, list[int]] = defaultdict(list)
+    for position, cell in enumerate(job.cells):
+        positions[cell.contender].append(position)
+    found = {}
+    with steady_arithmetic():
+        for contender, own in positions.items():
+            found |= dict(zip(own, _of_contender(job, contender, own), strict=True))
+    return [found[position] for position in range(len(job.cells))]
+
+
+def _known(job: Job, contender: Contender, positions: list[int], loss: int) -> list[Risk]:
+    """The risks under one loss, if they need no integral."""
+    rule, stated = contender.rule, job.scenario.losses[loss]
+    if not rule.function and not stated.fits(rule.gives):
+        return [Risk("skipped", 0) for _ in positions]
+    if values := formula(job, contender, positions, loss):
+        return [_risk(value, _FORMULA_ERROR * abs(value), stated.nonnegative, exact=value) for value in values]
+    if contender.singularity and contender.singularity.infinite[loss]:
+        return [as_infinite(Risk("ok", 0)) for _ in positions]
+    return []
+
+
+def _risk(value: float, error: float, nonnegative: bool, exact: float = np.nan) -> Risk:
+    if not np.isfinite(value):
+        return as_infinite(Risk("ok", 0, exact=exact))
+    lower = max(value - error, 0.0 if nonnegative else -np.inf)
+    return Risk("ok" if error < np.inf else "heavy_tail", 0, 0, value, 0.0, lower, value + error, exact)
+
+
+def _of_contender(job: Job, contender: Contender, positions: list[int]) -> list[tuple[list[Risk], Tally]]:
+    scenario, rule = job.scenario, contender.rule
+    work = Expectations(scenario, contender, [job.truths[job.cells[position].point] for position in positions])
+    by_loss = [
+        _known(job, contender, positions, loss) or _integrated(work, loss) for loss in range(len(scenario.losses))
+    ]
+    if rule.function and rule.function.draws_globally:
+        log = {("error", "it drew random numbers on some data, so it has no exact risk"): Incidents(1, 0)}
+        return [([Risk("failed", 0, 1) for _ in by_loss], Tally(0, {}, log)) for _ in positions]
+    all_sums: list[dict[Channel, Sums]] = [{} for _ in positions]
+    if not scenario.prior and (scenario.target.size is None or (rule.gives | work.gives) - {"estimate"}):
+        # A formula may have given the risk where nothing can give the measures.
+        with suppress(InputError):
+            all_sums = work.measures()
+    tallies = [Tally(0, sums, work.log(cell)) for cell, sums in enumerate(all_sums)]
+    return list(zip(map(list, zip(*by_loss, strict=True)), tallies, strict=True))
+
+
+def _integrated(work: Expectations, loss: int) -> list[Risk]:
+    means, stated = work.of_loss(loss), work.scenario.losses[loss]
+    if work.gives and not stated.fits(work.gives):
+        return [Risk("skipped", 0) for _ in work.cells]
+    found = []
+    for mean, error, lost in zip(*(part[0].tolist() for part in means), strict=True):
+        if lost > NEGLIGIBLE and not (work.contender.drop_failures and lost < 1 - NEGLIGIBLE):
+            found.append(Risk("failed", 0, 1))
+            continue
+        # An integral that is still this far from settled may have no value at all.
+        error = np.inf if error > _UNSETTLED * abs(mean) + NEGLIGIBLE and not stated.penalty else error
+        found.append(_risk(mean / (1 - lost), error / (1 - lost), stated.nonnegative))
+        if lost > NEGLIGIBLE:
+            found[-1].status, found[-1].failures = "conditional", 1
+    return found
