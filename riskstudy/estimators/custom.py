@@ -1,5 +1,6 @@
 """A user's function as an estimator."""
 
+import copy
 from functools import partial
 from typing import Any, ClassVar, Literal
 
@@ -44,9 +45,13 @@ class CustomEstimator(Estimator):
 
 
 def as_argument(value: Any) -> Any:
-    """An option as the function gets it. An array is read-only, so one call cannot change the next."""
+    """An option as the function gets it. Arrays are read-only, and containers are its own, so it can harm no other."""
     if isinstance(value, np.ndarray):
         view: Array = value.view()
         view.flags.writeable = False
         return view
-    return value
+    if type(value) is dict:
+        return {key: as_argument(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(as_argument, value))
+    return copy.deepcopy(value) if hasattr(value, "__array__") else value
