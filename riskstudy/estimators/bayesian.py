@@ -8,8 +8,6 @@ import numpy as np
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
-from riskstudy.distributions.adaptive import expectation
-from riskstudy.distributions.base import Distribution
 from riskstudy.estimators.base import Decision, Estimator, Problem, Rule
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.losses.asymmetric import Linex, Quantile
@@ -20,26 +18,9 @@ from riskstudy.models.target import Target
 from riskstudy.posteriors.base import Method, Posterior, Updater
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.null import widened
+from riskstudy.posteriors.targets import mean_of, posterior_of
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import Independent, Joint
-
-
-def posterior_of(target: Target, posterior: Posterior) -> Distribution:
-    """The posterior of the target, with everything else integrated out."""
-    if target.is_random:
-        return posterior.predictive()
-    if target.through is None:
-        return posterior.of(target.of)
-    name, coordinate, function = target.through
-    marginal = posterior.marginal(name, coordinate)
-    return marginal if function is None else marginal.map(function)
-
-
-def mean_of(target: Target, posterior: Posterior) -> Array:
-    """E[g(θ) | x]. For a function of one number it is integrated adaptively, so g may jump or have poles."""
-    if target.through is None or target.through.function is None:
-        return posterior_of(target, posterior).mean()
-    return expectation(posterior.marginal(target.through.name, target.through.coordinate), target.through.function)
 
 
 @dataclass(frozen=True)
@@ -88,7 +69,8 @@ class Bayesian(Estimator):
     prior: Prior
     """The prior, or a table with one for each parameter. It may be improper."""
     method: Method = "auto"
-    """How to compute the posterior: "closed_form", "quadrature", "gibbs", "metropolis" or "laplace"."""
+    """How to compute the posterior: "closed_form", "quadrature", "gibbs", "metropolis", "laplace" or
+    "large_sample". By default it is the most exact one that applies."""
 
     def _inference(self, problem: Problem) -> Inference:
         return Inference(problem, updater(problem.model, self.prior, self.method))

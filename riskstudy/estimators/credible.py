@@ -5,11 +5,12 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution
 from riskstudy.estimators.base import Decision, Problem, Rule
-from riskstudy.estimators.bayesian import Bayesian, posterior_of
+from riskstudy.estimators.bayesian import Bayesian
 from riskstudy.estimators.confidence import Interval
 from riskstudy.losses.search import least
 from riskstudy.numerics.rules import leading
 from riskstudy.posteriors.base import Posterior
+from riskstudy.posteriors.targets import posterior_of
 
 
 class CredibleInterval(Interval, Bayesian):

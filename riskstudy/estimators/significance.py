@@ -67,14 +67,14 @@ class WaldTest(SignificanceTest):
 
     def rule(self, problem: Problem) -> Rule:
         (low, high), verdict = ends(self._null(problem)), self._verdict(problem)
-        fit = with_standard_error(problem)
+        fit, (least, most) = with_standard_error(problem), problem.target.limits
 
         def decide(statistic: Any) -> Decision:
             estimate, se = fit(statistic)
             if low == high:
                 return verdict(special.erfc(abs(_in_errors(estimate - low, se)) / np.sqrt(2)))
-            if np.isinf(high - low):
-                return verdict(special.ndtr(_in_errors(estimate - low if high == np.inf else high - estimate, se)))
+            if low <= least or high >= most:
+                return verdict(special.ndtr(_in_errors(high - estimate if low <= least else estimate - low, se)))
             distance, half = abs(estimate - (low + high) / 2), (high - low) / 2
             return verdict(
                 special.ndtr(_in_errors(half - distance, se)) + special.ndtr(_in_errors(-half - distance, se))
@@ -102,7 +102,7 @@ class TTest(SignificanceTest):
 
         def act(mean: Array, se: Array, df: int) -> Decision:
             nearer = special.stdtr(df, _in_errors(np.minimum(high - mean, mean - low), se))
-            return verdict(_doubled(nearer, nearer, (low, high), (-np.inf, np.inf)))
+            return verdict(_doubled(nearer, nearer, (low, high), problem.target.limits))
 
         return studentised(problem)(act, _PARTS)
 
@@ -119,7 +119,7 @@ class ExactTest(SignificanceTest):
         model, null, verdict = problem.model, self._null(problem), self._verdict(problem)
         if not isinstance(model, Binomial | Poisson) or not problem.target.is_theta:
             raise InputError('this test is about θ in a binomial or Poisson model. Use "wald_test".')
-        limits = 0.0, model.parameters["theta"].high
+        limits = problem.target.limits
         (low, high), n = np.clip(ends(null), *limits), model.n
 
         def decide(x: Array) -> Decision:

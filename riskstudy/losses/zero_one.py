@@ -106,10 +106,9 @@ class Hypothesis(Loss):
 
     def check(self, target: Target) -> None:
         self._require_number(target)
-        if target.selects:
-            parameter, (low, high) = target.model.parameters[target.selects[0]], widened(self.null)
-            if high < parameter.low or low > parameter.high:
-                raise InputError(f"the null lies outside the target's range. Keep it in {parameter.interval}.")
+        (least, most), (low, high) = target.limits, widened(self.null)
+        if high < least or low > most or (low <= least and high >= most):
+            raise InputError(f"the null must be a part of the target's range, {least:g} to {most:g}, and not all of it.")
 
     def __call__(self, theta: Array, action: Array) -> Array:
         check_shapes(theta, action)

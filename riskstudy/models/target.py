@@ -100,6 +100,12 @@ class Target:
         """If it is a parameter or one coordinate of a parameter: the name, and any index."""
         return self.through[:2] if self.through and self.through.function is None else None
 
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The ends of its range, as far as they are known."""
+        parameter = self.model.parameters[self.selects[0]] if self.selects else Parameter()
+        return parameter.low, parameter.high
+
     def examples(self) -> Array:
         """A small batch of values that it can take."""
         return np.asarray(self.value(examples(self.model), RandomNoise(_EXAMPLES, np.random.default_rng(0))))

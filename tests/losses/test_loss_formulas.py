@@ -115,7 +115,7 @@ def test_log_score_takes_scipy_distributions():
         ({"use": "hypothesis", "null": [1, 0]}, "lower end first"),
         ({"use": "hypothesis", "null": [0, 1, 2]}, "not a null hypothesis"),
         ({"use": "hypothesis", "null": [-np.inf, np.inf]}, "nothing to test"),
-        ({"use": "hypothesis", "null": 2}, r"Keep it in \[0, 1\]"),
+        ({"use": "hypothesis", "null": 2}, "range, 0 to 1"),
         ({"use": "weighted_squared", "weight": "1 / p"}, 'no name "p"'),
         ({"use": "weighted_squared", "weight": "sum(theta)"}, "one coordinate"),
         ({"use": "weighted_squared", "weight": [1, 2]}, "Give one number"),
