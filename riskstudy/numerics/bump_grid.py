@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from riskstudy.core.types import Array
+from riskstudy.numerics.tables import count_below
 
 NODES = 14
 """Chebyshev nodes in a panel. They give a normal density to 1e-7 of its height on a panel three sds wide."""
@@ -42,8 +43,8 @@ class Panels:
         edges.sort(axis=1)
         real, left, right = packed(edges[:, 1:] > edges[:, :-1], edges[:, :-1], edges[:, 1:])
         # A panel is wanted if more of the intervals center ± scale begin before its end than end before its start.
-        begun = count_below(centers - _REACH * scales, right)
-        ended = count_below(centers + _REACH * scales, left)
+        begun = rank(centers - _REACH * scales, right)
+        ended = rank(centers + _REACH * scales, left)
         inside = (right >= centers.min(axis=1, keepdims=True)) & (left <= centers.max(axis=1, keepdims=True))
         real, left, right = packed(real & inside & (begun > ended), left, right)
         return cls(real, np.where(real, left, 0) + origin, np.where(real, right - left, 0))
@@ -81,10 +82,6 @@ def dyadic(scales: Array) -> Array:
     return np.asarray(scales.min() * np.exp2(np.floor(np.log2(scales / scales.min()))))
 
 
-def count_below(values: Array, limits: Array) -> Array:
+def rank(values: Array, limits: Array) -> Array:
     """How many of each row's values are below each of its limits."""
-    # Complex numbers sort by their real part first, so one search serves every row.
-    rows = np.arange(len(values))[:, None]
-    keys = np.empty(values.shape, dtype=complex)
-    keys.real, keys.imag = rows, np.sort(values, axis=1)
-    return np.asarray(np.searchsorted(keys.ravel(), rows + 1j * limits) - rows * values.shape[1])
+    return count_below(np.sort(values, axis=1).T, limits.T, strictly=True).T

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.numerics.bump_grid import NODES, POINTS, Panels, count_below, dyadic, interpolate, packed
+from riskstudy.numerics.bump_grid import NODES, POINTS, Panels, dyadic, interpolate, packed, rank
 from riskstudy.numerics.nonnegative import nonnegative_step
 
 TOLERANCE = 5e-7
@@ -95,12 +95,12 @@ def _solve(rows: Array, y: Array, sd: Array, panels: Panels) -> list[tuple[Array
     return found
 
 
-def _histogram(y: Array, sd: Array, grid: Array) -> tuple[Array, Array]:
+def _histogram(y: Array, sd: Array, grid: Array) -> tuple[Array, ...]:
     """A start with few atoms: each observation, rounded to about its own sd. Gives positions and weights."""
     step = dyadic(sd)
     low, high = y.min(axis=1, keepdims=True), y.max(axis=1, keepdims=True)
     rounded = np.minimum(low + step * np.round((y - low) / step), high)
-    positions = np.maximum(count_below(grid, rounded) - 1, 0) + grid.shape[1] * np.arange(len(y))[:, None]
+    positions = np.maximum(rank(grid, rounded) - 1, 0) + grid.shape[1] * np.arange(len(y))[:, None]
     counts = np.bincount(positions.ravel(), minlength=grid.size).reshape(grid.shape)
     return packed(counts > 0, np.broadcast_to(np.arange(grid.shape[1]), grid.shape), counts / len(sd))[1:]
 
@@ -110,7 +110,7 @@ def _mix(weights: Array, likelihood: Array) -> Array:
 
 
 def _average(likelihood: Array, factors: Array) -> Array:
-    return np.asarray(likelihood @ factors[:, :, None])[..., 0] / factors.shape[1]
+    return np.asarray((likelihood @ factors[:, :, None])[..., 0] / factors.shape[1])
 
 
 def _em_step(likelihood: Array, weights: Array, density: Array) -> tuple[Array, Array]:

@@ -64,7 +64,7 @@ class _Likelihood:
 
         ends = np.zeros(len(inside)), np.ones(len(inside))
         weight[inside] = falling_root(step, *ends, start[inside].clip(0.1 / self.size.shape[1], 0.99), relative=1e-4)
-        return weight
+        return np.asarray(weight)
 
     def density(self, weight: Array) -> Array:
         """The marginal density over the spike's."""

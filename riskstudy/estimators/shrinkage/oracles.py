@@ -1,5 +1,7 @@
 """Benchmarks that see the truth, and bound what rules of their kind can do."""
 
+from functools import partial
+
 import numpy as np
 
 from riskstudy.core.types import Array, Params
@@ -54,8 +56,7 @@ class OracleSeparable(Estimator):
         def decide(y: Array, truth: Params) -> Array:
             theta = np.asarray(truth["theta"], dtype=float)
             if theta.ndim == 2:
-                parts = (y, theta)
-                return np.asarray(in_pieces(lambda *part: _average(*part, sd, np.ones(p)), _ENTRIES // p**2, *parts))
+                return np.asarray(in_pieces(partial(_average, sd=sd, counts=np.ones(p)), _ENTRIES // p**2, y, theta))
             pairs, counts = np.unique(theta + 1j * sd, return_counts=True)
             return _average(y.reshape(1, -1, order="F"), pairs.real[None], pairs.imag, counts).reshape(-1, len(y)).T
 

@@ -105,4 +105,5 @@ class VarianceFit:
 
         # The shift makes the tolerance relative to v + A, which is what the estimates feel.
         start = low - low_gap / slope
-        return np.maximum(falling_root(step, low + least, high + least, start + least, relative=1e-8) - least, 0)
+        shifted = falling_root(step, low + least, high + least, start + least, relative=1e-8)
+        return np.asarray(np.maximum(shifted - least, 0))

@@ -1,0 +1,1 @@
+"""Posteriors of normal means under the harmonic and hierarchical normal priors."""

@@ -1,0 +1,97 @@
+"""The posterior mean from one trapezoid rule in τ that all data sets share, so that its sums are matrix products.
+
+Every other node gives a second rule. A row on which the two disagree, or whose weight reaches an end, is left
+to adaptive quadrature.
+"""
+
+import numpy as np
+from scipy import special
+
+from riskstudy.core.types import Array
+from riskstudy.priors.hierarchical import TwoLevel
+
+_AGREEMENT = 1e-5
+"""Halving the step about squares the error, so the finer rule is then far closer than this."""
+_ENTRIES = 2**16
+_MOST_WEIGHTS = 2**24
+
+
+def _nodes(joint: TwoLevel) -> tuple[Array, Array]:
+    """Values of the spread, and the log of their spacing.
+
+    They are even in x = log(1 + τ²/v), where the likelihood's width is √(2/p), and thin out doubly exponentially
+    toward both ends.
+    """
+    least, spread = joint.variance.min(), joint.spread
+    step = 0.7 / np.sqrt(joint.model.p + 8)
+    last = np.log(10_000 * joint.variance.max() / least) / step
+    k = np.arange(-33, last + 6 * np.log(60 / step))
+    bend, tail = np.exp(-k / 5 - 2.7), np.exp((k - last) / 6) / last
+    even = 4 * step * np.logaddexp(0, k / 4 - bend)
+    x = even * (1 + tail)
+    rate = 4 * step * special.expit(k / 4 - bend) * (1 / 4 + bend / 5) * (1 + tail) + even * tail / 6
+    x, rate = x[x < 120], rate[x < 120]
+    free = (least * np.expm1(x)) ** (1 / joint.power)
+    squeeze = 1 / (1 + free / (spread.high - spread.low))
+    return spread.low + free * squeeze, np.log(free * rate / (-np.expm1(-x) * joint.power) * squeeze**2)
+
+
+class Lattice:
+    def __init__(self, joint: TwoLevel) -> None:
+        self._joint, self._kernel = joint, joint.mu.kernels.get("normal")
+        spread, log_spacing = _nodes(joint)
+        self._w = 1 / (joint.variance + spread[:, None] ** joint.power)
+        count = joint.model.p / len(joint.variance)
+        self._logs = log_spacing + joint.spread.log_density(spread) + count * np.log(self._w).sum(axis=1) / 2
+        if self._kernel:
+            self._mu_variance = 1 / (count * self._w.sum(axis=1) + self._kernel.second)
+            self._logs += np.log(self._mu_variance) / 2
+        self._signs = np.vstack([np.ones(len(spread)), (-1.0) ** np.arange(len(spread))])
+
+    @classmethod
+    def of(cls, joint: TwoLevel) -> "Lattice | None":
+        """The rule for a prior that has a single smooth density for the spread, and a closed form for μ."""
+        spread = joint.spread
+        smooth = not (spread.discrete or spread.parts or spread.opaque)
+        closed = joint.fixed_mu is not None or "normal" in joint.mu.kernels
+        small = len(_nodes(joint)[0]) * len(joint.variance) <= _MOST_WEIGHTS if smooth else False
+        return cls(joint) if small and closed else None
+
+    def mean(self, y: Array) -> Array:
+        """The posterior means, or NaN in the rows that this rule cannot vouch for."""
+        result = np.empty(y.shape, order="F")
+        rows = max(_ENTRIES // len(self._w), 1)
+        for start in range(0, len(y), rows):
+            result[start : start + rows] = self._mean(y[start : start + rows].T).T
+        return result
+
+    def _over_means(self, values: Array) -> Array:
+        """Σ_i w_i·values_i at each node."""
+        return np.asarray(self._w @ values if self._w.shape[1] > 1 else self._w * values.sum(axis=0))
+
+    def _mean(self, y: Array) -> Array:
+        """Data sets are columns here."""
+        variance = self._joint.variance[:, None]
+        center = self._joint.fixed_mu
+        origin = (y / variance).mean(axis=0) / (1 / variance).mean() if center is None else center
+        offsets = y - origin
+        logs = self._over_means(-0.5 * np.square(offsets))
+        logs += self._logs[:, None]
+        if self._kernel:
+            pull = self._over_means(offsets)
+            pull += self._kernel.first - self._kernel.second * origin
+            mu = pull * self._mu_variance[:, None]
+            pull *= mu
+            pull *= 0.5
+            logs += pull
+        logs -= logs.max(axis=0)
+        weights = np.exp(np.maximum(logs, -200, out=logs), out=logs)
+        total, alternating = self._signs @ weights
+        sound = (np.abs(alternating) < _AGREEMENT * total) & (weights[0] + weights[-1] < 1e-10)
+        offsets *= self._w.T @ weights
+        if self._kernel:
+            mu *= weights
+            offsets -= self._w.T @ mu
+        offsets *= variance
+        offsets *= np.where(sound, 1 / total, np.nan)
+        return np.asarray(y - offsets)

@@ -1,0 +1,97 @@
+"""`fit` from a user's table, and back to one."""
+
+import csv
+import math
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array
+from riskstudy.study.datafile import Table, read_table
+from riskstudy.study.fit import Fit, fit, labelled
+
+_SIGNED = re.compile(r"[-+][\d.,\s]*(?:[eE][-+]?\d+)?%?")
+_LINE = re.compile(r"\s*(?:(?P<label>[^={]+?)\s*=)?\s*(?P<spec>.*?)\s*", re.DOTALL)
+
+
+class Source(NamedTuple):
+    table: Table
+    numbers: dict[str, Array]
+    """The columns that the fit used, by heading."""
+
+
+def fit_file(
+    path: Path,
+    value: str,
+    sd: str | None,
+    label: str | None,
+    estimators: Sequence[str],
+    x: Sequence[str],
+    level: float,
+    decimal: str | None,
+    seed: int,
+) -> tuple[Source, Fit]:
+    named = labelled([_parsed(line) for line in estimators or ["empirical_bayes"]])
+    table = read_table(path, [value, *x], decimal)
+    numbers = {table.column(name): table.numbers(name) for name in (value, *x)}
+    sds: Any = 1.0
+    if sd is not None and sd not in table.columns and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", sd):
+        sds = float(sd)
+    elif sd is not None:
+        sds = numbers[table.column(sd)] = table.numbers(sd)
+        if len(negative := np.flatnonzero(sds < 0)):
+            raise InputError(f"{table.where(negative[0], sd)}: an sd cannot be negative. Correct it.")
+    index = pd.Index(table.text(label), name=table.column(label)) if label else pd.Index(table.row_numbers, name="row")
+    values = pd.Series(numbers[table.column(value)], index=index, name=table.column(value))
+    covariates = np.column_stack([numbers[table.column(name)] for name in x]) if x else None
+    result = fit(values, sds, named, x=covariates, level=level, seed=seed)
+    for heading in result.columns:
+        if heading in table.columns:
+            raise InputError(
+                f'{table.name} has a column "{heading}" already. Label the estimator, as in --estimator "new=NAME".'
+            )
+    return Source(table, numbers), result
+
+
+def _parsed(line: str) -> tuple[str, Any]:
+    """The label and the estimator in NAME, LABEL = NAME, or LABEL = { use = …, options }."""
+    match = _LINE.fullmatch(line)
+    assert match is not None
+    label, spec = (match["label"] or "").strip("\"'"), match["spec"]
+    if not spec.startswith("{"):
+        return label, spec.strip("\"'")
+    try:
+        return label, tomllib.loads(f"spec = {spec}")["spec"]
+    except tomllib.TOMLDecodeError:
+        raise InputError(
+            f"--estimator {line}: this is not a TOML table. Put text in double quotes and the whole in single ones, "
+            'as in \'{ use = "james_stein", center = "mean" }\'.'
+        ) from None
+
+
+def write_fit(source: Source, result: Fit, path: Path) -> None:
+    """The user's rows and then the fit's columns, as plain CSV."""
+    table, numbers = source
+    columns = [
+        _written(numbers[name]) if name in numbers else map(_inert, cells)
+        for name, cells in zip(table.columns, zip(*table.rows, strict=True), strict=True)
+    ]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_inert, (*table.columns, *result.columns)))
+        writer.writerows(zip(*columns, *map(_written, result.columns.values()), strict=True))
+
+
+def _written(numbers: Array) -> Iterator[str]:
+    return ("" if math.isnan(number) else repr(number).removesuffix(".0") for number in numbers.tolist())
+
+
+def _inert(cell: str) -> str:
+    """Text that a spreadsheet would run as a formula goes behind an apostrophe. A signed number does not."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) and not _SIGNED.fullmatch(cell) else cell

@@ -1,0 +1,100 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from riskstudy.core.errors import InputError
+from riskstudy.study.fit import fit
+
+BATTING = pd.read_csv(Path(__file__).parents[2] / "experiments/data/batting.csv", index_col="player")
+TO_THE_MEAN = {"use": "james_stein", "center": "mean"}
+
+
+def test_efron_and_morris_factor_and_error_ratio():
+    observed, later = BATTING["average"], BATTING["rest_of_season"]
+    estimates = fit(observed, BATTING["sd"], TO_THE_MEAN)["james_stein"]
+    assert estimates.std() / observed.std() == pytest.approx(0.212, abs=5e-4)
+    assert ((observed - later) ** 2).sum() / ((estimates - later) ** 2).sum() == pytest.approx(3.5, abs=0.05)
+
+
+def test_efron_and_morris_on_the_arcsine_scale():
+    observed, later = (np.sqrt(45) * np.arcsin(2 * x - 1) for x in (BATTING["hits"] / 45, BATTING["rest_of_season"]))
+    result = fit(observed, 1, ["mle", TO_THE_MEAN])
+    errors = [((result[name] - later) ** 2).sum() for name in ("mle", "james_stein")]
+    assert errors == pytest.approx([17.571, 4.999], abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    "estimator", ["empirical_bayes", "npmle", "spike_and_slab", "berger", "soft_threshold", "normal"]
+)
+def test_values_with_no_noise_are_kept(estimator):
+    table = fit([1, 2, 3, 4], [0, 0, 1, 1], estimator).table
+    assert table[estimator].tolist()[:2] == [1, 2]
+    assert table.notna().all().all()
+    assert fit([1, 2], 0, estimator)[estimator].tolist() == [1, 2]
+
+
+def test_options_by_row_follow_the_rows_that_have_noise():
+    y, x = np.array([9.0, 1, 4, 2, 8, 3]), np.array([7.0, 1, 3, 2, 9, 5])
+    np.testing.assert_array_equal(fit(y, [0, 1, 1, 1, 1, 1], x=x).table[1:], fit(y[1:], x=x[1:]).table)
+
+
+def test_a_point_mass_has_sd_zero_but_an_interval_of_some_width():
+    table = fit([0.1, -0.1, 0.2, 0]).table
+    assert (table["empirical_bayes_sd"] == 0).all()
+    assert (table["empirical_bayes_upper"] - table["empirical_bayes_lower"] > 1).all()
+
+
+def test_series_are_matched_by_their_index():
+    y, sd = pd.Series([1.0, 5, -2], list("abc")), pd.Series([3.0, 2, 1], list("cba"))
+    pd.testing.assert_frame_equal(fit(y, sd).table, fit(y, [1, 2, 3]).table)
+    with pytest.raises(InputError, match="index does not match"):
+        fit(y, sd.reset_index(drop=True))
+
+
+@pytest.mark.parametrize("p", [8, 5000])
+def test_the_estimated_risk_of_james_stein_is_the_formula(p):
+    y = np.random.default_rng(0).normal(1, 2, p)
+    assert fit(y, 2, "james_stein").risk.item() == pytest.approx(4 * (p - (p - 2) ** 2 * 4 / (y @ y)), rel=1e-3)
+
+
+@pytest.mark.parametrize("estimator", ["empirical_bayes", {"use": "normal", "sd": 2}])
+def test_the_estimated_risk_is_unbiased(estimator):
+    rng, theta, sd = np.random.default_rng(0), np.linspace(-2, 3, 20), np.linspace(0.5, 2, 20)
+    fits = [fit(rng.normal(theta, sd), sd, {"rule": estimator}).fitted["rule"].parts for _ in range(200)]
+    gaps = np.array([parts["risk"].sum() - np.square(parts["estimate"] - theta).sum() for parts in fits])
+    assert abs(gaps.mean()) < 4 * stats.sem(gaps)
+
+
+def test_rules_that_jump_have_no_estimated_risk():
+    rules = ["hard_threshold", {"use": "soft_threshold", "threshold": "sure"}, np.round]
+    assert fit([0.3, 2.6, -4.2], estimators=rules).risk.isna().all()
+
+
+def test_one_estimators_failure_leaves_the_others():
+    result = fit([1.0, 2.0], estimators={"bad": lambda y: y[5], "good": "mle"})
+    assert "bad: failed: IndexError" in result.summary()
+    assert result["bad"].isna().all()
+    assert result["good"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((pd.Series([1, None], ["a", "b"], dtype="Float64"),), "values: the number at b is missing"),
+        ((["x", 1],), "not all numbers"),
+        (([],), "one or more"),
+        (([1, 2], [1, 2, 3]), "one for each of the 2"),
+        (([1, 2], -1), "negative"),
+        (([1, 2], [1e-20, 1]), "lost in the rounding"),
+        (([1, 2, 3], [1, 2, 3], "james_stein"), '"berger"'),
+        (([1, 2], 1, "oracle_linear"), "true means"),
+        (([1, 2], 1, ["mle", "mle"]), "both called"),
+        (([1, 2], 1, {"sd": "mle"}), "one name"),
+    ],
+)
+def test_bad_input_is_explained(arguments, message):
+    with pytest.raises(InputError, match=message):
+        fit(*arguments)
