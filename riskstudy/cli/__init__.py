@@ -7,8 +7,12 @@ from typing import Annotated, Any
 import typer
 
 from riskstudy import __version__
+from riskstudy.cli.check import check
 from riskstudy.cli.components import list_components
+from riskstudy.cli.new import new
+from riskstudy.cli.replay import replay
 from riskstudy.cli.run import run
+from riskstudy.cli.summarise import summarise
 from riskstudy.core.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -48,6 +52,13 @@ def _plainly(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
-_COMMANDS: dict[str, Callable[..., None]] = {"run": run, "list": list_components}
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "new": new,
+    "check": check,
+    "run": run,
+    "replay": replay,
+    "summarise": summarise,
+    "list": list_components,
+}
 for _name, _command in _COMMANDS.items():
     app.command(_name)(_plainly(_command))
