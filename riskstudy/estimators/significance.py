@@ -86,6 +86,8 @@ class WaldTest(SignificanceTest):
 class ZTest(WaldTest):
     """The z test, for a normal model with a known sd. It is the most powerful unbiased test of its null."""
 
+    aliases = ("z_test",)
+
     def rule(self, problem: Problem) -> Rule:
         require_known_variance(problem, "test")
         return super().rule(problem)
@@ -96,6 +98,8 @@ class TTest(SignificanceTest):
 
     With two finite ends to the null, the p-value is twice the smaller one-sided one.
     """
+
+    aliases = ("t_test",)
 
     def rule(self, problem: Problem) -> Rule:
         (low, high), verdict = ends(self._null(problem)), self._verdict(problem)
