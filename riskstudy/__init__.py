@@ -22,6 +22,7 @@ _NAMES = {
     "bayes_factor": "posteriors.bayes_factors",
     "bayes_factor_bound": "posteriors.bayes_factor_bounds",
     "load": "study.study",
+    "null_probability_bound": "posteriors.bayes_factor_bounds",
     "posterior": "posteriors.single",
     "read_results": "study.storage",
 }

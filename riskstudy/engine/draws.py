@@ -50,26 +50,26 @@ class Slice(Draws):
 
     def __init__(self, whole: Draws, rows: slice, noise: Noise) -> None:
         self.scenario, self.noise, self.per_row, self.memo = whole.scenario, noise, whole.per_row, {}
-        self._whole, self._rows = whole, rows
+        self.whole, self.rows = whole, rows
         self.params = {
             name: value[rows] if self.per_row and np.ndim(value) else value for name, value in whole.params.items()
         }
 
     @cached_property
     def target(self) -> Any:
-        return self._whole.target[self._rows] if self.target_per_row else self._whole.target
+        return self.whole.target[self.rows] if self.target_per_row else self.whole.target
 
     @cached_property
     def statistic(self) -> Any:
-        return self._whole.statistic[self._rows]
+        return self.whole.statistic[self.rows]
 
     @cached_property
     def observations(self) -> Any:
-        return self._whole.observations[self._rows]
+        return self.whole.observations[self.rows]
 
     @cached_property
     def radial(self) -> Radial:
-        return Radial(*(part[self._rows] for part in self._whole.radial))
+        return Radial(*(part[self.rows] for part in self.whole.radial))
 
 
 def streams_for(scenario: Scenario, truth: Params) -> Streams:

@@ -101,7 +101,7 @@ class Contender:
         """The fewest replicates that can be run apart from the rest with the same result."""
         if self.route == "table":
             return self.block(scenario)
-        if self.rule.looped and not self.fallback:
+        if self.rule.looped:
             return 1
         step = self.step(scenario)
         return step if self.route == "radial" else min(step, self.rule.batch or step)

@@ -65,7 +65,7 @@ def ingredients(values: dict[Channel, Array], weights: Array | None = None) -> d
     """The channels to sum for one block, where each entry of `values` came up `weights` times."""
     channels = dict(values)
     lower, upper = channels.pop("lower", None), channels.pop("upper", None)
-    if ERROR in values:
+    if ERROR in values and SQUARED_ERROR not in values:
         channels[SQUARED_ERROR] = values[ERROR] * values[ERROR]
     if lower is not None or upper is not None:
         channels |= _of_interval(lower, upper)

@@ -61,14 +61,13 @@ class Scores:
 
     def tally(self) -> Tally:
         """The sums of one block, which starts in group 0."""
-        sums: dict[Channel, Sums]
-        if self.repeats and self.repeats.distinct <= _FEW_VALUES:
-            counts = self.repeats.counts
-            values = ingredients(self.values, weights=counts.sum(axis=0))
-            sums = {channel: Sums.of_counts(each, counts) for channel, each in values.items()}
-        else:
-            sums = {
-                channel: Sums.of(each, tail=may_be_heavy(channel) and channel not in self.light_tailed)
-                for channel, each in ingredients(self.each()).items()
-            }
-        return Tally(self.count, sums, bounded(self.log), self.known, self.kept)
+        counts = self.repeats.counts if self.repeats and self.repeats.distinct <= _FEW_VALUES else None
+        values = ingredients(self.each()) if counts is None else ingredients(self.values, counts.sum(axis=0))
+        # Two channels may be one array, as the squared loss and the squared error are.
+        sums: dict[int, Sums] = {}
+        for channel, each in values.items():
+            if id(each) not in sums:
+                tail = may_be_heavy(channel) and channel not in self.light_tailed
+                sums[id(each)] = Sums.of(each, tail) if counts is None else Sums.of_counts(each, counts)
+        by_channel = {channel: sums[id(each)] for channel, each in values.items()}
+        return Tally(self.count, by_channel, bounded(self.log), self.known, self.kept)

@@ -8,9 +8,9 @@ from riskstudy.core.types import Array
 from riskstudy.engine import counts, poles
 from riskstudy.engine.apply import apply
 from riskstudy.engine.decided import Decided
-from riskstudy.engine.draws import Draws
+from riskstudy.engine.draws import Draws, Slice
 from riskstudy.engine.job import Contender, Scenario, Singularity
-from riskstudy.engine.measures import raw_material, to_keep
+from riskstudy.engine.measures import ERROR, SQUARED_ERROR, raw_material, to_keep
 from riskstudy.engine.scores import Repeats, Scores
 from riskstudy.engine.tally import Channel, Incidents, Log, Moments, merged
 from riskstudy.models.noise import Noise
@@ -31,7 +31,7 @@ def score(contender: Contender, draws: Draws, start: int) -> Scores:
         decided = decide(contender, draws)
     log = _log(decided, start, repeats)
     if contender.fallback and decided.notes:
-        decided = _patched(decided, decide(contender.fallback, draws))
+        decided = _patched(decided, _stand_in(contender.fallback, draws))
     values = losses_of(scenario, decided, draws.target)
     radial = contender.radial_losses(scenario)
     if contender.singularity:
@@ -41,6 +41,8 @@ def score(contender: Contender, draws: Draws, start: int) -> Scores:
     if not draws.per_row:
         material = raw_material(decided.parts, draws.target, scenario.target.size is None, scenario.level)
         values |= _blanked(material, decided)
+        if ERROR in values and scenario.squared_error_weights.get(0) == 1:
+            values[SQUARED_ERROR] = values[0]
     known = known_moments(contender, draws) if contender.route == "table" and start == 0 else {}
     kept = to_keep(decided, draws.target, draws.target_per_row) if scenario.keep else {}
     return Scores(draws.noise.size, values, log, known, kept, repeats, _light_tailed(contender, draws))
@@ -76,6 +78,13 @@ def _log(decided: Decided, start: int, repeats: Repeats | None = None) -> Log:
         if hit.size:
             log = merged(log, {(kind, message): Incidents(hit.size, start + int(hit.min()))})
     return log
+
+
+def _stand_in(fallback: Contender, draws: Draws) -> Decided:
+    """A rule over batches sees the whole step, so that its result does not depend on how the work was cut."""
+    if isinstance(draws, Slice) and not fallback.rule.looped:
+        return decide(fallback, draws.whole).take(np.arange(draws.whole.noise.size)[draws.rows])
+    return decide(fallback, draws)
 
 
 def _patched(decided: Decided, fallback: Decided) -> Decided:

@@ -4,11 +4,12 @@ Sums are always formed in one order: blocks first, then neighbours in a binary t
 up, put off or resumed, the result has the same bytes.
 """
 
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -32,8 +33,9 @@ class Span(NamedTuple):
     size: int
 
 
-@cache
-def _libraries() -> ThreadpoolController:
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """The threaded libraries, looked for again whenever the number of imported `modules` has changed."""
     # Freeing one large array teaches glibc to reuse memory for the many smaller ones, not return it each time.
     np.empty(2**21)
     return ThreadpoolController()
@@ -42,7 +44,7 @@ def _libraries() -> ThreadpoolController:
 @contextmanager
 def steady_arithmetic() -> Iterator[None]:
     """One BLAS thread, so that last digits do not depend on the number of workers; and no warnings about inf."""
-    with _libraries().limit(limits=1), np.errstate(all="ignore"):
+    with _libraries(len(sys.modules)).limit(limits=1), np.errstate(all="ignore"):
         yield
 
 
@@ -93,7 +95,7 @@ def _block(job: Job, streams: Streams, start: int, stop: int, finish: Callable[[
     pieces: dict[int, list[Scores]] = defaultdict(list)
     finished: dict[int, T] = {}
     for step, points in layout.items():
-        for low, high, calls in _windows(start, stop, step, grain, scenario.model.one_at_a_time):
+        for low, high, calls in windows(start, stop, step, grain, scenario.model.one_at_a_time):
             noise = streams.window(low, high)
             for point, positions in points.items():
                 whole = Draws(scenario, job.truths[point], noise)
@@ -107,7 +109,7 @@ def _block(job: Job, streams: Streams, start: int, stop: int, finish: Callable[[
     return [finished[position] for position in range(len(job.cells))]
 
 
-def _windows(
+def windows(
     start: int, stop: int, step: int, grain: int, one_at_a_time: bool
 ) -> Iterator[tuple[int, int, list[tuple[int, int]]]]:
     """The ranges to draw, each with the ranges within it to pass to the rules.

@@ -48,7 +48,7 @@ def is_heavy(largest: Array, count: int) -> bool:
 def _excesses(top: Array) -> Array | None:
     """Sorted values above the least of them, unless too few differ to fit a tail to."""
     excesses: Array = top[top > top[0]] - top[0]
-    return excesses if len(np.unique(excesses)) >= _FEWEST else None
+    return excesses if np.count_nonzero(excesses[1:] > excesses[:-1]) + 1 >= _FEWEST else None
 
 
 def pareto_fit(excesses: Array) -> tuple[float, float]:
@@ -57,9 +57,9 @@ def pareto_fit(excesses: Array) -> tuple[float, float]:
     nodes = 20 + int(np.sqrt(count))
     quartile = excesses[int(count / 4 + 0.5) - 1]
     slopes = 1 / excesses[-1] + (1 - np.sqrt(nodes / (np.arange(nodes) + 0.5))) / (3 * quartile)
-    shapes = np.log1p(-slopes[:, None] * excesses).mean(axis=1)
+    shapes = np.log1p(-slopes[:, None] * excesses).sum(axis=1) / count
     profile = count * (np.log(-slopes / shapes) - shapes - 1)
     weights = np.exp(profile - profile.max())
     slope = weights @ slopes / weights.sum()
-    shape = np.log1p(-slope * excesses).mean()
+    shape = np.log1p(-slope * excesses).sum() / count
     return float(shape), float(-shape / slope)

@@ -55,8 +55,7 @@ class Sums:
             missing, present, values = group_sums(nans), values[~nans], np.where(nans, 0, values)
             squares = float(values @ values)
         groups = group_sums(values)
-        tail = tail and _stands_out(present, float(groups.sum()), squares)
-        return cls(groups, squares, missing, _largest(present) if tail else None)
+        return cls(groups, squares, missing, _tail_of(present, float(groups.sum()), squares) if tail else None)
 
     @classmethod
     def of_counts(cls, values: Array, counts: Array) -> "Sums":
@@ -85,12 +84,19 @@ class Sums:
         return group_sizes(count) - (0 if self.missing is None else self.missing)
 
 
-def _stands_out(values: Array, total: float, squares: float) -> bool:
-    """Whether the largest value holds over 2% of the variance. If not, there is no heavy tail to look for."""
-    if not values.size or squares == np.inf:
-        return bool(values.size)
+def _tail_of(values: Array, total: float, squares: float) -> Array | None:
+    """The largest values, unless the very largest holds under 2% of the variance: then no tail is heavy."""
+    if not values.size:
+        return None
     mean = total / len(values)
-    return bool((values.max() - mean) ** 2 > 0.02 * (squares - total * mean))
+    if squares < np.inf and not (values.max() - mean) ** 2 > 0.02 * (squares - total * mean):
+        return None
+    if len(values) >= 64 * TAIL:
+        # A sixteenth of the values shows where to cut, which is quicker than ranking them all.
+        sample = values[: len(values) // 16]
+        above = values[values >= np.partition(sample, -TAIL // 8)[-TAIL // 8]]
+        values = above if len(above) >= TAIL else values
+    return _largest(values)
 
 
 def _largest(values: Array) -> Array:

@@ -12,7 +12,7 @@ from riskstudy.engine.apply import apply
 from riskstudy.engine.decided import Decided
 from riskstudy.engine.draws import Draws, Slice, streams_for
 from riskstudy.engine.scoring import losses_of
-from riskstudy.engine.simulate import _windows, steady_arithmetic
+from riskstudy.engine.simulate import windows, steady_arithmetic
 from riskstudy.engine.sobol import sobol_count
 from riskstudy.study.design import shown
 from riskstudy.study.factors import Level
@@ -96,7 +96,7 @@ def _batch(entry: Entry, replicate: int, total: int) -> tuple[Draws, int]:
     grain = 1 if contender.rule.looped else min(step, contender.grain(scenario))
     start = replicate - replicate % grain
     low, high, [(first, last)] = next(
-        _windows(start, min(start + grain, total), step, grain, scenario.model.one_at_a_time)
+        windows(start, min(start + grain, total), step, grain, scenario.model.one_at_a_time)
     )
     with steady_arithmetic():
         streams = streams_for(scenario, entry.site.truth)

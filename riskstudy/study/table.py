@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,10 +54,17 @@ def _series(kind: str, values: tuple[Any, ...]) -> Any:
     import pandas as pd
 
     if kind == "text":
-        return pd.Series([None if value in (None, "") else str(value) for value in values], dtype=str)
+        return pd.array([None if value in (None, "") else str(value) for value in values], dtype=_text_dtype())
     if kind == "flag" or (kind == "count" and None in values):
         return pd.array(values, dtype="boolean" if kind == "flag" else "Int64")
     return np.array(values, dtype=np.int64 if kind == "count" else float)
+
+
+@cache
+def _text_dtype() -> Any:
+    import pandas as pd
+
+    return pd.Series([], dtype=str).dtype
 
 
 def type_of(values: Iterable[Any]) -> str:
