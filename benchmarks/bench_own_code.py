@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 import riskstudy as rs
 from benchmarks.harness import Case, seconds
@@ -29,6 +30,22 @@ def with_parts(x):
 
 def generate(theta, n, rng):
     return rng.normal(theta, 1.0, n)
+
+
+def generate_pair(theta, n, rng):
+    return rng.normal(theta, 1.0, n), rng.normal(0.0, 1.0, n)
+
+
+def generate_frame(theta, n, rng):
+    return pd.DataFrame({"x": rng.normal(theta, 1.0, n), "y": rng.normal(0.0, 1.0, n)})
+
+
+def zero(data):
+    return 0.0
+
+
+def with_global(x):
+    return np.random.random()  # noqa: NPY002
 
 
 def _run(model, estimator, replications=CALLS, **keys):
@@ -58,6 +75,16 @@ def overheads() -> Iterator[tuple[str, float]]:
     }
     for name, (ours, bare) in pairs.items():
         yield name, 1e6 * (seconds(ours) - seconds(bare)) / CALLS
+    for name, generator, count in (
+        ("an array", generate, CALLS),
+        ("a tuple of two arrays", generate_pair, CALLS),
+        ("a DataFrame", generate_frame, CALLS // 25),
+    ):
+        ours = seconds(_run({"use": generator, "n": 10}, zero, count))
+        bare = seconds(lambda: [zero(generator(0.0, 10, rng)) for _ in range(count)])  # noqa: B023
+        yield f"generator of {name} and an estimator, each", 1e6 * (ours - bare) / (2 * count)
+    ours, bare = seconds(_run(normal, with_global, 10_000)), seconds(lambda: [with_global(0) for _ in range(10_000)])
+    yield "estimator that draws from a global generator", 1e6 * (ours - bare) / 10_000
 
 
 def mean_and_se(x):

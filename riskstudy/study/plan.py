@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Params
 from riskstudy.engine.exact import require_exact
+from riskstudy.engine.generator_trial import try_generator
 from riskstudy.engine.job import Contender, Scenario
 from riskstudy.engine.prepare import prepare
 from riskstudy.engine.streams import Streams
@@ -60,6 +61,10 @@ class Plan:
         self._stored = 0
         self._priors: dict[Scenario, Prior] = {}
         places = list(self._places())
+        for scenario, truths in self._truths.items():
+            if scenario.model.wraps_function:
+                with located("[model]"):
+                    try_generator(scenario, truths)
         self.entries = [
             Entry(point, rival, site, self._contender(rival, point, site.scenario))
             for point, site in places

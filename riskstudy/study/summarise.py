@@ -123,7 +123,9 @@ def _sums(values: Array, places: list[int], width: int, tail: bool) -> Sums:
     nans = np.isnan(values)
     groups, missing = np.zeros((2, width))
     groups[places], missing[places] = np.where(nans, 0, values), nans
-    return Sums(groups, float(groups @ groups), missing, np.sort(values[~nans])[-TAIL:] if tail else None)
+    return Sums(
+        groups, float(groups @ groups), missing, np.sort(values[~nans])[-TAIL:] if tail and not nans.all() else None
+    )
 
 
 class _Replicates:

@@ -37,12 +37,20 @@ def shifted(x):
 
 def skewed(x):
     estimate = (x[:, :3] ** 2).mean(axis=1)
-    return {"estimate": estimate, "lower": estimate - 0.4, "upper": 1.1 * estimate + 0.3, "se": estimate, "reject": estimate > 2}
+    return {
+        "estimate": estimate,
+        "lower": estimate - 0.4,
+        "upper": 1.1 * estimate + 0.3,
+        "se": estimate,
+        "reject": estimate > 2,
+    }
 
 
 @pytest.mark.parametrize("method", ["monte_carlo", "sobol"])
 def test_every_measure_matches_its_closed_form(method):
-    table = run({"first": batched(lambda x: x[:, 0]), "it": batched(shifted)}, replications=50_000, method=method).measures
+    table = run(
+        {"first": batched(lambda x: x[:, 0]), "it": batched(shifted)}, replications=50_000, method=method
+    ).measures
     table = table[table.estimator == "it"].set_index("measure")
     sd, reach = np.sqrt(0.1), Z * 0.25
     coverage = stats.norm(0.3, sd).cdf(reach) - stats.norm(0.3, sd).cdf(-reach)
@@ -218,13 +226,18 @@ def test_kept_estimates_of_vectors_and_under_priors_give_the_risks(tmp_path):
         model={"use": "normal_means", "p": 3, "sd": "$se"},
         truth={"theta": [0, 1, 5]},
         bayes_risk={"wide": {"use": "normal", "mean": 0, "sd": 3}},
-        estimators={"JS": {"use": "james_stein", "positive_part": True}, "=half": lambda x: {"estimate": x / 2, "se": x**2}},
+        estimators={
+            "JS": {"use": "james_stein", "positive_part": True},
+            "=half": lambda x: {"estimate": x / 2, "se": x**2},
+        },
         replications=3,
         keep="estimates",
     ).run(out=tmp_path, progress=False)
     kept = results.estimates
     assert list(kept) == ["se", "prior", "estimator", "replicate", "coordinate", "true_value", "estimate", "se_"]
-    squares = ((kept.estimate - kept.true_value) ** 2).groupby([kept.prior.notna(), kept.se, kept.estimator], sort=False)
+    squares = ((kept.estimate - kept.true_value) ** 2).groupby(
+        [kept.prior.notna(), kept.se, kept.estimator], sort=False
+    )
     assert list(squares.sum() / 3) == pytest.approx([*results.risk.estimate, *results.bayes_risk.estimate])
     pd.testing.assert_frame_equal(rs.read_results(tmp_path).estimates, kept)
 
