@@ -85,6 +85,9 @@ class Verdicts:
         if len({len(points) for points in found}) > 1 or not 0 < len(found[0]) < 3:
             return ""
         ends = [(f"{min(same):.3g}", f"{max(same):.3g}") for same in zip(*found, strict=True)]
+        widest = max(max(same) - min(same) for same in zip(*found, strict=True))
+        if len(grouped(rows, ["estimator", "rival"])) > 1 and widest > 0.1 * max(abs(x) for x in found[0]):
+            return ""
         places = (low if low == high else f"{low} to {high}" for low, high in ends)
         return f", at {self.layout.space[0]} ≈ {words.listed(places)}"
 
@@ -101,4 +104,4 @@ def _blocks(pairs: Sequence[tuple[str, str]]) -> list[tuple[list[str], list[str]
         seconds[first].append(second)
     for first, own in seconds.items():
         firsts[tuple(own)].append(first)
-    return [(same, list(own)) for own, same in firsts.items()]
+    return sorted(((same, list(own)) for own, same in firsts.items()), key=lambda block: -len(block[1]))

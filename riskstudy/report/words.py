@@ -1,6 +1,7 @@
 """Numbers, lists and ranges as they are written in a sentence."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
@@ -9,6 +10,15 @@ from riskstudy.report.rows import Row, are_numbers, distinct, key_of
 from riskstudy.study.layout import Layout
 
 _MOST_NAMED = 5
+_MEASURES = {
+    "empirical_se": "empirical SE",
+    "mse": "mean squared error",
+    "rmse": "root mean squared error",
+    "relative_precision": "gain in precision (%)",
+    "model_se": "model SE",
+    "model_se_error": "error in model SE (%)",
+    "bias_eliminated_coverage": "bias-eliminated coverage",
+}
 
 
 def level(value: Any, digits: int = 4) -> str:
@@ -68,13 +78,13 @@ def listed(items: Iterable[str], most: int | None = None, joiner: str = "and") -
     return f"{', '.join(items[:-1])} {joiner} {items[-1]}"
 
 
-def estimators(layout: Layout, labels: Iterable[str]) -> str:
+def estimators(layout: Layout, labels: Iterable[str], joiner: str = "and") -> str:
     """Their names in the study's order, with a run of tuning values as "JS (c=0.5) to JS (c=2)"."""
     chosen, names = set(labels), []
     for (_, wanted), members in groupby(layout.families, lambda label: (layout.families[label], label in chosen)):
         run = list(members) if wanted else []
         names += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else run
-    return listed(names, _MOST_NAMED)
+    return listed(names, _MOST_NAMED, joiner)
 
 
 def point(layout: Layout, row: Row, factors: Sequence[str]) -> str:
@@ -113,6 +123,16 @@ def region(layout: Layout, rows: Sequence[Row], factors: Sequence[str]) -> str:
         if len(text := "; ".join(f"{span(layout, first, values)} with {at}" for at, values in parts.items())) < 130:
             return text
     return f"{len(points):,} combinations of {listed(factors)} (such as {point(layout, rows[0], factors)})"
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with no character that would move a terminal's cursor."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
+
+
+def measure_name(measure: str, capital: bool = True) -> str:
+    name = _MEASURES.get(measure, measure if measure.startswith("mean ") else measure.replace("_", " "))
+    return name[0].upper() + name[1:] if capital else name
 
 
 def loss_name(loss: str) -> str:

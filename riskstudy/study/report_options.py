@@ -1,12 +1,13 @@
 """The `[report]` table of a config."""
 
+import math
 from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias, get_args
 
 from pydantic import Field, field_validator
 
 from riskstudy.core.errors import InputError, located, unknown
-from riskstudy.core.validated import Validated
+from riskstudy.core.validated import Validated, plain
 
 Scale: TypeAlias = Literal["auto", "linear", "log"]
 FigureName: TypeAlias = Literal[
@@ -23,11 +24,17 @@ FigureName: TypeAlias = Literal[
     "risk_against_n",
     "bias_variance",
     "coverage",
+    "interval_length",
     "rejection_rate",
     "zip",
     "lollipop",
     "nested_loop",
 ]
+_WITH_LIMITS = tuple(
+    name
+    for name in get_args(FigureName)
+    if name not in ("winner_map", "dominance", "dominance_order", "bias_variance", "zip", "nested_loop")
+)
 _Inches = Annotated[float, Field(ge=2, le=40)]
 
 
@@ -48,6 +55,8 @@ class ReportOptions(Validated):
     """By default logarithmic where the levels are spaced by ratios."""
     y_scale: Scale = "auto"
     """By default logarithmic where one curve dwarfs another."""
+    limits: dict[str, Any] = Field(default_factory=dict)
+    """The range of values to show, by figure, such as `{ ratio = [0, 1.5] }`."""
     share_y: bool = False
     """Give all panels of a loss the same vertical range."""
     size: tuple[_Inches, _Inches] | None = None
@@ -77,6 +86,18 @@ class ReportOptions(Validated):
             if name not in get_args(FigureName):
                 raise unknown("figure", name, get_args(FigureName))
         return names
+
+    @field_validator("limits")
+    @classmethod
+    def _ranges(cls, limits: dict[str, Any]) -> dict[str, Any]:
+        ranges = {name: plain(ends) for name, ends in limits.items()}
+        for name, ends in ranges.items():
+            if name not in _WITH_LIMITS:
+                raise unknown("figure with limits named", name, _WITH_LIMITS)
+            numbers = isinstance(ends, tuple) and all(type(end) in (int, float) and math.isfinite(end) for end in ends)
+            if not (numbers and len(ends) == 2 and ends[0] < ends[1]):
+                raise InputError(f"{name} should be two numbers, the lower first, as in [0, 1.5].")
+        return ranges
 
     def check(self, factors: Collection[str], labels: Collection[str]) -> None:
         """Refuse names that the study lacks. `factors` includes estimators' own."""

@@ -34,6 +34,8 @@ class Chart:
     title: str
     label: str
     """What the values are."""
+    name: str = ""
+    """The figure's name in `[report]`."""
     rule: float | None = None
     """A value to draw a line at."""
     rule_name: str = ""
@@ -41,8 +43,7 @@ class Chart:
     """Whether the values are gaps from zero."""
     log: bool | None = None
     """Whether the scale is logarithmic, unless the options say. By default, where one curve dwarfs another."""
-    names_only: bool = False
-    """Whether the levels of `x` are to be shown as names even if they are numbers."""
+    log_x: bool = False
     bands: str = "95% bands"
     notes: list[str] = field(default_factory=list)
     extra: Callable[[Sheet, Panel, list[Row]], None] | None = None
@@ -82,7 +83,7 @@ def draw(view: View, chart: Chart) -> Figure:
     panels = view.cut(rows, [name for name in chart.factors if name != x])
     names = dict.fromkeys(lines.values())
     levels = distinct(rows, x) if x else []
-    numeric = bool(x) and are_numbers(levels) and not chart.names_only and np.isfinite(levels).all()
+    numeric = bool(x) and are_numbers(levels) and np.isfinite(levels).all()
     size = None
     if not x:
         high = lettering.row_height([name for name, _ in names]) * len(names) + 0.1
@@ -112,6 +113,7 @@ def draw(view: View, chart: Chart) -> Figure:
             _curves(view, panel, chart, series_of, levels)
         else:
             _dots(view, panel, chart, series_of, list(words.level_names(levels).values()))
+        panel.y_floor = chart.floor
         if chart.extra:
             chart.extra(sheet, panel, own)
     keys = {name: view.key(look, numeric) for name, look in names} if x else {}
@@ -142,16 +144,22 @@ def _scale(view: View, sheet: Sheet, ax: Axes, chart: Chart, own: list[Series], 
     side, asked = "y" if chart.x else "x", view.options.y_scale
     log = any(scales.dwarfed([s.estimate for s in panel], chart.signed) for panel in peers)
     log = asked == "log" or (asked == "auto" and (log if chart.log is None else chart.log))
+    limits = view.options.limits.get(chart.name)
+    log = log and not (limits and limits[0] <= 0)
     shown = [series for panel in peers for series in panel] if view.options.share_y else own
     curves = [series.estimate for series in shown]
     if log:
         broken = scales.set_scale(ax, side, curves)
         sheet.notes.append("The scale is logarithmic" + ", but linear next to zero" * broken + ".")
     values = np.concatenate([*curves, *(s.line for s in shown), [] if chart.rule is None else [chart.rule]])
+    if not chart.x and not log and chart.rule is None:
+        values = np.append(values, 0)  # A lollipop's length should mean something.
     bounds = np.concatenate([end for series in shown for end in (series.lower, series.upper)])
     lanes = sum(bool(series.flags) for series in shown) if chart.x else 2 * any(series.flags for series in shown)
     above = min(lanes * _LANE, 0.45) + 0.08 * any(series.open.any() for series in shown)
     scales.set_limits(ax, side, values, bounds, chart.floor, above)
+    if limits:
+        (ax.set_ylim if chart.x else ax.set_xlim)(*limits)
     if chart.rule is not None:
         line = ax.axhline if chart.x else ax.axvline
         line(chart.rule, color=INK, linewidth=0.8, linestyle=(0, (3, 2)) if chart.rule_name else "-", zorder=1.5)
@@ -170,7 +178,7 @@ def _clipped(series: Series, limits: tuple[float, float]) -> tuple[Array, Array]
 
 def _curves(view: View, panel: Panel, chart: Chart, own: list[Series], levels: list[float]) -> None:
     ax, asked = panel.ax, view.options.x_scale
-    if asked == "log" or (asked == "auto" and scales.by_ratios(levels)):
+    if asked == "log" or (asked == "auto" and (chart.log_x or scales.by_ratios(levels))):
         scales.set_scale(ax, "x", [np.array(levels, dtype=float)])
     scales.set_limits(ax, "x", np.array(levels, dtype=float), np.array([]))
     panel.x_label, panel.y_label, panel.x_levels = view.name(chart.x or ""), chart.label, levels
@@ -258,13 +266,13 @@ def _lollipops(view: View, panel: Panel, chart: Chart, own: list[Series], names:
     panel.x_label, panel.y_names = chart.label, names
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.yaxis.grid(False)
-    root = ax.get_xlim()[0] if chart.rule is None else max(chart.rule, ax.get_xlim()[0])
+    root = max(chart.rule or 0, ax.get_xlim()[0])
     for series in own:
         colour = view.looks[series.look].colour
         ax.plot([root, *series.estimate], [series.place] * 2, color=colour, linewidth=0.6, alpha=0.6)
         lower, upper = _clipped(series, ax.get_xlim())
         if not series.open.any():
-            ax.plot([*lower, *upper], [series.place] * 2, color=colour, marker="|", markersize=7, mew=0.9, lw=1.6)
+            ax.plot([*lower, *upper], [series.place] * 2, color=colour, linewidth=2.2, solid_capstyle="butt")
         else:
             ax.plot(series.estimate, series.x, **_arrow(colour, across=True))
         ax.plot(series.estimate, series.x, linestyle="", zorder=2.5, label=series.look, **_markers(view, series))

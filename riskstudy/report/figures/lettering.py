@@ -14,6 +14,8 @@ from matplotlib.axis import Axis
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
+from riskstudy.report.words import printable
+
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 LEADING = 1.25 / 72
 """The height of a line in inches, for each point of the font's size."""
@@ -38,7 +40,7 @@ def _advance(letter: str, families: tuple[str, ...]) -> float:
 
 
 def wrapped(text: str, inches: float, size: float, split_words: bool = True) -> str:
-    text = " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    text = " ".join(printable(text).split())
     fitted, letters = text, math.ceil(1.15 * len(text) * inches / max(width(text, size), 1e-9))
     while width(fitted, size) > inches and letters > 0:
         # "p = 3" stays on one line.
@@ -82,8 +84,11 @@ def _number(x: float, as_power: bool, digits: int) -> str:
     return {"1": "", "-1": "-"}.get(mantissa, f"{mantissa}×") + "10" + str(int(power)).translate(_RAISED)
 
 
-def number_ticks(axis: Axis, length: float, levels: Sequence[float] = ()) -> None:
-    """As many ticks as fit in `length` inches, on the `levels` themselves if those are few and far enough apart."""
+def number_ticks(axis: Axis, length: float, levels: Sequence[float] = (), floor: float = 0) -> None:
+    """As many ticks as fit in `length` inches, on the `levels` themselves if those are few and far enough apart.
+
+    The lowest share `floor` of the axis gets none.
+    """
     across, scale = axis.axis_name == "x", axis.get_scale()  # type: ignore[attr-defined]
     size = points("xtick.labelsize")
     low, high = sorted(axis.get_view_interval())
@@ -91,10 +96,15 @@ def number_ticks(axis: Axis, length: float, levels: Sequence[float] = ()) -> Non
     transform = axis.get_transform()
     extent = np.ptp(transform.transform(np.array([low, high])))
 
+    if floor:
+        low = transform.inverted().transform(transform.transform(np.array([low])) + floor * extent)[0]
+
     def fit(locator: ticker.Locator, even: bool, least: int) -> bool:
         axis.set_major_locator(locator)
         axis.set_major_formatter(formatter := Numbers(even))
         ticks = [float(x) for x in locator() if low <= x <= high]
+        if floor:
+            axis.set_major_locator(ticker.FixedLocator(ticks))
         room = [width(x, size) + size / 72 if across else 1.5 * size * LEADING for x in formatter.format_ticks(ticks)]
         gaps = np.diff(transform.transform(np.array(ticks))) * length / extent
         return len(ticks) >= least and bool((2 * gaps >= np.add(room[1:], room[:-1])).all())

@@ -60,6 +60,8 @@ class Panel:
     x_names: Sequence[str] = ()
     y_names: Sequence[str] = ()
     """Names that stand at 0, 1, 2… in place of numbers."""
+    y_floor: float = 0
+    """The share of the height, at the bottom, that the vertical axis does not measure."""
 
 
 @dataclass
@@ -76,7 +78,7 @@ class Sheet:
     """The width and height of each panel, in inches."""
     rigid: bool = False
     """Whether the panels hold text that needs all of that room."""
-    legend: dict[str, Artist] = field(default_factory=dict)
+    legend: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -119,7 +121,7 @@ class Sheet:
             if names:
                 lettering.name_ticks(axis, length, names)
             else:
-                lettering.number_ticks(axis, length, levels)
+                lettering.number_ticks(axis, length, levels, panel.y_floor * (axis is ax.yaxis))
             axis.set_label_text(wrapped(label, length + 0.1, points("axes.labelsize")), parse_math=False)
             if not label and self.given is None:
                 axis.set_label_coords(0.5, 0.5)  # An empty label is otherwise placed with care at every drawing.

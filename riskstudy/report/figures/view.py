@@ -62,10 +62,11 @@ class View:
         """The rows of a table that `where` leaves, for every estimator."""
         if name not in self._tables:
             rows = rows_of(self.results, name)
-            for column, wanted in self._where.items():
-                rows = [row for row in rows if row.get(column) is None or row[column] in wanted]
-            self._tables[name] = rows
+            self._tables[name] = list(filter(self.admits, rows)) if self._where else rows
         return self._tables[name]
+
+    def admits(self, row: Row) -> bool:
+        return all(row.get(column) is None or row[column] in wanted for column, wanted in self._where.items())
 
     def rows(self, name: str) -> list[Row]:
         """Those of the chosen estimators, where they were scored."""
@@ -85,7 +86,7 @@ class View:
             return self.options.x
         crowded = len(distinct(rows, "estimator")) > len(theme.COLOURS)
 
-        def merit(name: str) -> tuple[bool, ...] | tuple[bool, bool, bool, int]:
+        def merit(name: str) -> tuple[int, ...]:
             tuning, many = name in self.layout.tuning, len(levels[name])
             return tuning and crowded, name in self.layout.space, are_numbers(levels[name]) and many > 2, many
 
@@ -131,7 +132,8 @@ class View:
 
         def title(row: Row, columns: Sequence[str]) -> str:
             parts = ((name, names[name][row[name]]) for name in columns if row.get(name) is not None)
-            return ", ".join(words.loss_name(x) if name == "loss" else f"{self.name(name)} = {x}" for name, x in parts)
+            own = {"loss": words.loss_name, "estimator": self.label}
+            return ", ".join(own[name](x) if name in own else f"{self.name(name)} = {x}" for name, x in parts)
 
         groups = sorted(grouped(rows, varying).values(), key=lambda own: [ranks[x].get(own[0][x], -1) for x in varying])
         last = len(names[varying[-1]]) if len(varying) > 1 else 0

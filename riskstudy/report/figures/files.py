@@ -1,0 +1,33 @@
+"""A figure as the bytes of its files, which are the same at every run."""
+
+import io
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from riskstudy.report.figures.sheet import Drawing, themed
+
+_UNDATED = {"pdf": {"CreationDate": None, "Creator": None, "Producer": None}, "svg": {"Date": None, "Creator": None}}
+
+
+def png(figure: Drawing) -> bytes:
+    """In 256 colours, which takes a third of the room."""
+    with themed(figure.settings):
+        (canvas := FigureCanvasAgg(figure)).draw()
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
+    palette = np.reshape(image.getpalette() or [], (-1, 3))
+    palette[np.argmax(palette.sum(axis=1))] = 255  # The paper was averaged with the greys next to it.
+    image.putpalette(palette.astype(np.uint8).tobytes())
+    image.save(file := io.BytesIO(), "png", dpi=(figure.dpi, figure.dpi))
+    return file.getvalue()
+
+
+def vector(figure: Figure, kind: str) -> bytes:
+    figure.savefig(file := io.BytesIO(), format=kind, metadata=_UNDATED[kind])
+    return file.getvalue()
+
+
+def files(figure: Drawing) -> dict[str, bytes]:
+    return {"png": png(figure), "pdf": vector(figure, "pdf"), "svg": vector(figure, "svg")}

@@ -1,0 +1,99 @@
+"""The report as one page that needs no other file."""
+
+import base64
+import inspect
+import math
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+
+from riskstudy.report import markup, summary
+from riskstudy.report.methods import methods
+from riskstudy.report.rows import grouped
+from riskstudy.report.tables import PaperTable, failure_table
+from riskstudy.study.results import Results
+
+_TYPES = {
+    "png": "image/png",
+    "pdf": "application/pdf",
+    "svg": "image/svg+xml",
+    **dict.fromkeys(("csv", "tex", "md"), "text/plain;charset=utf-8"),
+}
+_SWITCHED = ("risk", "ratio", "difference")
+_MOST_EMBEDDED = 5000
+"""The most rows of a CSV file that the page carries."""
+
+
+class Picture(NamedTuple):
+    name: str
+    heading: str
+    caption: str
+    inches: tuple[float, float]
+    files: Mapping[str, bytes]
+
+
+def caption_of(function: Any) -> str:
+    return " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("riskstudy.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["address"] = _address
+    environment.filters["minus"] = lambda text: re.sub(r"(^|e)-", r"\1−", text)
+    environment.tests["nan"] = math.isnan
+    return environment
+
+
+def _address(content: bytes | str, kind: str) -> str:
+    data = content.encode() if isinstance(content, str) else content
+    return f"data:{_TYPES[kind]};base64,{base64.b64encode(data).decode()}"
+
+
+def page(results: Results, pictures: Sequence[Picture], missing: Mapping[str, str], tables: Sequence[PaperTable]) -> str:
+    """`missing` has the reason for each figure that was asked for and cannot be drawn."""
+    failures = failure_table(results)
+    switched = [picture for picture in pictures if picture.name in _SWITCHED]
+    switched *= len(switched) > 1
+    return render(
+        "report.html",
+        title=results.layout.title or "Simulation study",
+        findings=summary.findings(results, room=3),
+        terms=summary.terms(results),
+        switched=switched,
+        pictures=[picture for picture in pictures if picture not in switched],
+        missing=missing,
+        groups=[(source, own, _downloads(results, source, own)) for source, own in by_source(tables).items()],
+        failures=failures and (failures, _downloads(results, "failures", [failures])),
+        methods=methods(results),
+    )
+
+
+def by_source(tables: Sequence[PaperTable]) -> dict[str, list[PaperTable]]:
+    groups = grouped(({"source": table.source, "table": table} for table in tables), ["source"])
+    return {source: [row["table"] for row in rows] for (source,), rows in groups.items()}
+
+
+def _downloads(results: Results, source: str, tables: Sequence[PaperTable]) -> dict[str, bytes | str]:
+    files: dict[str, bytes | str] = {}
+    if len(results.tables[source].rows) <= _MOST_EMBEDDED:
+        with tempfile.TemporaryDirectory() as folder:
+            results.tables[source].write(path := Path(folder) / "table.csv")
+            files["csv"] = path.read_bytes()
+    return files | {"tex": markup.latex(tables), "md": markup.markdown(tables)}

@@ -1,0 +1,62 @@
+"""The table of how much each prior weights each point of the parameter space, for drawing under the risk curves."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.types import Array
+from riskstudy.engine.streams import Streams
+from riskstudy.priors.joint import Independent, Joint
+from riskstudy.study.table import Table
+from riskstudy.study.tables import Run, levels
+
+_QUANTILES = 2**11
+_DRAWS = 2**13
+_MOST_COORDINATES = 1000
+
+
+def weights_table(run: Run) -> Table:
+    """For each point, the prior probability of the values within the grid's range that are nearer to it than to any other.
+
+    It is filled where the parameter space is one factor, which moves θ, or the norm of a vector θ, in one direction.
+    """
+    design = run.plan.design
+    factors, space, settings = design.risk_factors, design.space, design.bayes_factors
+    rows: list[tuple[Any, ...]] = []
+    if run.layout.priors and len(space) == 1 and {*settings, *space} == {*factors}:
+        curves: dict[Any, dict[Any, Any]] = defaultdict(dict)
+        for entry in run.entries(bayes=False):
+            curves[levels(entry, settings)][entry.point[space[0]].shown] = entry
+        samples: dict[Any, Array] = {}
+        for site, entry in {entry.site: entry for entry in run.entries(bayes=True)}.items():
+            curve, prior = curves[levels(entry, settings)], site.scenario.prior
+            if not prior or len(curve) < 3 or any(isinstance(level, str | bool) for level in curve):
+                continue
+            points = [curve[level] for level in sorted(curve)]
+            thetas = [point.site.truth.get("theta") for point in points]
+            if "theta" not in prior.model.parameters or thetas[0] is None or np.size(thetas[0]) > _MOST_COORDINATES:
+                continue
+            sizes = _sizes(np.array(thetas))
+            if abs(np.sign(np.diff(sizes)).sum()) < len(sizes) - 1:
+                continue
+            key = prior.key if isinstance(prior, Independent) else site, np.shape(thetas[0])
+            if key not in samples:
+                samples[key] = _sample(prior)
+            way = 1 if sizes[0] < sizes[1] else -1
+            edges = np.r_[sizes[0], (sizes[1:] + sizes[:-1]) / 2, sizes[-1]]
+            weights = np.histogram(samples[key], edges[::way])[0][::way] / len(samples[key])
+            rows += [(*levels(x, factors), site.prior, w) for x, w in zip(points, weights.tolist(), strict=True)]
+    return run.table("prior_weights", factors, rows)
+
+
+def _sizes(thetas: Array) -> Array:
+    flat = thetas.reshape(len(thetas), -1)
+    return flat[:, 0] if flat.shape[1] == 1 else np.linalg.norm(flat, axis=1)
+
+
+def _sample(prior: Joint) -> Array:
+    """Equally likely values of θ or its norm."""
+    if isinstance(prior, Independent) and not prior.model.parameters["theta"].size:
+        return prior.quantile((np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+    return _sizes(np.asarray(prior.draw(Streams("prior weights").window(0, _DRAWS))["theta"]))
