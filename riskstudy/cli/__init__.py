@@ -9,8 +9,10 @@ import typer
 from riskstudy import __version__
 from riskstudy.cli.check import check
 from riskstudy.cli.components import list_components
+from riskstudy.cli.gallery import gallery
 from riskstudy.cli.new import new
 from riskstudy.cli.replay import replay
+from riskstudy.cli.report import report
 from riskstudy.cli.run import run
 from riskstudy.cli.summarise import summarise
 from riskstudy.core.errors import InputError
@@ -56,6 +58,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "new": new,
     "check": check,
     "run": run,
+    "report": report,
+    "gallery": gallery,
     "replay": replay,
     "summarise": summarise,
     "list": list_components,

@@ -55,7 +55,8 @@ class Findings:
                 alike[loss, left if len(left) < len(own) else ()] += own
         for (_, left), own in alike.items():
             if left:
-                yield f"No rival is shown to dominate {words.estimators(self.layout, left, 'or')}{self._over_space(own)}."
+                names = words.estimators(self.layout, left, "or")
+                yield f"No rival is shown to dominate {names}{self._over_space(own)}."
             else:
                 yield f"No estimator is shown to dominate another{self._over_space(own)}."
 

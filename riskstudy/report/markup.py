@@ -87,7 +87,9 @@ def latex(tables: Sequence[PaperTable]) -> str:
         ]
         for block, columns in enumerate(_blocks(table, widths)):
             sides = ["r" if _is_numeric(table, column) else "l" for column in columns]
-            headings = (_stacked(table.headings[x], max(widths[x], 11), side) for x, side in zip(columns, sides, strict=True))
+            headings = (
+                _stacked(table.headings[x], max(widths[x], 11), side) for x, side in zip(columns, sides, strict=True)
+            )
             head = [r"\toprule", " & ".join(headings) + r" \\", r"\midrule"]
             body = [" & ".join(_latex_cell(row[column]) for column in columns) + r" \\" for row in table.rows]
             caption = rf"\caption{{{_latex_text(table.caption + (' Continued.' if block else f' {table.note}'))}}}"
@@ -97,7 +99,12 @@ def latex(tables: Sequence[PaperTable]) -> str:
                 lines += [*opening, *head, r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot", *body]
                 lines += [r"\end{longtable}}", ""]
             else:
-                opening = [r"\begin{table}[htbp]", r"\centering\small\setlength{\tabcolsep}{4pt}", caption, r"\smallskip"]
+                opening = [
+                    r"\begin{table}[htbp]",
+                    r"\centering\small\setlength{\tabcolsep}{4pt}",
+                    caption,
+                    r"\smallskip",
+                ]
                 lines += [*opening, rf"\begin{{tabular}}{shape}", *head, *body, r"\bottomrule", r"\end{tabular}"]
                 lines += [r"\end{table}", ""]
     return "\n".join(lines)

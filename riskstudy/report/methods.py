@@ -36,7 +36,8 @@ def _aims(results: Results) -> str:
     kinds = ["risk"] * bool(results.tables["risk"].rows) + ["Bayes risk"] * bool(layout.priors)
     verb = "compare" if len(layout.estimators) > 1 else "find"
     losses = words.listed(map(words.loss_name, layout.losses))
-    return f"The aim was to {verb} the {words.listed(kinds)} of {words.counted(len(layout.estimators), 'estimator')} under {losses}."
+    count = words.counted(len(layout.estimators), "estimator")
+    return f"The aim was to {verb} the {words.listed(kinds)} of {count} under {losses}."
 
 
 def _generation(results: Results, config: Mapping[str, Any]) -> str:
@@ -87,7 +88,9 @@ def _measures(results: Results, config: Mapping[str, Any]) -> str:
     if {"coverage", "rejection_rate"} & {*measures}:
         said.append(f"The study's nominal level was {words.percent(layout.level)}.")
     if results.tables["dominance"].rows:
-        how = "with bounds on their numerical error" if layout.method == "exact" else "paired by data set, with 95% bands"
+        how = (
+            "with bounds on their numerical error" if layout.method == "exact" else "paired by data set, with 95% bands"
+        )
         over = f" that hold at once over all values of {words.listed(layout.space)}" if layout.space else ""
         over *= layout.method != "exact"
         said.append(

@@ -18,6 +18,7 @@ from riskstudy.report.rows import grouped
 from riskstudy.report.tables import PaperTable, failure_table
 from riskstudy.study.results import Results
 
+PAGE = "report.html"
 _TYPES = {
     "png": "image/png",
     "pdf": "application/pdf",
@@ -66,7 +67,9 @@ def _address(content: bytes | str, kind: str) -> str:
     return f"data:{_TYPES[kind]};base64,{base64.b64encode(data).decode()}"
 
 
-def page(results: Results, pictures: Sequence[Picture], missing: Mapping[str, str], tables: Sequence[PaperTable]) -> str:
+def page(
+    results: Results, pictures: Sequence[Picture], missing: Mapping[str, str], tables: Sequence[PaperTable]
+) -> str:
     """`missing` has the reason for each figure that was asked for and cannot be drawn."""
     failures = failure_table(results)
     switched = [picture for picture in pictures if picture.name in _SWITCHED]

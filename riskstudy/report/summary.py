@@ -50,7 +50,9 @@ def terms(results: Results) -> str:
     said = []
     if results.tables["dominance"].rows:
         how = "exact risks" if layout.method == "exact" else "paired 95% bands"
-        said.append(f"Verdicts hold at the grid's points, by {how}; risks within {words.percent(layout.tolerance)} are tied.")
+        said.append(
+            f"Verdicts hold at the grid's points, by {how}; risks within {words.percent(layout.tolerance)} are tied."
+        )
     if layout.oracles:
         said.append(f"Oracles see the truth and get no verdict: {words.estimators(layout, layout.oracles)}.")
     return " ".join(said)

@@ -42,7 +42,12 @@ def paper_tables(results: Results) -> list[PaperTable]:
     errors = "Computed exactly." if exact else "Monte Carlo standard errors are in brackets."
     bold = "Bold: the least in its row, and any that a paired test cannot tell from it."
     tables = []
-    for source, title in (("risk", "Risk"), ("maximum_risk", "Maximum risk"), ("bayes_risk", "Bayes risk"), ("regret", "Regret")):
+    for source, title in (
+        ("risk", "Risk"),
+        ("maximum_risk", "Maximum risk"),
+        ("bayes_risk", "Bayes risk"),
+        ("regret", "Regret"),
+    ):
         under_prior = source in ("bayes_risk", "regret")
         stubs = [*factors_of(results, source, tuning=False), *["prior"] * under_prior]
         cell = [*stubs, "loss", "estimator"]
@@ -126,14 +131,21 @@ def _verdicts(results: Results) -> Iterator[PaperTable]:
             verdict = row["verdict"] + (f" at {row['crossings']}" if row["crossings"] else "")
             if math.isfinite(needed := row["replications_needed"]):
                 verdict += f" (needs {words.level(needed, 2)})"
-            gaps = (Cell(words.level(row[name], 2).replace("inf", "∞"), row[name]) for name in ("largest_gain", "largest_loss"))
+            gaps = (
+                Cell(words.level(row[name], 2).replace("inf", "∞"), row[name])
+                for name in ("largest_gain", "largest_loss")
+            )
             body.append([*lead, Cell(verdict), *gaps])
         headings = [*_headings(results, factors), "Estimator", "Rival", "Verdict", "Largest gain", "Largest loss"]
         caption = f"Verdicts under {words.loss_name(loss)}{f', over {reach}' if reach else ''}."
         notes = [f"Risks within {words.percent(layout.tolerance)} are tied."]
-        notes += ["An undecided pair shows about how many replications it needs."] * any("needs" in row[-3].text for row in body)
+        notes += ["An undecided pair shows about how many replications it needs."] * any(
+            "needs" in row[-3].text for row in body
+        )
         notes += [f"For {layout.direction}."] * bool(layout.directional.get(loss))
-        yield PaperTable("dominance", caption, headings, len(factors) + 2, body, " ".join(notes + _left_out(len(own), "dominance")))
+        yield PaperTable(
+            "dominance", caption, headings, len(factors) + 2, body, " ".join(notes + _left_out(len(own), "dominance"))
+        )
 
 
 def failure_table(results: Results) -> PaperTable | None:

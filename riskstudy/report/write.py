@@ -7,11 +7,9 @@ from riskstudy.report.figures.catalogue import KINDS, figures
 from riskstudy.report.figures.files import files
 from riskstudy.report.figures.sheet import Drawing
 from riskstudy.report.figures.view import View
-from riskstudy.report.page import Picture, by_source, caption_of, page
+from riskstudy.report.page import PAGE, Picture, by_source, caption_of, page
 from riskstudy.report.tables import paper_tables
 from riskstudy.study.results import Results
-
-PAGE = "report.html"
 
 
 def write_report(results: Results, folder: Path) -> None:

@@ -35,6 +35,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         **dict.fromkeys(("estimate", "mcse", "lower", "upper", "exact", "least_risk"), "number"),
         "status": "text",
     },
+    "prior_weights": {"prior": "text", "prior_weight": "number"},
     "measures": {
         "estimator": "text",
         "measure": "text",

@@ -62,7 +62,7 @@ class Design:
         points = self._size(self.risk_factors) + self._size(self.bayes_factors) * len(config.bayes_risk)
         cells = points * len(self.rivals) * len(self.losses)
         at_most(cells, MOST_CELLS, "cells", "Use fewer levels in [grid], or split the study.")
-        self._check_report()
+        config.report.check([*self.grid, *self.tuning], [rival.label for rival in self.rivals])
 
     @property
     def tuning(self) -> tuple[str, ...]:
@@ -110,15 +110,6 @@ class Design:
                     raise InputError(f'{where}: the label "{label}" is empty or used twice. Give each its own.')
         if not self.losses:
             raise InputError('loss: the list is empty. Name a loss, such as "squared".')
-
-    def _check_report(self) -> None:
-        report, labels = self.config.report, [rival.label for rival in self.rivals]
-        if report.x is not None and report.x not in (factors := [*self.grid, *self.tuning]):
-            with located("[report]: x"):
-                raise unknown("factor", report.x, factors)
-        if report.reference is not None and report.reference not in labels:
-            with located("[report]: reference"):
-                raise unknown("estimator", report.reference, labels)
 
     def points(self, names: tuple[str, ...]) -> Iterator[Point]:
         """The combinations of these factors that the study's `when` allows, in the config's order."""

@@ -17,7 +17,7 @@ _MOST_COORDINATES = 1000
 
 
 def weights_table(run: Run) -> Table:
-    """For each point, the prior probability of the values within the grid's range that are nearer to it than to any other.
+    """For each point, the prior probability of the values in the grid's range to which it is the nearest point.
 
     It is filled where the parameter space is one factor, which moves θ, or the norm of a vector θ, in one direction.
     """

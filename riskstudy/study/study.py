@@ -21,6 +21,7 @@ from riskstudy.study.kept import estimates_table
 from riskstudy.study.layout import layout_of
 from riskstudy.study.measures import measure_table
 from riskstudy.study.plan import Plan
+from riskstudy.study.prior_weights import weights_table
 from riskstudy.study.progress import Progress
 from riskstudy.study.replay import Replay
 from riskstudy.study.results import Results
@@ -63,6 +64,7 @@ class Study:
             "bayes_risk": risk_table(run, bayes=True),
             **comparison_tables(run),
             "measures": measure_table(run),
+            "prior_weights": weights_table(run),
             "failures": failure_table(run),
             **({"estimates": estimates_table(run)} if self.config.keep else {}),
         }

@@ -187,7 +187,9 @@ def _curves(view: View, panel: Panel, chart: Chart, own: list[Series], levels: l
         colour, _, dashes = view.looks[series.look]
         lower, upper = _clipped(series, ax.get_ylim())
         if (upper > lower).any():
-            ax.fill_between(series.x, lower, np.where(series.open, series.estimate, upper), color=colour, alpha=0.2, lw=0)
+            ax.fill_between(
+                series.x, lower, np.where(series.open, series.estimate, upper), color=colour, alpha=0.2, lw=0
+            )
         # A curve that later ones would hide is drawn wider, so that it shows on both sides of them.
         grown = min(covered, 4)
         wide = thick * (1 + 0.9 * grown)
@@ -213,12 +215,17 @@ def _covered(ax: Axes, own: list[Series]) -> list[int]:
     for first in reversed(range(len(own))):
         for later in range(first + 1, len(own)):
             _, here, there = np.intersect1d(own[first].x, own[later].x, return_indices=True)
-            if np.sum(abs(heights[first][here] - heights[later][there]) < near) > 0.8 * np.isfinite(heights[first]).sum():
+            if (
+                np.sum(abs(heights[first][here] - heights[later][there]) < near)
+                > 0.8 * np.isfinite(heights[first]).sum()
+            ):
                 depths[first] = max(depths[first], depths[later] + 1)
     return depths
 
 
-def _bars(ax: Axes, at: Array, lower: Array, upper: Array, colour: str, where: Any = True, across: bool = False) -> None:
+def _bars(
+    ax: Axes, at: Array, lower: Array, upper: Array, colour: str, where: Any = True, across: bool = False
+) -> None:
     """Error bars, as one broken line."""
     if (chosen := where & (upper > lower)).any():
         ends = np.column_stack([lower, upper, np.full(len(at), np.nan)])[chosen].ravel()

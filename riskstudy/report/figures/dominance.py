@@ -97,7 +97,9 @@ def dominance_order(view: View) -> Figure:
     size = lettering.points("xtick.labelsize")
     diagrams = []
     for _, rows in panels.parts:
-        beats, ties = ({pair[:2] for pair in _pairs(rows, *kind)} for kind in (("dominates", "better"), ("equivalent",)))
+        beats, ties = (
+            {pair[:2] for pair in _pairs(rows, *kind)} for kind in (("dominates", "better"), ("equivalent",))
+        )
         labels = view.present(rows, [])
         texts = {label: lettering.wrapped(view.label(label), size / 5.5, size) for label in labels}
         diagrams.append(Layers(texts, beats, ties, size))

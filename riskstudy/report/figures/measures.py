@@ -102,12 +102,17 @@ def bias_variance(view: View) -> Figure:
     for panel, (_, own) in zip(sheet.panels, panels.parts, strict=True):
         notes += _stack(view, panel, own, labels, x, levels)
     sheet.legend = {view.label(label): view.key(label, line=False) for label in labels if x}
-    sheet.legend |= {"Variance ": Patch(fc="#d5d5d5", ec=INK, lw=0.5), "Squared bias ": Patch(fc="#444444", ec=INK, lw=0.5)}
+    sheet.legend |= {
+        "Variance ": Patch(fc="#d5d5d5", ec=INK, lw=0.5),
+        "Squared bias ": Patch(fc="#444444", ec=INK, lw=0.5),
+    }
     sheet.notes += notes
     return sheet.finish(panels.heading("Variance and squared bias"))
 
 
-def _stack(view: View, panel: Panel, rows: list[Row], labels: list[str], x: str | None, levels: list[object]) -> list[str]:
+def _stack(
+    view: View, panel: Panel, rows: list[Row], labels: list[str], x: str | None, levels: list[object]
+) -> list[str]:
     """Draw one panel's bars, and give what needs saying about them."""
     ax, notes = panel.ax, []
     totals = [np.array([sum(row["parts"]) for row in own]) for own in grouped(rows, ["estimator"]).values()]

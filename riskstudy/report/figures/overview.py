@@ -93,7 +93,10 @@ def nested_loop(view: View, measure: str = "risk") -> Figure:
         keys = keys[:_MOST_COMBINATIONS]
     size = lettering.points("xtick.labelsize")
     wide = 0.85 * size
-    texts = [lettering.wrapped(words.span(view.layout, f, levels[f]).replace(f, view.name(f), 1), wide - 0.2, size) for f in factors]
+    texts = [
+        lettering.wrapped(words.span(view.layout, f, levels[f]).replace(f, view.name(f), 1), wide - 0.2, size)
+        for f in factors
+    ]
     lane = (max(map(lettering.lines, texts)) + 1.5) * size * lettering.LEADING
     high = 2.6 + lane * len(factors)
     panels = view.cut(rows, [])
@@ -104,7 +107,9 @@ def nested_loop(view: View, measure: str = "risk") -> Figure:
         ax, cells = panel.ax, {key_of(row, [*factors, "estimator"]): row["estimate"] for row in own}
         values = {label: np.array([cells.get((*key, label), NAN) for key in keys]) for label in labels}
         values = {label: line for label, line in values.items() if any(row["estimator"] == label for row in own)}
-        notes += ["A gap is a cell that failed, was left out or is infinite."] * (not np.isfinite([*values.values()]).all())
+        notes += ["A gap is a cell that failed, was left out or is infinite."] * (
+            not np.isfinite([*values.values()]).all()
+        )
         lines, asked = list(values.values()), view.options.y_scale
         spread = np.abs(np.concatenate(lines))
         spread = spread[np.isfinite(spread)]
@@ -124,7 +129,14 @@ def nested_loop(view: View, measure: str = "risk") -> Figure:
             base = share * (len(factors) - 1 - place) + 0.012
             rise = size * lettering.LEADING / high / (len(levels[factor]) - 1)
             heights = base + rise * np.repeat([steps[key][place] for key in keys], 2)
-            ax.plot(np.repeat(edges, 2)[1:-1], heights, color=FAINT, lw=0.8, transform=ax.get_xaxis_transform(), scaley=False)
+            ax.plot(
+                np.repeat(edges, 2)[1:-1],
+                heights,
+                color=FAINT,
+                lw=0.8,
+                transform=ax.get_xaxis_transform(),
+                scaley=False,
+            )
             top = base + 1.15 * size * lettering.LEADING / high
             ax.text(0.008, top, text, size=size, color=FAINT, va="bottom", transform=ax.transAxes, parse_math=False)
         ax.set_xlim(edges[0], edges[-1])

@@ -43,8 +43,13 @@ def risk_over_prior(view: View) -> Figure:
     """The risk curves above the priors that weight them: Bayes risk is the weighted average of each curve."""
     weights = view.table("prior_weights")
     if not weights:
-        raise NothingToDraw("this figure needs [bayes_risk], and a parameter space of one factor that sets θ or its norm.")
-    (x,), settings = view.layout.space, [name for name in view.factors("prior_weights") if name not in view.layout.space]
+        raise NothingToDraw(
+            "this figure needs [bayes_risk], and a parameter space of one factor that sets θ or its norm."
+        )
+    (x,), settings = (
+        view.layout.space,
+        [name for name in view.factors("prior_weights") if name not in view.layout.space],
+    )
     by_setting = grouped(weights, settings)
     priors = distinct(weights, "prior")[: len(_HATCHES)]
 
@@ -61,7 +66,7 @@ def risk_over_prior(view: View) -> Figure:
             heights = _PRIOR_HEIGHT * density / max(other.max() for _, other in steps.values())
             corners = np.repeat(edges, 2), np.r_[0, np.repeat(heights, 2), 0]
             style = {"fc": key.get_facecolor(), "ec": key.get_edgecolor(), "hatch": hatch, "lw": 0.6}
-            panel.ax.fill(*corners, transform=panel.ax.get_xaxis_transform(), label=prior, scaley=False, **style)
+            panel.ax.fill(*corners, transform=panel.ax.get_xaxis_transform(), label=prior, **style)
             sheet.legend[f"Prior {prior} "] = key
 
     chart = chart_of(view, view.rows("risk"), "Risk, and the prior that weights it", "Risk")

@@ -91,7 +91,9 @@ class View:
             return tuning and crowded, name in self.layout.space, are_numbers(levels[name]) and many > 2, many
 
         free = [name for name in levels if name not in self.options.panels]
-        return max((name for name in free if name not in self.layout.tuning or len(levels[name]) > 2), key=merit, default=None)
+        return max(
+            (name for name in free if name not in self.layout.tuning or len(levels[name]) > 2), key=merit, default=None
+        )
 
     def name(self, factor: str) -> str:
         return self.options.labels.get(factor, factor)

@@ -1,0 +1,81 @@
+"""`riskstudy gallery`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+import typer
+
+from riskstudy.core.errors import InputError
+
+if TYPE_CHECKING:
+    from riskstudy.report.index import Card
+
+
+class _Outcome(NamedTuple):
+    name: str
+    status: int
+    """As `riskstudy run` would exit."""
+    text: str
+    """The summary, or what was wrong with the config."""
+    seconds: float = 0
+    card: "Card | None" = None
+
+
+def gallery(
+    configs: Annotated[
+        list[Path], typer.Argument(help="TOML files, in order. One given twice runs at its first place.")
+    ],
+    out: Annotated[Path, typer.Option(help="Each study gets a folder in this one.")] = Path("results"),
+    workers: Annotated[int | None, typer.Option(min=1, help="Processes.  [default: one for each core]")] = None,
+) -> None:
+    """Run several studies side by side. End with one finding from each, and a page that links their reports."""
+    import joblib
+
+    from riskstudy.report.index import check_index, write_index
+
+    named = _by_name(configs)
+    check_index(out)
+    processes = min(workers or joblib.cpu_count(), len(named))
+    jobs = (joblib.delayed(_run)(config, out, workers if len(named) == 1 else 1) for config in named.values())
+    done: dict[str, _Outcome] = {}
+    try:
+        for outcome in joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)(jobs):
+            done[outcome.name] = outcome
+            state = ("done", "done, but an estimator failed", "not finished")[outcome.status]
+            typer.echo(f"[{len(done)}/{len(named)}] {outcome.name}: {state} ({outcome.seconds:.1f} s)", err=True)
+    except KeyboardInterrupt:
+        typer.echo("\nStopped. The work so far is saved: run the same command to go on.", err=True)
+        raise typer.Exit(130) from None
+    outcomes = [done[name] for name in named]
+    for outcome in outcomes:
+        text = outcome.card.finding if outcome.card and len(outcomes) > 1 else outcome.text
+        typer.echo(f"\n{outcome.name}\n  " + text.replace("\n", "\n  "), err=outcome.card is None)
+    if cards := [outcome.card for outcome in outcomes if outcome.card]:
+        typer.echo(f"\nThe reports are linked from {write_index(out, cards)}")
+    raise typer.Exit(max(outcome.status for outcome in outcomes))
+
+
+def _by_name(configs: list[Path]) -> dict[str, Path]:
+    named: dict[str, Path] = {}
+    for config in configs:
+        if not config.is_file():
+            raise InputError(f"{config}: there is no such file. Give the paths of TOML configs.")
+        if not named.setdefault(config.stem, config).samefile(config):
+            raise InputError(f"{named[config.stem]} and {config} would share a folder of results. Rename one.")
+    return named
+
+
+def _run(config: Path, out: Path, workers: int | None) -> _Outcome:
+    from riskstudy.report.index import card_of
+    from riskstudy.report.summary import summary
+    from riskstudy.report.write import write_report
+    from riskstudy.study.study import load
+
+    start, folder = time.perf_counter(), out / config.stem
+    try:
+        results = load(config).run(workers, folder, progress=False, report=write_report)
+    except (InputError, OSError) as error:
+        return _Outcome(config.stem, 2, str(error))
+    card = card_of(results, folder)
+    return _Outcome(config.stem, int(results.failed), summary(results), time.perf_counter() - start, card)
