@@ -110,7 +110,7 @@ class _Calculation:
         known = np.array([_STATUSES.tolist().index(cell.mse_status) for cell in self.cells])
         status = np.maximum(mse.status, known)
         mse = replace(mse, status=status, estimate=np.where(status == _INFINITE, np.inf, mse.estimate))
-        for cell in np.flatnonzero((status != _OK) & (bias.status == _OK) & bias.present):
+        for cell in np.flatnonzero((status != _OK) & (bias.status == _OK) & bias.present).tolist():
             largest = self.cells[cell].sums[channels.SQUARED_ERROR].largest
             if status[cell] == _INFINITE or largest is None or is_heavy(np.sqrt(largest), int(bias.count[cell])):
                 bias.status[cell] = _HEAVY
@@ -152,7 +152,8 @@ class _Calculation:
             # No event in n replicates does not show that the rate is zero, so it gets the error of one event.
             error = np.where(np.minimum(mean, 1 - mean) * count < 1e-6, np.maximum(error, 1 / count), error)
         present = np.array([sums is not blank for sums in all_sums])
-        return _Measure(present, mean, error, count, status, (sizes < self.sizes).any(axis=1), influence)
+        partial = np.array([sums.missing is not None and sums.missing.any() for sums in all_sums])
+        return _Measure(present, mean, error, count, status, partial, influence)
 
     def _error(self, influence: Array) -> Array:
         if self.method == "sobol":

@@ -7,12 +7,32 @@ from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.random.bit_generator import ISpawnableSeedSequence
 
 from riskstudy.core.functions import UserFunction
 
 T = TypeVar("T")
 EachRng = Callable[[str], Callable[[int], np.random.Generator]]
 _watched = ContextVar("watched", default=False)
+
+
+class _FromState(ISpawnableSeedSequence):
+    """Seeds the children of a generator from its present state, where NumPy would count those spawned before."""
+
+    bits: np.random.BitGenerator
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        return np.ones(n_words, dtype=dtype)
+
+    def spawn(self, n_children: int) -> list[Any]:
+        return np.random.SeedSequence(self.bits.random_raw(4).tolist()).spawn(n_children)
+
+
+def reseedable() -> np.random.Generator:
+    """A generator whose state is to be set before each use. That fixes its children too, which SciPy's QMC draws on."""
+    seeds = _FromState()
+    seeds.bits = np.random.SFC64(seeds)  # type: ignore[arg-type]
+    return np.random.Generator(seeds.bits)
 
 
 def watching_globals(attempt: Callable[[], T], start_again: Callable[[], None]) -> T:

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskstudy.core.types import Array
+from riskstudy.distributions.base import Distribution
+from riskstudy.engine.predictives import is_batch, is_law, one_a_row
 
 _LIKE_TARGET = ("estimate", "se", "lower", "upper")
 PARTS = (*_LIKE_TARGET, "p_value", "reject", "predictive")
@@ -60,6 +62,11 @@ class Decided:
             rows = np.flatnonzero(missing.reshape(self.count, -1).any(axis=1) & ~self.failed)
             if rows.size:
                 self.notes.append(Note("nan", message if name == "estimate" else f"{name} is NaN", rows))
+        laws = self.parts.get("predictive")
+        if name is None and isinstance(laws, np.ndarray):
+            rows = np.flatnonzero(np.array([law is None for law in laws]) & ~self.failed)
+            if rows.size:
+                self.notes.append(Note("nan", "it gave no predictive", rows))
         return self
 
     def with_impossible_noted(self) -> "Decided":
@@ -79,7 +86,10 @@ class Decided:
 
     def take(self, rows: Array) -> "Decided":
         notes = [note._replace(rows=np.flatnonzero(np.isin(rows, note.rows))) for note in self.notes]
-        parts = {name: part[rows] for name, part in self.parts.items()}
+        parts = {
+            name: (part if isinstance(part, Distribution) else one_a_row(part, self.count))[rows]
+            for name, part in self.parts.items()
+        }
         return Decided(parts, len(rows), [note for note in notes if note.rows.size])
 
     @staticmethod
@@ -93,10 +103,10 @@ class Decided:
             for note in batch.notes:
                 rows[note.kind, note.message].append(start + note.rows)
             for name, part in batch.parts.items():
-                if isinstance(part, np.ndarray):
-                    if name not in parts:
-                        parts[name] = np.full((starts[-1], *part.shape[1:]), np.nan)
-                    parts[name][start : start + batch.count] = part
+                values = one_a_row(part, batch.count) if name == "predictive" else part
+                if name not in parts:
+                    parts[name] = np.full((starts[-1], *values.shape[1:]), None if name == "predictive" else np.nan)
+                parts[name][start : start + batch.count] = values
         return Decided(parts, int(starts[-1]), [Note(*key, np.concatenate(which)) for key, which in rows.items()])
 
 
@@ -105,13 +115,25 @@ def checked_batch(result: Any, count: int, size: int | None) -> dict[str, Any]:
     parts = {}
     for name, value in (result if isinstance(result, Mapping) else {"estimate": result}).items():
         try:
-            parts[str(name)] = value if name == "predictive" else _numbers(name, value, count, size)
+            parts[str(name)] = _laws(value, count) if name == "predictive" else _numbers(name, value, count, size)
         except ShapeError:
             if name in PARTS:
                 raise
     if not parts:
         raise ShapeError(f"it returned no numbers. Return an estimate, or a mapping with any of: {', '.join(PARTS)}.")
     return parts
+
+
+def _laws(value: Any, count: int) -> Any:
+    if is_batch(value):
+        return value
+    if isinstance(value, list | np.ndarray) and len(value) == count:
+        laws = [None if isinstance(law, float) and np.isnan(law) else law for law in value]
+        if all(law is None or is_law(law) for law in laws):
+            return np.fromiter(laws, dtype=object, count=count)
+    raise ShapeError(
+        "its predictive is not a distribution for each data set. Return one such as scipy.stats.norm(mean, sd)."
+    )
 
 
 def _numbers(name: str, value: Any, count: int, size: int | None) -> Array:

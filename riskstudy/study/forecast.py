@@ -3,12 +3,14 @@
 import time
 import tracemalloc
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from riskstudy.engine.job import Job
 from riskstudy.engine.measures import ingredients
+from riskstudy.engine.scores import Scores
 from riskstudy.engine.simulate import simulate, steady_arithmetic
 from riskstudy.engine.sobol import sobol_count
 from riskstudy.engine.tally import GROUPS, Log, Tally, merged
@@ -56,7 +58,7 @@ def forecast(plan: Plan) -> Forecast:
     total = config.max_replications if config.precision else config.replications
     total = sobol_count(total) if config.method == "sobol" else total
     pilot = _Pilot(plan, total)
-    jobs = jobs_for(plan.entries)
+    jobs = jobs_for(plan.entries + plan.unlisted)
     allowed, started = max(_SECONDS / len(jobs), _LEAST_SECONDS), time.perf_counter()
     order = list(jobs)
     # Jobs are tried in a shuffled order, so that those that fit in the time stand for the rest.
@@ -91,8 +93,8 @@ def _working_bytes(entry: Entry, total: int) -> float:
 class _Pilot:
     def __init__(self, plan: Plan, total: int) -> None:
         self.total = total
-        self.entries = {(entry.site, entry.contender): entry for entry in plan.entries}
-        cells = Counter(entry.rival.label for entry in plan.entries)
+        self.entries = {(entry.site, entry.contender): entry for entry in plan.unlisted + plan.entries}
+        cells = Counter(entry.rival.label for entry in plan.entries + plan.unlisted)
         self.tried = {label: Tried(count) for label, count in cells.items()}
         self.seconds: dict[Job, float] = {}
         self.shares: dict[str, list[float]] = {label: [] for label in cells}
@@ -104,7 +106,7 @@ class _Pilot:
         done, spent, size, rate = 0, 0.0, job.grain, 0.0
         while done < self.total and (spent < allowed or (done == job.grain and spent < _SECONDS)):
             start = time.perf_counter()
-            results = simulate(job, done, size, self.total)
+            results: Sequence[Tally | Scores] = simulate(job, done, size, self.total)
             taken, count = time.perf_counter() - start, min(size, self.total - done)
             done, spent, rate = done + count, spent + taken, taken / count
             size = done

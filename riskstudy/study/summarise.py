@@ -236,9 +236,7 @@ class _Replicates:
                 if (first := first_rows.setdefault(self._ids[row], row)) != row:
                     raise self._repeated(row, first)
         if any(len(own) < len(positions) for own in rows.values()):
-            self._pairing = (
-                "Some methods have no row for some data sets. If they failed there, results are conditional."
-            )
+            self._pairing = "Some methods lack some data sets. If they failed there, their results are conditional."
         return [[positions[self._ids[row]] for row in own] for own in rows.values()], True
 
     def _repeated(self, row: int, first: int) -> InputError:

@@ -199,3 +199,23 @@ def test_warnings_are_counted_by_message_and_are_no_failure():
     (row,) = results.failures.itertuples()
     assert (row.failure_kind, row.occurrences, row.first_replicate) == ("warning", len(negative), negative[0])
     assert not results.failed
+
+
+def predicts(x):
+    if np.any(x[..., 0] > 3):
+        raise ValueError("too high")
+    return {"predictive": stats.norm(x.mean(axis=-1), scale=1)}
+
+
+@pytest.mark.parametrize("estimator", [{"use": predicts}, batched(predicts)])
+def test_a_failure_costs_only_its_own_predictive(estimator):
+    estimators = {"drop": estimator | {"on_failure": "drop"}, "patch": estimator | {"on_failure": "plug_in"}}
+    results = run(
+        estimators | {"plug in": "plug_in"}, theta=1, replications=200, target="new_observation", loss="log_score"
+    )
+    drop, patch, plug_in = results.risk.itertuples()
+    assert (drop.status, patch.status) == ("conditional", "ok")
+    assert 0 < drop.failures == patch.failures == results.failures.occurrences[0] < 20
+    assert patch.estimate == pytest.approx(plug_in.estimate)
+    with pytest.raises(rs.InputError, match="not a distribution"):
+        study({"it": lambda x: {"predictive": x.mean()}}, target="new_observation", loss="log_score")
