@@ -12,13 +12,14 @@ import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
+from riskstudy.posteriors.convergence import convergence
 from riskstudy.posteriors.hierarchical.quadrature import Components, leaves
 from riskstudy.priors.belief import Belief
 from riskstudy.priors.hierarchical import TwoLevel
 
-UNMIXED = 'the Gibbs chains did not mix. Use method = "quadrature"'
+UNMIXED = 'the Gibbs chains did not mix (R-hat over 1.05). Use method = "quadrature"'
 _CHAINS, _WARM_UP, _KEPT = 8, 100, 500
-_WORST_R_HAT = 1.1
+_WORST_R_HAT = 1.05
 
 
 class Draws(NamedTuple):
@@ -103,12 +104,14 @@ def sample(joint: TwoLevel, y: Array, rng: np.random.Generator) -> Draws:
     for step in range(-_WARM_UP, _KEPT):
         chains.sweep()
         mu[max(step, 0)], tau[max(step, 0)] = chains.mu, chains.tau
-    # The share of shrinkage is bounded, and so has a variance even where τ has none.
-    share = 1 / (1 + tau**2 / joint.variance.mean())
-    halves = np.stack([share, share * mu]).reshape(2, 2, _KEPT // 2, _CHAINS, len(y))
-    within, between = halves.var(axis=2).mean(axis=(1, 2)), halves.mean(axis=2).var(axis=(1, 2), ddof=1)
-    r_hat = np.sqrt(1 + np.where(np.ptp(halves, axis=(1, 2, 3)) > 0, between / within, 0)).max(axis=0)
+    r_hat, effective = np.ones(len(y)), np.full(len(y), np.inf)
+    for belief, draws in ((joint.mu, mu), (joint.spread, tau)):
+        if belief.low < belief.high:
+            own_r_hat, own_size = convergence(draws)
+            r_hat, effective = np.maximum(r_hat, own_r_hat), np.minimum(effective, own_size)
     count = _KEPT * _CHAINS
     weights = np.broadcast_to(np.where(r_hat < _WORST_R_HAT, 1 / count, np.nan), (count, len(y)))
     components = Components(weights, tau.reshape(count, -1) ** 2, mu.reshape(count, -1), np.zeros((count, len(y))))
-    return Draws(components, {"r_hat": r_hat, "draws": np.full(len(y), count)})
+    return Draws(
+        components, {"r_hat": r_hat, "effective_size": effective.clip(0, count), "draws": np.full(len(y), count)}
+    )

@@ -1,0 +1,119 @@
+"""Ridge regression."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array
+from riskstudy.estimators.base import Estimator, Problem, Rule
+from riskstudy.estimators.shrinkage.common import in_pieces
+from riskstudy.losses.base import Loss
+from riskstudy.models.regression import Regression
+from riskstudy.models.sphere import squared_length
+
+_CANDIDATES = 50
+
+
+class _Path:
+    """Ridge at every penalty, from the singular value decomposition of the penalised columns."""
+
+    def __init__(self, x: Array, intercept: bool) -> None:
+        constant = np.flatnonzero((np.ptp(x, axis=0) == 0) & (x[0] != 0))[: int(intercept)]
+        self.free = np.full((len(x), len(constant)), len(x) ** -0.5)
+        """An orthonormal basis of the columns that are not penalised."""
+        centered = x - x.mean(axis=0) if len(constant) else x.copy()
+        centered[:, constant] = 0
+        left, values, right = np.linalg.svd(centered, full_matrices=False)
+        kept = values > np.abs(x).max() * max(x.shape) * np.finfo(float).eps
+        self.left, self.values, self.right = left[:, kept], values[kept], right[kept]
+        self.level = np.zeros((len(constant), x.shape[1]))
+        for column in constant:
+            self.right[:, column] = -self.right @ x.mean(axis=0) / x[0, column]
+            self.level[0, column] = len(x) ** -0.5 / x[0, column]
+
+    def coefficients(self, y: Array, penalty: Array | float) -> Array:
+        gains = self.values / (self.values**2 + np.asarray(penalty)[..., None])
+        return np.asarray((y @ self.left * gains) @ self.right + y @ self.free @ self.level)
+
+
+class _CrossValidation:
+    """Leaving out observation i changes its residual by the factor 1/(1 − h_i), where h_i is its leverage."""
+
+    def __init__(self, path: _Path, penalties: Array, generalized: bool) -> None:
+        self._path, self._penalties, self._generalized = path, penalties, generalized
+        self._basis = np.hstack([path.left, path.free])
+        self._unfitted = penalties[:, None] / (path.values**2 + penalties[:, None])
+        spare = np.maximum(1 - squared_length(self._basis), 0) + self._unfitted @ np.square(path.left.T)
+        self._weights = (spare.mean(axis=1) if generalized else spare) ** -2
+
+    def __call__(self, y: Array) -> Array:
+        along = y @ self._basis
+        beyond = y - along @ self._basis.T
+        along = along[:, : len(self._path.values)]
+        if self._generalized:
+            errors = (squared_length(beyond) + np.square(self._unfitted) @ np.square(along.T)) * self._weights[:, None]
+        else:
+            errors = in_pieces(self._left_out, 2**16 // self._weights.size, along, beyond).T
+        return np.asarray(self._penalties[errors.argmin(axis=0)])
+
+    def _left_out(self, along: Array, beyond: Array) -> Array:
+        residuals = (self._unfitted[:, None, :] * along).reshape(-1, along.shape[1]) @ self._path.left.T
+        residuals = residuals.reshape(-1, *beyond.shape)
+        residuals += beyond
+        return np.asarray(np.square(residuals, out=residuals) @ self._weights[:, :, None])[..., 0].T
+
+
+class Ridge(Estimator):
+    """The coefficients that minimise ‖y − xθ‖² + λ‖θ‖², for the model `regression` (Hoerl and Kennard, 1970).
+
+    The columns are not standardised, and there may be more of them than observations.
+    """
+
+    penalty: NonNegativeFloat | Literal["cv", "gcv"] = "cv"
+    """λ: a number, or "cv" for leave-one-out cross-validation, or "gcv" for its generalized form."""
+    candidates: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] | None = None
+    """The penalties to choose from. The default is 50 of them, evenly spread in log λ from a hundredth of the
+    least squared singular value of x to a hundred times the greatest."""
+    intercept: bool = True
+    """Leave a constant column of x, if it has one, out of the penalty."""
+
+    def rule(self, problem: Problem) -> Rule:
+        model, target = problem.model, problem.target
+        if not isinstance(model, Regression):
+            raise InputError(f'ridge needs the model "regression", not "{model.config_name()}".')
+        if self.candidates and not isinstance(self.penalty, str):
+            raise InputError('candidates are for penalty = "cv" or "gcv". Leave out one of the two options.')
+        if self.penalty == 0 and not model.full_rank:
+            raise InputError("the columns of x are dependent, so there is no unique estimate at penalty = 0. Raise it.")
+        path, is_vector = _Path(model.design, self.intercept), model.parameters["theta"].size is not None
+
+        def aimed(theta: Array) -> Array:
+            return np.asarray(target.of({"theta": theta if is_vector else theta[:, 0]}))
+
+        if isinstance(self.penalty, str) and path.values.size:
+            usual = np.geomspace(path.values[-1] ** 2 / 100, 100 * path.values[0] ** 2, _CANDIDATES)
+            choose = _CrossValidation(path, np.array(self.candidates or usual, dtype=float), self.penalty == "gcv")
+            return Rule(lambda y: aimed(path.coefficients(y, choose(y))), reads="observations")
+
+        penalty = 0.0 if isinstance(self.penalty, str) else self.penalty
+        # The statistic holds y's coordinates in an orthonormal basis of the columns, and the rule is linear in it.
+        basis = np.linalg.svd(model.design, full_matrices=False)[0].T
+        matrix = model.statistic(basis).T @ path.coefficients(basis, penalty)
+        bias = model.statistic(model.design.T) @ matrix - np.eye(matrix.shape[1])
+        variance = model.sd**2 * np.square(matrix).sum()
+
+        def risk(loss: Loss, theta: Array) -> Array | None:
+            weight = loss.squared_error_weight(len(bias)) if target.is_theta else None
+            return None if weight is None else weight * (squared_length(theta.reshape(-1, len(bias)) @ bias) + variance)
+
+        def bayes_risk(loss: Loss, prior: Any) -> float | None:
+            if (moments := prior.theta_moments()) is None or (
+                at_mean := risk(loss, np.full(len(bias), moments[0]))
+            ) is None:
+                return None
+            spread = np.sum(moments[1] * squared_length(bias)) * (loss.squared_error_weight(len(bias)) or 0)
+            return float(at_mean[0] + spread)
+
+        return Rule(lambda statistic: aimed((matrix.T @ statistic.T).T), risk=risk, bayes_risk=bayes_risk)
