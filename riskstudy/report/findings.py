@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 from scipy import special
 
@@ -55,8 +56,8 @@ class Findings:
                 alike[loss, left if len(left) < len(own) else ()] += own
         for (_, left), own in alike.items():
             if left:
-                names = words.estimators(self.layout, left, "or")
-                yield f"No rival is shown to dominate {names}{self._over_space(own)}."
+                verb = "is" if len(left) == 1 else "are"
+                yield f"Only {words.estimators(self.layout, left)} {verb} unbeaten{self._over_space(own)}."
             else:
                 yield f"No estimator is shown to dominate another{self._over_space(own)}."
 
@@ -78,7 +79,8 @@ class Findings:
         rows = rows_of(self.results, "best") if self.layout.priors and len(self.layout.estimators) > 1 else []
         for (prior,), under in grouped((row for row in rows if row["prior"]), ["prior"]).items():
             for leaders, own in _leaders(under, factors, "standing"):
-                yield f"With the prior {prior}, {self._lead(leaders)} the least Bayes risk{self._where(own, factors)}."
+                where = self._where(own, factors)
+                yield f"With the prior {words.named(prior)}, {self._lead(leaders)} the least Bayes risk{where}."
 
     def _lead(self, labels: Sequence[str]) -> str:
         return f"{words.estimators(self.layout, labels)} {'has' if len(labels) == 1 else 'are tied for'}"
@@ -88,9 +90,10 @@ class Findings:
         factors = factors_of(self.results, "regret", tuning=False)
         for own in grouped(rows, ["loss"]).values():
             row = max(own, key=lambda row: row["estimate"])
+            who, prior = words.named(row["estimator"]), words.named(row["prior"])
             yield (
                 f"The largest finite regret is {words.supported(row['estimate'], row['mcse'])[0]}: "
-                f"that of {row['estimator']} with the prior {row['prior']}{self._where([row], factors)}."
+                f"that of {who} with the prior {prior}{self._where([row], factors)}."
             )
 
     def _measured(self, measure: str) -> dict[Key, list[Row]]:
@@ -99,7 +102,7 @@ class Findings:
 
     def _at(self, row: Row) -> str:
         value, place = words.supported(row["estimate"], row["mcse"])[0], words.point(self.layout, row, self.factors)
-        return f"{value} at {place}" if place else value
+        return f"{value} ({place})" if place else value
 
     def coverage(self) -> Iterator[str]:
         """Who is shown to cover less than the nominal level, allowing for the number of points, and who is not."""
@@ -110,7 +113,7 @@ class Findings:
             if low := [row for row in own if row["estimate"] + reach * row["mcse"] < self.layout.level - 1e-9]:
                 worst = min(low, key=lambda row: row["estimate"])
                 share = f" at {len(low):,} of {len(own):,} points, as little as" if len(own) > 1 else ":"
-                yield f"{label} covers less than {nominal}{share} {self._at(worst)}."
+                yield f"{words.named(label)} covers less than {nominal}{share} {self._at(worst)}."
             elif own:
                 sound[self._where(own, self.factors)].append(label)
         for where, labels in sound.items():
@@ -118,9 +121,15 @@ class Findings:
             yield f"{words.estimators(self.layout, labels)} {verb} not shown to cover less than {nominal}{where}."
 
     def rejection(self) -> Iterator[str]:
+        """Each test's rate at the level where it is lowest, which is its size if the grid holds the null hypothesis."""
         for (label,), own in self._measured("rejection_rate").items():
-            low, high = (self._at(pick(own, key=lambda row: row["estimate"])) for pick in (min, max))
-            yield f"The rejection rate of {label} {f'is {low}' if low == high else f'runs from {low} to {high}'}."
+            x = max(self.layout.space, key=lambda name: len(distinct(own, name)), default="")
+            least = min(grouped(own, [x]).values(), key=lambda rows: fmean(row["estimate"] for row in rows))
+            low, high = (self._at(pick(least, key=lambda row: row["estimate"])) for pick in (min, max))
+            rate = f"is {low}" if low == high else f"runs from {low} to {high}"
+            top = max(own, key=lambda row: row["estimate"])
+            rate += f", and reaches {self._at(top)}" * (top not in least)
+            yield f"The rejection rate of {words.named(label)} {rate}."
 
     def troubles(self, status: str) -> Iterator[str]:
         """Where cells have this status."""

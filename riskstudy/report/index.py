@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from riskstudy.core.errors import InputError
-from riskstudy.report import words
 from riskstudy.report.page import PAGE, render
-from riskstudy.report.summary import findings
+from riskstudy.report.summary import headline
 from riskstudy.study.results import Results
 from riskstudy.study.storage import read_results
 
@@ -27,7 +26,7 @@ class Card(NamedTuple):
 def card_of(results: Results, folder: Path) -> Card:
     names = (*(results.layout.report.get("figures") or ()), *_COVERS)
     figure = next((name for name in names if (folder / "figures" / f"{name}.png").is_file()), None)
-    return Card(folder.name, results.layout.title or folder.name, words.printable(findings(results)[0]), figure)
+    return Card(folder.name, results.layout.title or folder.name, headline(results), figure)
 
 
 def check_index(folder: Path) -> None:

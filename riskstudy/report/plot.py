@@ -15,6 +15,7 @@ from typing import Any, Protocol
 from matplotlib.figure import Figure
 
 from riskstudy.report.figures import dominance, measures, overview, priors, replicates, risks
+from riskstudy.report.figures.belief import posterior as posterior
 from riskstudy.report.figures.catalogue import drawn
 from riskstudy.report.figures.view import View
 from riskstudy.study.results import Results

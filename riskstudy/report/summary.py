@@ -1,7 +1,7 @@
 """What a study found, in plain sentences. Nothing here loads matplotlib."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from riskstudy.report import words
 from riskstudy.report.findings import Findings
@@ -21,7 +21,7 @@ def findings(results: Results, room: int = 1) -> list[str]:
         (verdicts.sentences("cross"), 2, "dominance"),
         (verdicts.sentences("undecided"), 2, "dominance"),
         (found.minimax(), 3, "maximum_risk"),
-        (found.least_bayes_risk(), 4, "best"),
+        (found.least_bayes_risk(), 6, "best"),
         (found.regret(), 1, "regret"),
         (found.coverage(), 5, "measures"),
         (found.rejection(), 3, "measures"),
@@ -36,6 +36,13 @@ def findings(results: Results, room: int = 1) -> list[str]:
         if next(kind, None):
             more[f"{table}.csv"] = None
     return [*sentences, *[f"There is more in {words.listed(more)}."] * bool(more)] or [_no_findings(results)]
+
+
+def headline(results: Results) -> str:
+    """The one finding that says most: that somebody wins, where anybody does."""
+    found = Findings(results)
+    kinds = found.least_risk(), found.least_bayes_risk(), found.coverage(), found.minimax(), found.rejection()
+    return words.printable(next(chain(Verdicts(results).sentences("dominates"), *kinds), "") or findings(results)[0])
 
 
 def _no_findings(results: Results) -> str:

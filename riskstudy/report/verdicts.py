@@ -77,7 +77,7 @@ class Verdicts:
         needed = [row["replications_needed"] for row in rows]
         if verdict == "undecided" and all(map(math.isfinite, needed)):
             count = f"{max(needed):,.0f}" if max(needed) < 1e9 else f"{max(needed):.0e}"
-            text += f"; about {count} replications would settle it"
+            text += f"; about {count} replications might settle it"
         return text + "."
 
     def _crossings(self, rows: list[Row]) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
-from riskstudy.report.rows import Row, are_numbers, distinct, key_of
+from riskstudy.losses.base import Loss
+from riskstudy.report.rows import Row, are_numbers, distinct, grouped, key_of
 from riskstudy.study.layout import Layout
 
 _MOST_NAMED = 5
@@ -51,11 +52,11 @@ def supported(value: float, error: float) -> tuple[str, str]:
     mantissa, _, power = f"{error:.1e}".partition("e")
     places = mantissa.startswith("1") - int(power)
     size = math.floor(math.log10(max(abs(value), error)))
-    if -5 < size < 7:
+    if -6 < size < 7:
         first, second = (f"{round(x, places) + 0.0:.{max(places, 0)}f}" for x in (value, error))
     else:
         first, second = (f"{x / 10.0**size:.{max(places + size, 0)}f}e{size}" for x in (value, error))
-    return first, second
+    return first if value else "0", second
 
 
 def percent(share: float) -> str:
@@ -66,25 +67,30 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(items: Iterable[str], most: int | None = None, joiner: str = "and") -> str:
+def listed(items: Iterable[str], most: int | None = None) -> str:
     """ "a, b and c". Items that hold commas are parted by semicolons."""
     items = list(items)
     if most and len(items) > most + 1:
         items = [*items[:most], f"{len(items) - most:,} more"]
     if len(items) < 2:
         return "".join(items)
-    if len(items) > 2 and any(", " in item for item in items):
-        return f"{'; '.join(items[:-1])}; {joiner} {items[-1]}"
-    return f"{', '.join(items[:-1])} {joiner} {items[-1]}"
+    if len(items) > 2 and any(", " in re.sub(r'".*?"|\(.*?\)', "", item) for item in items):
+        return f"{'; '.join(items[:-1])}; and {items[-1]}"
+    return f"{', '.join(items[:-1])} and {items[-1]}"
 
 
-def estimators(layout: Layout, labels: Iterable[str], joiner: str = "and") -> str:
+def named(label: str) -> str:
+    """A label in a sentence, in quotes if it could be read as a list."""
+    return f'"{label}"' if re.search(r"[,;] | and | or ", re.sub(r"\(.*?\)", "", label)) else label
+
+
+def estimators(layout: Layout, labels: Iterable[str]) -> str:
     """Their names in the study's order, with a run of tuning values as "JS (c=0.5) to JS (c=2)"."""
     chosen, names = set(labels), []
     for (_, wanted), members in groupby(layout.families, lambda label: (layout.families[label], label in chosen)):
-        run = list(members) if wanted else []
+        run = list(map(named, members)) if wanted else []
         names += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else run
-    return listed(names, _MOST_NAMED, joiner)
+    return listed(names, _MOST_NAMED)
 
 
 def point(layout: Layout, row: Row, factors: Sequence[str]) -> str:
@@ -103,7 +109,10 @@ def span(layout: Layout, factor: str, values: Sequence[Any]) -> str:
         low, high = min(values), max(values)
         between = sum(low <= value <= high for value in layout.factors.get(factor, values))
         ends = f"{_name(layout, factor, low)} to {_name(layout, factor, high)}"
-        return f"{factor} {ends}" if between == len(values) else f"{len(values)} values of {factor} from {ends}"
+        if between == len(values):
+            return f"{factor} {ends}"
+        if len(values) > _MOST_NAMED + 1:
+            return f"{len(values)} values of {factor} from {ends}"
     return f"{factor} = {listed((_name(layout, factor, value) for value in values[:1000]), _MOST_NAMED)}"
 
 
@@ -114,15 +123,25 @@ def region(layout: Layout, rows: Sequence[Row], factors: Sequence[str]) -> str:
     levels = {name: distinct(points.values(), name) for name in factors}
     if math.prod(map(len, levels.values())) == len(points):
         return ", ".join(span(layout, name, values) for name, values in levels.items())
-    first, *rest = factors
-    if len(levels[first]) <= 12:
-        parts: dict[str, list[Any]] = {}
-        for value in levels[first]:
-            own = [row for row in points.values() if row[first] == value]
-            parts.setdefault(region(layout, own, rest), []).append(value)
-        if len(text := "; ".join(f"{span(layout, first, values)} with {at}" for at, values in parts.items())) < 130:
-            return text
-    return f"{len(points):,} combinations of {listed(factors)} (such as {point(layout, rows[0], factors)})"
+    # Factors that are crossed with all the rest can be named by themselves.
+    crossed = [
+        name
+        for name in factors
+        if len(grouped(points.values(), [other for other in factors if other != name])) * len(levels[name])
+        == len(points)
+    ]
+    first, *rest = tangled = [name for name in factors if name not in crossed] or factors
+    shared = "".join(f", {span(layout, name, levels[name])}" for name in factors if name not in tangled)
+    parts: dict[str, list[Any]] = {}
+    for value in levels[first] if len(levels[first]) <= 12 else ():
+        parts.setdefault(region(layout, [row for row in points.values() if row[first] == value], rest), []).append(
+            value
+        )
+    text = listed(f"({span(layout, first, values)}, {at})" for at, values in parts.items())
+    if not 0 < len(text) < 130:
+        count = len(grouped(points.values(), tangled))
+        text = f"{count:,} combinations of {listed(tangled)} (such as {point(layout, rows[0], tangled)})"
+    return text + shared
 
 
 def printable(text: str) -> str:
@@ -137,4 +156,5 @@ def measure_name(measure: str, capital: bool = True) -> str:
 
 def loss_name(loss: str) -> str:
     """ "squared loss", from a loss's label."""
+    loss = loss.replace("_", " ") if loss in Loss.catalogue() else loss
     return loss if "loss" in loss.casefold() or "score" in loss.casefold() else f"{loss} loss"

@@ -19,7 +19,8 @@ class Kind(NamedTuple):
 
 
 def _has_order(view: View) -> bool:
-    rows = view.rows("dominance")
+    labels = view.present(view.rows("dominance"), [])
+    rows = [row for row in view.rows("dominance") if row["estimator"] in labels and row["rival"] in labels]
     return len(distinct(rows, "estimator")) > 2 and not {"dominates", "better"}.isdisjoint(distinct(rows, "verdict"))
 
 

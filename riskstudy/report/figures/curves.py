@@ -19,6 +19,7 @@ from riskstudy.report.figures.view import MOST_ESTIMATORS, View
 from riskstudy.report.rows import NAN, Row, are_numbers, distinct, grouped
 
 _FLAGS = {"Infinite": "^", "Minus infinity": "v", "Failed": "x"}
+_EXACT: dict[str, Any] = {"color": "black", "linewidth": 0.45}
 _LANE = 0.055
 """The share of a panel's height that a row of flags takes."""
 
@@ -57,27 +58,25 @@ class Series:
 
     def __init__(self, look: str, rows: Sequence[Row], x: Sequence[float], total: int) -> None:
         self.look = look
-        self.flat = len(rows) < len(x)
-        """Whether it lacks the tuning factor that the curves run along."""
         order = np.argsort(x)
-        rows = [rows[0 if self.flat else place] for place in order]
+        rows = [rows[min(place, len(rows) - 1)] for place in order]  # One row makes a level line.
         self.x = np.array(x, dtype=float)[order]
         numbers = [[row.get(name, NAN) for name in ("estimate", "lower", "upper", "exact")] for row in rows]
         self.estimate, self.lower, self.upper, exact = np.array(numbers, dtype=float).T
         finite = np.isfinite(self.estimate)
-        self.exact = bool(finite.any() and np.isfinite(exact[finite]).all())
-        self.line = np.where(finite, exact if self.exact else self.estimate, np.nan)
+        self.exact = np.where(finite & np.isfinite(exact), exact, np.nan)
         self.open = finite & (self.upper == np.inf)
         failed = np.array([row.get("status") == "failed" for row in rows])
         flags = zip(_FLAGS, (self.estimate == np.inf, self.estimate == -np.inf, failed), strict=True)
         self.flags = {name: where for name, where in flags if where.any()}
         self.estimate = np.where(finite, self.estimate, np.nan)
+        self.line = self.estimate
+        """What the line passes through."""
         self.place, self.total = 0, total
 
 
 def draw(view: View, chart: Chart) -> Figure:
     x, notes = chart.x, list[str]()
-    tuning = x in view.layout.tuning
     lines = _lines(view, chart, notes)
     rows = [row for row in chart.rows if row["estimator"] in lines]
     panels = view.cut(rows, [name for name in chart.factors if name != x])
@@ -101,8 +100,13 @@ def draw(view: View, chart: Chart) -> Figure:
             if members := by_line.get((line,)):
                 at = [position[row[x]] for row in members if row[x] is not None] if x else [place]
                 series = Series(line[1], members, at or list(position.values()), len(names))
-                series.place, series.flat = place, series.flat and tuning
+                series.place = place
                 drawn[-1].append(series)
+    every = [series for own in drawn for series in own]
+    # Exact lines beside simulated ones would part curves that are the same.
+    exact = numeric and all((np.isnan(series.exact) == np.isnan(series.estimate)).all() for series in every)
+    for series in every if exact else ():
+        series.line, series.exact = series.exact, series.exact * NAN
     losses = [own[0].get("loss") for _, own in panels.parts]
     for panel, series_of, (_, own), loss in zip(sheet.panels, drawn, panels.parts, losses, strict=True):
         peers = [other for other, same in zip(drawn, losses, strict=True) if same == loss]
@@ -117,8 +121,8 @@ def draw(view: View, chart: Chart) -> Figure:
         if chart.extra:
             chart.extra(sheet, panel, own)
     keys = {name: view.key(look, numeric) for name, look in names} if x else {}
-    sheet.legend = keys | _keys(chart, drawn) | sheet.legend
-    sheet.notes[:0] = [*_reading(view, chart, drawn, numeric), *chart.notes, *notes]
+    sheet.legend = keys | _keys(chart, every, numeric) | sheet.legend
+    sheet.notes[:0] = [*_reading(view, chart, every, numeric, exact), *chart.notes, *notes]
     return sheet.finish(panels.heading(chart.title))
 
 
@@ -151,7 +155,14 @@ def _scale(view: View, sheet: Sheet, ax: Axes, chart: Chart, own: list[Series], 
     if log:
         broken = scales.set_scale(ax, side, curves)
         sheet.notes.append("The scale is logarithmic" + ", but linear next to zero" * broken + ".")
-    values = np.concatenate([*curves, *(s.line for s in shown), [] if chart.rule is None else [chart.rule]])
+    values = np.concatenate(
+        [
+            *curves,
+            *(s.line for s in shown),
+            *(s.exact for s in shown if chart.x),
+            [] if chart.rule is None else [chart.rule],
+        ]
+    )
     if not chart.x and not log and chart.rule is None:
         values = np.append(values, 0)  # A lollipop's length should mean something.
     bounds = np.concatenate([end for series in shown for end in (series.lower, series.upper)])
@@ -188,19 +199,26 @@ def _curves(view: View, panel: Panel, chart: Chart, own: list[Series], levels: l
         lower, upper = _clipped(series, ax.get_ylim())
         if (upper > lower).any():
             ax.fill_between(
-                series.x, lower, np.where(series.open, series.estimate, upper), color=colour, alpha=0.2, lw=0
+                series.x,
+                lower,
+                np.where(series.open, series.estimate, upper),
+                color=colour,
+                alpha=0.2 if len(own) < 7 else 0.1,
+                lw=0,
             )
         # A curve that later ones would hide is drawn wider, so that it shows on both sides of them.
-        grown = min(covered, 4)
-        wide = thick * (1 + 0.9 * grown)
+        grown = min(covered, 5)
+        wide = thick * (1 + 0.9 * grown**0.8)
         dashes = dashes if dashes == "-" else (0, tuple(length * thick / wide for length in dashes[1]))
         ax.plot(series.x, series.line, color=colour, linestyle=dashes, linewidth=wide, label=series.look)
+        if _has_exact(chart, series):
+            ax.plot(series.x, series.exact, zorder=2.2, label="exact", **_EXACT)
         step = max(1, len(series.x) // 6) if len(series.x) > 8 else 1
         marked = np.arange(len(series.x)) % step == series.place * max(1, step // series.total) % step
         alone = np.isnan(np.r_[np.nan, series.line[:-1]]) & np.isnan(np.r_[series.line[1:], np.nan])
         marked |= alone | series.open
         shown = series.x[marked], series.estimate[marked]
-        large = size * (1 + (0.5 if step == 1 else 0.2) * grown)
+        large = size * (1 + (0.5 if step == 1 else 0.15) * grown**0.8)
         ax.plot(*shown, linestyle="", markersize=large, zorder=2.5, **_markers(view, series))
         _bars(ax, series.x, lower, upper, colour, alone)
     _flag(view, ax, own)
@@ -288,8 +306,11 @@ def _lollipops(view: View, panel: Panel, chart: Chart, own: list[Series], names:
             ax.plot([0.96], series.x, linestyle="", transform=ax.get_yaxis_transform(), **style)
 
 
-def _keys(chart: Chart, drawn: list[list[Series]]) -> dict[str, Any]:
-    every = [series for own in drawn for series in own]
+def _has_exact(chart: Chart, series: Series) -> bool:
+    return bool(np.any(np.isfinite(series.exact) & (series.exact != chart.rule)))
+
+
+def _keys(chart: Chart, every: list[Series], numeric: bool) -> dict[str, Any]:
     keys = {
         f"{name} ": Line2D([], [], linestyle="", marker=marker, color=INK, mfc="white", mew=1.1)
         for name, marker in _FLAGS.items()
@@ -297,19 +318,19 @@ def _keys(chart: Chart, drawn: list[list[Series]]) -> dict[str, Any]:
     }
     if any(series.open.any() for series in every):
         keys["No upper bound (heavy tail) "] = Line2D([], [], **_arrow(INK, not chart.x) | {"markersize": 13})
+    if numeric and any(_has_exact(chart, series) for series in every):
+        keys["Exact "] = Line2D([], [], **_EXACT)
     if chart.rule_name:
         keys[f"{chart.rule_name} "] = Line2D([], [], color=INK, linewidth=0.8, linestyle=(0, (3, 2)))
     return keys
 
 
-def _reading(view: View, chart: Chart, drawn: list[list[Series]], numeric: bool) -> list[str]:
+def _reading(view: View, chart: Chart, every: list[Series], numeric: bool, exact: bool) -> list[str]:
     """How to read the marks."""
     if view.layout.method == "exact":
         return ["Computed exactly, with no simulation."]
-    exact = [series.exact for own in drawn for series in own if np.isfinite(series.line).any()]
-    if not numeric:
-        return [f"Bars are {chart.bands}."]
-    if not any(exact):
-        return [f"Shading shows {chart.bands}."]
-    where = "" if all(exact) else " where a formula is known"
-    return [f"Lines are exact{where}; markers are simulated, and shading shows their {chart.bands}."]
+    if not any((series.upper > series.lower).any() for series in every):
+        return []
+    if exact:
+        return [f"Lines are exact; markers are simulated, and shading shows their {chart.bands}."]
+    return [f"{'Shading shows' if numeric else 'Bars are'} {chart.bands}."]

@@ -131,7 +131,7 @@ def name_ticks(axis: Axis, length: float, names: Sequence[str]) -> None:
     size = points("xtick.labelsize")
     room, line = length / len(names), size * LEADING
     across = axis.axis_name == "x"  # type: ignore[attr-defined]
-    labels = [wrapped(name, room - line / 2, size, split_words=False) for name in names] if across else []
+    labels = [wrapped(name, room - line / 2, size, split_words=room > size / 8) for name in names] if across else []
     style: dict[str, Any] = {"rotation": 0}
     stride = 1
     if not across or any(width(label, size) > room - line / 2 or lines(label) > 3 for label in labels):

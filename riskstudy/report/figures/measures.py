@@ -92,8 +92,8 @@ def bias_variance(view: View) -> Figure:
     levels = distinct(rows, x) if x else [None]
     levels = sorted(levels) if x and are_numbers(levels) else levels
     if len(levels) > (most := min(max(_MOST_BARS // len(labels), 3), 7)):
-        notes.append(f"At {most} of the {len(levels)} values of {view.name(x or '')}.")
-        levels = [levels[round(place)] for place in np.linspace(0, len(levels) - 1, most)]
+        every, levels = levels, levels[:: math.ceil((len(levels) - 1) / (most - 1))]
+        notes.append(f"At {len(levels)} of the {len(every)} values of {view.name(x or '')}.")
     rows = [row for row in rows if row["estimator"] in labels and row.get(x or "") in levels]
     panels = view.cut(rows, [name for name in factors if name != x])
     wide = max(0.1 * len(levels) * (len(labels) + 1), 4.9 if len(panels.parts) == 1 else 2.15)
@@ -126,19 +126,21 @@ def _stack(
         at = np.array([levels.index(row[x]) + (place - (len(labels) - 1) / 2) * width if x else place for row in own])
         variance, squared = np.array([row["parts"] for row in own]).T
         total = variance + squared
-        for middle, joint, end in zip(at, np.minimum(variance, 1.08 * top), np.minimum(total, 1.08 * top), strict=True):
+        for middle, joint, end in zip(at, np.minimum(variance, 2 * top), np.minimum(total, 2 * top), strict=True):
             left, right = middle - 0.42 * width, middle + 0.42 * width
             for low, high, alpha in ((0, joint, 0.25), (joint, end, 1)) if np.isfinite(end) else ():
                 boxes.append([(left, low), (right, low), (right, high), (left, high)])
                 faces.append(to_rgba(colour, alpha))
                 edges.append(colour)
-        marks = np.nan_to_num(np.minimum(total, 1.08 * top)) + 0.05 * top
+        marks = np.minimum(total, 2 * top) + 0.05 * top
+        if (lost := np.isnan(total)).any():
+            ax.plot(at[lost], [0.04 * top] * lost.sum(), "x", color=colour, markersize=3.5)
         ax.plot(at, marks, linestyle="", marker=view.looks[label].marker, markersize=3.2, color=colour, label=label)
-        notes += ["Bars that pass the top of their panel's scale are cut off."] * bool((total > 1.08 * top).any())
-        notes += ["A failed, infinite or heavy-tailed cell has no bar."] * bool(np.isnan(total).any())
+        notes += ["A bar that reaches the top of its panel goes on beyond it."] * bool((total > 1.12 * top).any())
+        notes += ["A cross marks a failed, infinite or heavy-tailed cell."] * bool(np.isnan(total).any())
     ax.add_collection(PolyCollection(boxes, facecolors=faces, edgecolors=edges, linewidths=0.5))
     names = words.level_names(levels).values() if x else map(view.label, labels)
     panel.x_names, panel.x_label, panel.y_label = list(names), view.name(x or "Estimator"), "Mean squared error"
-    ax.set(xlim=(-0.5, len(panel.x_names) - 0.5), ylim=(0, 1.18 * top))
+    ax.set(xlim=(-0.5, len(panel.x_names) - 0.5), ylim=(0, 1.12 * top))
     ax.xaxis.grid(False)
     return notes

@@ -15,7 +15,6 @@ from riskstudy.report.figures.view import NothingToDraw, View
 from riskstudy.report.rows import NAN, Row, are_numbers, distinct, grouped, key_of
 from riskstudy.report.verdicts import crossing_points
 
-_PAIRED = "paired 95% bands, simultaneous over the parameter space"
 _CROSSING: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 7.5, "color": INK, "mfc": "none", "mew": 1}
 
 
@@ -62,7 +61,10 @@ def _draw_paired(view: View, chart: Chart, level: float) -> Figure:
             panel.ax.plot(found, [level] * len(found), zorder=3, label="crossings", **_CROSSING)
             sheet.legend["Crossing "] = Line2D([], [], **_CROSSING)
 
-    chart.rule, chart.bands = level, _PAIRED
+    chart.rule, chart.bands = (
+        level,
+        "paired 95% bands" + ", simultaneous over the parameter space" * bool(view.layout.space),
+    )
     chart.extra = mark_crossings if [chart.x] == view.layout.space else None
     return curves.draw(view, chart)
 

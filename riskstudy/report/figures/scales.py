@@ -15,7 +15,7 @@ _DWARFED = 30
 def by_ratios(levels: Sequence[float]) -> bool:
     """Whether these levels are more evenly spaced on a logarithmic axis."""
     x = np.sort(np.array(levels, dtype=float))
-    if len(x) < 3 or x[0] <= 0 or x[-1] < 10 * x[0]:
+    if len(x) < 3 or x[0] <= 0 or x[-1] < 8 * x[0]:
         return False
     steps, ratios = np.diff(x), np.diff(np.log(x))
     return bool(steps.std() / steps.mean() > 1.5 * ratios.std() / ratios.mean())
@@ -30,7 +30,7 @@ def peaks(curves: Sequence[Array]) -> list[float]:
 def dwarfed(curves: Sequence[Array], signed: bool) -> bool:
     """Whether a linear scale would flatten a curve. A few differences may well be close to zero."""
     sizes = peaks(curves)
-    return len(sizes) > 1 and sizes[-1] > _DWARFED * sizes[(len(sizes) - 1) // 2 if signed else 0]
+    return len(sizes) > 1 and sizes[-1] > _DWARFED * (4 * sizes[(len(sizes) - 1) // 2] if signed else sizes[0])
 
 
 def set_scale(ax: Axes, side: str, curves: Sequence[Array]) -> bool:
@@ -55,7 +55,7 @@ def set_limits(ax: Axes, side: str, values: Array, bounds: Array, below: float =
     positive = (ax.get_xscale() if side == "x" else ax.get_yscale()) == "log"
     values, bounds = (transform.transform(x[np.isfinite(x) & ((x > 0) | (not positive))]) for x in (values, bounds))
     low, high = (values.min(), values.max()) if values.size else (0.0, 1.0)
-    reach = max(high - low, 0.3 if positive else max(abs(low), abs(high))) or np.inf
+    reach = max(high - low, 0.5) if positive else 50 * max(abs(low), abs(high)) or np.inf
     low, high = max(bounds.min(initial=low), low - reach), min(bounds.max(initial=high), high + reach)
     extent = high - low if high - low > 1e-9 * max(abs(low), abs(high)) else 4 * (abs(high) or 1)
     extent /= 1 - below - above

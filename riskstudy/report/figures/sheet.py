@@ -147,7 +147,15 @@ class Sheet:
 
     def _lay_out(self, heading: str, note: str) -> None:
         zoom = math.sqrt(points("font.size") / 9)
-        usual = (4.9, 3.0) if self.count == 1 else (2.9, 1.9) if self._across < 3 else (2.15, 1.6)
+        usual = (
+            (4.9, 3.0)
+            if self.count == 1
+            else (2.9, 2.0)
+            if self._across < 3
+            else (2.3, 2.0)
+            if self.count < 7
+            else (2.15, 1.6)
+        )
         wide, high = least = self.panel or (zoom * usual[0], zoom * usual[1])
         least = least if self.rigid else (_LEAST_PANEL, _LEAST_PANEL)
         asked = self.options.size

@@ -139,6 +139,7 @@ class View:
 
         groups = sorted(grouped(rows, varying).values(), key=lambda own: [ranks[x].get(own[0][x], -1) for x in varying])
         last = len(names[varying[-1]]) if len(varying) > 1 else 0
+        last = 4 if last == 2 and len(groups) > 6 and len(groups) % 4 == 0 else last
         notes = []
         if len(groups) > MOST_PANELS:
             notes.append(f"The first {MOST_PANELS} of {len(groups):,} panels are shown.")
