@@ -1,14 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
-CONFIGS := $(if $(NAME),experiments/$(NAME).toml,$(wildcard experiments/*.toml))
+CONFIGS := $(if $(NAME),experiments/$(NAME).toml,experiments/stein.toml $(wildcard experiments/*.toml))
 
-.PHONY: help experiment test lint bench calibrate
+.PHONY: help experiment test lint bench calibrate docs
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
 
 experiment: .venv/runs ## Run every study in experiments/, or one with NAME=stein
-	@for config in $(CONFIGS); do $(BIN)/riskstudy run $$config || exit; done
+	@$(BIN)/riskstudy gallery $(CONFIGS)
 
 test: .venv/develops ## Run the tests
 	$(BIN)/python -m pytest -q -n auto
@@ -24,6 +24,9 @@ bench: .venv/develops ## Time everything against its baseline, or one area with 
 
 calibrate: .venv/develops ## Measure the coverage of bands and verdicts over many seeds (slow)
 	$(BIN)/python -m calibration $(NAME)
+
+docs: .venv/develops ## Write docs/reference.md from the classes
+	$(BIN)/python docs/make_reference.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "riskstudy needs Python 3.11 or later. Try: make PYTHON=python3.11")'

@@ -1,6 +1,7 @@
 """Every example in the docs runs, and every link within the project leads somewhere."""
 
 import re
+import runpy
 import shutil
 import tomllib
 from pathlib import Path
@@ -36,3 +37,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_reference_is_up_to_date():
+    written = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["reference"]()
+    assert written == (ROOT / "docs" / "reference.md").read_text(encoding="utf-8"), "run `make docs`"

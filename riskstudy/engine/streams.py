@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from riskstudy.core.randomness import reseedable
 from riskstudy.core.types import Array
 from riskstudy.models.noise import Noise, Variate
 
@@ -73,7 +74,7 @@ class _Window(Noise):
 
     def each_rng(self, name: str) -> Callable[[int], np.random.Generator]:
         seeds = self.of(Variate(f"seeds {name}", 4, lambda rng, size: rng.integers(2**64, size=size, dtype=np.uint64)))
-        rng = self.rng(name)
+        rng = reseedable()
         bits = rng.bit_generator
         words: dict[str, Array] = {}
         state = {**bits.state, "state": words}
