@@ -9,6 +9,7 @@ import typer
 from riskstudy import __version__
 from riskstudy.cli.check import check
 from riskstudy.cli.components import list_components
+from riskstudy.cli.fit import fit
 from riskstudy.cli.gallery import gallery
 from riskstudy.cli.new import new
 from riskstudy.cli.replay import replay
@@ -62,6 +63,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "gallery": gallery,
     "replay": replay,
     "summarise": summarise,
+    "fit": fit,
     "list": list_components,
 }
 for _name, _command in _COMMANDS.items():
