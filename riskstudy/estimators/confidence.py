@@ -87,8 +87,6 @@ class WaldInterval(Interval):
 class ZInterval(WaldInterval):
     """θ̂ ± z·se for a normal model with a known sd, where the coverage is exact."""
 
-    aliases = ("z_interval",)
-
     def rule(self, problem: Problem) -> Rule:
         require_known_variance(problem, "interval")
         return super().rule(problem)
@@ -96,8 +94,6 @@ class ZInterval(WaldInterval):
 
 class TInterval(Interval):
     """Student's interval x̄ ± t·s/√n for the mean of the observations."""
-
-    aliases = ("t_interval",)
 
     def rule(self, problem: Problem) -> Rule:
         tail = self._tail(problem)

@@ -1,6 +1,7 @@
 """Classical tests."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,8 +16,6 @@ from riskstudy.losses.zero_one import Hypothesis, at_most
 from riskstudy.models.binomial import Binomial
 from riskstudy.models.poisson import Poisson
 from riskstudy.posteriors.null import Null, ends
-
-_PARTS = frozenset({"p_value", "reject"})
 
 
 class NullTest(Estimator):
@@ -36,57 +35,67 @@ class NullTest(Estimator):
 
 
 class SignificanceTest(NullTest):
-    """A test that gives a p-value, and rejects when that is at most alpha."""
+    """A test that rejects when its p-value is at most alpha."""
 
     alpha: Probability | None = None
     """The significance level. The default is one minus the study's level."""
+    p_value: bool = False
+    """Give each p-value too, to keep or to score. Comparing with a critical value is several times faster."""
 
-    def _verdict(self, problem: Problem) -> Callable[[Array], Decision]:
-        alpha = self.alpha or 1 - problem.level
-        return lambda p_value: {"p_value": p_value, "reject": at_most(p_value, alpha)}
+    @property
+    def _gives(self) -> frozenset[str]:
+        return frozenset({"reject", "p_value"} if self.p_value else {"reject"})
+
+    def _alpha(self, problem: Problem) -> float:
+        return self.alpha or 1 - problem.level
+
+    def _verdict(self, problem: Problem, p_value: Array) -> Decision:
+        return {"reject": at_most(p_value, self._alpha(problem))} | ({"p_value": p_value} if self.p_value else {})
+
+    def _by_pivot(
+        self, problem: Problem, estimate: Array, se: Array, cdf: Callable[[Any], Any], quantile: Callable[[Any], Any]
+    ) -> Decision:
+        """The verdict from how many standard errors the estimate lies inside the null, which is negative outside."""
+        (low, high), (least, most) = ends(self._null(problem)), problem.target.limits
+        if low == high or least < low < high < most:
+            sides, inside = 2, np.minimum(high - estimate, estimate - low)
+        else:
+            sides, inside = 1, high - estimate if low <= least else estimate - low
+        if self.p_value:
+            return self._verdict(problem, np.minimum(sides * cdf(_in_errors(inside, se)), 1))
+        return {"reject": at_most(_in_errors(inside, se), quantile(self._alpha(problem) / sides))}
 
 
 @np.errstate(divide="ignore", invalid="ignore")
 def _in_errors(distance: Array, se: Array) -> Array:
-    """distance/se, where an estimate on the null is no evidence against it even if se is zero."""
-    return np.where((distance == 0) | np.isinf(se), 0, distance / se)
-
-
-def _doubled(above: Array, below: Array, null: tuple[float, float], limits: tuple[float, float]) -> Array:
-    """One p-value from the one-sided ones, against values above the null and against values below it."""
-    if null[0] <= limits[0] or null[1] >= limits[1]:
-        return above if null[0] <= limits[0] else below
-    return np.asarray(np.minimum(2 * np.minimum(above, below), 1))
+    """distance/se. An estimate on the null, or one whose error is infinite, is no evidence against it."""
+    ratio: Array = distance / se
+    return np.where((distance == 0) | np.isinf(se), 0, ratio) if np.isnan(ratio).any() else ratio
 
 
 class WaldTest(SignificanceTest):
     """Compares (g(θ̂) − null)/se with the standard normal, with se from the Fisher information at the MLE.
 
-    For an interval null it rejects far from the middle, so that its size is alpha at each end.
+    For a null with two finite ends it rejects far from the middle, so that its size is alpha at each end.
     """
 
     def rule(self, problem: Problem) -> Rule:
-        (low, high), verdict = ends(self._null(problem)), self._verdict(problem)
-        fit, (least, most) = with_standard_error(problem), problem.target.limits
+        (low, high), (least, most) = ends(self._null(problem)), problem.target.limits
+        fit = with_standard_error(problem)
 
         def decide(statistic: Any) -> Decision:
             estimate, se = fit(statistic)
-            if low == high:
-                return verdict(special.erfc(abs(_in_errors(estimate - low, se)) / np.sqrt(2)))
-            if low <= least or high >= most:
-                return verdict(special.ndtr(_in_errors(high - estimate if low <= least else estimate - low, se)))
+            if not least < low < high < most:
+                return self._by_pivot(problem, estimate, se, special.ndtr, special.ndtri)
             distance, half = abs(estimate - (low + high) / 2), (high - low) / 2
-            return verdict(
-                special.ndtr(_in_errors(half - distance, se)) + special.ndtr(_in_errors(-half - distance, se))
-            )
+            near, far = (special.ndtr(_in_errors(end - distance, se)) for end in (half, -half))
+            return self._verdict(problem, near + far)
 
-        return Rule(decide, gives=_PARTS)
+        return Rule(decide, gives=self._gives)
 
 
 class ZTest(WaldTest):
     """The z test, for a normal model with a known sd. It is the most powerful unbiased test of its null."""
-
-    aliases = ("z_test",)
 
     def rule(self, problem: Problem) -> Rule:
         require_known_variance(problem, "test")
@@ -99,16 +108,13 @@ class TTest(SignificanceTest):
     With two finite ends to the null, the p-value is twice the smaller one-sided one.
     """
 
-    aliases = ("t_test",)
-
     def rule(self, problem: Problem) -> Rule:
-        (low, high), verdict = ends(self._null(problem)), self._verdict(problem)
+        self._null(problem)
 
         def act(mean: Array, se: Array, df: int) -> Decision:
-            nearer = special.stdtr(df, _in_errors(np.minimum(high - mean, mean - low), se))
-            return verdict(_doubled(nearer, nearer, (low, high), problem.target.limits))
+            return self._by_pivot(problem, mean, se, partial(special.stdtr, df), partial(special.stdtrit, df))
 
-        return studentised(problem)(act, _PARTS)
+        return studentised(problem)(act, self._gives)
 
 
 class ExactTest(SignificanceTest):
@@ -120,11 +126,11 @@ class ExactTest(SignificanceTest):
     aliases: ClassVar[tuple[str, ...]] = ("binomial_test",)
 
     def rule(self, problem: Problem) -> Rule:
-        model, null, verdict = problem.model, self._null(problem), self._verdict(problem)
+        model, null = problem.model, self._null(problem)
         if not isinstance(model, Binomial | Poisson) or not problem.target.is_theta:
             raise InputError('this test is about θ in a binomial or Poisson model. Use "wald_test".')
-        limits = problem.target.limits
-        (low, high), n = np.clip(ends(null), *limits), model.n
+        least, most = problem.target.limits
+        (low, high), n = np.clip(ends(null), least, most), model.n
 
         def decide(x: Array) -> Decision:
             if isinstance(model, Poisson):
@@ -132,16 +138,18 @@ class ExactTest(SignificanceTest):
             else:
                 above, below = special.betainc(x, n - x + 1, high), special.betaincc(x + 1, n - x, low)
             above, below = np.where(x == 0, 1, above), np.where(x == model.largest_count, 1, below)
-            return verdict(_doubled(above, below, (low, high), limits))
+            if low <= least or high >= most:
+                return self._verdict(problem, above if low <= least else below)
+            return self._verdict(problem, np.minimum(2 * np.minimum(above, below), 1))
 
-        return Rule(decide, gives=_PARTS)
+        return Rule(decide, gives=self._gives)
 
 
 class LikelihoodRatioTest(SignificanceTest):
     """Compares twice the log likelihood ratio with χ² on one degree of freedom, for a point null about θ."""
 
     def rule(self, problem: Problem) -> Rule:
-        model, null, verdict = problem.model, self._null(problem), self._verdict(problem)
+        model, null = problem.model, self._null(problem)
         require_mle(model)
         if isinstance(null, tuple) or not problem.target.is_theta or len(model.parameters) > 1:
             raise InputError('this test is for a point null about a model\'s only parameter. Use "wald_test".')
@@ -150,6 +158,6 @@ class LikelihoodRatioTest(SignificanceTest):
         @np.errstate(all="ignore")
         def decide(statistic: Any) -> Decision:
             best, at_null = (model.log_likelihood(statistic, at) for at in (model.mle(statistic), {"theta": null}))
-            return verdict(special.erfc(np.sqrt(np.maximum(best - at_null, 0))))
+            return self._verdict(problem, special.erfc(np.sqrt(np.maximum(best - at_null, 0))))
 
-        return Rule(decide, gives=_PARTS)
+        return Rule(decide, gives=self._gives)

@@ -108,7 +108,9 @@ class Hypothesis(Loss):
         self._require_number(target)
         (least, most), (low, high) = target.limits, widened(self.null)
         if high < least or low > most or (low <= least and high >= most):
-            raise InputError(f"the null must be a part of the target's range, {least:g} to {most:g}, and not all of it.")
+            raise InputError(
+                f"the null must be a part of the target's range, {least:g} to {most:g}, and not all of it."
+            )
 
     def __call__(self, theta: Array, action: Array) -> Array:
         check_shapes(theta, action)
@@ -145,4 +147,6 @@ class Hypothesis(Loss):
 
 def at_most(values: Array, limit: float) -> Array:
     """1 where a value is at most `limit`, give or take rounding; 0 where it is above; NaN where it is NaN."""
-    return np.asarray(np.heaviside(limit + 1e-12 * abs(limit) - values, 1.0))
+    flags: Array = (values <= limit + 1e-12 * abs(limit)).astype(float)
+    flags[np.isnan(values)] = np.nan
+    return flags

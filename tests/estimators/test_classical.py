@@ -28,6 +28,10 @@ def decide(spec, model, data, target="theta", losses=("squared",)):
     return decided
 
 
+def p_values(spec, model, data):
+    return decide(spec | {"p_value": True}, model, data)["p_value"]
+
+
 def test_the_mle_of_a_function_is_the_function_of_the_mle():
     np.testing.assert_allclose(decide("mle", M.Binomial(n=20), COUNTS, "logit(theta)"), special.logit(COUNTS / 20))
     np.testing.assert_allclose(decide("mle", M.Normal(n=8), DATA, "sd**2"), DATA.var(axis=1))
@@ -110,16 +114,17 @@ def test_t_test_matches_scipy(null, side):
     expected = stats.ttest_1samp(DATA, 0.5, axis=1, alternative=side).pvalue
     for model in (M.Normal(n=8), M.Normal(n=8, sd=1)):
         found = decide({"use": "t_test", "alpha": 0.4}, model, DATA, losses=[{"use": "hypothesis", "null": null}])
-        np.testing.assert_allclose(found["p_value"], expected)
         np.testing.assert_array_equal(found["reject"], expected <= 0.4)
+        np.testing.assert_allclose(p_values({"use": "t_test", "null": null}, model, DATA), expected)
 
 
 @pytest.mark.parametrize(("null", "edge"), [(1, 1), ([-np.inf, 1], 1), ([1, np.inf], 1), ([0.5, 1], 1), ([1, 4], 1)])
 def test_the_z_test_has_its_size_at_the_edge_of_any_null(null, edge):
     data = edge + 2 * special.ndtri((np.arange(100_000) + 0.5) / 100_000)[:, None]
-    found = decide({"use": "z_test", "null": null}, M.Normal(n=1, sd=2), data)
+    spec, model = {"use": "z_test", "null": null}, M.Normal(n=1, sd=2)
+    found = decide(spec, model, data)
     assert found["reject"].mean() == pytest.approx(0.05, abs=2e-5)
-    np.testing.assert_array_equal(found["reject"], found["p_value"] <= 0.05)
+    np.testing.assert_array_equal(found["reject"], p_values(spec, model, data) <= 0.05)
 
 
 @given(st.integers(1, 60), st.floats(0.001, 0.999))
@@ -132,21 +137,21 @@ def test_the_exact_test_keeps_its_size_and_is_dual_to_clopper_pearson(n, null):
 
 
 def test_one_sided_exact_tests():
-    above = decide({"use": "binomial_test", "null": [0, 0.3]}, M.Binomial(n=20), COUNTS)
-    np.testing.assert_allclose(above["p_value"], stats.binom.sf(COUNTS - 1, 20, 0.3))
-    below = decide({"use": "exact_test", "null": [4, np.inf]}, M.Poisson(), COUNTS[:, None])
-    np.testing.assert_allclose(below["p_value"], stats.poisson.cdf(COUNTS, 4))
+    above = p_values({"use": "binomial_test", "null": [0, 0.3]}, M.Binomial(n=20), COUNTS)
+    np.testing.assert_allclose(above, stats.binom.sf(COUNTS - 1, 20, 0.3))
+    below = p_values({"use": "exact_test", "null": [4, np.inf]}, M.Poisson(), COUNTS[:, None])
+    np.testing.assert_allclose(below, stats.poisson.cdf(COUNTS, 4))
 
 
 def test_a_null_that_ends_where_the_range_ends_is_one_sided():
-    wald = decide({"use": "wald_test", "null": [0, 0.1]}, M.Binomial(n=20), np.array([3]))
-    assert wald["p_value"][0] == pytest.approx(stats.norm.sf(0.05 / np.sqrt(0.15 * 0.85 / 20)))
+    wald = p_values({"use": "wald_test", "null": [0, 0.1]}, M.Binomial(n=20), np.array([3]))
+    assert wald[0] == pytest.approx(stats.norm.sf(0.05 / np.sqrt(0.15 * 0.85 / 20)))
 
 
 def test_the_likelihood_ratio_test_is_the_g_test():
-    found = decide({"use": "likelihood_ratio_test", "null": 0.3}, M.Binomial(n=20), COUNTS)
+    found = p_values({"use": "likelihood_ratio_test", "null": 0.3}, M.Binomial(n=20), COUNTS)
     expected = stats.power_divergence([COUNTS, 20 - COUNTS], [[6], [14]], lambda_="log-likelihood").pvalue
-    np.testing.assert_allclose(found["p_value"], expected, rtol=1e-6)
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
