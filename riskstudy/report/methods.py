@@ -1,6 +1,7 @@
 """The methods section of a paper, written from the config in the order of Morris, White and Crowther (2019)."""
 
 import inspect
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,7 +26,7 @@ def methods(results: Results) -> dict[str, list[str]]:
         "Aims": [results.layout.report.get("aims") or _aims(results)],
         "Data generation": [_generation(results, config)],
         "Estimand": [f"The target was {_target(config['target'])}."],
-        "Methods": [_estimator(results, label, spec) for label, spec in config["estimators"].items()],
+        "Estimators": [_estimator(results, label, spec) for label, spec in config["estimators"].items()],
         "Performance measures": [_measures(results, config), _computation(results, config)],
         "Software": [f"The study was run with riskstudy {versions['riskstudy']}, on {others}.{seed}"],
     }
@@ -42,9 +43,9 @@ def _aims(results: Results) -> str:
 
 def _generation(results: Results, config: Mapping[str, Any]) -> str:
     layout = results.layout
-    said = [f"Data came from the model {_explained(Model, config['model'])}"]
+    said = [f"The model was {_explained(Model, config['model'])}"]
     if config["truth"]:
-        said.append(f"The true values were {_options(config['truth'])}.")
+        said.append(f"The true parameters were: {_options(config['truth'])}.")
     if layout.factors:
         spans = [_levels(results, name, config["grid"].get(name)) for name in layout.factors]
         crossed = "The factors, fully crossed, were" if len(spans) > 1 else "The one factor was"
@@ -73,7 +74,7 @@ def _target(spec: Any) -> str:
 def _estimator(results: Results, label: str, spec: Any) -> str:
     layout = results.layout
     oracle = any(layout.families[name] == label for name in layout.oracles)
-    return f"{label}: {_explained(Estimator, spec)}" + " It is an oracle, which sees the truth." * oracle
+    return f"{words.named(label)} is {_explained(Estimator, spec)}" + " It is an oracle, which sees the truth." * oracle
 
 
 def _measures(results: Results, config: Mapping[str, Any]) -> str:
@@ -128,11 +129,13 @@ def _computation(results: Results, config: Mapping[str, Any]) -> str:
 
 
 def _explained(kind: type[Component], spec: Any) -> str:
-    """A component with its options, then the first line of its description if it is built in."""
+    """A component with its options, then the first sentence of its description if it is built in."""
     use = spec.get("use") if isinstance(spec, Mapping) else spec
     known = kind.catalogue().get(str(use).casefold())
     line = " ".join((inspect.getdoc(known) or "").partition("\n\n")[0].replace("`", "").split()) if known else ""
-    return f"{_value(spec)}. {line}".strip()
+    sentence = re.split(r"(?<=\.) (?=[A-Z])", line)[0]
+    sentence = re.sub(r"^(The|An?|One|Its|Each) ", lambda match: match[0].lower(), sentence)
+    return f"{_value(spec)}: {sentence}" if sentence else f"{_value(spec)}."
 
 
 def _options(options: Mapping[str, Any]) -> str:

@@ -18,6 +18,7 @@ from riskstudy.report.figures import dominance, measures, overview, priors, repl
 from riskstudy.report.figures.belief import posterior as posterior
 from riskstudy.report.figures.catalogue import drawn
 from riskstudy.report.figures.view import View
+from riskstudy.report.shrinkage_plot import shrinkage as shrinkage
 from riskstudy.study.results import Results
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from riskstudy.report import words
 from riskstudy.report.rows import NAN, Key, Row, are_numbers, distinct, factors_of, grouped, key_of, rows_of
+from riskstudy.report.verdicts import crossing_points
 from riskstudy.study.results import Results
 
 MOST_ROWS = 1000
@@ -128,7 +129,8 @@ def _verdicts(results: Results) -> Iterator[PaperTable]:
     for (loss,), own in grouped(rows, ["loss"]).items():
         body = []
         for lead, row in zip(_stubs(own[:MOST_ROWS], [*factors, "estimator", "rival"]), own, strict=False):
-            verdict = row["verdict"] + (f" at {row['crossings']}" if row["crossings"] else "")
+            crossed = words.listed((f"{x:.3g}" for x in crossing_points(row)), 4)
+            verdict = row["verdict"] + (f" at {crossed}" if crossed else "")
             if math.isfinite(needed := row["replications_needed"]):
                 verdict += f" (needs {words.level(needed, 2)})"
             gaps = (

@@ -1,5 +1,6 @@
 """Small studies of every shape, each run once, and a check that a figure can be read."""
 
+from dataclasses import replace
 from functools import cache
 from itertools import combinations
 
@@ -146,8 +147,13 @@ def _results(name):
 
 @pytest.fixture(scope="session")
 def study():
-    """The results of a study of `STUDIES`, by its name."""
-    return _results
+    """The results of a study of `STUDIES`, by its name, with any keys of `[report]`."""
+
+    def results(name, **report):
+        found = _results(name)
+        return rs.Results(found.tables, replace(found.layout, report=found.layout.report | report), found.manifest)
+
+    return results
 
 
 @pytest.fixture(scope="session")

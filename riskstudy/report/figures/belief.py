@@ -91,7 +91,7 @@ def _density(sheet: Sheet, belief: Single, level: float, region: str) -> None:
         panel.ax.fill_between(x, density, where=inside, color=_COLOUR, alpha=0.22, linewidth=0)
         (line,) = panel.ax.plot(x, density, color=_COLOUR, label="density")
         sheet.legend = {"Density": line, name: Patch(color=_COLOUR, alpha=0.22, linewidth=0)}
-        if prior := _prior(belief):
+        if (prior := _prior(belief)) is not None:
             (sheet.legend["Prior"],) = panel.ax.plot(x, np.exp(prior.log_pdf(x)), color=theme.FAINT, linestyle="--")
         for value, mass in zip(values[masses > 0], masses[masses > 0], strict=True):
             label = f"Probability {mass:.3g} at {words.level(float(value))}"

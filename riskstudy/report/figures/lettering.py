@@ -1,6 +1,7 @@
 """Text that fits: measured, wrapped, and on ticks that never collide."""
 
 import math
+import re
 import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
@@ -41,10 +42,11 @@ def _advance(letter: str, families: tuple[str, ...]) -> float:
 
 def wrapped(text: str, inches: float, size: float, split_words: bool = True) -> str:
     text = " ".join(printable(text).split())
+    # "p = 3" and "N(0, 1)" stay on one line.
+    glued = re.sub(r" = |\([^()]{1,9}\)", lambda match: match[0].replace(" ", "\0"), text)
     fitted, letters = text, math.ceil(1.15 * len(text) * inches / max(width(text, size), 1e-9))
     while width(fitted, size) > inches and letters > 0:
-        # "p = 3" stays on one line.
-        fitted = textwrap.fill(text.replace(" = ", "\0=\0"), letters, break_long_words=split_words).replace("\0", " ")
+        fitted = textwrap.fill(glued, letters, break_long_words=split_words).replace("\0", " ")
         letters -= 1 + letters // 40
     return fitted
 
@@ -70,18 +72,18 @@ class Numbers(ticker.Formatter):
     def format_ticks(self, values: list[float]) -> list[str]:
         top = max(map(abs, values), default=0)
         values = [0.0 if self.even and abs(x) < 1e-12 * top else float(f"{x:.12g}") for x in values]
-        if self.even and 1e-3 <= top < 1e5:
+        if self.even and (1e-3 <= top < 1e5 or any(float(f"{x:.3e}") != x for x in values)):
             places = max(len(np.format_float_positional(x, trim="-").partition(".")[2]) for x in values)
             return [f"{x:.{places}f}".replace("-", "−") for x in values]
         powers = any(x and not 1e-4 <= abs(x) < 1e5 for x in values)
-        return [_number(x, powers, 12 if self.even else 4).replace("-", "−") for x in values]
+        return [_number(x, powers, self.even).replace("-", "−") for x in values]
 
 
-def _number(x: float, as_power: bool, digits: int) -> str:
+def _number(x: float, as_power: bool, even: bool) -> str:
     if not as_power or x == 0 or 0.1 <= abs(x) <= 100:
-        return np.format_float_positional(x, digits, fractional=False, trim="-")
-    mantissa, _, power = np.format_float_scientific(x, digits - 1, trim="-").partition("e")
-    return {"1": "", "-1": "-"}.get(mantissa, f"{mantissa}×") + "10" + str(int(power)).translate(_RAISED)
+        return np.format_float_positional(x, 4, fractional=False, trim="-")
+    mantissa, _, power = np.format_float_scientific(x, 3, trim="-").partition("e")
+    return (mantissa[:-1] if mantissa in ("1", "-1") and not even else f"{mantissa}×") + "10" + str(int(power)).translate(_RAISED)
 
 
 def number_ticks(axis: Axis, length: float, levels: Sequence[float] = (), floor: float = 0) -> None:
@@ -109,11 +111,12 @@ def number_ticks(axis: Axis, length: float, levels: Sequence[float] = (), floor:
         gaps = np.diff(transform.transform(np.array(ticks))) * length / extent
         return len(ticks) >= least and bool((2 * gaps >= np.add(room[1:], room[:-1])).all())
 
-    if 0 < len(levels) <= 7 and fit(ticker.FixedLocator(sorted(levels)), False, 1):
+    names = Numbers(even=False).format_ticks(list(levels[:8]))
+    if 0 < len(levels) == len(set(names)) <= 7 and fit(ticker.FixedLocator(sorted(levels)), False, 1):
         return
     if scale == "linear" or (scale == "log" and high < 4 * low):
         whole = len(levels) > 0 and all(float(x).is_integer() for x in levels)
-        for bins in (6, 5, 4, 3, 2, 1):
+        for bins in range(8 if length > 2.5 else 6, 0, -1):
             if fit(ticker.MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10], integer=whole), True, 1):
                 break
         return

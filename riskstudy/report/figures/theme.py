@@ -54,6 +54,7 @@ def settings(context: str, texts: Iterable[str], own_figure: bool = True) -> dic
     scale = 1.45 if context == "talk" else 1
     sizes = {"font.size": 9, "axes.labelsize": 9, "axes.titlesize": 9, "legend.fontsize": 8.5}
     sizes |= {"xtick.labelsize": 8, "ytick.labelsize": 8, "lines.linewidth": 1.4, "lines.markersize": 4.2}
+    sizes |= {"xtick.major.pad": 5, "ytick.major.pad": 4}
     return {
         **sns.axes_style("whitegrid"),
         **sns.plotting_context("paper"),
