@@ -22,10 +22,12 @@ _NAMES = {
     "bayes_factor": "posteriors.bayes_factors",
     "bayes_factor_bound": "posteriors.bayes_factor_bounds",
     "fit": "study.fit",
+    "least_favourable": "estimators.minimax.solve",
     "load": "study.study",
     "null_probability_bound": "posteriors.bayes_factor_bounds",
     "posterior": "posteriors.single",
     "read_results": "study.storage",
+    "sure": "analysis.sure",
 }
 __all__ = [*_MODULES, *_NAMES]
 

@@ -26,7 +26,7 @@ class Cells(Curve):
     @cached_property
     def sound(self) -> Array:
         """Which have a risk and an error that a verdict can rest on."""
-        return np.array([risk.status in _JUDGED for risk in self.risks]) & ~np.isnan(self.upper)
+        return np.array([risk.status in _JUDGED and risk.upper == risk.upper for risk in self.risks])
 
     @cached_property
     def groups(self) -> int:

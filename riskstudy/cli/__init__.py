@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from riskstudy import __version__
+from riskstudy.cli.challenge import challenge
 from riskstudy.cli.check import check
 from riskstudy.cli.components import list_components
 from riskstudy.cli.fit import fit
@@ -61,6 +62,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "run": run,
     "report": report,
     "gallery": gallery,
+    "challenge": challenge,
     "replay": replay,
     "summarise": summarise,
     "fit": fit,

@@ -36,6 +36,20 @@ COLUMNS: dict[str, dict[str, str]] = {
         "status": "text",
     },
     "prior_weights": {"prior": "text", "prior_weight": "number"},
+    "sure": {
+        **dict.fromkeys(("estimator", "loss"), "text"),
+        **dict.fromkeys(("estimate", "mcse"), "number"),
+        "replications": "count",
+        "risk_estimate": "number",
+        **dict.fromkeys(("verdict", "message"), "text"),
+    },
+    "challenge": {
+        **_PAIR,
+        "searched": "text",
+        "compared_at": "count",
+        **dict.fromkeys(("verdict", "attained_at"), "text"),
+        **dict.fromkeys(("estimate", "mcse", "lower", "upper"), "number"),
+    },
     "measures": {
         "estimator": "text",
         "measure": "text",

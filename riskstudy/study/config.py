@@ -59,6 +59,8 @@ class Config(Validated):
     """Labelled priors under which Bayes risk is computed."""
     regret: bool | None = None
     """Whether to run each prior's Bayes rule, unlisted, for the regret table. By default, only where it is quick."""
+    sure: bool = False
+    """For normal means, also check each risk against the mean of Stein's unbiased risk estimate."""
     estimators: dict[str, Any]
     """Labelled estimators."""
     report: ReportOptions = Field(default_factory=ReportOptions)

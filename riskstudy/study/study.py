@@ -13,6 +13,7 @@ from typing import Any
 from riskstudy import __version__
 from riskstudy.core.component import describe
 from riskstudy.core.errors import InputError, located
+from riskstudy.study.challenge import challenge_table
 from riskstudy.study.comparisons import comparison_tables
 from riskstudy.study.conclusions import conclusion_tables
 from riskstudy.study.config import Config, read_toml
@@ -26,6 +27,8 @@ from riskstudy.study.progress import Progress
 from riskstudy.study.replay import Replay
 from riskstudy.study.results import Results
 from riskstudy.study.storage import Reporter, write_results
+from riskstudy.study.sure_check import require_sure, sure_table
+from riskstudy.study.table import Table
 from riskstudy.study.tables import Run, failure_table, risk_table
 
 
@@ -41,6 +44,8 @@ class Study:
         with located(source.name) if source else nullcontext():
             self.config = Config(**keys)
             self.plan = Plan(self.config, source.parent if source else Path())
+            if self.config.sure:
+                require_sure(self.plan)
 
     def run(
         self,
@@ -67,6 +72,7 @@ class Study:
             "prior_weights": weights_table(run),
             "failures": failure_table(run),
             **({"estimates": estimates_table(run)} if self.config.keep else {}),
+            **({"sure": sure_table(run)} if self.config.sure else {}),
         }
         tables |= conclusion_tables(run, tables["dominance"])
         manifest = {
@@ -78,6 +84,12 @@ class Study:
         if out is not None:
             write_results(results, Path(out), report)
         return results
+
+    def challenge(self, workers: int | None = None, progress: bool = True) -> Table:
+        """Run the study, and search off its grid for true values at which a `dominates` verdict fails."""
+        with Progress(self.config.title or "Simulating", progress) as bar:
+            run = Run(self.plan, layout_of(self.plan), estimate(self.plan, workers, bar))
+        return challenge_table(run)
 
     def replay(
         self,

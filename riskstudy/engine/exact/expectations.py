@@ -111,12 +111,12 @@ class Expectations:
         self, names: list[Channel], centres: Array | None, sample: Sample, cells: Array
     ) -> tuple[list[Array], Array | float]:
         material = self._material(sample)
-        ends = {
+        ends: dict[Channel, Array] = {
             end: material.pop(end) - (0 if centres is None else centres[cells])
             for end in {"lower", "upper"} & {*material}
         }
         # Apart, so that coverage of the batch's mean estimate, which means nothing here, is not worked out.
-        channels = measures.ingredients(material) | measures.ingredients({**ends})
+        channels = measures.ingredients(material) | measures.ingredients(ends)
         blank = np.full(len(cells), np.nan)
         return [channels.get(name, blank) for name in names], sum((end > 0 for end in ends.values()), 0.0)
 
@@ -160,7 +160,7 @@ class Expectations:
             relative, panels = tolerances.get(id(axis), (0, 0))
             inner = partial(axis.average, inner, accuracy=Accuracy(relative + frame.noise, floors, panels))
         if len(integrals) == 2:
-            value, error = in_parts(partial(_settled, inner, *integrals), frame.start(self.cells), 1)
+            value, error = in_parts(partial(_settled, inner, integrals[0], integrals[1]), frame.start(self.cells), 1)
         else:
             value, error = inner(frame.start(self.cells))
         # Dividing by the integral of 1 cancels any error in the density's constant.

@@ -171,7 +171,8 @@ def _cuts(integrand: Integrand, panels: _Panels, wanted: Array) -> tuple[Array, 
     steps = abs(np.diff(panels.samples, axis=1))
     slopes = np.pad(steps / np.diff(nodes)[:, None], ((0, 0), (1, 1), (0, 0)))
     sudden = (slopes[:, 1:-1] > 4 * np.maximum(slopes[:, :-2], slopes[:, 2:])) & wanted[:, None]
-    rows = np.flatnonzero(sudden.any(axis=(0, 1)))
+    # In a narrow panel, too few bisections are left to tell a jump from a pole.
+    rows = np.flatnonzero(sudden.any(axis=(0, 1)) & (width > _NARROW))
     channel = sudden.any(axis=1).argmax(axis=0)[rows]
     node = (steps * sudden)[channel, :, rows].argmax(axis=1)
     ends = panels.low[rows] + width[rows] * nodes[[node, node + 1]]
@@ -192,7 +193,7 @@ def _narrow_to_jumps(integrand: Integrand, owner: Array, channel: Array, ends: A
     """Bisect the brackets in place. Those whose step neither fades (a steep slope) nor grows (a pole) are jumps."""
     rows = np.arange(len(owner))
     first = abs(values[1] - values[0])[channel, rows]
-    real = np.ones(len(owner), dtype=bool)
+    real, sizes = np.ones(len(owner), dtype=bool), abs(values).max(axis=0)
     while len(rows := rows[real[rows] & (np.ptp(ends[:, rows], axis=0) > _JUMP_WIDTH * (1 + abs(ends[0, rows])))]):
         middle = ends[:, rows].mean(axis=0)
         found = integrand.function(owner[rows], middle).value
@@ -201,7 +202,8 @@ def _narrow_to_jumps(integrand: Integrand, owner: Array, channel: Array, ends: A
         ends[nearer, rows], values[nearer, :, rows] = middle, found.T
         growth = steps.max(axis=0) / first[rows]
         real[rows] = (growth > 0.3) & (growth < 3) & np.isfinite(found).all(axis=0)
-    return real
+    # One channel may jump where another has a pole.
+    return real & ~((abs(values).max(axis=0) > 30 * sizes) & (sizes > 0)).any(axis=0)
 
 
 def _at_poles(integrand: Integrand, panels: _Panels) -> _Panels:

@@ -36,7 +36,7 @@ def _series(order: float) -> Array:
     scale, coefficients = max(order, 1), np.zeros(3 * _TERMS)
     for k, u in enumerate(_debye_polynomials()):
         powers = np.arange(k, 3 * k + 1, 2)
-        coefficients[powers] += u.coef[powers] * (order / scale) ** (powers - k) / scale**k
+        coefficients[powers] += u.coef[powers].astype(float) * (order / scale) ** (powers - k) / scale**k
     return coefficients
 
 

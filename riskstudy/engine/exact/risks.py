@@ -43,7 +43,7 @@ def exact_cells(job: Job) -> list[tuple[list[Risk], Tally]]:
     positions: dict[Contender, list[int]] = defaultdict(list)
     for position, cell in enumerate(job.cells):
         positions[cell.contender].append(position)
-    found = {}
+    found: dict[int, tuple[list[Risk], Tally]] = {}
     with steady_arithmetic():
         for contender, own in positions.items():
             found |= dict(zip(own, _of_contender(job, contender, own), strict=True))

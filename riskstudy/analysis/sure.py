@@ -1,0 +1,113 @@
+"""Stein's unbiased risk estimate for normal means (Stein, 1981).
+
+If y ~ N(θ, diag(sd²)) and δ is almost differentiable, E‖δ(y) − θ‖² is the mean of
+‖δ(y) − y‖² + 2·Σ sd_i²·∂δ_i/∂y_i − Σ sd_i², which holds no θ. The derivatives are central differences, so any rule
+will do. The identity fails for a rule that jumps, so jumps are looked for first.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.errors import InputError, located
+from riskstudy.core.types import Array
+from riskstudy.engine.apply import apply
+from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.prepare import prepare
+from riskstudy.engine.simulate import steady_arithmetic
+from riskstudy.engine.streams import Streams, piece_rows
+from riskstudy.estimators.base import Estimator
+from riskstudy.losses.distance import Squared
+from riskstudy.models.normal_means import NormalMeans
+from riskstudy.models.sphere import squared_length
+from riskstudy.models.target import Target
+
+_STEP = 1e-4
+"""In sds, as is the least jump."""
+_LEAST_JUMP = 1e-3
+_ZOOMS = 8
+_MOST_COORDINATES = 2048
+_PROBES_ON_ONE = 64
+
+
+class Stein:
+    """The estimate for one rule."""
+
+    def __init__(self, contender: Contender, model: NormalMeans) -> None:
+        self._contender, self._p = contender, model.p
+        self._sd = np.broadcast_to(np.asarray(model.sd, dtype=float), model.p)
+
+    def _decide(self, y: Array) -> Array:
+        """The estimates, with NaN where the rule fails."""
+        rule, estimates = self._contender.rule, np.full(y.shape, np.nan)
+        step = min(piece_rows(self._p), rule.batch or len(y))
+        for start in range(0, len(y), step):
+            part = np.asfortranarray(y[start : start + step])
+            decided = apply(rule, part, Streams("").window(0, len(part)), self._p)
+            estimates[start : start + step] = decided.parts.get("estimate", np.nan)
+        return estimates
+
+    def obstacle(self, y: Array, rng: np.random.Generator) -> str:
+        """Why the identity does not hold for this rule, judging by data near the rows of `y`; or nothing."""
+        rule, singularity = self._contender.rule, self._contender.singularity
+        if not rule.deterministic:
+            return "it is random, or sees the truth"
+        if singularity and singularity.pole.codimension <= 2:
+            return "it blows up where the data can come too close"
+        for row in y:
+            shift = self._sd * rng.standard_normal(self._p)
+            one = 6 * np.where(np.arange(self._p) == rng.integers(self._p), self._sd + abs(row) / 3, 0)
+            for start, end in ((0.05 * shift, 2 * row + 3 * shift), (row - shift, row + shift), (row - one, row + one)):
+                if self._jumps_between(start, end):
+                    return "it jumps"
+        return ""
+
+    def _jumps_between(self, start: Array, end: Array) -> bool:
+        """Zoom in on the roughest part of a segment. A corner fades as the steps shrink, and a jump does not."""
+        count, sizes = 65, []
+        for _ in range(_ZOOMS):
+            y = start + np.linspace(0, 1, count)[:, None] * (end - start)
+            bends = np.nan_to_num(abs(np.diff(self._decide(y) / self._sd, 2, axis=0)).max(axis=1))
+            worst = int(bends.argmax())
+            sizes.append(bends[worst])
+            if sizes[-1] < _LEAST_JUMP:
+                return False
+            start, end, count = y[worst], y[worst + 2], 18
+        # What keeps growing is a pole, as where James-Stein's centre lies on the segment.
+        return bool(sizes[-1] < 3 * sizes[-2])
+
+    def estimates(self, y: Array, probes: int, rng: np.random.Generator) -> Array:
+        """The estimate for each row of `y`.
+
+        With fewer `probes` than coordinates, the sum of derivatives is itself estimated without bias, along random
+        signs (Hutchinson, 1989).
+        """
+        exact, sd = probes >= self._p, self._sd
+        probes = min(probes, self._p)
+        slopes, step = np.zeros(len(y) * probes), piece_rows(self._p)
+        for start in range(0, len(slopes), step):
+            row, probe = np.divmod(np.arange(start, min(start + step, len(slopes))), probes)
+            signs = probe[:, None] == np.arange(self._p) if exact else rng.choice([-1.0, 1.0], (len(row), self._p))
+            way = sd * signs
+            change = self._decide(y[row] + _STEP * way) - self._decide(y[row] - _STEP * way)
+            slopes[start : start + step] = np.einsum("ij,ij->i", way, change) / (2 * _STEP)
+        divergence = slopes.reshape(len(y), probes).sum(axis=1) / (1 if exact else probes)
+        return np.asarray(squared_length(self._decide(y) - y) + 2 * divergence - sd @ sd)
+
+
+def sure(estimator: Any, data: Any, sd: Any = 1.0) -> float:
+    """Stein's unbiased estimate of the total squared error of `estimator` on one vector of normal means.
+
+    `estimator` is anything that `[estimators]` takes, and `sd` one number or one for each mean.
+    """
+    model = NormalMeans(p=max(np.size(np.asarray(data, dtype=object)), 1), sd=sd)
+    y = model.observed(data)
+    scenario, rng = Scenario(model, Target.parse("theta", model), (Squared(),)), np.random.default_rng(0)
+    with located("estimator"), steady_arithmetic():
+        stein = Stein(prepare(Estimator.parse(estimator), scenario, [{"theta": y[0]}]), model)
+        if reason := stein.obstacle(y, rng):
+            raise InputError(f"{reason}, so Stein's estimate does not hold for it. Simulate its risk instead.")
+        value = float(stein.estimates(y, model.p if model.p <= _MOST_COORDINATES else _PROBES_ON_ONE, rng)[0])
+        if not np.isfinite(value):
+            raise InputError("it gives no finite estimate on these data, or on some very near them.")
+    return value

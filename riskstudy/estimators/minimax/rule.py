@@ -1,0 +1,28 @@
+"""The minimax rule as an estimator."""
+
+from riskstudy.core.errors import InputError
+from riskstudy.estimators.base import Estimator, Problem, Rule
+from riskstudy.estimators.bayesian import Bayes
+from riskstudy.estimators.minimax.solve import solve
+from riskstudy.losses.base import Loss
+
+
+class Minimax(Estimator):
+    """The rule with the least maximum risk for a scalar θ in [low, high] (Wald, 1950).
+
+    It is the Bayes rule of a least favourable prior, which is found numerically. The model's sufficient statistic
+    must be one number, and the loss smooth and strictly convex.
+    """
+
+    low: float | None = None
+    """The least θ. By default, the end of the model's range."""
+    high: float | None = None
+    """The greatest θ."""
+    loss: Loss | None = None
+    """The loss whose risk it guards against. It may be left out when the study has just one."""
+
+    def rule(self, problem: Problem) -> Rule:
+        if self.loss is None and len(problem.losses) != 1:
+            raise InputError(f'the study has {len(problem.losses)} losses. Say which this is for, with loss = "…".')
+        loss = self.loss or problem.losses[0]
+        return Bayes(prior=solve(problem.target, loss, self.low, self.high).prior, loss=loss).rule(problem)
