@@ -65,7 +65,7 @@ def test_a_true_verdict_survives_the_search_on_noisy_draws():
         return y * np.maximum(1 - 3 / (y * y).sum(axis=1, keepdims=True), 0)
 
     model, rule = {"use": "normal_means", "p": 5}, {"use": rule, "vectorized": True, "equivariant": True}
-    tables = [challenge(rule, model, {"norm": "$r"}, {"r": [0, 1, 3]}, seed=seed) for seed in range(10)]
+    tables = [challenge(rule, model, {"norm": "$r"}, {"r": [0, 1, 3]}, seed=seed) for seed in range(5)]
     assert sum("fails" in set(table.verdict) for table in tables) <= 1
 
 

@@ -18,6 +18,8 @@ from riskstudy.engine.simulate import steady_arithmetic
 from riskstudy.engine.tally import Channel, Incidents, Sums, Tally
 
 _FORMULA_ERROR = 1e-9
+_ROUNDING = 1e-12
+"""A share of the risk that allows for the rounding of the rule and the loss."""
 _UNSETTLED = 0.05
 
 
@@ -96,6 +98,7 @@ def _integrated(work: Expectations, loss: int) -> list[Risk]:
         if lost > NEGLIGIBLE and not (work.contender.drop_failures and lost < 1 - NEGLIGIBLE):
             found.append(Risk("failed", 0, 1))
             continue
+        error += _ROUNDING * abs(mean)
         # An integral that is still this far from settled may have no value at all.
         error = np.inf if error > _UNSETTLED * abs(mean) + NEGLIGIBLE and not stated.penalty else error
         found.append(_risk(mean / (1 - lost), error / (1 - lost), stated.nonnegative))

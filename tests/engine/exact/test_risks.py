@@ -24,7 +24,7 @@ def risk(*arguments, **keys):
 
 def assert_bounds(row, value, width=1e-8):
     assert row.status == "ok"
-    assert row.lower - 1e-14 * value <= value <= row.upper + 1e-14 * value
+    assert row.lower <= value <= row.upper
     assert row.upper - row.lower <= width * value
 
 
