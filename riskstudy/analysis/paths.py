@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Path(NamedTuple):
         return {name: _rounded(value) for name, value in self.move(position).items()}
 
 
-def _rounded(value: object) -> object:
+def _rounded(value: Any) -> Any:
     if not _is_number(value):
         return value
     distinct, which = np.unique(np.asarray(value, dtype=float), return_inverse=True)
@@ -70,7 +70,7 @@ def paths(model: Model, truths: Sequence[Params], turn: bool) -> Iterator[Path]:
     last = len(truths) - 1
     yield Path("between", partial(_along, truths, free), np.linspace(0, last, min(4 * last + 1, _MOST_STOPS))[1:-1])
     # A grid of several factors has insides that the path from each point to the next does not enter.
-    points = np.array([np.concatenate([np.ravel(truth[name]) for name in free] or [[0]]) for truth in truths])
+    points = np.array([np.hstack([0, *(np.ravel(truth[name]) for name in free)]) for truth in truths])
     if np.linalg.matrix_rank(points - points[0], rtol=1e-6) > 1:
         for ends in (rng.choice(len(truths), 2, replace=False) for _ in range(_CHORDS)):
             yield Path("between", partial(_along, [truths[end] for end in ends], free), np.linspace(0, 1, 11)[1:-1])
@@ -81,7 +81,7 @@ def paths(model: Model, truths: Sequence[Params], turn: bool) -> Iterator[Path]:
             if parameter.high == np.inf and parameter.low <= 0:
                 yield from _vector_paths(truths[least], truths[greatest], name, rng, turn and parameter.low < 0)
             continue
-        span = float(np.ptp(sizes)) or abs(sizes[0]) or 1.0
+        span = float(np.ptp(sizes) or abs(sizes[0]) or 1)
         for start, end in ((least, parameter.low), (greatest, parameter.high)):
             if sizes[start] != end:
                 yield Path("beyond", partial(_outward, truths[start], name, parameter, end, span), _OUTWARD)

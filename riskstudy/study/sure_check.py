@@ -58,7 +58,8 @@ def _of_contender(run: Run, entries: list[Entry], reach: float) -> dict[Entry, t
     count = min(
         max(run.plan.config.replications, 32), _MOST_IF_SLOW if rule.looped or rule.batch else _MOST_REPLICATIONS
     )
-    step, rows = piece_rows(model.p), {}
+    step = piece_rows(model.p)
+    rows: dict[Entry, tuple[Any, ...]] = {}
     for entry in entries:
         risk, loss = run.outcome(entry).risks[position], run.layout.losses[position]
         if obstacle or risk.status != "ok":

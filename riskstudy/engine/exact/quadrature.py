@@ -203,7 +203,7 @@ def _narrow_to_jumps(integrand: Integrand, owner: Array, channel: Array, ends: A
         growth = steps.max(axis=0) / first[rows]
         real[rows] = (growth > 0.3) & (growth < 3) & np.isfinite(found).all(axis=0)
     # One channel may jump where another has a pole.
-    return real & ~((abs(values).max(axis=0) > 30 * sizes) & (sizes > 0)).any(axis=0)
+    return np.asarray(real & ~((abs(values).max(axis=0) > 30 * sizes) & (sizes > 0)).any(axis=0))
 
 
 def _at_poles(integrand: Integrand, panels: _Panels) -> _Panels:

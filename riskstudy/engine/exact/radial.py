@@ -16,7 +16,7 @@ from riskstudy.engine.exact.axes import Continuous, Inner, Points, rows_of
 from riskstudy.engine.exact.quadrature import Bounded, Integrand
 
 _ASYMPTOTIC_FROM = 30.0
-_TERMS = 11
+_TERMS = 14
 _NEAR_ZERO = np.array([-30, -21, -14, -9, -6, -4, -2.5, -1.5, -0.7]) + 0.0137042
 
 

@@ -37,10 +37,10 @@ def require_exact(scenario: Scenario, contender: Contender, truths: Sequence[Par
 
 def exact_risks(job: Job) -> list[list[Risk]]:
     """The risk of each cell under each loss. `lower` and `upper` bound the numerical error."""
-    return [risks for risks, _ in exact_cells(job)]
+    return [risks for risks, _ in exact_cells(job, measures=False)]
 
 
-def exact_cells(job: Job) -> list[tuple[list[Risk], Tally]]:
+def exact_cells(job: Job, measures: bool = True) -> list[tuple[list[Risk], Tally]]:
     """Each cell's risks, and a tally of its failures and of the means behind its measures."""
     positions: dict[Contender, list[int]] = defaultdict(list)
     for position, cell in enumerate(job.cells):
@@ -48,7 +48,7 @@ def exact_cells(job: Job) -> list[tuple[list[Risk], Tally]]:
     found: dict[int, tuple[list[Risk], Tally]] = {}
     with steady_arithmetic():
         for contender, own in positions.items():
-            found |= dict(zip(own, _of_contender(job, contender, own), strict=True))
+            found |= dict(zip(own, _of_contender(job, contender, own, measures), strict=True))
     return [found[position] for position in range(len(job.cells))]
 
 
@@ -71,7 +71,9 @@ def _risk(value: float, error: float, nonnegative: bool, exact: float = np.nan) 
     return Risk("ok" if error < np.inf else "heavy_tail", 0, 0, value, 0.0, lower, value + error, exact)
 
 
-def _of_contender(job: Job, contender: Contender, positions: list[int]) -> list[tuple[list[Risk], Tally]]:
+def _of_contender(
+    job: Job, contender: Contender, positions: list[int], measures: bool
+) -> list[tuple[list[Risk], Tally]]:
     scenario, rule = job.scenario, contender.rule
     work = Expectations(scenario, contender, [job.truths[job.cells[position].point] for position in positions])
     by_loss = [
@@ -81,7 +83,8 @@ def _of_contender(job: Job, contender: Contender, positions: list[int]) -> list[
         log = {("error", "it drew random numbers on some data, so it has no exact risk"): Incidents(1, 0)}
         return [([Risk("failed", 0, 1) for _ in by_loss], Tally(0, {}, log)) for _ in positions]
     all_sums: list[dict[Channel, Sums]] = [{} for _ in positions]
-    if not scenario.prior and (scenario.target.size is None or (rule.gives | work.gives) - {"estimate"}):
+    measurable = scenario.target.size is None or (rule.gives | work.gives) - {"estimate"}
+    if measures and measurable and not scenario.prior:
         # A formula may have given the risk where nothing can give the measures.
         with suppress(InputError):
             all_sums = work.measures()
