@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from riskstudy.core.randomness import seeded
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.decided import Decided, Note, ShapeError, checked_batch, checked_rows, message_of
 from riskstudy.estimators.base import Rule
+from riskstudy.models.batches import batch_of
 from riskstudy.models.noise import Noise
 
 _HOPELESS = 256
@@ -102,7 +103,7 @@ class _Call:
             return Decided(dict(result) if isinstance(result, Mapping) else {"estimate": result}, count, [])
 
         def run(rngs: Iterable[Any]) -> Any:
-            return rule.decide(_copy(self.data[rows]), **self._keywords(next(iter(rngs)), rows))
+            return rule.decide(_stacked(self.data[rows]), **self._keywords(next(iter(rngs)), rows))
 
         def each_rng(stream: str) -> Any:
             return lambda row: self.noise.rng(stream)
@@ -110,6 +111,22 @@ class _Call:
         parts = checked_batch(seeded(rule.function, each_rng, name, 1, run), count, self.size)
         first: Array = np.zeros(1, dtype=int)
         return Decided(parts, count, [Note("warning", message, first) for message in sorted(self._take_warnings())])
+
+
+def _stacked(batch: Array) -> Any:
+    """A copy of a batch. Data sets that are tuples or dicts become one tuple or dict, with a batch in each place."""
+    if batch.dtype == object and batch.ndim == 1:
+        kinds = set(map(type, batch))
+        if kinds == {tuple} and len(set(map(len, batch))) == 1:
+            return tuple(map(_place, zip(*batch, strict=True)))
+        if kinds == {dict} and len(set(map(frozenset, batch))) == 1:
+            return {key: _place([data[key] for data in batch]) for key in batch[0]}
+    return _copy(batch)
+
+
+def _place(values: Sequence[Any]) -> Any:
+    absent = any(value is None for value in values)
+    return _stacked(np.fromiter(values, dtype=object) if absent else batch_of(values))
 
 
 def _copy(value: Any, order: Any = "K") -> Any:

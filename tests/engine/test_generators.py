@@ -60,6 +60,22 @@ def test_data_of_any_form_reach_each_estimator_whole_and_unspoilt(form):
     assert abs(first.estimate - SLOPE_VARIANCE) < 4 * first.mcse
 
 
+@pytest.mark.parametrize("pack", [lambda x, y: (x, y), lambda x, y: {0: x, 1: y}])
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_a_vectorized_estimator_gets_a_batch_in_each_place_of_a_tuple_or_dict(pack, vectorized):
+    def generate(theta, rng, size=()):
+        x = rng.normal(size=(*np.atleast_1d(size).astype(int), 9))
+        return pack(x, theta * x + rng.normal(size=x.shape))
+
+    def slope(data):
+        return (data[0] * data[1]).sum(axis=-1) / (data[0] ** 2).sum(axis=-1)
+
+    model = {"use": generate, "vectorized": vectorized}
+    batch, each = run(model, {"batch": batched(slope), "each": slope}, replications=2000).risk.itertuples()
+    assert batch.estimate == pytest.approx(each.estimate)
+    assert abs(batch.estimate - 1 / 7) < 4 * batch.mcse
+
+
 def test_data_sets_of_random_size():
     risk = run(lambda theta, rng: rng.normal(theta, 1, rng.integers(1, 3)), {"mean": np.mean}, replications=3000).risk
     assert abs(risk.estimate[0] - 0.75) < 4 * risk.mcse[0]
@@ -179,7 +195,7 @@ def test_a_slip_in_a_generator_is_refused_before_the_run(slip, said):
         (lambda theta, rng: (X, rng.random(12) < theta), 1e-9),
         (lambda theta, rng: rng.normal(X, theta), 0),
         (batched(lambda theta, size, rng: rng.random((size, 2)) < theta), 0.002),
-        (batched(lambda theta, size, rng: rng.standard_cauchy((size, 2)) / theta), 0),
+        (batched(lambda theta, size, rng: rng.standard_cauchy((size, 2)) * np.inf), 0),
     ],
 )
 def test_certain_rare_or_infinite_data_are_no_slip(generate, theta):
