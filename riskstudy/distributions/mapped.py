@@ -107,8 +107,8 @@ class Mapped(Distribution):
             return direct
         low, high = self._land.values.min(axis=0), self._land.values.max(axis=0)
         unit = np.maximum(np.median(abs(self._land.values), axis=0), 1e-300)
-        ends = (np.arcsinh(np.nan_to_num(end / unit)) for end in (low, high))
-        found = unit * np.sinh(find_root(lambda step: self.cdf(unit * np.sinh(step)) - q, *ends, 1e-13))
+        low, high = (np.arcsinh(np.nan_to_num(end / unit)) for end in (low, high))
+        found = unit * np.sinh(find_root(lambda step: self.cdf(unit * np.sinh(step)) - q, low, high, 1e-13))
         for value, mass in zip(*self.atoms(), strict=True):
             below = self.cdf(value)
             found = np.where((mass > 0) & (below - mass <= q) & (q <= below), value, found)

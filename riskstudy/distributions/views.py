@@ -162,7 +162,7 @@ class Rows(_Of):
         whole, front = self._whole(x)
         layers = self._layers()
         spread = np.full((*front, layers.max(initial=0) + 1, *self.source.shape), 0.5)
-        spread[(..., layers, self.rows, *self._rest)] = whole
+        spread[self._place(layers, self.rows)] = whole
         return spread
 
     def _layers(self) -> Array:
@@ -171,18 +171,17 @@ class Rows(_Of):
         layers[order] = np.arange(len(order)) - np.searchsorted(self.rows[order], self.rows[order])
         return layers
 
-    @property
-    def _rest(self) -> tuple[slice, ...]:
-        return (slice(None),) * (len(self.source.shape) - 1)
+    def _place(self, *indices: Array) -> Any:
+        return (..., *indices, *[slice(None)] * (len(self.source.shape) - 1))
 
     def _from_inner(self, values: Array) -> Array:
-        return values[(..., self.rows, *self._rest)]
+        return np.asarray(values[self._place(self.rows)])
 
     def _ask(self, question: str, x: Values) -> Array:
         answer = getattr(self.source, question)
         if np.ndim(x) == 0:
             return self._from_inner(answer(x))
-        return np.asarray(answer(self._to_inner(x))[(..., self._layers(), self.rows, *self._rest)])
+        return np.asarray(answer(self._to_inner(x))[self._place(self._layers(), self.rows)])
 
     def cdf(self, x: Values) -> Array:
         return self._ask("cdf", x)

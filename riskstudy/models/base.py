@@ -9,6 +9,8 @@ from riskstudy.core.component import Component
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions.base import Distribution, Values
+from riskstudy.distributions.counts import Count
+from riskstudy.models.counting import likely_counts
 from riskstudy.models.noise import Noise, RandomNoise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.sphere import Sphere
@@ -92,6 +94,13 @@ class Model(Component):
 
     def outcomes(self, params: Params) -> tuple[Array, Array]:
         """For a count: consecutive values that hold all but a negligible tail, and their probabilities."""
+        law = self.count_law(params["theta"])
+        values = likely_counts(law)
+        probabilities = law.mass(values)
+        return values, probabilities / probabilities.sum()
+
+    def count_law(self, theta: Values) -> Count:
+        """The distribution of the statistic, if that is a count."""
         raise InputError(f"the {self.config_name()} model is not discrete.")
 
     def mle(self, statistic: Any) -> dict[str, Array]:

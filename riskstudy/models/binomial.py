@@ -9,7 +9,7 @@ from riskstudy.core.types import Array, Params
 from riskstudy.distributions import counts
 from riskstudy.distributions.base import Values
 from riskstudy.models.base import Conjugacy, Kernel, Model
-from riskstudy.models.counting import draw_counts, likely_counts
+from riskstudy.models.counting import draw_counts
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 
@@ -41,17 +41,11 @@ class Binomial(Model):
     def largest_count(self) -> float:
         return self.n
 
-    def _count(self, theta: Values) -> counts.Binomial:
+    def count_law(self, theta: Values) -> counts.Binomial:
         return counts.Binomial(self.n, theta)
 
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
-        return draw_counts(self._count, params["theta"], noise)
-
-    def outcomes(self, params: Params) -> tuple[Array, Array]:
-        law = self._count(params["theta"])
-        values = likely_counts(law)
-        probabilities = law.mass(values)
-        return values, probabilities / probabilities.sum()
+        return draw_counts(self.count_law, params["theta"], noise)
 
     def mle(self, statistic: Array) -> dict[str, Array]:
         return {"theta": statistic / self.n}
@@ -60,7 +54,7 @@ class Binomial(Model):
         return np.asarray(theta * (1 - theta) / self.n)
 
     def log_likelihood(self, statistic: Array, params: Params) -> Array:
-        return self._count(params["theta"]).log_pdf(statistic)
+        return self.count_law(params["theta"]).log_pdf(statistic)
 
     @np.errstate(divide="ignore")
     def information(self, params: Params) -> Array:
@@ -76,7 +70,7 @@ class Binomial(Model):
         return {"theta": (statistic[None] + 0.5) / (self.n + 1)}
 
     def observation(self, params: Params) -> counts.Binomial:
-        return self._count(params["theta"])
+        return self.count_law(params["theta"])
 
     def explaining(self, observation: Array) -> list[Array]:
         angle = np.arcsin(np.sqrt(np.clip(observation / self.n, 0, 1)))

@@ -66,7 +66,7 @@ class CustomModel(Model):
         options = dict(fields.pop("options", {}))
         if (likelihood := fields.pop("log_likelihood", options.pop("log_likelihood", None))) is not None:
             fields["likelihood"] = likelihood
-        super().__init__(**fields, options=options)
+        super().__init__(**fields | {"options": options})
 
     def __hash__(self) -> int:
         return hash(self.function.name)
@@ -193,7 +193,7 @@ class CustomModel(Model):
         options = {name: value for name, value in self._options.items() if self.likelihood.names(name)}
         if not names:
             raise InputError(
-                f"{self.likelihood!r} names none of the parameters. After the data, give it: {', '.join(self.parameters)}."
+                f"{self.likelihood!r} names no parameter. After the data, give it: {', '.join(self.parameters)}."
             )
         self.likelihood.check_call(1, options | dict.fromkeys(names))
         return names, partial(self.likelihood.call, **options)

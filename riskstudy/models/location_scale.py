@@ -96,10 +96,11 @@ class _Shifted(Model):
     @cached_property
     def _standard_information(self) -> float:
         """E[score²] for one observation at loc = 0 and scale = 1."""
+        invariant = "flat" if self.role == "loc" else "scale_invariant"
         if any(power <= 1.001 for _, power in self._moving_ends) or self._spiked:
             raise InputError(
                 f"this {self.config_name()} model has no Fisher information: the {self.family} density has an edge "
-                f'that moves with θ. Its non-informative prior is "{"flat" if self.role == "loc" else "scale_invariant"}".'
+                f'that moves with θ. Its non-informative prior is "{invariant}".'
             )
         standard = Named(self._law.standard)
         low, high = standard.support()

@@ -11,7 +11,7 @@ from riskstudy.core.types import Array, Params
 from riskstudy.distributions import counts
 from riskstudy.distributions.base import Values
 from riskstudy.models.base import Conjugacy, Kernel, Model
-from riskstudy.models.counting import draw_counts, likely_counts
+from riskstudy.models.counting import draw_counts
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 
@@ -42,13 +42,13 @@ class Poisson(Model):
     def largest_count(self) -> float:
         return np.inf
 
-    def _total(self, theta: Values) -> counts.Poisson:
+    def count_law(self, theta: Values) -> counts.Poisson:
         if np.max(theta, initial=0) * self.n > _LARGEST_MEAN:
             raise InputError(f"n·theta = {np.max(theta) * self.n:g} is too large. Keep it below {_LARGEST_MEAN:g}.")
         return counts.Poisson(self.n * theta)
 
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
-        return draw_counts(self._total, params["theta"], noise)
+        return draw_counts(self.count_law, params["theta"], noise)
 
     def complete(self, statistic: Array, noise: Noise, params: Params) -> Array:
         if self.n == 1:
@@ -57,12 +57,6 @@ class Poisson(Model):
 
     def statistic(self, data: Array) -> Array:
         return np.asarray(data.sum(axis=1))
-
-    def outcomes(self, params: Params) -> tuple[Array, Array]:
-        law = self._total(params["theta"])
-        values = likely_counts(law)
-        probabilities = law.mass(values)
-        return values, probabilities / probabilities.sum()
 
     def mle(self, statistic: Array) -> dict[str, Array]:
         return {"theta": statistic / self.n}

@@ -69,7 +69,7 @@ class Integrand:
     """How far out, and how close to zero, the density is ever evaluated."""
 
     def _least_gap(self, end: Array | float) -> Array:
-        return np.asarray(np.maximum(4 * np.spacing(abs(end)), 1 / self.reach))
+        return np.asarray(np.maximum(4 * np.spacing(np.abs(end)), 1 / self.reach))
 
     @cached_property
     @np.errstate(all="ignore")
@@ -113,7 +113,10 @@ class Integrand:
         """x, and the log density of u."""
         line = self.line[rows]
         if not any(line.finite):
-            return u, self.log_density(u, rows)
+            if abs(u).max(initial=0) <= self.reach:
+                return u, self.log_density(u, rows)
+            x = np.clip(u, -self.reach, self.reach)
+            return x, np.where(x == u, self.log_density(x, rows), -np.inf)
         x, log_slope, log_gap = line.unfold(u)
         low = line.low + self._least_gap(line.low) if line.finite[0] else -self.reach
         high = line.high - self._least_gap(line.high) if line.finite[1] else self.reach

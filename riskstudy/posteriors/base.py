@@ -160,6 +160,8 @@ class Updater:
     linear: Linear | None = None
     failure: str = IMPROPER
     """What a NaN row can mean."""
+    radial: Callable[[Array], Array] | None = None
+    """Maps ‖y‖ to the signed length of the posterior mean of θ along y, if that commutes with rotations."""
 
     @property
     def needs_rng(self) -> bool:

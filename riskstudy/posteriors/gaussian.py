@@ -30,7 +30,7 @@ class Gaussian(Solved):
         center, rows = self._law.center[:, part], self._law.root[:, part]
         if self.product.coordinates.sizes[name] is None:
             return families.Normal(center[:, 0], np.linalg.norm(rows[:, 0], axis=1) + 0 * center[:, 0])
-        return MultiNormal(center, np.linalg.qr(rows.transpose(0, 2, 1), mode="r").transpose(0, 2, 1))
+        return MultiNormal(center, np.asarray(np.linalg.qr(rows.transpose(0, 2, 1), mode="r")).transpose(0, 2, 1))
 
     def _free_points(self) -> Points:
         if self.only_number:

@@ -91,10 +91,10 @@ class _Unpacked(Model):
 class _Repacking(Independent):
     """A user's joint density of a vector, over its coordinates."""
 
-    model: _Unpacked
     whole: Independent
 
     def log_density(self, params: Params) -> Array:
+        assert isinstance(self.model, _Unpacked)
         return self.whole.log_density(self.model.packed(params))
 
 
@@ -127,7 +127,8 @@ class Repacked(Solved):
     def __init__(self, product: Product, update: Callable[[Product], Posterior]) -> None:
         super().__init__(product)
         self._numbers = update(unpacked(product))
-        assert isinstance(model := self._numbers.joint.model, _Unpacked)
+        model = self._numbers.joint.model
+        assert isinstance(model, _Unpacked)
         self._model = model
 
     def _free(self, name: str) -> Distribution:

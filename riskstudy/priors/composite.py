@@ -79,7 +79,7 @@ class Discrete(Prior):
 
 
 def _point_or_prior(value: Any) -> Any:
-    return Discrete(values=[value]) if isinstance(value, int | float) else value
+    return Discrete(values=(value,)) if isinstance(value, int | float) else value
 
 
 def _proper(prior: Prior, model: Model, name: str, low: float, high: float) -> Belief:

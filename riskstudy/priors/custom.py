@@ -150,7 +150,7 @@ class _Coupled(Independent):
                 for name, own in self.model.parameters.items()
             }
 
-        return noise.shared(self, lambda: blaming(self.prior.sampler or self.prior.function, make))
+        return dict(noise.shared(self, lambda: blaming(self.prior.sampler or self.prior.function, make)))
 
     def log_density(self, params: Params) -> Array:
         tails = {name: (own.size,) if own.size else () for name, own in self.model.parameters.items()}
