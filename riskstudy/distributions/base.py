@@ -185,7 +185,7 @@ class Distribution(ABC):
     def score(self, x: Values) -> Array:
         """The standard normal value with the same tail probabilities as x."""
         below = self.cdf(x)
-        return np.where(below < 0.5, special.ndtri(below), -special.ndtri(self.sf(x)))
+        return np.asarray(np.where(below < 0.5, special.ndtri(below), -special.ndtri(self.sf(x))))
 
     def at_score(self, score: Array) -> Array:
         tail = special.ndtr(-abs(score))

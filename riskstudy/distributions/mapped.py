@@ -85,7 +85,7 @@ class Mapped(Distribution):
     def _by_layer(self, answer: Callable[[Array], Array], y: Values) -> Array:
         whole = np.broadcast_to(y, np.broadcast_shapes(np.shape(y), self.shape))
         layers = [np.where(np.isnan(layer), np.nan, answer(layer)) for layer in whole.reshape(-1, *self.shape)]
-        return np.reshape(layers, whole.shape) + 0 * self._land.grid[0]
+        return np.asarray(np.reshape(layers, whole.shape) + 0 * self._land.grid[0])
 
     def _above(self, y: Array, strictly: bool) -> Array:
         start, end = self._land.above(y, strictly)
@@ -128,7 +128,7 @@ class Mapped(Distribution):
 
     def outline(self) -> Array:
         grid = self._land.values
-        return np.sort(grid[np.linspace(0, len(grid) - 1, 65).astype(int)], axis=0) + 0 * self._land.grid[0]
+        return np.asarray(np.sort(grid[np.linspace(0, len(grid) - 1, 65).astype(int)], axis=0) + 0 * self._land.grid[0])
 
     @cached_property
     def _spread(self) -> Array:

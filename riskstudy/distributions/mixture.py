@@ -142,7 +142,7 @@ class Mixture(_Mixed):
     def _each(self, question: str, *arguments: Values) -> Array:
         axis = -len(self.shape) - 1
         spread = [np.expand_dims(x, axis) if np.ndim(x) else x for x in arguments]
-        return np.moveaxis(getattr(self.components, question)(*spread), axis, 0)
+        return np.asarray(np.moveaxis(getattr(self.components, question)(*spread), axis, 0))
 
     def support(self) -> tuple[Values, Values]:
         low, high = (np.broadcast_to(end, self.components.shape) for end in self.components.support())

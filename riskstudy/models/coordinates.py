@@ -51,4 +51,4 @@ class Coordinates:
             for name, size in self.sizes.items()
             for coordinate in (np.moveaxis(params[name], -1, 0) if size else [params[name]])
         ]
-        return np.nan_to_num(np.stack(np.broadcast_arrays(*rows)), posinf=0, neginf=0)
+        return np.asarray(np.nan_to_num(np.stack(np.broadcast_arrays(*rows)), posinf=0, neginf=0))

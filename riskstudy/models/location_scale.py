@@ -79,7 +79,7 @@ class _Shifted(Model):
     def _spread_out(self, statistic: Array) -> Array:
         """The observations in rising order, (at most 64, batch), evenly thinned if there are more."""
         places = np.linspace(0, self.n - 1, min(self.n, _MOST_GUESSES)).round().astype(int)
-        return np.sort(statistic, axis=1).T[places]
+        return np.asarray(np.sort(statistic, axis=1).T[places])
 
     @cached_property
     def _ends(self) -> list[tuple[float, float]]:

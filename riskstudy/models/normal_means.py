@@ -48,7 +48,7 @@ class NormalMeans(Model):
         if sphere := self.sphere:
             return sphere.draw(noise, theta)
         errors: Array = noise.shared(self, lambda: np.asarray(self.sd) * noise.normal(self.p))
-        return theta + errors
+        return np.asarray(theta + errors)
 
     def mle(self, statistic: Array) -> dict[str, Array]:
         return {"theta": statistic}

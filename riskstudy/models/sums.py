@@ -20,7 +20,7 @@ def log_density_sum(family: Named, data: Array, loc: Values, scale: Values) -> A
     df = 1.0 if family.name == "cauchy" else family.standard.kwds["df"] if family.name == "t" else np.inf
     with np.errstate(all="ignore"):
         if df == np.inf:
-            return _by_point(_STANDARD.get(family.name, family.log_pdf), data, loc, scale, shape) - n * np.log(scale)
+            return np.asarray(_by_point(_STANDARD.get(family.name, family.log_pdf), data, loc, scale, shape) - n * np.log(scale))
         scale = scale * np.sqrt(df)
         if n > _SHORT or df > 1e3:
             logs = _by_point(_log1p_square, data, loc, scale, shape)
@@ -57,7 +57,8 @@ def _log_product(data: Array, loc: Values, scale: Values, shape: tuple[int, ...]
         factor *= factor
         factor += 1
         product *= factor
-    if (where := np.nonzero(product == np.inf))[0].size:
+    if (overflows := product == np.inf).any():
+        where = np.unravel_index(np.flatnonzero(overflows), shape)
         loc, scale = (np.broadcast_to(part, shape)[where] for part in (loc, scale))
         np.log(product, out=product)
         product[where] = _by_point(_log1p_square, data[where[-1]], loc, scale, where[0].shape)

@@ -175,7 +175,7 @@ class _Refinement:
         return owners[:-1][keep], edges[:-1][keep], np.diff(edges)[keep] / 2
 
     def _highest_moment(self, totals: Array) -> Array:
-        return np.where(self.order == 2, totals[2], totals[0])
+        return np.asarray(np.where(self.order == 2, totals[2], totals[0]))
 
     def _refine(self, new: tuple[Array, Array, Array], *probes: Array) -> tuple[Panels, Array, Array]:
         peak, totals = np.full(self.size, -np.inf), np.zeros((5, self.size))

@@ -58,9 +58,10 @@ def summit(function: PointFunction, guesses: Array) -> Summit:
         def moved(steps: Array, active: Array = active) -> Array:
             return np.asarray(point[:, None, active] + np.einsum("rij,jmr->imr", root[active], steps))
 
-        gradient, hessian, smooth = _derivatives(
-            lambda steps, active=active: no_nan(function(moved(steps), active)), height[active], dimension
-        )
+        def nearby(steps: Array, active: Array = active) -> Array:
+            return no_nan(function(moved(steps), active))
+
+        gradient, hessian, smooth = _derivatives(nearby, height[active], dimension)
         curvatures, axes = np.linalg.eigh(-hessian)
         turn = axes / np.sqrt(np.clip(abs(curvatures), 1e-4, 1e8))[:, None]
         slope = np.einsum("rji,rj->ri", turn, gradient)

@@ -159,4 +159,4 @@ class _Compound(Mixture):
         return self._ask("log_pdf", x)
 
     def _moment(self, terms: Array) -> Array:
-        return self.rule.average(terms) + 0 * self.law.median()
+        return np.asarray(self.rule.average(terms) + 0 * self.law.median())

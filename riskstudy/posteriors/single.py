@@ -1,12 +1,13 @@
 """The posterior of one observed data set, in plain numbers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
+from riskstudy.distributions.adaptive import expectation
 from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
 from riskstudy.models.target import Target
@@ -142,11 +143,9 @@ class Single:
             raise InputError(f"no highest-density region of {self.name} was found. Use interval().")
         return lists if self.size else lists[0]
 
-    def expect(self, function: Callable[[Array], Array], breaks: Sequence[float] = ()) -> Any:
-        """E function(X), for a NumPy function that acts on each number, and has no kink or jump but at `breaks`."""
-        return self._plain(
-            self.law.expect(function, breaks) if breaks else self.law.map(function).mean(), "such expectation"
-        )
+    def expect(self, function: Callable[[Array], Array]) -> Any:
+        """E function(X), for a NumPy function that acts on each number."""
+        return self._plain(expectation(self.law, function), "such expectation")
 
     def log_mgf(self, t: float) -> Any:
         """log E exp(tX)."""
@@ -160,8 +159,8 @@ class Single:
         parts = tuple(
             self._at(_numbers(part, "action")) + np.zeros(self.law.shape) for part in (action if several else [action])
         )
-        breaks = [*parts, *(loss.breaks(*parts) if hasattr(loss, "breaks") else ())]
-        value = self.law.expected_loss(loss, parts if several else parts[0], breaks)[0]
+        expected = loss.expected if hasattr(loss, "expected") else lambda law, action: law.expected_loss(loss, action)
+        value = expected(self.law, parts if several else parts[0])[0]
         if np.isnan(value):
             raise InputError(f"this loss has no finite expectation under {self.name}.")
         return float(value)

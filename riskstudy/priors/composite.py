@@ -25,7 +25,7 @@ def _shares(weights: Weights, count: int, name: str, things: str) -> Array:
         raise InputError(f"there are {count} {things} but {len(weights)} {name}. Give one for each.")
     if not sum(weights):
         raise InputError(f"the {name} are all zero. Make one positive.")
-    return np.array(weights) / sum(weights)
+    return np.asarray(np.array(weights) / sum(weights))
 
 
 def on_points(values: Array, probabilities: Array) -> Belief:
