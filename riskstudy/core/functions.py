@@ -1,20 +1,17 @@
 """Users' functions, given as objects or as "file.py:name"."""
 
-import hashlib
-import importlib.util
 import inspect
 import re
-import sys
 import traceback
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from pathlib import Path
-from types import ModuleType
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import PlainValidator
 
 from riskstudy.core.errors import InputError, unknown
+from riskstudy.core.workspace import Workspace, forget_files, workspace_at
 
 _REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
 
@@ -27,8 +24,10 @@ def names_function(value: object) -> bool:
 class UserFunction:
     """A user's function, with the name that it goes by in messages and in the keys of random streams."""
 
-    def __init__(self, call: Callable[..., Any], name: str, path: Path | None = None) -> None:
-        self.call, self.name, self.path = call, name, path
+    def __init__(
+        self, call: Callable[..., Any], name: str, path: Path | None = None, workspace: Workspace | None = None
+    ) -> None:
+        self.call, self.name, self.path, self.workspace = call, name, path, workspace
         self.draws_globally = False
         """Whether it has been seen to use NumPy's or Python's global generator."""
 
@@ -48,7 +47,9 @@ class UserFunction:
         return self.call(*arguments, **keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        rebuild = (_load, (self.path, self.name)) if self.path else (UserFunction, (self.call, self.name))
+        rebuild = (
+            (_load, (self.path, self.name, self.workspace)) if self.path else (UserFunction, (self.call, self.name))
+        )
         return *rebuild, {"draws_globally": self.draws_globally}
 
     def __repr__(self) -> str:
@@ -87,32 +88,24 @@ Function: TypeAlias = Annotated[UserFunction, PlainValidator(UserFunction.of)]
 """The annotation of an option that takes a function."""
 
 
-def _load(path: Path, name: str) -> UserFunction:
-    if not path.is_file():
+def _load(path: Path, name: str, workspace: Workspace | None = None) -> UserFunction:
+    if workspace is None and not path.is_file():
         raise InputError(f'there is no file "{path}". Put it beside the config, or correct the name.')
-    module = _import(path)
+    workspace = workspace or workspace_at(path.parent)
+    try:
+        module = workspace.load(path)
+    except (Exception, SystemExit) as error:
+        forget_files()
+        raise InputError(f"{_place_of(error, path, workspace)}: {type(error).__name__}: {error}") from None
     functions = {key: value for key, value in vars(module).items() if callable(value)}
     if name not in functions:
         raise unknown(f"function in {path.name} named", name, functions)
-    return UserFunction(functions[name], name, path)
+    return UserFunction(functions[name], name, path, workspace)
 
 
-def _import(path: Path) -> ModuleType:
-    """Run the file as a module, once for each version of its text."""
-    source = path.read_bytes()
-    name = f"_riskstudy_user_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
-    if name in sys.modules:
-        return sys.modules[name]
-    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None, origin=str(path)))
-    module.__file__ = str(path)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    sys.modules[name] = module
-    try:
-        exec(compile(source, path, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
-        del sys.modules[name]
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        line = frames[-1].lineno if frames else getattr(error, "lineno", "?")
-        raise InputError(f"{path.name}, line {line}: {type(error).__name__}: {error}") from None
-    return module
+def _place_of(error: BaseException, path: Path, workspace: Workspace) -> str:
+    """The last line of the user's own files that led to `error`."""
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    places += [(error.filename or "", error.lineno)] if isinstance(error, SyntaxError) else []
+    own = [(Path(file), line) for file, line in places if Path(file) in workspace.sources]
+    return f"{own[-1][0].name}, line {own[-1][1]}" if own else path.name
