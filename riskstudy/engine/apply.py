@@ -11,6 +11,7 @@ import numpy as np
 from riskstudy.core.randomness import seeded
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.decided import Decided, Note, ShapeError, checked_batch, checked_rows, message_of
+from riskstudy.engine.watch import Lost, watched
 from riskstudy.estimators.base import Rule
 from riskstudy.models.batches import batch_of
 from riskstudy.models.noise import Noise
@@ -63,7 +64,7 @@ class _Call:
         return messages
 
     def one_by_one(self, rngs: Iterable[Any]) -> Decided:
-        decide, needs, caught = self.rule.decide, self.rule.needs, self.caught
+        decide, needs, caught = watched(self.rule.decide), self.rule.needs, self.caught
         results: list[Any] = []
         rows: dict[tuple[str, str], list[int]] = defaultdict(list)
         keywords = (self._keywords(rng, row) for row, rng in enumerate(rngs)) if needs else rngs
@@ -71,7 +72,7 @@ class _Call:
             try:
                 results.append(decide(data_set, **extra) if extra else decide(data_set))
             except (Exception, SystemExit) as error:
-                rows["error", message_of(error)].append(len(results))
+                rows[_reason(error)].append(len(results))
                 results.append(None)
             if caught:
                 for message in self._take_warnings():
@@ -86,9 +87,9 @@ class _Call:
         except (Exception, SystemExit) as error:
             self.caught.clear()
             self._failures_alone += stop - start == 1
-            kind = "shape" if isinstance(error, ShapeError) else "error"
+            kind, message = ("shape", message_of(error)) if isinstance(error, ShapeError) else _reason(error)
             if stop - start == 1 or kind == "shape" or self._failures_alone >= _HOPELESS:
-                return Decided({}, stop - start, [Note(kind, message_of(error), np.arange(stop - start))])
+                return Decided({}, stop - start, [Note(kind, message, np.arange(stop - start))])
             middle = (start + stop) // 2
             return Decided.join([self.by_halves(start, middle), self.by_halves(middle, stop)])
         self._failures_alone = -np.inf
@@ -103,7 +104,7 @@ class _Call:
             return Decided(dict(result) if isinstance(result, Mapping) else {"estimate": result}, count, [])
 
         def run(rngs: Iterable[Any]) -> Any:
-            return rule.decide(_stacked(self.data[rows]), **self._keywords(next(iter(rngs)), rows))
+            return watched(rule.decide)(_stacked(self.data[rows]), **self._keywords(next(iter(rngs)), rows))
 
         def each_rng(stream: str) -> Any:
             return lambda row: self.noise.rng(stream)
@@ -127,6 +128,10 @@ def _stacked(batch: Array) -> Any:
 def _place(values: Sequence[Any]) -> Any:
     absent = any(value is None for value in values)
     return _stacked(np.fromiter(values, dtype=object) if absent else batch_of(values))
+
+
+def _reason(error: BaseException) -> tuple[str, str]:
+    return (error.kind, error.message) if isinstance(error, Lost) else ("error", message_of(error))
 
 
 def _copy(value: Any, order: Any = "K") -> Any:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from riskstudy.core.types import Params
@@ -82,6 +83,10 @@ class Contender:
     """Roughly how long a user's function takes on one data set."""
     sources: tuple[Any, ...] = ()
     """The estimator and the model that it assumes: what a cache must notice changes in."""
+    depends: tuple[Path, ...] = ()
+    """Files that its function reads."""
+    timeout: float | None = None
+    """The seconds that one call of its function may take."""
     tables: dict[Any, Any] = field(default_factory=dict)
     """On count data, its decisions for the counts seen so far."""
 
@@ -125,7 +130,7 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """Cells that share their noise. All have the same `block` and `grain`."""
+    """Cells that share their noise. All have the same `block`, `grain` and `timeout`."""
 
     scenario: Scenario
     truths: tuple[Params, ...]

@@ -1,5 +1,6 @@
 """Putting the results of a job's ranges together, in the one order that `simulate` uses."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from riskstudy.engine.scores import Scores
@@ -7,30 +8,68 @@ from riskstudy.engine.simulate import Span, steady_arithmetic
 from riskstudy.engine.tally import Tally
 
 
-class Ledger:
-    """Takes each span's results in any order, and joins neighbours as they meet, so that it stays small."""
+def root_of(block: int, total: int) -> Span:
+    """The smallest span of whole blocks that holds `total` replicates."""
+    return Span(0, max(block, 1 << (total - 1).bit_length()))
 
-    def __init__(self, block: int, total: int) -> None:
+
+def count_in(span: Span, total: int) -> int:
+    """How many of the span's replicates are below `total`."""
+    return min(span.size, total - span.start)
+
+
+def widest(spans: Iterable[Span]) -> tuple[Span, ...]:
+    """Those of `spans` that lie within no other, in order."""
+    chosen: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.size)):
+        if not chosen or span.start >= sum(chosen[-1]):
+            chosen.append(span)
+    return tuple(chosen)
+
+
+class Ledger:
+    """Takes each span's results in any order, and joins neighbours as they meet, so that it stays small.
+
+    A span that `total` cuts short is joined to no other until the end, since the rest also serve a longer run.
+    """
+
+    def __init__(self, block: int, total: int, root: Span | None = None) -> None:
         self.block, self.total = block, total
-        self._root = Span(0, max(block, 1 << (total - 1).bit_length()))
-        self._held: dict[Span, list[Any]] = {}
+        self._root = root or root_of(block, total)
+        self.held: dict[Span, list[Any]] = {}
+        self._missing = count_in(self._root, total)
 
     def add(self, span: Span, results: list[Any]) -> None:
-        while span != self._root:
-            sibling = Span(span.start ^ span.size, span.size)
-            if sibling.start < self.total and sibling not in self._held:
-                break
+        self._missing -= count_in(span, self.total)
+        while (sibling := Span(span.start ^ span.size, span.size)) in self.held:
             parent = Span(min(span.start, sibling.start), 2 * span.size)
-            if sibling.start < self.total:
-                other = self._held.pop(sibling)
-                pairs = zip(*((results, other) if span < sibling else (other, results)), strict=True)
-                results = [Scores.join(pair) if span.size < self.block else pair[0] + pair[1] for pair in pairs]
-            if parent.size == self.block:
-                with steady_arithmetic():
-                    results = [scores.tally() for scores in results]
-            span = parent
-        self._held[span] = results
+            if sum(parent) > self.total:
+                break
+            other = self.held.pop(sibling)
+            span, results = parent, self._joined(parent, *((results, other) if span < sibling else (other, results)))
+        self.held[span] = results
 
-    def finished(self) -> list[Tally] | None:
-        """Hands over each cell's tally of all the replicates, once every span is in."""
-        return self._held.pop(self._root, None)
+    @property
+    def complete(self) -> bool:
+        return not self._missing
+
+    def finished(self) -> list[Any]:
+        """Each cell's result on all the replicates, once every span is in. It is a tally, unless the root is small."""
+        return self._of(self._root)
+
+    def _of(self, span: Span) -> list[Any]:
+        if span in self.held:
+            return self.held[span]
+        half = span.size // 2
+        halves = [self._of(Span(start, half)) for start in (span.start, span.start + half) if start < self.total]
+        return self._joined(span, *halves)
+
+    def _joined(self, parent: Span, *halves: list[Any]) -> list[Any]:
+        if parent.size > self.block:
+            return halves[0] if len(halves) == 1 else [first + second for first, second in zip(*halves, strict=True)]
+        scores = [Scores.join(pieces) for pieces in zip(*halves, strict=True)]
+        if parent.size < self.block:
+            return scores
+        with steady_arithmetic():
+            tallies: list[Tally] = [each.tally() for each in scores]
+        return tallies

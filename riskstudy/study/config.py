@@ -13,6 +13,7 @@ from riskstudy.engine.job import Method
 from riskstudy.study.limits import MOST_REPLICATIONS
 from riskstudy.study.report_options import ReportOptions
 
+LEAST_TIMEOUT = 0.01
 Replications = Annotated[int, Field(ge=1, le=MOST_REPLICATIONS)]
 
 
@@ -47,6 +48,12 @@ class Config(Validated):
     """A condition on the factors. Cells where it is false are left out."""
     on_failure: Any = None
     """Where an estimator fails: "drop" those data sets, or name an estimator to fall back on."""
+    timeout: Annotated[float, Field(ge=LEAST_TIMEOUT)] | None = None
+    """The seconds that one call of a user's estimator may take, after which it counts as a failure."""
+    isolate: bool = False
+    """Run users' estimators only in worker processes, so that a crash is a failure. The command line's default."""
+    depends: Any = ()
+    """Files that users' functions read. A change in them is noticed, and they are sent to a cluster."""
     keep: Literal["estimates"] | None = None
     """Also save each replicate's estimates."""
     grid: dict[str, Any] = Field(default_factory=dict)

@@ -1,21 +1,33 @@
 """The risks of all a plan's cells: for a fixed number of replications, or until they are precise enough."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from riskstudy.engine.bands import risks
 from riskstudy.engine.formulas import with_formulas
-from riskstudy.engine.job import Job
+from riskstudy.engine.job import Contender, Job
+from riskstudy.engine.ledger import widest
 from riskstudy.engine.risk import Risk
+from riskstudy.engine.simulate import Span
 from riskstudy.engine.sobol import sobol_count
 from riskstudy.engine.tally import Channel, Sums, Tally
+from riskstudy.study.cache.cells import Cache
 from riskstudy.study.config import Config
 from riskstudy.study.jobs import Key, job_of, jobs_for
 from riskstudy.study.plan import Plan
 from riskstudy.study.progress import Progress
 from riskstudy.study.runner import Work, run_all
+from riskstudy.study.workers.actions import integrated
+from riskstudy.study.workers.cluster import Cluster
+from riskstudy.study.workers.pool import Pool, Task
 
 _FIRST_LOOK = 2**10
 """With `precision`, cells are looked at after this many replications, and after each doubling."""
+_MOST_HELD_BYTES = 2**26
 
 
 @dataclass(slots=True)
@@ -28,28 +40,111 @@ class Outcome:
     """Its failures, kept estimates, and the sums behind its measures."""
 
 
-def estimate(plan: Plan, workers: int | None, progress: Progress) -> dict[Key, Outcome]:
-    config = plan.config
-    most = _rounded(config, config.max_replications if config.precision else config.replications)
-    total = min(_FIRST_LOOK, most) if config.precision else most
-    works = {Work(job, total): keys for job, keys in jobs_for(plan.entries + plan.unlisted).items()}
-    outcomes: dict[Key, Outcome] = {}
-    while works:
-        progress.expect(sum(work.left * len(keys) for work, keys in works.items()))
-        later: dict[Work, list[Key]] = {}
-        for work, tallies in run_all(list(works), workers, progress.advance):
-            keys = works[work]
-            _record(outcomes, work.job, keys, tallies)
-            unsettled = [
-                (key, tally)
-                for key, tally in zip(keys, tallies, strict=True)
-                if total < most and not all(_precise(risk, config.precision or 0) for risk in outcomes[key].risks)
-            ]
-            if unsettled:
-                rest = [key for key, _ in unsettled]
-                later[Work(job_of(rest), min(2 * total, most), [tally for _, tally in unsettled])] = rest
-        works, total = later, min(2 * total, most)
+def estimate(
+    plan: Plan, progress: Progress, workers: int | None = None, scheduler: Any = None, cache_file: Path | None = None
+) -> dict[Key, Outcome]:
+    config, jobs = plan.config, jobs_for(plan.entries + plan.unlisted)
+    with ExitStack() as stack:
+        pool = stack.enter_context(
+            Pool(plan.name, workers, plan.isolated, jobs)
+            if scheduler is None
+            else Cluster(scheduler, plan.depends.all, progress.say)
+        )
+        cache = None
+        if cache_file:
+            cache = stack.enter_context(Cache(cache_file, plan.depends.files(config.depends), pool))
+            cache.identify(key for keys in jobs.values() for key in keys)
+        if config.method == "exact":
+            return _integrated(jobs, pool, cache, progress)
+        return _Simulation(config, pool, cache, progress).run(jobs)
+
+
+def _integrated(jobs: dict[Job, list[Key]], pool: Pool, cache: Cache | None, progress: Progress) -> dict[Key, Outcome]:
+    keys = [key for own in jobs.values() for key in own]
+    outcomes = {key: Outcome(*found) for key in keys if cache and (found := cache.exact(key))}
+    # One estimator's cells share their decisions, and those of different estimators share nothing.
+    groups: dict[tuple[Job, Contender], list[Key]] = defaultdict(list)
+    for job, own in jobs.items():
+        for key in own:
+            if key not in outcomes:
+                groups[job, key[1]].append(key)
+    chunks = list(groups.values())
+    progress.expect(len(keys))
+    progress.skip(len(outcomes))
+    for done in pool.each([Task(ticket, integrated, job_of(chunk)) for ticket, chunk in enumerate(chunks)]):
+        chunk = chunks[done.ticket]
+        outcomes |= {key: Outcome(*result) for key, result in zip(chunk, done.results, strict=True)}
+        if cache:
+            cache.keep_exact(chunk, done.results, done.seconds)
+        progress.advance(len(chunk))
     return outcomes
+
+
+class _Simulation:
+    def __init__(self, config: Config, pool: Pool, cache: Cache | None, progress: Progress) -> None:
+        self._pool, self._cache, self._progress, self._precision = pool, cache, progress, config.precision or 0
+        self._most = _rounded(config, config.max_replications if config.precision else config.replications)
+        self._outcomes: dict[Key, Outcome] = {}
+        self._unsettled: dict[Key, Tally] = {}
+
+    def run(self, jobs: dict[Job, list[Key]]) -> dict[Key, Outcome]:
+        total = min(_FIRST_LOOK, self._most) if self._precision else self._most
+        while jobs:
+            self._progress.expect(total * sum(map(len, jobs.values())))
+            for wave in self._waves(jobs, total):
+                for work, count, seconds in run_all(wave, self._pool):
+                    self._progress.advance(count * len(work.keys))
+                    self._take_stock(work, seconds)
+            rests = ([key for key in keys if key in self._unsettled] for keys in jobs.values())
+            jobs, total = {job_of(rest): rest for rest in rests if rest}, min(2 * total, self._most)
+        return self._outcomes
+
+    def _waves(self, jobs: dict[Job, list[Key]], total: int) -> Iterator[list[Work]]:
+        """The work to be done, in as few lots as will let what is known of it stay in memory."""
+        wave: list[Work] = []
+        held = 0
+        for job, keys in jobs.items():
+            before = self._cache.bytes_read if self._cache else 0
+            works = self._works(job, keys, total)
+            for work in works:
+                self._progress.skip((total - work.left) * len(work.keys))
+                if work.left:
+                    wave.append(work)
+                else:
+                    self._take_stock(work, 0)
+            if self._cache and any(work.left for work in works):
+                held += self._cache.bytes_read - before
+            if held > _MOST_HELD_BYTES:
+                yield wave
+                wave, held = [], 0
+        yield wave
+
+    def _works(self, job: Job, keys: list[Key], total: int) -> list[Work]:
+        """The job's cells, grouped by which of their replicates are known from the cache or from the last look."""
+        if not self._cache and not self._unsettled:
+            return [Work(job, keys, total, {})]
+        groups: dict[tuple[Span, ...], dict[Key, dict[Span, Any]]] = defaultdict(dict)
+        block = job.block
+        for key in keys:
+            known = self._cache.known(key, total) if self._cache else {}
+            if (earlier := self._unsettled.pop(key, None)) and earlier.count >= block:
+                known[Span(0, earlier.count)] = earlier
+            groups[widest(known)][key] = known
+        return [
+            Work(job_of(list(own)), list(own), total, {span: [known[span] for known in own.values()] for span in spans})
+            for spans, own in groups.items()
+        ]
+
+    def _take_stock(self, work: Work, seconds: float) -> None:
+        if self._cache:
+            self._cache.note(work, seconds)
+        if work.ledger.complete:
+            tallies = work.hand_over()
+            _record(self._outcomes, work.job, work.keys, tallies)
+            if work.total < self._most:
+                for key, tally in zip(work.keys, tallies, strict=True):
+                    if not all(_precise(risk, self._precision) for risk in self._outcomes[key].risks):
+                        self._unsettled[key] = tally
 
 
 def _rounded(config: Config, replications: int) -> int:

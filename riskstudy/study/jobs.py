@@ -1,10 +1,10 @@
 """Grouping a plan's cells into jobs, so that cells which can share their noise do."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import TypeAlias
 
-from riskstudy.engine.job import Cell, Contender, Job, Scenario
+from riskstudy.engine.job import Cell, Contender, Job
 from riskstudy.study.plan import Entry, Site
 
 Key: TypeAlias = tuple[Site, Contender]
@@ -19,13 +19,18 @@ _SLOW_BATCH = 0.25
 
 def jobs_for(entries: Iterable[Entry]) -> dict[Job, list[Key]]:
     """The jobs, each with the key of each of its cells."""
-    groups: dict[tuple[Scenario, int, int], list[Key]] = defaultdict(list)
-    shapes: dict[Contender, tuple[Scenario, int, int]] = {}
-    for site, contender in dict.fromkeys((entry.site, entry.contender) for entry in entries):
+    return jobs_of(dict.fromkeys((entry.site, entry.contender) for entry in entries))
+
+
+def jobs_of(keys: Iterable[Key]) -> dict[Job, list[Key]]:
+    groups: dict[Hashable, list[Key]] = defaultdict(list)
+    shapes: dict[Contender, Hashable] = {}
+    for key in keys:
+        scenario, contender = key[0].scenario, key[1]
         if contender not in shapes:
-            shapes[contender] = site.scenario, contender.block(site.scenario), contender.grain(site.scenario)
-        groups[shapes[contender]].append((site, contender))
-    return {job_of(keys): keys for group in groups.values() for keys in _chunks(group)}
+            shapes[contender] = scenario, contender.block(scenario), contender.grain(scenario), contender.timeout
+        groups[shapes[contender]].append(key)
+    return {job_of(chunk): chunk for group in groups.values() for chunk in _chunks(group)}
 
 
 def job_of(keys: list[Key]) -> Job:

@@ -1,5 +1,6 @@
 """From a config to the rows of its tables and the jobs that fill them. Every mistake surfaces here."""
 
+import uuid
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Params
+from riskstudy.core.workspace import forget_files
 from riskstudy.engine.exact import require_exact
 from riskstudy.engine.generator_trial import try_generator
 from riskstudy.engine.job import Contender, Scenario
@@ -20,11 +22,14 @@ from riskstudy.models.target import Target
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import bind
 from riskstudy.study.bayes_rules import bayes_rule
-from riskstudy.study.config import Config
+from riskstudy.study.config import LEAST_TIMEOUT, Config
+from riskstudy.study.depends import Depends
 from riskstudy.study.design import Design, Point, Rival, shown, values_at
 from riskstudy.study.limits import MOST_STORED, MOST_WIDTH, at_most
 from riskstudy.study.resolve import Resolver, true_values
 from riskstudy.study.template import factors_in, filled
+from riskstudy.study.workers.pool import session_here
+from riskstudy.study.workers.supervisor import call_apart
 
 T = TypeVar("T")
 
@@ -53,6 +58,13 @@ class Entry:
 class Plan:
     def __init__(self, config: Config, folder: Path) -> None:
         self.config, self.design = config, Design(config)
+        forget_files()
+        self.name = uuid.uuid4().hex
+        """Workers keep what they have loaded for as long as they serve the plan of this name."""
+        self.isolated = False
+        """Whether its cells must be run in worker processes."""
+        self.depends = Depends(folder)
+        self.depends.files(config.depends)
         self._resolver = Resolver(folder, config.seed)
         self._made: dict[Hashable, Any] = {}
         self._truths: dict[Scenario, list[Params]] = {}
@@ -191,6 +203,20 @@ class Plan:
         loss.check(target)
         return loss
 
+    def _prepared(self, arguments: tuple[Any, ...], has_function: bool, timeout: Any) -> Contender:
+        """`prepare(*arguments)`, which tries a user's function, and so is kept apart whenever the run would be."""
+        if timeout is not None and not has_function:
+            raise InputError('"timeout" is for your own functions. Remove it.')
+        if timeout is not None and (type(timeout) not in (int, float) or not LEAST_TIMEOUT <= timeout < 1e100):
+            raise InputError(f"timeout = {timeout!r} should be a number of seconds, {LEAST_TIMEOUT} or more.")
+        timeout = timeout or self.config.timeout
+        if not (has_function and (timeout or self.config.isolate)):
+            return prepare(*arguments)
+        self.isolated = True
+        contender: Contender = call_apart(prepare, arguments, timeout, session_here(self.name))
+        contender.timeout = timeout
+        return contender
+
     def _contender(self, rival: Rival, point: Point, scenario: Scenario) -> Contender:
         def make() -> Contender:
             with located(f'[estimators] "{rival.label}"'):
@@ -198,6 +224,7 @@ class Plan:
                 spec = filled(rival.spec, factors)
                 spec = dict(spec) if isinstance(spec, Mapping) else {"use": spec}
                 policy = spec.pop("on_failure", filled(self.config.on_failure, factors))
+                depends, timeout = self.depends.files(spec.pop("depends", ())), spec.pop("timeout", None)
                 assumed = fallback = None
                 if "model" in spec:
                     with located("model"):
@@ -206,7 +233,10 @@ class Plan:
                     with located('on_failure, which is "drop" or an estimator'):
                         fallback = self._resolver.component(Estimator, policy)
                 estimator = self._resolver.component(Estimator, spec)
-                contender = prepare(estimator, scenario, self._truths[scenario], assumed, fallback, policy == "drop")
+                arguments = estimator, scenario, self._truths[scenario], assumed, fallback, policy == "drop"
+                has_function = estimator.wraps_function or (fallback is not None and fallback.wraps_function)
+                contender = self._prepared(arguments, has_function, timeout)
+                contender.depends = depends
                 if scenario.method == "exact":
                     require_exact(scenario, contender, self._truths[scenario])
                 return contender

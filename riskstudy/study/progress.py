@@ -1,5 +1,6 @@
 """A progress bar that appears only in a terminal or a notebook, and only once a run has taken a while."""
 
+import sys
 import time
 from typing import Any, Self
 
@@ -8,9 +9,11 @@ _QUIET_SECONDS = 0.3
 
 class Progress:
     def __init__(self, title: str, show: bool) -> None:
-        self._title, self._show = title, show
+        self._title, self._show, self._speak = title, show, show
         self._started = time.perf_counter()
-        self._done = self._expected = 0.0
+        self.done = self.skipped = 0
+        """How much has been done in this run, and how much was known before."""
+        self._expected = 0
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -20,15 +23,23 @@ class Progress:
         if self._bar:
             self._bar.stop()
 
-    def expect(self, amount: float) -> None:
-        self._expected = self._done + amount
+    def expect(self, amount: int) -> None:
+        self._expected = self.done + amount
 
-    def advance(self, amount: float) -> None:
-        self._done += amount
+    def skip(self, amount: int) -> None:
+        self.skipped += amount
+        self._expected -= amount
+
+    def say(self, text: str) -> None:
+        if self._speak:
+            print(text, file=sys.stderr)
+
+    def advance(self, amount: int) -> None:
+        self.done += amount
         if self._show and not self._bar and time.perf_counter() - self._started > _QUIET_SECONDS:
             self._start()
         if self._bar:
-            self._bar.update(self._bar.task_ids[0], completed=self._done, total=self._expected)
+            self._bar.update(self._bar.task_ids[0], completed=self.done, total=self._expected)
 
     def _start(self) -> None:
         from rich import progress

@@ -1,89 +1,98 @@
-"""Running jobs, in this process or through joblib, in tasks of about half a second."""
+"""Running jobs in tasks of about half a second, and putting their results together."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from riskstudy.engine.job import Job
-from riskstudy.engine.ledger import Ledger
-from riskstudy.engine.simulate import Span, timed_task
+from riskstudy.engine.ledger import Ledger, count_in
+from riskstudy.engine.simulate import Span
 from riskstudy.engine.tally import Tally
+from riskstudy.study.jobs import Key
+from riskstudy.study.workers.actions import Reason, Stretch, not_run, simulated, why_given_up
+from riskstudy.study.workers.pool import Pool, Task
 
 _TASK_SECONDS = 0.5
-_PILOT_SECONDS = 0.15
-_WORTH_A_POOL = 3.0
-"""Starting workers takes about a second, so by default they start only with this many seconds of work left."""
+_LONGEST_TASK_SECONDS = 8.0
 
 
 class Work:
-    """A job to be run up to `total` replications, cut into tasks by how fast it has proved to be."""
+    """A job to be run up to `total` replications, cut into tasks by how fast it has proved to be.
 
-    def __init__(self, job: Job, total: int, earlier: list[Tally] | None = None) -> None:
-        self.job, self.total, self.ledger = job, total, Ledger(job.block, total)
-        self.next = 0
-        """The first replicate that has not been handed out."""
-        self.rate: float | None = None
-        """Seconds a replicate, in the latest task."""
-        if earlier and earlier[0].count >= job.block:
-            self.next = earlier[0].count
-            self.ledger.add(Span(0, self.next), earlier)
+    `known` holds its cells' results on the spans that need not be run.
+    """
+
+    def __init__(self, job: Job, keys: list[Key], total: int, known: Mapping[Span, list[Any]]) -> None:
+        self.job, self.keys, self.total = job, keys, total
+        self.ledger, self._grain = Ledger(job.block, total), job.grain
+        self.left = total - sum(count_in(span, total) for span in known)
+        """How many replicates have yet to be handed out."""
+        self.saved = set(known)
+        """The spans that a cache already has."""
+        self.seconds, self.timed = 0.0, 0
+        self._overhead = float("inf")
+        """The least that a task has cost beyond its estimators' calls."""
+        self._next, self._ahead = 0, sorted(known, reverse=True)
+        self._given_up: dict[int, Reason] = {}
+        self._trial_rate = sum(cell.contender.seconds for cell in job.cells) if self._grain == 1 else 0.0
+        for span, results in known.items():
+            self._file(span, results)
 
     @property
-    def left(self) -> int:
-        return max(self.total - self.next, 0)
+    def rate(self) -> float:
+        """Seconds a replicate, or 0 if that is not yet known."""
+        return self.seconds / self.timed if self.timed else self._trial_rate
 
-    def take(self) -> Span:
-        job, start = self.job, self.next
-        size, block = job.grain, job.block
-        rate = self.rate or (sum(cell.contender.seconds for cell in job.cells) if size == 1 else None)
-        while rate and start % (2 * size) == 0 and 2 * size * rate <= _TASK_SECONDS:
-            if size >= self.left or (size >= block and 2 * size > self.left):
+    def take(self) -> Stretch:
+        while self._ahead and self._ahead[-1].start == self._next:
+            self._next += self._ahead.pop().size
+        start, size, rate = self._next, self._grain, self.rate
+        to_end, room = self.total - start, self._ahead[-1].start - start if self._ahead else float("inf")
+        # Where a task costs much however short it is, a short one would look slow and never be lengthened.
+        allowed = max(_TASK_SECONDS, min(4 * self._overhead, _LONGEST_TASK_SECONDS) if self.timed and size == 1 else 0)
+        while rate and start % (2 * size) == 0 and 2 * size * rate <= allowed and 2 * size <= room:
+            if size >= to_end or (size >= self.ledger.block and 2 * size > to_end):
                 break
             size *= 2
-        self.next += size
-        return Span(start, size)
+        self._next += size
+        self.left -= min(size, to_end)
+        return Stretch(Span(start, size), self.total, dict(self._given_up))
+
+    def add(self, span: Span, results: list[Any], seconds: float) -> None:
+        count = count_in(span, self.total)
+        self.seconds, self.timed = self.seconds + seconds, self.timed + count
+        self._overhead = min(self._overhead, seconds - count * self._trial_rate)
+        self._file(span, results)
+
+    def _file(self, span: Span, results: list[Any]) -> None:
+        for position, result in enumerate(results):
+            if result.log and (reason := why_given_up(result.log)):
+                self._given_up[position] = reason
+        self.ledger.add(span, results)
+
+    def hand_over(self) -> list[Tally]:
+        """Each cell's tally, once the ledger is complete. One that was given up shows no sign of when that was."""
+        tallies = self.ledger.finished()
+        self.ledger.held.clear()
+        return [
+            not_run(self.total, self._given_up[position]) if position in self._given_up else tally
+            for position, tally in enumerate(tallies)
+        ]
 
 
-def run_all(
-    works: Sequence[Work], workers: int | None, advance: Callable[[float], None]
-) -> Iterator[tuple[Work, list[Tally]]]:
-    """Each work with its cells' tallies, as it finishes. `advance` is told the cell-replicates done."""
-    for position, span, results, seconds in _results(works, workers):
-        work = works[position]
-        count = min(span.size, work.total - span.start)
-        work.rate = seconds / count
-        work.ledger.add(span, results)
-        advance(count * len(work.job.cells))
-        if (tallies := work.ledger.finished()) is not None:
-            yield work, tallies
+def run_all(works: Sequence[Work], pool: Pool) -> Iterator[tuple[Work, int, float]]:
+    """Each time that a task's results have been added to a work: that work, and the task's replicates and seconds."""
 
-
-def _results(works: Sequence[Work], workers: int | None) -> Iterator[Any]:
-    def tasks() -> Iterator[tuple[int, Job, Span, int]]:
-        for position, work in enumerate(works):
+    def tasks() -> Iterator[Task]:
+        for ticket, work in enumerate(works):
             while work.left:
-                yield position, work.job, work.take(), work.total
+                yield Task(ticket, simulated, work.job, work.take())
 
-    pending = tasks()
-    if workers in (None, 1):
-        started = time.perf_counter()
-        next_look, done = _PILOT_SECONDS, 0
-        for task in pending:
-            yield timed_task(*task)
-            done += min(task[2].size, task[3]) * len(task[1].cells)
-            elapsed = time.perf_counter() - started
-            if workers is None and elapsed > next_look:
-                next_look = 1.2 * elapsed
-                if _seconds_left(works, elapsed / done) > _WORTH_A_POOL:
-                    break
-        else:
-            return
-    import joblib
+    def seconds_left() -> float:
+        """Jobs that have not started are taken to be as fast, cell for cell, as those that have."""
+        usual = sum(work.seconds for work in works) / max(sum(work.timed * len(work.keys) for work in works), 1)
+        return sum(work.left * (work.rate or usual * len(work.keys)) for work in works)
 
-    pool = joblib.Parallel(workers or -1, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-    yield from pool(joblib.delayed(timed_task)(*task) for task in pending)
-
-
-def _seconds_left(works: Sequence[Work], usual: float) -> float:
-    """A forecast, with `usual` seconds a cell and replicate for the jobs that have not started."""
-    return sum(work.left * (work.rate or usual * len(work.job.cells)) for work in works)
+    for ticket, stretch, results, seconds in pool.map(tasks(), seconds_left):
+        assert stretch
+        works[ticket].add(stretch.span, results, seconds)
+        yield works[ticket], count_in(stretch.span, stretch.total), seconds

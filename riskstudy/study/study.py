@@ -14,10 +14,12 @@ from riskstudy import __version__
 from riskstudy.core.component import describe
 from riskstudy.core.errors import InputError, located
 from riskstudy.study.challenge import challenge_table
+from riskstudy.study.columns import COLUMNS
 from riskstudy.study.comparisons import comparison_tables
 from riskstudy.study.conclusions import conclusion_tables
 from riskstudy.study.config import Config, read_toml
 from riskstudy.study.estimate import estimate
+from riskstudy.study.folder import Folder
 from riskstudy.study.kept import estimates_table
 from riskstudy.study.layout import layout_of
 from riskstudy.study.measures import measure_table
@@ -26,10 +28,12 @@ from riskstudy.study.prior_weights import weights_table
 from riskstudy.study.progress import Progress
 from riskstudy.study.replay import Replay
 from riskstudy.study.results import Results
-from riskstudy.study.storage import Reporter, write_results
+from riskstudy.study.storage import Reporter, store
 from riskstudy.study.sure_check import require_sure, sure_table
 from riskstudy.study.table import Table
 from riskstudy.study.tables import Run, failure_table, risk_table
+
+MOST_WORKERS = 1024
 
 
 class Study:
@@ -43,9 +47,8 @@ class Study:
         """The config file, which users' files are found beside."""
         with located(source.name) if source else nullcontext():
             self.config = Config(**keys)
-            self.plan = Plan(self.config, source.parent if source else Path())
-            if self.config.sure:
-                require_sure(self.plan)
+        self._folder = (source.parent if source else Path()).absolute()
+        self.plan = self._planned()
 
     def run(
         self,
@@ -53,17 +56,42 @@ class Study:
         out: str | PathLike[str] | None = None,
         progress: bool = True,
         *,
+        scheduler: Any = None,
         report: Reporter | None = None,
     ) -> Results:
-        """Estimate every risk. `out` is a folder to store the tables in.
+        """Estimate every risk. `out` is a folder to store the tables in, and a cache that later runs go on from.
 
         By default, work starts in this process and spreads to every core only if enough is left to gain from it.
+        `scheduler` sends it to Dask instead: an address, a client or a cluster. `report(results, folder)` writes
+        more files to store with the tables.
         """
-        if workers is not None and (type(workers) is not int or workers < 1):
-            raise InputError(f"workers = {workers!r} should be a whole number, 1 or more. Leave it out to use all.")
+        if workers is not None and (type(workers) is not int or not 1 <= workers <= MOST_WORKERS):
+            raise InputError(
+                f"workers = {workers!r} should be a whole number from 1 to {MOST_WORKERS:,}. Leave it out to use all."
+            )
+        if workers is not None and scheduler is not None:
+            raise InputError("a cluster has its own workers. Give one of workers and scheduler.")
+        if self.plan.depends.changed:  # What was read from them may be held in a module.
+            self.plan = self._planned()
+        if out is None:
+            return self._results(workers, scheduler, progress, None)
+        with Folder(Path(out)) as folder:
+            folder.check_free([*(f"{name}.csv" for name in COLUMNS), *(["report.html"] if report else [])])
+            results = self._results(workers, scheduler, progress, folder.private / "cache.sqlite")
+            store(results, folder, report)
+        return results
+
+    def _planned(self) -> Plan:
+        with located(self.source.name) if self.source else nullcontext():
+            plan = Plan(self.config, self._folder)
+            if self.config.sure:
+                require_sure(plan)
+        return plan
+
+    def _results(self, workers: int | None, scheduler: Any, progress: bool, cache_file: Path | None) -> Results:
         start = time.perf_counter()
         with Progress(self.config.title or "Simulating", progress) as bar:
-            run = Run(self.plan, layout_of(self.plan), estimate(self.plan, workers, bar))
+            run = Run(self.plan, layout_of(self.plan), estimate(self.plan, bar, workers, scheduler, cache_file))
         tables = {
             "risk": risk_table(run, bayes=False),
             "bayes_risk": risk_table(run, bayes=True),
@@ -79,11 +107,9 @@ class Study:
             "config": describe(dict(self.config) | {"report": run.layout.report}),
             "versions": _versions(),
             "timings": {"run_seconds": round(time.perf_counter() - start, 3)},
+            "work": {"computed": bar.done, "reused": bar.skipped},
         }
-        results = Results(tables, run.layout, manifest)
-        if out is not None:
-            write_results(results, Path(out), report)
-        return results
+        return Results(tables, run.layout, manifest)
 
     def challenge(self, workers: int | None = None, progress: bool = True) -> Table:
         """Run the study, and search off its grid for true values at which a `dominates` verdict fails."""

@@ -1,0 +1,1 @@
+"""Work that has been done, stored by what it depends on."""

@@ -1,0 +1,58 @@
+"""The engine's records as bytes: a line of JSON, and then their arrays. Reading them back runs no code."""
+
+import json
+import math
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from riskstudy.engine.risk import Checkpoint, Risk
+from riskstudy.engine.scores import Scores
+from riskstudy.engine.tally import Incidents, Moments, Sums, Tally
+
+_RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Checkpoint, Incidents, Moments, Risk, Scores, Sums, Tally)}
+_FIELDS = {kind: [f.name for f in fields(kind)] if is_dataclass(kind) else kind._fields for kind in _RECORDS.values()}
+_PLAIN = frozenset({type(None), bool, int, float, str})
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def encoded(value: Any) -> bytes:
+    arrays: list[bytes] = []
+    return b"".join([_to_json(_flat(value, arrays)).encode(), b"\n", *arrays])
+
+
+def _flat(value: Any, arrays: list[bytes]) -> Any:
+    """`value` as a plain value, or as a list that starts with what it is."""
+    kind = type(value)
+    if kind in _PLAIN:
+        return value
+    if kind is np.ndarray:
+        arrays.append(value.tobytes())
+        return ["array", value.dtype.str, *value.shape]
+    if kind is dict:
+        return ["dict", *[_flat(part, arrays) for item in value.items() for part in item]]
+    if kind in (list, tuple):
+        return [kind.__name__, *[_flat(item, arrays) for item in value]]
+    if isinstance(value, np.generic):
+        return value.item()
+    return [kind.__name__, *[_flat(getattr(value, name), arrays) for name in _FIELDS[kind]]]
+
+
+def decoded(data: bytes) -> Any:
+    offset = data.index(b"\n") + 1
+
+    def built(flat: list[Any]) -> Any:
+        nonlocal offset
+        kind = flat[0]
+        if kind == "array":
+            array = np.frombuffer(data, flat[1], math.prod(flat[2:]), offset)
+            offset += array.nbytes
+            return array.reshape(flat[2:]).copy()
+        parts = [built(part) if type(part) is list else part for part in flat[1:]]
+        if kind == "dict":
+            return dict(zip(parts[::2], parts[1::2], strict=True))
+        return parts if kind == "list" else tuple(parts) if kind == "tuple" else _RECORDS[kind](*parts)
+
+    flat = json.loads(data[:offset])
+    return built(flat) if type(flat) is list else flat

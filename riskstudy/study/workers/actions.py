@@ -1,0 +1,53 @@
+"""What a worker can be asked to do. Each action gives one result for each of a job's cells at `positions`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from riskstudy.engine.exact import exact_cells
+from riskstudy.engine.job import Job
+from riskstudy.engine.ledger import count_in
+from riskstudy.engine.scores import Scores
+from riskstudy.engine.simulate import Span, simulate
+from riskstudy.engine.tally import Incidents, Log, Tally
+
+FIRST_FEW = 3
+"""A cell with no `on_failure` is given up if this many of its first data sets all crash or time out."""
+GIVEN_UP = f", on each of the first {FIRST_FEW} data sets, so the rest were not tried"
+
+Reason = tuple[str, str]
+"""The kind and message of a failure."""
+
+
+class Stretch(NamedTuple):
+    """The replicates of `span` that are below `total`."""
+
+    span: Span
+    total: int
+    given_up: Mapping[int, Reason] = {}
+    """By position, the cells that are not to be run."""
+
+
+def _only(job: Job, positions: Sequence[int]) -> Job:
+    return job if len(positions) == len(job.cells) else replace(job, cells=tuple(job.cells[p] for p in positions))
+
+
+def simulated(job: Job, positions: Sequence[int], stretch: Stretch) -> list[Any]:
+    span, total, given_up = stretch
+    live = [position for position in positions if position not in given_up]
+    results = iter(simulate(_only(job, live), *span, total) if live else ())
+    count, whole = count_in(span, total), span.size >= job.block
+    return [not_run(count, given_up[p], whole) if p in given_up else next(results) for p in positions]
+
+
+def integrated(job: Job, positions: Sequence[int], stretch: None) -> list[Any]:
+    return exact_cells(_only(job, positions))
+
+
+def not_run(count: int, reason: Reason, whole: bool = True) -> Any:
+    log = {reason: Incidents(count, 0)}
+    return Tally(count, {}, log) if whole else Scores(count, {}, log)
+
+
+def why_given_up(log: Log) -> Reason | None:
+    return next((reason for reason in log if reason[0] in ("crash", "timeout") and reason[1].endswith(GIVEN_UP)), None)

@@ -1,0 +1,78 @@
+"""Pickling for a process that may have none of the user's code. These pickles are never stored."""
+
+import io
+import pickle
+import sys
+import threading
+import uuid
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.workspace import Workspace, is_users, workspace_of
+from riskstudy.study.workers.wire import Parcel
+
+_registry = threading.Lock()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Names what comes from a workspace, which travels as text, and sends the user's other modules by value."""
+
+    def __init__(self, file: io.BytesIO, by_value: bool) -> None:
+        super().__init__(file, pickle.HIGHEST_PROTOCOL)
+        self._by_value = by_value
+        self.registered: list[ModuleType] = []
+
+    def reducer_override(self, value: Any) -> Any:
+        if callable(value) or isinstance(value, ModuleType):
+            home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+            if workspace := workspace_of(home):
+                if isinstance(value, ModuleType) and "." in value.__name__:
+                    return Workspace.module, (workspace, value.__name__.partition(".")[2])
+                for module in workspace.modules():
+                    for name, member in vars(module).items():
+                        if member is value:
+                            return getattr, (module, name)
+            elif self._by_value and isinstance(value, FunctionType | type | ModuleType):
+                found = sys.modules.get(home) if isinstance(home, str) else None
+                if found and is_users(found) and home not in cloudpickle.list_registry_pickle_by_value():
+                    cloudpickle.register_pickle_by_value(found)
+                    self.registered.append(found)
+        return super().reducer_override(value)
+
+
+def packed(content: Any) -> Parcel:
+    try:
+        return _packed(content, by_value=True)
+    except InputError:
+        # A module that holds a lock, say, can still be imported by a worker that has its file.
+        return _packed(content, by_value=False)
+
+
+def _packed(content: Any, by_value: bool) -> Parcel:
+    file = io.BytesIO()
+    pickler = _Pickler(file, by_value)
+    with _registry:
+        try:
+            pickler.dump(content)
+        except (pickle.PicklingError, TypeError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"a function cannot be sent to a worker process: {error}. "
+                'Put it in a file and name it as "file.py:name", or run with workers=1 and no timeout.'
+            ) from None
+        finally:
+            for module in pickler.registered:
+                cloudpickle.unregister_pickle_by_value(module)
+    return Parcel(uuid.uuid4().hex, file.getvalue())
+
+
+def unpacked(parcel: Parcel) -> Any:
+    try:
+        return pickle.loads(parcel.content)
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"a worker cannot load the study's code: {error}. Install the same packages there, "
+            'or put the function in a file and name it as "file.py:name".'
+        ) from None

@@ -1,0 +1,256 @@
+import random
+import sqlite3
+import time
+
+import numpy as np
+import pytest
+
+import riskstudy as rs
+from riskstudy.study.cache.database import Database
+
+STEIN = {
+    "grid": {"norm": [0, 1, 3]},
+    "model": {"use": "normal_means", "p": 3},
+    "truth": {"norm": "$norm"},
+    "bayes_risk": {"unit": {"use": "normal", "mean": 0, "sd": 1}},
+    "estimators": {"MLE": "mle", "JS": "james_stein"},
+    "replications": 40_000,
+}
+
+
+def computed(results):
+    return results.manifest["work"]["computed"]
+
+
+@pytest.fixture
+def rerun(tmp_path, text):
+    """Runs a study on the cache, checks it against a run with none, and gives the replicates that it computed."""
+
+    def run(keys=STEIN, **changes):
+        keys = {key: value for key, value in (keys | changes).items() if value is not None}
+        results = rs.Study(**keys).run(workers=1, out=tmp_path / "out")
+        assert text(results) == text(rs.Study(**keys).run(workers=1))
+        return computed(results)
+
+    return run
+
+
+def scalar(rule, **changes):
+    model = {"use": "normal", "n": 4, "sd": 1}
+    return {"model": model, "truth": {"theta": 0.5}, "estimators": {"rule": rule}, "replications": 50} | changes
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"method": "sobol", "replications": 2048},
+        {"method": "exact"},
+        {"precision": 0.004, "replications": None},
+        {"keep": "estimates", "replications": 100},
+        {"model": {"use": "binomial", "n": 9}, "truth": {"theta": "$norm / 4"}, "bayes_risk": None}
+        | {"estimators": {"MLE": "mle", "odd": lambda x: {"estimate": 1 / int(x), "se": 1, "steps": x}}},
+    ],
+)
+def test_a_rerun_computes_nothing(rerun, changes):
+    assert rerun(**changes) > 0
+    assert rerun(**changes) == 0
+
+
+def test_only_new_cells_are_computed(rerun):
+    rerun(bayes_risk=None)
+    assert rerun(bayes_risk=None, estimators={"renamed": "james_stein", "MLE": "mle"}) == 0
+    assert rerun(bayes_risk=None, grid={"norm": [2, 3, 0]}) == 2 * 40_000
+    assert rerun(bayes_risk=None, estimators={"half": lambda y: y / 2, "MLE": "mle"}) == 3 * 40_000
+
+
+def test_losses_may_be_reordered(rerun):
+    rerun(loss=["squared", "absolute"])
+    assert rerun(loss=["absolute", "squared"]) == 0
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"seed": 1}, {"loss": "absolute"}, {"level": 0.5}, {"model": {"use": "normal_means", "p": 3, "sd": 2}}],
+)
+def test_a_change_to_the_scenario_is_noticed(rerun, changes):
+    assert rerun(replications=300) <= rerun(replications=300, **changes) + 300
+
+
+def test_a_level_that_keeps_its_name_but_not_its_value_is_noticed(rerun):
+    rerun(grid={"norm": {"far": {"r": 3}}}, truth={"norm": "$norm.r"})
+    assert rerun(grid={"norm": {"far": {"r": 4}}}, truth={"norm": "$norm.r"}) == 2 * 40_000
+
+
+def test_more_replications_cost_only_the_new_ones_and_fewer_again_cost_nothing(rerun):
+    keys = scalar(np.median)
+    assert rerun(keys, replications=1000) == 1000
+    assert 4000 <= rerun(keys, replications=5000) <= 4000 + 1024
+    assert rerun(keys, replications=1000) == 0
+    assert rerun(keys, replications=5000) == 0
+
+
+def test_a_slow_function_keeps_parts_of_a_block(rerun, monkeypatch):
+    monkeypatch.setattr("riskstudy.study.runner._TASK_SECONDS", 0.004)
+    keys = scalar(lambda x: time.sleep(0.001) or x[0])
+    rerun(keys, replications=28)
+    assert rerun(keys, replications=45) == 17
+
+
+def test_a_closure_and_a_global_are_noticed(rerun):
+    def scaled(factor):
+        return lambda x: factor * x.mean() if x[0] > 2 else x.mean()
+
+    assert [rerun(scalar(scaled(factor))) for factor in (1, 2, 1)] == [50, 50, 0]
+    notebook = {"__name__": "__main__", "weights": np.ones(4)}
+    exec("def inner(x): return x @ weights if x[0] > 2 else 0\ndef rule(x): return inner(x)", notebook)
+    assert [rerun(scalar(notebook["rule"])) for _ in range(2)] == [50, 0]
+    notebook["weights"][1] = 2
+    assert rerun(scalar(notebook["rule"])) == 50
+
+
+def test_comments_docstrings_and_other_functions_do_not_count(project):
+    project.configure('a = "rules.py:a"')
+    project.write("rules.py", "memo = {}\ndef a(x):\n    memo[x[0]] = 1\n    return x[0]")
+    project.run()
+    project.configure('b = "rules.py:b"', 'a = "rules.py:a"')
+    project.write(
+        "rules.py",
+        '''
+        # A comment.
+        memo = {}
+        def b(x):
+            memo[0] = 0
+            return x[1]
+
+        def a(x):
+            """The first."""
+            memo[x[0]] = 1  # Another.
+            return x[0]
+        ''',
+    )
+    assert computed(project.run()) == 400
+
+
+@pytest.mark.parametrize(
+    ("rules", "helper"),
+    [
+        ("from helper import K\ndef rule(x): return x[0] + K * (x[1] > 2.5)", "K = {}"),
+        ("import helper\ndef rule(x): return helper.f(x)", "def f(x, k={}): return x[0] + k * (x[1] > 2.5)"),
+        ("def rule(x):\n import helper\n return x[0] + helper.K * (x[1] > 2.5)", "K = {}"),
+        ("import helper\ndef rule(x): return x[0] + getattr(helper, 'K') * (x[1] > 2.5)", "K = {}"),
+        ("from helper import *\ndef rule(x): return x[0] + globals()['K'] * (x[1] > 2.5)", "K = {}"),
+        (
+            "from helper import Fit\ndef rule(x): return x[0] + Fit().k * (x[1] > 2.5)",
+            "class Base:\n @property\n def k(self): return {}\nclass Fit(Base): pass",
+        ),
+        (
+            "from helper import k\ndef rule(x): return x[0] + k() * (x[1] > 2.5)",
+            "import functools\n@functools.cache\ndef k(): return {}",
+        ),
+    ],
+)
+def test_an_edit_to_a_helper_is_noticed_though_it_seldom_matters(project, text, rules, helper):
+    project.configure('rule = "rules.py:rule"')
+    project.write("rules.py", rules)
+    project.write("helper.py", helper.format(1))
+    before = project.run()
+    assert computed(project.run()) == 0
+    project.write("helper.py", helper.format(2))
+    after = project.run()
+    assert text(before) != text(after) == text(project.fresh())
+
+
+READS = """
+    from pathlib import Path
+    def rule(x, above=-99):
+        return x[0] + (x[1] > above and float(Path(__file__).with_name("shift.txt").read_text()))
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "keys"),
+    [(", above = 2.5, depends = ['shift.txt']", {}), (", above = 2.5", {"depends": "*.txt"}), ("", {})],
+    ids=["named by the estimator", "named by the study", "found by replay"],
+)
+def test_a_change_to_a_file_is_noticed(project, text, options, keys):
+    project.configure(f'rule = {{ use = "rules.py:rule"{options} }}', 'mean = "sample_mean"')
+    project.write("rules.py", READS)
+    project.write("shift.txt", "1")
+    study = project.load(**keys)
+    before = study.run(out=project.out)
+    project.write("shift.txt", "2")
+    after = study.run(out=project.out)
+    assert computed(after) == 400
+    assert text(before) != text(after) == text(project.fresh())
+
+
+def test_a_slow_estimator_replays_some_cells_and_then_all_if_one_has_changed(project, text, monkeypatch):
+    monkeypatch.setattr("riskstudy.study.cache.names._REPLAY_SECONDS", 1e-9)
+    project.configure('rule = "rules.py:rule"')
+    project.write("rules.py", READS)
+    project.write("shift.txt", "1")
+    project.run()
+    assert computed(project.run()) == 0
+    project.write("shift.txt", "2")
+    assert text(project.run()) == text(project.fresh())
+
+
+def test_a_failure_of_the_machine_is_tried_again(project):
+    project.configure('rule = { use = "rules.py:rule", above = 2.5 }')
+    project.write("rules.py", READS)
+    assert project.run().failed
+    project.write("shift.txt", "1")
+    assert not project.run().failed
+
+
+def test_a_missing_file_is_refused(project):
+    project.configure('mean = "sample_mean"')
+    with pytest.raises(rs.InputError, match=r"depends: there is no file .*absent\.csv"):
+        project.load(depends=["absent.csv"])
+
+
+def test_a_damaged_entry_alone_is_recomputed(rerun, tmp_path):
+    rerun(replications=500)
+    connection = sqlite3.connect(tmp_path / "out/.riskstudy/cache.sqlite")
+    with connection:
+        row, data = connection.execute("SELECT rowid, data FROM nodes").fetchone()
+        connection.execute("UPDATE nodes SET data = ? WHERE rowid = ?", (data[:-9] + b"damaged!!", row))
+    connection.close()
+    assert [rerun(replications=500) for _ in range(2)] == [500, 0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_damaged_file_is_mended(rerun, tmp_path, seed):
+    rerun(replications=500)
+    chance = random.Random(seed)
+    for path in (tmp_path / "out/.riskstudy").iterdir():
+        data = path.read_bytes()
+        at = chance.randrange(len(data) + 1) if seed else 0
+        path.write_bytes(data[:at] + (chance.randbytes(9000) + data[at + 9000 :] if seed % 3 < 2 else b""))
+    rerun(replications=500)
+    assert rerun(replications=500) == 0
+
+
+def test_after_a_full_disk_the_run_goes_on_from_the_last_save(rerun, tmp_path, monkeypatch):
+    keys = STEIN | {"grid": {"norm": range(200)}, "replications": 300}
+    opened = Database._open
+
+    def on_a_small_disk(self):
+        connection = opened(self)
+        connection.execute("PRAGMA max_page_count = 24")
+        return connection
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Database, "_open", on_a_small_disk)
+        patch.setattr("riskstudy.study.cache.cells._UNSAVED_SECONDS", 0)
+        with pytest.raises(rs.InputError, match="disk is full"):
+            rerun(keys)
+    assert not (tmp_path / "out/risk.csv").exists()
+    assert 0 < rerun(keys) < 400 * 300
+
+
+def test_what_is_known_may_be_taken_in_several_lots(rerun, monkeypatch):
+    monkeypatch.setattr("riskstudy.study.estimate._MOST_HELD_BYTES", 1)
+    first = rerun(replications=2**15)
+    assert rerun(replications=2**16) == first

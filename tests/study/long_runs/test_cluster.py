@@ -1,0 +1,113 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import distributed
+import numpy as np
+import pytest
+
+import riskstudy as rs
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A scheduler's address, and the processes of its two workers, each of two threads."""
+    folder = tmp_path_factory.mktemp("cluster")
+    environment = os.environ | {"PYTHONPATH": str(Path(rs.__file__).parents[1])}
+    local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+
+    def start(*arguments):
+        command = [sys.executable, "-m", "dask", *arguments, *local, "--scheduler-file", "scheduler.json"]
+        return subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.DEVNULL)
+
+    worker = "worker", "--nthreads", "2", "--no-nanny", "--local-directory", str(folder)
+    processes = [start("scheduler", "--port", "0"), start(*worker), start(*worker)]
+    try:
+        with distributed.Client(scheduler_file=str(folder / "scheduler.json"), timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield json.loads((folder / "scheduler.json").read_text())["address"], processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_files_are_sent_and_a_killed_worker_changes_no_byte(project, cluster, text, monkeypatch):
+    address, workers = cluster
+    monkeypatch.chdir(project.folder)
+    project.configure(
+        'mine = { use = "rules.py:rule", depends = ["data/shift.txt"] }',
+        'crashes = { use = "rules.py:crashes", on_failure = "drop" }',
+        'mean = "sample_mean"',
+    )
+    project.write("data/shift.txt", "0.25")
+    project.write("helper.py", "import numpy as np\ndef jitter(): return np.random.rand()")
+    project.write(
+        "rules.py",
+        f"""
+        import os, time
+        from pathlib import Path
+        SHIFT = float((Path(__file__).parent / "data/shift.txt").read_text())
+
+        def rule(x):
+            from helper import jitter
+            if not __file__.startswith({str(project.folder)!r}):
+                time.sleep(0.005)
+                with open({str(project.folder / "calls")!r}, "a") as file:
+                    file.write(f"{{os.getppid()}} ")
+            return x[0] + SHIFT + jitter() * float(Path("data/shift.txt").read_text())
+
+        def crashes(x):
+            return os._exit(1) if x[0] > 3.3 else x[0]
+        """,
+    )
+    study = project.load(isolate=True)
+    expected = text(study.run(workers=1))
+    for name in ("rules.py", "helper.py"):
+        (project.folder / name).unlink()
+
+    def kill_once_under_way():
+        deadline, calls = time.monotonic() + 60, project.folder / "calls"
+        while time.monotonic() < deadline and not (calls.exists() and len(calls.read_text().split()) > 60):
+            time.sleep(0.01)
+        workers[0].kill()
+
+    killer = threading.Thread(target=kill_once_under_way)
+    killer.start()
+    results = study.run(scheduler=address, out=project.out)
+    assert not killer.is_alive()
+    assert b"crash" in expected["failures"]
+    assert text(results) == expected
+    assert study.run(scheduler=address, out=project.out).manifest["work"]["computed"] == 0
+
+
+def halved(x):
+    return x.mean() / 2
+
+
+def test_a_notebooks_functions_are_sent_with_the_modules_that_they_use(cluster, text):
+    rules = {"mine": lambda x: halved(x) * np.random.rand(), "MLE": "mle"}  # noqa: NPY002
+    study = rs.Study(model={"use": "normal", "n": 3, "sd": 1}, truth={"theta": 1}, estimators=rules, replications=3000)
+    with distributed.Client(cluster[0], set_as_default=False) as client:
+        assert text(study.run(scheduler=client)) == text(study.run(workers=1))
+
+
+def test_a_worker_with_other_versions_is_refused(project, cluster, monkeypatch):
+    monkeypatch.setattr("riskstudy.study.workers.cluster.build", lambda: {"numpy": "0.1"})
+    project.configure('mean = "sample_mean"')
+    with pytest.raises(rs.InputError, match=r"a worker has numpy .* but the client has 0\.1"):
+        project.load().run(scheduler=cluster[0])
+
+
+def test_an_absent_scheduler_is_an_input_error(project, monkeypatch):
+    monkeypatch.setattr("riskstudy.study.workers.cluster._CONNECT_SECONDS", 0.2)
+    project.configure('mean = "sample_mean"')
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with pytest.raises(rs.InputError, match="cannot reach a Dask scheduler"):
+            project.load().run(scheduler=f"tcp://127.0.0.1:{unheard.getsockname()[1]}")

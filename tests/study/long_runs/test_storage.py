@@ -1,0 +1,121 @@
+import itertools
+import json
+from pathlib import Path
+
+import pytest
+
+import riskstudy as rs
+from riskstudy.study.folder import Folder
+from riskstudy.study.storage import replace_report, write_results
+
+
+def study(seed=0):
+    model = {"use": "normal", "n": 3, "sd": 1}
+    return rs.Study(model=model, truth={"theta": 0}, estimators={"MLE": "mle"}, replications=20, seed=seed)
+
+
+def report(name):
+    def write(results, folder):
+        (folder / "figures").mkdir()
+        (folder / "figures" / name).write_text(str(results.manifest["config"]["seed"]))
+
+    return write
+
+
+def files(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file() and ".riskstudy" not in path.parts)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def test_stale_figures_go_and_other_files_stay(tmp_path):
+    study().run(out=tmp_path, report=report("old.png"))
+    (tmp_path / "figures/mine.png").write_text("mine")
+    (tmp_path / "risk.csv").write_text("my notes")
+    study(1).run(out=tmp_path)
+    found = files(tmp_path)
+    assert "figures/old.png" not in found
+    assert (found["figures/mine.png"], found["risk.edited.csv"]) == (b"mine", b"my notes")
+    assert rs.read_results(tmp_path).manifest["config"]["seed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("risk.csv", "mine"), ("manifest.json", "{}"), ("manifest.json", '{"format_version": 1, "files": {"../a": ""}}')],
+)
+def test_a_file_in_the_way_is_refused_before_the_run(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(rs.InputError, match=f"{name}: .* will not be overwritten"):
+        study().run(out=tmp_path)
+    assert files(tmp_path) == {name: content.encode()}
+    assert not (tmp_path / ".riskstudy/cache.sqlite").exists()
+
+
+def test_a_failing_report_loses_no_table(tmp_path):
+    def failing(results, folder):
+        report("half.png")(results, folder)
+        raise KeyError("font")
+
+    with pytest.raises(rs.InputError, match=r"The tables are in .* KeyError: 'font'"):
+        study().run(out=tmp_path, report=failing)
+    assert len(rs.read_results(tmp_path).risk) == 1
+    assert not (tmp_path / "figures").exists()
+
+
+def test_the_report_alone_can_be_replaced(tmp_path):
+    study().run(out=tmp_path, report=report("old.png"))
+    before = files(tmp_path)
+    replace_report(tmp_path, report("new.png"))
+    after = files(tmp_path)
+    assert {name for name, _ in before.items() ^ after.items()} == {
+        "figures/old.png",
+        "figures/new.png",
+        "manifest.json",
+    }
+    assert set(json.loads(after["manifest.json"])["files"]) == set(after) - {"manifest.json"}
+
+
+def test_a_checkout_with_no_cache_and_other_line_ends_can_be_run_over(tmp_path):
+    study().run(out=tmp_path / "a", report=report("old.png"))
+    (tmp_path / "b").mkdir()
+    for name in ("manifest.json", "risk.csv"):
+        (tmp_path / "b" / name).write_bytes((tmp_path / "a" / name).read_bytes().replace(b"\n", b"\r\n"))
+    study().run(out=tmp_path / "b", report=report("old.png"))
+    assert files(tmp_path / "b").keys() == files(tmp_path / "a").keys()
+
+
+def test_a_second_run_in_one_folder_is_refused(tmp_path):
+    with Folder(tmp_path), pytest.raises(rs.InputError, match="another run is using this folder"):
+        study().run(out=tmp_path)
+
+
+def test_a_stop_at_any_step_leaves_the_old_results_or_the_new(tmp_path, monkeypatch):
+    class Stopped(BaseException):
+        pass
+
+    def stopping(step, steps, last):
+        def maybe(*arguments, **keywords):
+            if next(steps) >= last:
+                raise Stopped
+            return step(*arguments, **keywords)
+
+        return maybe
+
+    results = [study(seed).run() for seed in (0, 1)]
+    whole = []
+    for seed in (0, 1):
+        write_results(results[seed], tmp_path / f"whole {seed}", report(f"{seed}.png"))
+        whole.append(files(tmp_path / f"whole {seed}"))
+    for last in itertools.count():
+        folder, steps = tmp_path / str(last), itertools.count()
+        write_results(results[0], folder, report("0.png"))
+        try:
+            with monkeypatch.context() as patch:
+                for name in ("rename", "replace", "unlink"):
+                    patch.setattr(Path, name, stopping(getattr(Path, name), steps, last))
+                write_results(results[1], folder, report("1.png"))
+            break
+        except Stopped:
+            assert any(files(folder).items() <= each.items() for each in whole)
+            rs.read_results(folder)
+            assert files(folder) == whole[last > 0]
+    assert last > 10
