@@ -20,7 +20,8 @@ def npmle(y, atoms=300):
             padded = np.pad(gradient, 1)
             support = (weights > 0) | ((gradient >= padded[:-2]) & (gradient >= padded[2:]) & (gradient > 1))
             system = np.vstack([(likelihood[support] / density).T - 2, np.ones(support.sum())])
-            goal = optimize.nnls(system, np.append(np.zeros(len(row)), 1))[0]
+            triangle = np.linalg.qr(np.column_stack([system, np.append(np.zeros(len(row)), 1)]), mode="r")
+            goal = optimize.nnls(triangle[:, :-1], triangle[:, -1])[0]
             move = goal / goal.sum() - weights[support]
             change = move @ likelihood[support] / density
             while np.log1p(np.maximum(change, -1 + 1e-16)).sum() < change.sum() / 3:

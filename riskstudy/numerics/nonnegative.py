@@ -25,7 +25,8 @@ def nonnegative_step(hessian: Array, gradient: Array, start: Array, free: Array)
     result = _descend(hessian, descent, origin, free, _NEIGHBOURS)
     move = result - origin
     worse = ((descent - (hessian @ move[..., None])[..., 0] / 2) * move).sum(axis=1) <= 0
-    result[worse] = _descend(hessian[worse], descent[worse], origin[worse], free[worse], count)
+    if worse.any():
+        result[worse] = _descend(hessian[worse], descent[worse], origin[worse], free[worse], count)
     return np.asarray(result / scale)
 
 

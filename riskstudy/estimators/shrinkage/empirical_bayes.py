@@ -51,24 +51,24 @@ class EmpiricalBayes(_FitsPrior):
         fit = VarianceFit(variance, pole, self.method)
 
         def decide(y: Array) -> Decision:
-            offsets = np.ascontiguousarray(pole.offset(y))
+            offsets = np.ascontiguousarray(pole.offset(y).T)
             prior_variance = fit(offsets) if pole.codimension else np.zeros(len(y))
-            w = 1 / (variance + prior_variance[:, None])
-            pull = variance * w * fit.residuals(offsets, w)
-            estimate = y - pull
+            w = fit.precisions(prior_variance)
+            pull = fit.variance * w * fit.residuals(offsets, w)
+            estimate = y - pull.T
             if not self.intervals:
                 return {"estimate": estimate}
-            margin = special.ndtri((1 + problem.level) / 2) * np.sqrt(_error_variance(fit, w, pull))
+            margin = special.ndtri((1 + problem.level) / 2) * np.sqrt(_error_variance(fit, w, pull).T)
             return {
                 "estimate": estimate,
-                "se": np.sqrt(variance * w * prior_variance[:, None]),
+                "se": np.sqrt(variance * (w * prior_variance).T),
                 "lower": estimate - margin,
                 "upper": estimate + margin,
                 "prior_sd": np.sqrt(prior_variance),
             }
 
         gives = POSTERIOR_PARTS | {"prior_sd"} if self.intervals else frozenset({"estimate"})
-        return Rule(lambda y: in_pieces(decide, 2**15 // p, y), gives=gives)
+        return Rule(lambda y: in_pieces(decide, max(2**15 // p, 32 if p < 2**15 else 1), y), gives=gives)
 
 
 def _error_variance(fit: VarianceFit, w: Array, pull: Array) -> Array:
@@ -77,6 +77,6 @@ def _error_variance(fit: VarianceFit, w: Array, pull: Array) -> Array:
     share = fit.variance * w
     # A fitted share is too large on average, by about this factor.
     posterior = fit.variance * (1 - share * max(p - columns - 2, 0) / p)
-    center = np.einsum("ij,bjk,ik->bi", fit.basis, np.linalg.inv(fit.gram(w)), fit.basis, optimize=True)
-    spread = 2 * np.square(w * pull) / np.square(w).sum(axis=1, keepdims=True)
+    center = np.einsum("ij,bjk,ik->ib", fit.basis, np.linalg.inv(fit.gram(w)), fit.basis, optimize=True)
+    spread = 2 * np.square(w * pull) / np.square(w).sum(axis=0)
     return np.asarray(posterior + (share**2 * center if columns < p else 0) + spread)

@@ -5,12 +5,15 @@ between its two neighbours on the grid costs at most (h/sd)²/8 of log-likelihoo
 grid gains more than 7.9e-5. The solver is the constrained Newton method of Wang (2007).
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from riskstudy.core.types import Array
+from riskstudy.estimators.shrinkage.common import in_pieces
 from riskstudy.numerics.bump_grid import NODES, POINTS, Panels, dyadic, interpolate, packed, rank
+from riskstudy.numerics.condense import WORTH_CONDENSING, condensed
 from riskstudy.numerics.nonnegative import nonnegative_step
 
 TOLERANCE = 5e-7
@@ -26,7 +29,6 @@ _CHUNK_ENTRIES = 2**20
 _MOST_STEPS = 200
 _DEEPEST_FALL = 0.999
 """The largest share of its density that an observation may lose in one step."""
-_EM_STEPS = 3
 
 
 class Mixing(NamedTuple):
@@ -51,97 +53,112 @@ def fit_mixing(y: Array, sd: Array) -> Mixing:
     panels = Panels.around(y, sd)
     counts = panels.real.sum(axis=1)
     fits = np.flatnonzero((counts <= _MOST_PANELS) & (counts * NODES * len(sd) <= _MOST_ENTRIES))
-    found: list[tuple[Array, Array, Array]] = []
-    if fits.size:
-        most = counts[fits].max()
-        size = max(1, _CHUNK_ENTRIES // (most * NODES * max(len(sd), most)))
-        for start in range(0, len(fits), size):
-            rows = fits[start : start + size]
-            found += _solve(rows, y[rows], sd, panels[rows])
-    atoms, weights = np.full((2, len(y), max((part.shape[1] for _, part, _ in found), default=1)), np.nan)
-    for rows, some_atoms, some_weights in found:
-        atoms[rows], weights[rows] = some_atoms[:, :1], 0
-        atoms[rows, : some_atoms.shape[1]], weights[rows, : some_atoms.shape[1]] = some_atoms, some_weights
+    size = max(1, _CHUNK_ENTRIES // (2 * POINTS * counts[fits].max(initial=1)))
+    groups = [fits[start : start + size] for start in range(0, len(fits), size)]
+    found = [_fit(y[rows], sd, panels[rows]) for rows in groups]
+    atoms, weights = np.full((2, len(y), max((part.atoms.shape[1] for part in found), default=1)), np.nan)
+    for rows, part in zip(groups, found, strict=True):
+        atoms[rows], weights[rows] = part.atoms[:, :1], 0
+        atoms[rows, : part.atoms.shape[1]], weights[rows, : part.atoms.shape[1]] = part
     return Mixing(atoms, weights)
 
 
-def _solve(rows: Array, y: Array, sd: Array, panels: Panels) -> list[tuple[Array, Array, Array]]:
-    """Rows with their atoms and weights, in the groups in which they converge."""
-    at_nodes, grid = kernel(panels.nodes, y, sd), panels.points
-    on_grid = np.repeat(panels.real, POINTS, axis=1)
-    support, weights = _histogram(y, sd, np.where(on_grid, grid, np.inf))
-    likelihood = kernel(np.take_along_axis(grid, support, axis=1), y, sd)
-    density = _mix(weights, likelihood)
-    for _ in range(_EM_STEPS):
-        weights, density = _em_step(likelihood, weights, density)
+def _fit(y: Array, sd: Array, panels: Panels) -> Mixing:
+    grid = np.where(np.repeat(panels.real, POINTS, axis=1), panels.points, np.inf)
 
-    found, live = [], np.arange(len(y))
-    for _ in range(_MOST_STEPS):
-        gradient = np.where(on_grid[live], interpolate(_average(at_nodes, 1 / density)) - 1, -1)
-        done = gradient.max(axis=1) <= TOLERANCE
-        if done.any():
-            found.append((rows[live[done]], grid[live[done, None], support[done]], weights[done]))
-            if done.all():
-                break
-            live, at_nodes, gradient, support, weights, density = (
-                array[~done] for array in (live, at_nodes, gradient, support, weights, density)
-            )
-        free, support, weights = _with_peaks(gradient, support, weights)
-        likelihood = kernel(grid[live[:, None], support], y[live], sd)
-        likelihood /= density[:, None, :]
-        weights, change = _newton_step(likelihood, weights, free)
-        weights, change = _em_step(likelihood, weights, change)
-        density *= change
-    return found
+    def improved(values: Array, sds: Array, shares: Array, weights: Array) -> Array:
+        rows = _CHUNK_ENTRIES // (panels.nodes.shape[1] * max(values.shape[1], panels.real.shape[1]))
+        return np.asarray(in_pieces(partial(_solve, sds), rows, values, shares, weights, panels.nodes, grid))
+
+    everyone = np.full(y.shape, 1 / len(sd))
+    if len(sd) >= WORTH_CONDENSING and not np.ptp(sd):
+        # Most steps are taken on a summary of the data, and the last few on the data themselves.
+        values, shares = condensed(y, sd[0] / 4)
+        start = _histogram(values, sd[:1], shares, grid)
+        rough = improved(values, sd[:1], shares, start)
+        start = np.where(np.isnan(rough), start, rough)
+    else:
+        start = _histogram(y, sd, everyone, grid)
+    weights = improved(y, sd, everyone, start)
+    return Mixing(*packed(weights != 0, np.where(grid < np.inf, grid, grid[:, :1]), weights)[1:])
 
 
-def _histogram(y: Array, sd: Array, grid: Array) -> tuple[Array, ...]:
-    """A start with few atoms: each observation, rounded to about its own sd. Gives positions and weights."""
+def _histogram(y: Array, sd: Array, shares: Array, grid: Array) -> Array:
+    """Weights on the grid to start from, with few atoms: each observation, rounded to about its own sd."""
     step = dyadic(sd)
     low, high = y.min(axis=1, keepdims=True), y.max(axis=1, keepdims=True)
     rounded = np.minimum(low + step * np.round((y - low) / step), high)
     positions = np.maximum(rank(grid, rounded) - 1, 0) + grid.shape[1] * np.arange(len(y))[:, None]
-    counts = np.bincount(positions.ravel(), minlength=grid.size).reshape(grid.shape)
-    return packed(counts > 0, np.broadcast_to(np.arange(grid.shape[1]), grid.shape), counts / len(sd))[1:]
+    return np.bincount(positions.ravel(), shares.ravel(), grid.size).reshape(grid.shape)
+
+
+def _solve(sd: Array, y: Array, shares: Array, start: Array, nodes: Array, grid: Array) -> Array:
+    """The weights on the grid that maximise Σ shares·log density. Padding in the grid is infinite."""
+    at_nodes, on_grid = kernel(nodes, y, sd), grid < np.inf
+    grid = np.where(on_grid, grid, grid[:, :1])
+    _, support, weights = _gathered(start > 0, start)
+    likelihood = kernel(np.take_along_axis(grid, support, axis=1), y, sd)
+    weights, density = _em_step(likelihood, shares, weights, _mix(weights, likelihood))
+
+    result, live = np.full(start.shape, np.nan), np.arange(len(y))
+    for _ in range(_MOST_STEPS):
+        gradient = np.where(on_grid[live], interpolate(_sum(at_nodes, shares / density)) - 1, -1)
+        spread = np.zeros(gradient.shape)
+        np.put_along_axis(spread, support, weights, axis=1)
+        if (done := gradient.max(axis=1) <= TOLERANCE).any():
+            result[live[done]] = spread[done]
+            if done.all():
+                break
+            live, at_nodes, gradient, spread, shares, density = (
+                array[~done] for array in (live, at_nodes, gradient, spread, shares, density)
+            )
+        free, support, weights = _gathered(_peaks(gradient) | (spread > 0), spread)
+        likelihood = kernel(grid[live[:, None], support], y[live], sd)
+        likelihood *= (1 / density)[:, None, :]
+        weights, change = _em_step(likelihood, shares, *_newton_step(likelihood, shares, weights, free))
+        density *= change
+    return result
+
+
+def _gathered(chosen: Array, weights: Array) -> tuple[Array, ...]:
+    """The chosen atoms of the grid, moved to the front: a mask, their positions and their weights."""
+    return packed(chosen, np.broadcast_to(np.arange(chosen.shape[1]), chosen.shape), weights)
+
+
+def _peaks(gradient: Array) -> Array:
+    """The atoms that would most raise the likelihood: the gradient's positive local maxima."""
+    peaks = gradient > TOLERANCE / 4
+    peaks[:, 1:] &= gradient[:, 1:] > gradient[:, :-1]
+    peaks[:, :-1] &= gradient[:, :-1] >= gradient[:, 1:]
+    return peaks
 
 
 def _mix(weights: Array, likelihood: Array) -> Array:
     return np.asarray(weights[:, None, :] @ likelihood)[:, 0]
 
 
-def _average(likelihood: Array, factors: Array) -> Array:
-    return np.asarray((likelihood @ factors[:, :, None])[..., 0] / factors.shape[1])
+def _sum(likelihood: Array, factors: Array) -> Array:
+    return np.asarray(likelihood @ factors[:, :, None])[..., 0]
 
 
-def _em_step(likelihood: Array, weights: Array, density: Array) -> tuple[Array, Array]:
+def _em_step(likelihood: Array, shares: Array, weights: Array, density: Array) -> tuple[Array, Array]:
     """Better weights, and their density. This at once restores the mass of an outlier that a Newton step starved."""
-    weights = weights * _average(likelihood, 1 / density)
+    weights = weights * _sum(likelihood, shares / density)
     return weights, _mix(weights, likelihood)
 
 
-def _with_peaks(gradient: Array, support: Array, weights: Array) -> tuple[Array, ...]:
-    """The atoms that have weight, joined by the gradient's positive local maxima: a mask, positions and weights."""
-    wanted = gradient > TOLERANCE / 4
-    wanted[:, 1:] &= gradient[:, 1:] > gradient[:, :-1]
-    wanted[:, :-1] &= gradient[:, :-1] >= gradient[:, 1:]
-    spread = np.zeros(gradient.shape)
-    row, column = np.nonzero(weights)
-    spread[row, support[row, column]] = weights[row, column]
-    return packed(wanted | (spread > 0), np.broadcast_to(np.arange(gradient.shape[1]), gradient.shape), spread)
-
-
-def _newton_step(ratios: Array, weights: Array, free: Array) -> tuple[Array, Array]:
-    """Weights that raise mean(log density) − Σ weights, and the factors by which the densities change.
+def _newton_step(ratios: Array, shares: Array, weights: Array, free: Array) -> tuple[Array, Array]:
+    """Weights that raise Σ shares·log density − Σ weights, and the factors by which the densities change.
 
     `ratios` is each atom's likelihood over the present density.
     """
-    count = ratios.shape[2]
-    slope = _average(ratios, np.ones((len(ratios), count))) - 1
-    move = nonnegative_step(ratios @ ratios.transpose(0, 2, 1) / count, -slope, weights, free) - weights
-    change, promised = _mix(move, ratios), (slope * move).sum(axis=1)
+    slope = _sum(ratios, shares) - 1
+    hessian = (ratios * shares[:, None, :]) @ ratios.transpose(0, 2, 1)
+    move = nonnegative_step(hessian, -slope, weights, free) - weights
+    change, promised = _mix(move, ratios), np.vecdot(slope, move)
     length = _DEEPEST_FALL / np.maximum(-change.min(axis=1), _DEEPEST_FALL)
     for _ in range(30):
-        gain = np.log1p(length[:, None] * change).mean(axis=1) - length * move.sum(axis=1)
+        gain = np.vecdot(np.log1p(length[:, None] * change), shares) - length * move.sum(axis=1)
         if not (short := gain < 1e-4 * length * promised - 1e-14).any():
             break
         length[short] /= 2

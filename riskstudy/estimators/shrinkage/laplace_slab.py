@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from riskstudy.core.types import Array
+from riskstudy.numerics.condense import WORTH_CONDENSING, condensed
 from riskstudy.numerics.newton import best_in_each, falling_root
 
 _FAR = 20.0
@@ -34,24 +35,26 @@ def _mills(x: Array) -> Array:
     return np.asarray(scaled)
 
 
-def _dot(left: Array, right: Array) -> Array:
-    return np.asarray(np.vecdot(left, right))
-
-
 class _Likelihood:
-    """The marginal likelihood of rows of |z| at one b a row, as a function of the weight."""
+    """The marginal likelihood of rows of |z| at one b a row, as a function of the weight.
 
-    def __init__(self, size: Array, b: Array) -> None:
-        self.size, self.b = size, b
+    Each value stands for its share of the observations, or without `shares` for one.
+    """
+
+    def __init__(self, size: Array, b: Array, shares: Array | None = None) -> None:
+        self.size, self.b, self._shares = size, b, shares
         self.near, self.far = b - size, b + size
         self.toward, self.away = _mills(self.near), _mills(self.far)
         self.ratio = b / 2 * (self.toward + self.away)
         self.excess = self.ratio - 1
 
+    def total(self, terms: Array, rows: Array | slice = slice(None)) -> Array:
+        return np.asarray(terms.sum(axis=1) if self._shares is None else np.vecdot(terms, self._shares[rows]))
+
     def best_weight(self, start: Array) -> Array:
         """The likelihood is concave in w. Halley's steps are exact for a score of the form k/w − c."""
-        weight = (self.excess.sum(axis=1) > 0).astype(float)
-        inside = np.flatnonzero((weight > 0) & ((1 / self.ratio).mean(axis=1) > 1))
+        weight = (self.total(self.excess) > 0).astype(float)
+        inside = np.flatnonzero((weight > 0) & (self.total(self.excess / self.ratio) < 0))
         with np.errstate(divide="ignore"):
             poles = 1 / self.excess[inside]
 
@@ -59,11 +62,11 @@ class _Likelihood:
             terms = (poles if len(rows) == len(poles) else poles[rows]) + w[:, None]
             np.reciprocal(terms, out=terms)
             squares = np.square(terms)
-            score, bend = terms.sum(axis=1), squares.sum(axis=1)
-            return score, score * bend / (bend**2 - score * _dot(squares, terms))
+            score, bend, twist = (self.total(power, inside[rows]) for power in (terms, squares, squares * terms))
+            return score, score * bend / (bend**2 - score * twist)
 
         ends = np.zeros(len(inside)), np.ones(len(inside))
-        weight[inside] = falling_root(step, *ends, start[inside].clip(0.1 / self.size.shape[1], 0.99), relative=1e-4)
+        weight[inside] = falling_root(step, *ends, start[inside].clip(1e-6, 0.99), relative=1e-3)
         return np.asarray(weight)
 
     def density(self, weight: Array) -> Array:
@@ -73,7 +76,7 @@ class _Likelihood:
     def log_value(self, weight: Array) -> Array:
         """The log-likelihood, but for a constant."""
         common = np.where(self.near < -_FAR, self.b * (self.b / 2 - self.size) - _FAR**2 / 2, -(self.size**2) / 2)
-        return np.asarray((np.log(self.density(weight)) + common).sum(axis=1))
+        return self.total(np.log(self.density(weight)) + common)
 
     @cached_property
     def _growth(self) -> Array:
@@ -94,48 +97,63 @@ class _Likelihood:
         bend = self.toward * (1 + self.near**2) + self.away * (1 + self.far**2) - 2 * self.b
         second = self._cleaned(first + self.b**2 * (self._growth + self.b / 2 * bend) / density)
         scores = self.excess / density
-        following = -_dot(first, scores) * (first / density).sum(axis=1) / _dot(scores, scores)
-        curvature = second.sum(axis=1) - weight * _dot(first, first) + np.where(weight % 1 > 0, following, 0)
-        slope = first.sum(axis=1)
+        following = -self.total(first * scores) * self.total(first / density) / self.total(scores**2)
+        curvature = self.total(second - weight[:, None] * first**2) + np.where(weight % 1 > 0, following, 0)
+        slope = self.total(first)
         return slope, -slope / curvature
+
+
+class _Data(NamedTuple):
+    size: Array
+    sd: Array
+    shares: Array | None = None
+
+    def at(self, rows: Array, log_rate: Array) -> _Likelihood:
+        shares = None if self.shares is None else self.shares[rows]
+        return _Likelihood(self.size[rows], np.exp(log_rate)[:, None] * self.sd, shares)
+
+    def climb(self, owner: Array, low: Array, high: Array, start: Array, weight: Array) -> Array:
+        """The log rate at a peak between each `low` and `high`. It keeps `weight` up to date."""
+
+        def step(log_rate: Array, rows: Array) -> tuple[Array, Array]:
+            likelihood = self.at(owner[rows], log_rate)
+            weight[rows] = likelihood.best_weight(weight[rows])
+            return likelihood.newton_step(weight[rows])
+
+        return falling_root(step, low, high, start, absolute=1e-3)
 
 
 def fit_slab(y: Array, sd: Array, rate: float | None) -> Slab:
     """The weight, and the rate unless it is given, that maximise each row's marginal likelihood.
 
     The likelihood can have several peaks in the rate, and on sparse data it is nearly flat between them. So
-    every peak that a scan brackets is climbed, and the highest is kept.
+    every peak that a scan brackets is climbed, and the highest is kept. Many observations with one sd are
+    condensed for the scan and for most of the climb.
     """
-    size = np.abs(y, order="C") / sd
-    scales = sd if np.ptp(sd) else sd[:1]
-
-    def at(rows: Array | slice, log_rate: Array) -> _Likelihood:
-        return _Likelihood(size[rows], np.exp(log_rate)[:, None] * scales)
-
+    data = rough = _Data(np.abs(y, order="C") / sd, sd if np.ptp(sd) else sd[:1])
     if rate is not None:
         rates = np.full(len(y), rate)
-        return Slab(at(slice(None), np.log(rates)).best_weight(np.full(len(y), 0.1)), rates)
+        return Slab(data.at(np.arange(len(y)), np.log(rates)).best_weight(np.full(len(y), 0.1)), rates)
+    if len(sd) >= WORTH_CONDENSING and len(data.sd) == 1:
+        values, shares = condensed(data.size, 0.2)
+        rough = _Data(values, data.sd, shares)
 
     owner, scan = _scan_points(np.abs(y).max(axis=1) + sd.max(), sd.min())
-    scanned = at(owner, scan)
+    scanned = rough.at(owner, scan)
     weights = scanned.best_weight(np.full(len(scan), 0.1))
-    slopes = scanned.slope(weights).sum(axis=1)
+    slopes = scanned.total(scanned.slope(weights))
     # The slope is positive at a row's first point. If it still is at the last, that point is a peak.
     last = np.append(owner[1:] != owner[:-1], True)
     rising = (slopes > 0) | np.roll(last, 1)
     below = np.flatnonzero(rising & (last | ~np.roll(rising, -1)))
     above = np.where(last[below], below, below + 1)
-    owner, weight = owner[below], (weights[below] + weights[above]) / 2
-
-    def step(log_rate: Array, rows: Array) -> tuple[Array, Array]:
-        likelihood = at(owner[rows], log_rate)
-        weight[rows] = likelihood.best_weight(weight[rows])
-        return likelihood.newton_step(weight[rows])
-
+    owner, weight, low, high = owner[below], (weights[below] + weights[above]) / 2, scan[below], scan[above]
     share = (slopes[below] / np.maximum(slopes[below] - slopes[above], 1e-300)).clip(0, 1)
-    start = scan[below] + share * (scan[above] - scan[below])
-    peaks = falling_root(step, scan[below], scan[above], start, absolute=1e-5)
-    likelihood = at(owner, peaks)
+    peaks = rough.climb(owner, low, high, low + share * (high - low), weight)
+    if rough is not data:
+        margin = (high - low) / 8
+        peaks = data.climb(owner, low - margin, high + margin, peaks, weight)
+    likelihood = data.at(owner, peaks)
     weight = likelihood.best_weight(weight)
     best = best_in_each(owner, likelihood.log_value(weight)) if len(owner) > len(y) else slice(None)
     return Slab(weight[best], np.exp(peaks[best]))

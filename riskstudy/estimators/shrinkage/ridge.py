@@ -14,6 +14,7 @@ from riskstudy.models.regression import Regression
 from riskstudy.models.sphere import squared_length
 
 _CANDIDATES = 50
+_MOST_ENTRIES = 25_000_000
 
 
 class _Path:
@@ -39,30 +40,38 @@ class _Path:
 
 
 class _CrossValidation:
-    """Leaving out observation i changes its residual by the factor 1/(1 − h_i), where h_i is its leverage."""
+    """Leaving out observation i changes its residual by the factor 1/(1 − h_i), where h_i is its leverage.
+
+    A residual is the part of y beyond the columns, plus a share of each coordinate along them. So the criterion is
+    a quadratic form in those two parts, with one matrix for each penalty that serves every data set.
+    """
 
     def __init__(self, path: _Path, penalties: Array, generalized: bool) -> None:
-        self._path, self._penalties, self._generalized = path, penalties, generalized
+        self._rank, self._penalties = len(path.values), penalties
         self._basis = np.hstack([path.left, path.free])
-        self._unfitted = penalties[:, None] / (path.values**2 + penalties[:, None])
-        spare = np.maximum(1 - squared_length(self._basis), 0) + self._unfitted @ np.square(path.left.T)
-        self._weights = (spare.mean(axis=1) if generalized else spare) ** -2
+        unfitted = penalties[:, None] / (path.values**2 + penalties[:, None])
+        spare = np.maximum(1 - squared_length(self._basis), 0) + unfitted @ np.square(path.left.T)
+        self._weights = np.broadcast_to(spare.mean(axis=1, keepdims=True) if generalized else spare, spare.shape) ** -2
+        self._diagonal, self._form = self._weights[:, :1] * unfitted**2, None
+        if not generalized:
+            weighted = unfitted[:, :, None] * path.left.T * self._weights[:, None, :]
+            inner = weighted @ path.left * unfitted[:, None, :]
+            weighted *= 2
+            self._form = np.concatenate([weighted, inner], axis=2).reshape(unfitted.size, -1)
 
     def __call__(self, y: Array) -> Array:
-        along = y @ self._basis
-        beyond = y - along @ self._basis.T
-        along = along[:, : len(self._path.values)]
-        if self._generalized:
-            errors = (squared_length(beyond) + np.square(self._unfitted) @ np.square(along.T)) * self._weights[:, None]
-        else:
-            errors = in_pieces(self._left_out, 2**16 // self._weights.size, along, beyond).T
-        return np.asarray(self._penalties[errors.argmin(axis=0)])
+        return np.asarray(in_pieces(self._best, max(2**16 // self._diagonal.size, 128), y))
 
-    def _left_out(self, along: Array, beyond: Array) -> Array:
-        residuals = (self._unfitted[:, None, :] * along).reshape(-1, along.shape[1]) @ self._path.left.T
-        residuals = residuals.reshape(-1, *beyond.shape)
-        residuals += beyond
-        return np.asarray(np.square(residuals, out=residuals) @ self._weights[:, :, None])[..., 0].T
+    def _best(self, y: Array) -> Array:
+        along = self._basis.T @ y.T
+        beyond, along = y.T - self._basis @ along, along[: self._rank]
+        errors = self._weights @ np.square(beyond)
+        if self._form is None:
+            errors += self._diagonal @ np.square(along)
+        else:
+            halves = (self._form @ np.vstack([beyond, along])).reshape(-1, *along.shape)
+            errors += np.einsum("gkb,kb->gb", halves, along)
+        return np.asarray(self._penalties[errors.argmin(axis=0)])
 
 
 class Ridge(Estimator):
@@ -94,7 +103,13 @@ class Ridge(Estimator):
 
         if isinstance(self.penalty, str) and path.values.size:
             usual = np.geomspace(path.values[-1] ** 2 / 100, 100 * path.values[0] ** 2, _CANDIDATES)
-            choose = _CrossValidation(path, np.array(self.candidates or usual, dtype=float), self.penalty == "gcv")
+            penalties = np.array(self.candidates or usual, dtype=float)
+            if self.penalty == "cv" and len(penalties) * path.left.size > _MOST_ENTRIES:
+                raise InputError(
+                    f"leave-one-out takes up to {_MOST_ENTRIES:,} for the rows of x, times its rank, times the number "
+                    'of candidates. Use penalty = "gcv", or give fewer candidates.'
+                )
+            choose = _CrossValidation(path, penalties, self.penalty == "gcv")
             return Rule(lambda y: aimed(path.coefficients(y, choose(y))), reads="observations")
 
         penalty = 0.0 if isinstance(self.penalty, str) else self.penalty

@@ -35,7 +35,7 @@ class SpikeAndSlab(_FitsPrior):
             return decision
 
         return Rule(
-            lambda y: in_pieces(decide, 2**14 // len(sd), y),
+            lambda y: in_pieces(decide, 2**15 // len(sd), y),
             gives=POSTERIOR_PARTS | {"slab_weight", "slab_scale"} if self.intervals else frozenset({"estimate"}),
             batch=power_of_two(2**19 / (len(sd) + 5)),
         )

@@ -1,5 +1,6 @@
 """Soft and hard thresholding."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -26,9 +27,12 @@ class SoftThreshold(Estimator):
     def rule(self, problem: Problem) -> Rule:
         sd = known_sds(problem, self)
         if self.threshold == "sure":
-            return Rule(
-                lambda y: in_pieces(lambda y: _soft(y, sure_threshold(y, sd)[:, None] * sd), 2**15 // len(sd), y)
-            )
+            unit = sd if np.ptp(sd) else sd[0]
+
+            def decide(y: Array) -> Array:
+                return _soft(y, in_pieces(partial(sure_threshold, sd=sd), 2**15 // len(sd), y)[:, None] * unit)
+
+            return Rule(decide)
         level = _universal(sd) if self.threshold == "universal" else self.threshold
         cut = level * (sd if np.ptp(sd) else sd[0])
         return Rule(lambda y: _soft(y, cut), risk=lambda loss, theta: _risk(loss, theta, sd, level, level))
@@ -62,26 +66,29 @@ def _universal(sd: Array) -> float:
 
 
 def _soft(y: Array, cut: Array) -> Array:
-    removed: Array = y.clip(-cut, cut)
+    removed: Array = np.maximum(y, -cut)
+    np.minimum(removed, cut, out=removed)
     return np.subtract(y, removed, out=removed)
 
 
 def sure_threshold(y: Array, sd: Array) -> Array:
     """The λ that minimises Σ sd²·(min(z², λ²) − 2·[|z| ≤ λ]), which is 0 or one of the |z|."""
-    squares = np.square(y / sd, order="C")
     if np.ptp(sd):
+        unit, squares = 1.0, np.square(y / sd, order="C")
         order = squares.argsort(axis=1)
         squares, weights = np.take_along_axis(squares, order, axis=1), (sd**2)[order]
-        passed = weights.cumsum(axis=1)
-        change = (weights * squares).cumsum(axis=1)
+        passed, change = weights.cumsum(axis=1), (weights * squares).cumsum(axis=1)
     else:
+        unit, squares = sd[0], np.square(y, order="C")
         squares.sort(axis=1)
         passed, change = np.arange(1.0, len(sd) + 1), squares.cumsum(axis=1)
     change += squares * (passed[..., -1:] - passed)
-    change -= 2 * passed
-    np.putmask(change, squares > _universal(sd) ** 2, np.inf)
-    best = np.arange(len(y)), change.argmin(axis=1)
-    return np.where(change[best] < 0, np.sqrt(squares[best]), 0)
+    change -= 2 * unit**2 * passed
+    rows, best, limit = np.arange(len(y)), change.argmin(axis=1), (unit * _universal(sd)) ** 2
+    over = squares[rows, best] > limit
+    change[over] = np.where(squares[over] > limit, np.inf, change[over])
+    best[over] = change[over].argmin(axis=1)
+    return np.where(change[rows, best] < 0, np.sqrt(squares[rows, best]) / unit, 0)
 
 
 def _risk(loss: Loss, theta: Array, sd: Array, level: float, pull: float) -> Array | None:

@@ -36,6 +36,20 @@ def _nodes(joint: TwoLevel) -> tuple[Array, Array]:
     return spread.low + free * squeeze, np.log(free * rate / (-np.expm1(-x) * joint.power) * squeeze**2)
 
 
+def _factors(w: Array, joint: TwoLevel) -> tuple[Array, ...]:
+    """Matrices whose product is w = 1/(v + τ²), (nodes, means). It has a low rank unless the v are far apart."""
+    variance = joint.variance
+    if len(variance) == 1:
+        return w, np.ones((1, joint.model.p))
+    if len(variance) < 32 or variance.max() > 1e6 * variance.min():
+        return (w,)
+    shares = w * variance
+    some = shares[:: len(shares) // 128 + 1]
+    _, values, right = np.linalg.svd(some / some.max(axis=1, keepdims=True), full_matrices=False)
+    right = right[values > 1e-15 * values[0]]
+    return shares @ right.T, right / variance
+
+
 class Lattice:
     def __init__(self, joint: TwoLevel) -> None:
         self._joint, self._kernel = joint, joint.mu.kernels.get("normal")
@@ -46,6 +60,7 @@ class Lattice:
         if self._kernel:
             self._mu_variance = 1 / (count * self._w.sum(axis=1) + self._kernel.second)
             self._logs += np.log(self._mu_variance) / 2
+        self._factors = _factors(self._w, joint)
         self._signs = np.vstack([np.ones(len(spread)), (-1.0) ** np.arange(len(spread))])
 
     @classmethod
@@ -67,7 +82,15 @@ class Lattice:
 
     def _over_means(self, values: Array) -> Array:
         """Σ_i w_i·values_i at each node."""
-        return np.asarray(self._w @ values if self._w.shape[1] > 1 else self._w * values.sum(axis=0))
+        for factor in reversed(self._factors):
+            values = factor @ values if len(values) > 1 else factor * values
+        return values
+
+    def _over_nodes(self, values: Array) -> Array:
+        """Σ w_i·values over the nodes, for each mean."""
+        for factor in self._factors:
+            values = factor.T @ values if len(values) > 1 else factor.T * values
+        return values
 
     def _mean(self, y: Array) -> Array:
         """Data sets are columns here."""
@@ -88,10 +111,10 @@ class Lattice:
         weights = np.exp(np.maximum(logs, -200, out=logs), out=logs)
         total, alternating = self._signs @ weights
         sound = (np.abs(alternating) < _AGREEMENT * total) & (weights[0] + weights[-1] < 1e-10)
-        offsets *= self._w.T @ weights
+        offsets *= self._over_nodes(weights)
         if self._kernel:
             mu *= weights
-            offsets -= self._w.T @ mu
+            offsets -= self._over_nodes(mu)
         offsets *= variance
         offsets *= np.where(sound, 1 / total, np.nan)
         return np.asarray(y - offsets)
