@@ -10,7 +10,7 @@ from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Nodes, Values
-from riskstudy.numerics.rules import total
+from riskstudy.numerics.rules import leading, total
 from riskstudy.numerics.tables import count_below, pick
 
 
@@ -35,7 +35,7 @@ class Atoms(Distribution):
         whole = (len(self.values), *self.shape)
         if self.probabilities.size == len(self.values) and not np.ptp(self.probabilities):
             values = np.sort(self.values, axis=0)
-            below = np.linspace(0, 1, len(values) + 1).reshape(-1, *[1] * len(self.shape))
+            below = leading(np.arange(len(values) + 1) * self.probabilities.flat[0], len(self.shape))
             return np.ascontiguousarray(np.broadcast_to(values, whole)), below
         order = np.argsort(self.values, axis=0, kind="stable")
         values, ranked = (

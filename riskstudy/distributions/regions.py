@@ -16,11 +16,16 @@ _PLATEAU = 1e-6
 def highest_point(law: Distribution) -> Array:
     values, masses = law.atoms()
     if not len(values):
-        return highest(law.log_pdf, law.outline())
+        return _highest_density(law)
     heaviest = pick(np.broadcast_to(values, masses.shape), masses.argmax(axis=0)) + 0 * masses.max(axis=0)
-    return (
-        heaviest if law.discrete else np.where(masses.max(axis=0) == 0, highest(law.log_pdf, law.outline()), heaviest)
-    )
+    return heaviest if law.discrete else np.where(masses.max(axis=0) == 0, _highest_density(law), heaviest)
+
+
+def _highest_density(law: Distribution) -> Array:
+    point = highest(law.log_pdf, law.outline())
+    for end in law.support():
+        point = np.where(abs(point - end) <= 8 * np.spacing(abs(point)) + 1e-99, end, point)
+    return point
 
 
 @np.errstate(all="ignore")

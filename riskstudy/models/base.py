@@ -10,6 +10,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions.base import Distribution, Values
 from riskstudy.distributions.counts import Count
+from riskstudy.distributions.families import Normal
 from riskstudy.models.counting import likely_counts
 from riskstudy.models.noise import Noise, RandomNoise
 from riskstudy.models.parameter import Parameter
@@ -177,7 +178,10 @@ class Model(Component):
 
     def draw_observation(self, noise: Noise, params: Params) -> Array:
         """A new observation for each data set. Pass noise that is independent of the data's."""
-        return self.observation(params).quantile(noise.uniform(self.observation_size))
+        law = self.observation(params)
+        if isinstance(law, Normal):
+            return law.at_score(noise.normal(self.observation_size))
+        return law.quantile(noise.uniform(self.observation_size))
 
     @property
     def observation_size(self) -> int | None:

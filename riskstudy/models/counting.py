@@ -11,6 +11,7 @@ from riskstudy.distributions.counts import Count
 from riskstudy.models.noise import Noise
 
 _LONGEST_TABLE = 2**16
+_SMALL_MEAN = 40
 
 
 def likely_counts(law: Count) -> Array:
@@ -29,7 +30,7 @@ def draw_counts(law: Callable[[Array | float], Count], theta: Array | float, noi
     """For each row's uniform u, the least count whose distribution function under `law(θ)` exceeds u."""
     uniform = noise.uniform()
     if np.ndim(theta) or 22 * law(theta).sd() > _LONGEST_TABLE:
-        return _walk(law, np.broadcast_to(theta, uniform.shape), uniform)
+        return _row_by_row(law, np.broadcast_to(theta, uniform.shape), uniform)
 
     def sort() -> tuple[Array, Array]:
         order = np.argsort(uniform)
@@ -44,6 +45,36 @@ def draw_counts(law: Callable[[Array | float], Count], theta: Array | float, noi
 
 
 @np.errstate(all="ignore")
+def _row_by_row(law: Callable[[Array], Count], theta: Array, uniform: Array) -> Array:
+    whole = law(theta)
+    mean, variance = whole.mean(), whole.variance()
+    small = (mean < _SMALL_MEAN) & (variance > 1e-6 * mean)
+    counts = _add_up(np.where(small, mean, 1), np.where(small, variance, 1), uniform, whole.largest)
+    if len(rest := np.flatnonzero(~small)):
+        counts[rest] = _walk(law, theta[rest], uniform[rest])
+    return counts
+
+
+def _add_up(mean: Array, variance: Array, uniform: Array, largest: float) -> Array:
+    """Take the probabilities of 0, 1, 2… from u until it is used up.
+
+    For binomial and Poisson counts alike, P(k + 1)/P(k) = (a − bk)/(k + 1), with a and b from the two moments.
+    """
+    a, b = mean * mean / variance, (mean - variance) / variance
+    probability = np.exp(-np.where(b > 0, a * np.log1p(b) / b, mean))
+    left, counts = uniform - probability, np.zeros(len(uniform), dtype=np.uint8)
+    for k in range(int(min(largest, 4 * _SMALL_MEAN))):
+        more = left >= 0
+        if not more.any():
+            break
+        counts += more.view(np.uint8)
+        probability *= a
+        probability *= 1 / (k + 1)
+        left -= probability
+        a -= b
+    return counts.astype(np.int64)
+
+
 def _walk(law: Callable[[Array], Count], theta: Array, uniform: Array) -> Array:
     """Start at the Cornish-Fisher approximation, which is nearly always right, and step until it is."""
     whole, z = law(theta), np.clip(special.ndtri(uniform), -9, 9)

@@ -54,30 +54,39 @@ def simulated_information(model: Model, name: str) -> Callable[[Array], Array]:
     """
     parameter = model.parameters[name]
     line = Line(parameter.low, parameter.high)
-    grid = np.sinh(np.linspace(-3, 3, 41) * (1 if any(line.finite) else 3))
-    logs = np.array([_log_information(model, name, line, u) for u in grid])
-    known = np.isfinite(logs)
-    if known.sum() < 4:
-        raise InputError(
-            "this model has no Fisher information that simulation can find: its score does not average zero, as when "
-            "the range of the data moves with the parameter, or log_likelihood does not match the generator."
-        )
-    grid, logs = grid[known], logs[known]
-    axis = np.asarray if any(line.finite) else np.arcsinh
-    spline = scipy.interpolate.CubicSpline(axis(grid), logs, bc_type="natural")
-    ends = axis(grid[[0, -1]])
-    # Beyond the grid the information goes as a power. Where that is all but a simple fraction, it is one.
-    slopes = spline(ends, 1)
-    slopes = np.where(abs(slopes - np.round(2 * slopes) / 2) < 0.05, np.round(2 * slopes) / 2, slopes)
+    # A wide first pass finds where simulation can tell, and a second one covers that evenly.
+    steps = np.linspace(-3, 3, 25) * (1 if any(line.finite) else 3)
+    for _ in range(2):
+        logs = np.array([_log_information(model, name, line, u) for u in np.sinh(steps)])
+        known = np.isfinite(logs)
+        if known.sum() < 4:
+            raise InputError(
+                "this model has no Fisher information that simulation can find: its score does not average zero, as "
+                "when the range of the data moves with the parameter, or log_likelihood does not match the generator."
+            )
+        grid, logs = np.sinh(steps[known]), logs[known]
+        steps = np.linspace(steps[known][0], steps[known][-1], 41)
+    spline = scipy.interpolate.CubicSpline(np.arcsinh(grid), logs)
+    below, above = (_tail(grid[::side][:3], logs[::side][:3], any(line.finite)) for side in (1, -1))
 
     def log_information(x: Array) -> Array:
         u = line.to_line(x)
-        place = axis(u)
-        inside = np.clip(place, *ends)
-        on_line = spline(inside) + (place - inside) * np.where(place < ends[0], *slopes)
+        on_line = np.where(u < grid[0], below(u), np.where(u > grid[-1], above(u), spline(np.arcsinh(u))))
         return np.asarray(on_line - 2 * line.unfold(u)[1])
 
     return log_information
+
+
+def _tail(u: Array, logs: Array, bounded: bool) -> Callable[[Array], Array]:
+    """Carries the log information on from its outermost three values: as a power of θ, or if it falls as fast as
+    that of a log odds does, as an exponential. A slope that is all but a multiple of 1/2 is taken to be one."""
+    powers = np.diff(logs) / np.diff(np.arcsinh(u))
+    falls_fast = logs[0] < logs[1] and abs(powers[0]) > max(2.5, 1.02 * abs(powers[1]))
+    axis: Callable[[Array], Array] = np.asarray if bounded or falls_fast else np.arcsinh
+    slope = (logs[1] - logs[0]) / np.diff(axis(u))[0]
+    if abs(slope - round(2 * slope) / 2) < 0.05 and (round(2 * slope) or not falls_fast):
+        slope = round(2 * slope) / 2
+    return lambda further: logs[0] + slope * (axis(further) - axis(u[0]))
 
 
 @np.errstate(all="ignore")

@@ -21,7 +21,7 @@ def prior_kernel(joint: Independent) -> Kernel | None:
 
 
 def _positive(values: Values) -> Values:
-    return np.where(np.greater(values, 0), values, np.nan)
+    return values if np.min(values, initial=1) > 0 else np.where(np.greater(values, 0), values, np.nan)
 
 
 def conditional(joint: Independent, statistic: Any, given: Params) -> Distribution:

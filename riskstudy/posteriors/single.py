@@ -14,6 +14,7 @@ from riskstudy.models.target import Target
 from riskstudy.posteriors.base import Method, Posterior
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.predictive import prior_predictive
+from riskstudy.posteriors.targets import posterior_of
 
 
 def posterior(model: Any, prior: Any, data: Any, method: Method = "auto", seed: int = 0) -> "SinglePosterior":
@@ -165,6 +166,12 @@ class Single:
             raise InputError(f"this loss has no finite expectation under {self.name}.")
         return float(value)
 
+    def bayes_action(self, loss: Any) -> Any:
+        """The point estimate with the least expected loss."""
+        if getattr(loss, "reads", None) != ("estimate",):
+            raise InputError(f"loss = {loss!r} should be a loss on point estimates, as in rs.losses.Absolute().")
+        return self._plain(loss.bayes_action(self.law), "best action under this loss")
+
 
 class SinglePosterior(Single):
     """The posterior given one data set. As a distribution it is that of θ, with the rest integrated out."""
@@ -186,13 +193,7 @@ class SinglePosterior(Single):
     def of(self, target: Any) -> Single:
         """The posterior of a target: "logit(theta)", "theta[1]", "sd**2", "new_observation", or a function."""
         aim = Target.parse(target, self.model)
-        if aim.is_random:
-            return self.predictive()
-        if aim.through is None:
-            return Single(self.law.of(aim.of), f"the posterior of {aim.name}")
-        name, index, function = aim.through
-        law = self.law.marginal(name, index)
-        return Single(law.map(function) if function else law, f"the posterior of {aim.name}")
+        return Single(posterior_of(aim, self.law), f"the posterior of {aim.name}")
 
     def log_evidence(self) -> float:
         """The log prior predictive density of the data."""

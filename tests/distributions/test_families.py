@@ -40,7 +40,10 @@ DISCRETE = {
     "poisson": (counts.Poisson(TWO + 0.5), stats.poisson(TWO + 0.5)),
     "negative binomial": (counts.GammaPoisson(TWO, 0.3), stats.nbinom(TWO, 0.3 / 1.3)),
     "beta-binomial": (counts.BetaBinomial(30, TWO, 3.5), stats.betabinom(30, TWO, 3.5)),
-    "atoms": (Atoms(np.arange(9.0)[::-1, None], stats.binom(8, TWO / 10).pmf(np.arange(9)[::-1, None])), stats.binom(8, TWO / 10)),
+    "atoms": (
+        Atoms(np.arange(9.0)[::-1, None], stats.binom(8, TWO / 10).pmf(np.arange(9)[::-1, None])),
+        stats.binom(8, TWO / 10),
+    ),
 }
 LEVELS = np.array([[0.001], [0.3], [0.51], [0.975]])
 
@@ -143,13 +146,18 @@ def test_a_cloud_of_quantiles_is_close_to_its_distribution():
 def test_correlated_vectors():
     root = np.array([[2.0, 0], [1.5, 0.5]])
     law = MultiNormal(TWO[None], root)
-    assert law.joint_log_pdf(np.array([[1.0, 5]])) == pytest.approx(stats.multivariate_normal(TWO, root @ root.T).logpdf([1, 5]))
+    assert law.joint_log_pdf(np.array([[1.0, 5]])) == pytest.approx(
+        stats.multivariate_normal(TWO, root @ root.T).logpdf([1, 5])
+    )
     assert law.expected_loss(lambda x, a: (x - a).prod(axis=1), TWO[None]) == pytest.approx([3])
 
 
 def test_folding_and_stacking_keep_each_element_in_its_place():
     means = np.arange(6.0).reshape(3, 2)
-    for law in (Folded(families.Normal(means.ravel(), 1.0), 2), Stacked([families.Normal(part, 1.0) for part in means.T])):
+    for law in (
+        Folded(families.Normal(means.ravel(), 1.0), 2),
+        Stacked([families.Normal(part, 1.0) for part in means.T]),
+    ):
         assert law.mean() == pytest.approx(means)
         assert law.cdf(TWO) == pytest.approx(stats.norm.cdf(TWO - means))
         assert law.hpd(0.5)[..., 0, 1] == pytest.approx(means + stats.norm.ppf(0.75))

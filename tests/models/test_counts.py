@@ -13,7 +13,7 @@ def noise():
     return RandomNoise(300, np.random.default_rng(0))
 
 
-@given(st.sampled_from([1, 7, 500, 10**6, 10**9]), st.floats(1e-9, 1 - 1e-9), st.booleans())
+@given(st.sampled_from([1, 7, 39, 500, 10**6, 10**9]), st.floats(1e-9, 1 - 1e-9), st.booleans())
 def test_a_binomial_count_is_the_quantile_of_its_uniform(n, theta, each):
     drawn = models.Binomial(n=n).draw_statistic(source := noise(), {"theta": np.full(300, theta) if each else theta})
     assert drawn.dtype == np.int64
@@ -23,7 +23,10 @@ def test_a_binomial_count_is_the_quantile_of_its_uniform(n, theta, each):
 @given(st.floats(-9, 9), st.booleans())
 def test_a_poisson_total_is_the_quantile_of_its_uniform(power, each):
     theta, source = 10**power, noise()
-    drawn, law = models.Poisson(n=2).draw_statistic(source, {"theta": np.full(300, theta) if each else theta}), stats.poisson(2 * theta)
+    drawn, law = (
+        models.Poisson(n=2).draw_statistic(source, {"theta": np.full(300, theta) if each else theta}),
+        stats.poisson(2 * theta),
+    )
     assert ((law.cdf(drawn - 1) <= source.uniform()) & (source.uniform() < law.cdf(drawn))).all()
 
 

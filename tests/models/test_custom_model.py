@@ -79,7 +79,9 @@ def test_each_row_gets_its_own_parameters_under_a_prior(vectorized):
 
 
 def test_a_vectorized_generator_may_return_a_tuple_of_batches():
-    data = draw({"use": lambda theta, rng, size: (np.ones((size, 4, 2)), np.ones((size, 4))), "vectorized": True}, {"theta": 0})
+    data = draw(
+        {"use": lambda theta, rng, size: (np.ones((size, 4, 2)), np.ones((size, 4))), "vectorized": True}, {"theta": 0}
+    )
     assert [part.shape for part in data[7]] == [(4, 2), (4,)]
 
 
@@ -113,13 +115,21 @@ def test_a_vectorized_likelihood_of_two_parameters_gives_students_posterior():
     def likelihood(x, mu, sigma):
         return -6 * np.log(sigma) - ((x - mu[:, None]) ** 2).sum(axis=1) / (2 * sigma**2)
 
-    spec = {"use": lambda mu, sigma, size: 0, "vectorized": True, "log_likelihood": likelihood, "ranges": {"sigma": [0, np.inf]}}
+    spec = {
+        "use": lambda mu, sigma, size: 0,
+        "vectorized": True,
+        "log_likelihood": likelihood,
+        "ranges": {"sigma": [0, np.inf]},
+    }
     post = rs.posterior(spec, {"mu": "flat", "sigma": "scale_invariant"}, DATA)
     assert post.interval() == pytest.approx(stats.t(5, DATA.mean(), stats.sem(DATA)).interval(0.95), abs=1e-8)
 
 
 def test_peaks_400_sds_apart_are_both_found():
-    model = {"use": lambda theta, rng: rng.normal(theta**2), "log_likelihood": lambda x, theta: -((x - theta**2) ** 2) / 2}
+    model = {
+        "use": lambda theta, rng: rng.normal(theta**2),
+        "log_likelihood": lambda x, theta: -((x - theta**2) ** 2) / 2,
+    }
     post = rs.posterior(model, {"use": "exponential_tilt", "rate": 0.05}, 100.0)
     assert post.cdf(0) == pytest.approx(special.expit(-1), abs=1e-4)
     assert len(post.hpd()) == 2
@@ -129,14 +139,21 @@ def test_an_edge_that_the_model_does_not_declare():
     def likelihood(x, theta):
         return -3 * np.log(theta) if theta >= x.max() else -np.inf
 
-    spec = {"use": lambda theta, rng: rng.uniform(0, theta, 3), "log_likelihood": likelihood, "ranges": {"theta": [0, np.inf]}}
+    spec = {
+        "use": lambda theta, rng: rng.uniform(0, theta, 3),
+        "log_likelihood": likelihood,
+        "ranges": {"theta": [0, np.inf]},
+    }
     assert rs.posterior(spec, "scale_invariant", [1, 4, 2]).mean() == pytest.approx(6, rel=1e-7)
     assert Model.parse(spec).mle(np.array([[1.0, 4, 2]]))["theta"] == pytest.approx([4])
     with pytest.raises(InputError, match="no Fisher information"):
         rs.posterior(spec, "jeffreys", [1, 4, 2])
 
 
-@pytest.mark.parametrize(("to_p", "ends"), [(np.asarray, [0, 1]), (special.expit, [-np.inf, np.inf]), (lambda odds: odds / (1 + odds), [0, np.inf])])
+@pytest.mark.parametrize(
+    ("to_p", "ends"),
+    [(np.asarray, [0, 1]), (special.expit, [-np.inf, np.inf]), (lambda odds: odds / (1 + odds), [0, np.inf])],
+)
 def test_jeffreys_prior_gives_the_same_posterior_in_any_parametrisation(to_p, ends):
     spec = {
         "use": lambda theta, rng, size: rng.binomial(20, to_p(theta), size),

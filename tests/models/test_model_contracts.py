@@ -94,7 +94,12 @@ def test_the_likelihood_is_the_density_of_the_data(example):
 
 def nudged(params, step):
     """`params` with `step`, one number for each coordinate, added."""
-    ends = np.cumsum([np.size(value) if np.ndim(value) < 2 and np.size(value) < 9 else np.size(value[0]) for value in params.values()])
+    ends = np.cumsum(
+        [
+            np.size(value) if np.ndim(value) < 2 and np.size(value) < 9 else np.size(value[0])
+            for value in params.values()
+        ]
+    )
     parts = np.split(step, ends[:-1])
     return {name: value + part.squeeze() for (name, value), part in zip(params.items(), parts, strict=True)}
 
@@ -116,7 +121,9 @@ def test_the_information_is_the_variance_of_the_score(example):
             model.information(params)
         return
     statistic, steps = model.statistic(data), 1e-6 * np.eye(sum(map(np.size, params.values())))
-    ahead, behind = (np.array([model.log_likelihood(statistic, nudged(params, sign * step)) for step in steps]) for sign in (1, -1))
+    ahead, behind = (
+        np.array([model.log_likelihood(statistic, nudged(params, sign * step)) for step in steps]) for sign in (1, -1)
+    )
     products = np.einsum("ir,jr->ijr", ahead - behind, ahead - behind) / 2e-6**2
     assert (abs(products.mean(axis=2) - model.information(params)) < 4.5 * products.std(axis=2) / np.sqrt(SIZE)).all()
 

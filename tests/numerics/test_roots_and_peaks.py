@@ -81,7 +81,9 @@ def test_a_line_maps_there_and_back_with_the_slope_that_it_states(ends):
     assert (line.from_line(u + 1e-6) - line.from_line(u - 1e-6)) / 2e-6 == pytest.approx(np.exp(log_slope), rel=1e-6)
 
 
-@pytest.mark.parametrize(("near", "far", "improper"), [(-1, -3, True), (-0.99, -1.2, False), (0, -1, True), (2, -5, False)])
+@pytest.mark.parametrize(
+    ("near", "far", "improper"), [(-1, -3, True), (-0.99, -1.2, False), (0, -1, True), (2, -5, False)]
+)
 def test_the_powers_at_the_ends_decide_whether_an_integral_is_finite(near, far, improper):
     integrand = Integrand(lambda x, rows: near * np.log(x) + (far - near) * np.log1p(x), Line(0.0, np.inf), 1)
     assert integrand.powers[:, 0] == pytest.approx([near, far])

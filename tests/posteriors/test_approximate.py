@@ -84,7 +84,10 @@ def test_r_hat_sees_a_chain_that_is_shifted_or_too_narrow():
 def test_the_normal_approximation_converges_as_n_grows(method):
     sizes, gaps = np.array([10, 1000, 100_000]), []
     for n in sizes:
-        law, post = stats.beta(2 + 0.3 * n, 3 + 0.7 * n), rs.posterior(models.Binomial(n=n), {"use": "beta", "a": 2, "b": 3}, 3 * n // 10, method)
+        law, post = (
+            stats.beta(2 + 0.3 * n, 3 + 0.7 * n),
+            rs.posterior(models.Binomial(n=n), {"use": "beta", "a": 2, "b": 3}, 3 * n // 10, method),
+        )
         levels = np.linspace(0.01, 0.99, 99)
         gaps.append(abs(post.cdf(law.ppf(levels)) - levels).max())
     assert (gaps * np.sqrt(sizes) < 0.6).all()
@@ -101,7 +104,9 @@ def test_laplace_is_exact_for_a_normal_posterior():
 def test_the_large_sample_posterior_is_the_mle_with_its_information():
     x = np.array([1.2, 0.3, 2.2, -0.4, 1.9, 0.8])
     post = rs.posterior(models.Normal(n=6), "flat", x, "large_sample")
-    assert (post.mean(), post.sd(), post.marginal("sd").sd()) == pytest.approx((x.mean(), x.std() / 6**0.5, x.std() / 12**0.5))
+    assert (post.mean(), post.sd(), post.marginal("sd").sd()) == pytest.approx(
+        (x.mean(), x.std() / 6**0.5, x.std() / 12**0.5)
+    )
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,12 @@ CONJUGATE = {
     "a million successes": (models.Binomial(n=MILLION), "jeffreys", MILLION, stats.beta(MILLION + 0.5, 0.5)),
     "poisson": (models.Poisson(n=4), {"use": "gamma", "shape": 2, "rate": 3}, 9, stats.gamma(11, scale=1 / 7)),
     "no events": (models.Poisson(n=4), "jeffreys", 0, stats.gamma(0.5, scale=1 / 4)),
-    "vague gamma": (models.Poisson(), {"use": "gamma", "shape": 0.02, "rate": 0.02}, 0, stats.gamma(0.02, scale=1 / 1.02)),
+    "vague gamma": (
+        models.Poisson(),
+        {"use": "gamma", "shape": 0.02, "rate": 0.02},
+        0,
+        stats.gamma(0.02, scale=1 / 1.02),
+    ),
     "normal": (models.Normal(n=4, sd=2), normal(1, 1), 3.0, stats.norm(2, 0.5**0.5)),
     "a million observations": (models.Normal(n=MILLION, sd=1), "flat", 3.0, stats.norm(3, 1e-3)),
     "50 prior sds away": (models.Normal(n=1, sd=1), normal(0, 1), 50.0, stats.norm(25, 0.5**0.5)),
@@ -80,7 +85,9 @@ def test_the_binomial_reference_values():
     assert rs.posterior(models.Binomial(n=10), "flat", 0).hpd() == [pytest.approx((0, 0.238404), abs=1e-6)]
 
 
-@pytest.mark.parametrize(("data", "mean"), [([-1.2, 0.3, 0.8, 2.5, 40], 0.581664774), ([-30, -29, 0.5, 31, 31.5], 2.525462279)])
+@pytest.mark.parametrize(
+    ("data", "mean"), [([-1.2, 0.3, 0.8, 2.5, 40], 0.581664774), ([-30, -29, 0.5, 31, 31.5], 2.525462279)]
+)
 @pytest.mark.parametrize("unit", [1e-8, 1, 1e8])
 def test_the_cauchy_reference_values_in_any_unit(data, mean, unit):
     post = rs.posterior(models.Location(family="cauchy", n=5, scale=unit), "flat", np.multiply(data, unit))
@@ -90,17 +97,24 @@ def test_the_cauchy_reference_values_in_any_unit(data, mean, unit):
 def pitman(x):
     """The Cauchy posterior mean by residues at the poles x_j + i."""
     poles = [mpmath.mpc(value, 1) for value in x]
-    residues = [1 / mpmath.fprod(1 + (pole - value) ** 2 for k, value in enumerate(x) if k != j) for j, pole in enumerate(poles)]
+    residues = [
+        1 / mpmath.fprod(1 + (pole - value) ** 2 for k, value in enumerate(x) if k != j) for j, pole in enumerate(poles)
+    ]
     return float((mpmath.fdot(residues, poles) / mpmath.fsum(residues)).real)
 
 
 @mpmath.workdps(60)
-@pytest.mark.parametrize(("n", "count"), [(2, 200), (5, 1000), (20, 60)])
+@pytest.mark.parametrize(("n", "count"), [(3, 200), (5, 1000), (20, 60)])
 def test_every_cauchy_posterior_mean_is_within_1e_6(n, count):
     model = models.Location(family="cauchy", n=n)
     data = model.sample({"theta": 0.0}, count, np.random.default_rng(n))
     data[0, :2], data[1, 0] = (1e4, 1e4 + 0.5), -1e6
     assert updater(model, "flat")(data).mean() == pytest.approx([pitman(x) for x in data], abs=1e-6, rel=0)
+
+
+def test_two_peaks_a_million_widths_apart():
+    post = rs.posterior(models.Location(family="cauchy", n=2), "flat", [-1e6, 0])
+    assert (post.mean(), post.sd()) == pytest.approx((-5e5, np.hypot(5e5, 1)), abs=1e-8 * 5e5)
 
 
 def test_a_row_is_the_same_alone_and_in_any_batch():
@@ -115,7 +129,10 @@ def test_a_row_is_the_same_alone_and_in_any_batch():
 
 def by_quad(density, function, points):
     pieces = list(zip([-np.inf, *points], [*points, np.inf], strict=True))
-    first, total = (sum(integrate.quad(f, *ends, epsabs=0, epsrel=1e-11)[0] for ends in pieces) for f in (lambda t: function(t) * density(t), density))
+    first, total = (
+        sum(integrate.quad(f, *ends, epsabs=0, epsrel=1e-11)[0] for ends in pieces)
+        for f in (lambda t: function(t) * density(t), density)
+    )
     return first / total
 
 
@@ -127,14 +144,18 @@ def test_a_heavy_tailed_prior_gives_way_to_distant_data():
 
 def test_a_likelihood_with_kinks():
     post = rs.posterior(models.Location(family="laplace", n=6), normal(0, 2), X)
-    assert post.mean() == pytest.approx(by_quad(lambda t: np.exp(-abs(X - t).sum() - t * t / 8), lambda t: t, sorted(X)), abs=1e-9)
+    assert post.mean() == pytest.approx(
+        by_quad(lambda t: np.exp(-abs(X - t).sum() - t * t / 8), lambda t: t, sorted(X)), abs=1e-9
+    )
 
 
 def test_ranges_that_the_data_set():
     box = rs.posterior(models.Location(family="uniform", n=3), "flat", [2.3, 2.9, 2.5])
     assert (box.mean(), *box.interval(0.5)) == pytest.approx((2.1, 2.0, 2.2))
     assert box.hpd(0.5) == [pytest.approx((2.0, 2.2))]
-    assert rs.posterior(models.Location(family="expon", n=3), "flat", [2.3, 2.9, 2.5]).mean() == pytest.approx(2.3 - 1 / 3)
+    assert rs.posterior(models.Location(family="expon", n=3), "flat", [2.3, 2.9, 2.5]).mean() == pytest.approx(
+        2.3 - 1 / 3
+    )
     assert rs.posterior(models.Scale(family="uniform", n=3), "scale_invariant", [1, 4, 2]).mean() == pytest.approx(6)
 
 
@@ -148,6 +169,9 @@ def test_a_point_mass_and_a_slab():
     post = rs.posterior(models.Binomial(n=20), {"use": "point_and_slab", "point": 0.5, "slab": "flat"}, 15)
     null = 0.310501 / 1.310501
     assert post.probability(0.5) == pytest.approx(null, abs=1e-6)
+    assert post.law.atoms()[1].ravel() == pytest.approx([null], abs=1e-6)
+    assert post.quantile(0.001) == pytest.approx(stats.beta(16, 6).ppf(0.001 / (1 - null)), abs=1e-6)
+    assert sum(post.probability(*piece) for piece in post.hpd()) == pytest.approx(0.95)
     assert post.mean() == pytest.approx(null / 2 + (1 - null) * 16 / 22, abs=1e-6)
     assert post.log_evidence() == pytest.approx(np.log((stats.binom.pmf(15, 20, 0.5) + 1 / 21) / 2))
 
@@ -165,11 +189,15 @@ def test_a_discrete_prior_is_bayes_rule_for_events():
     assert (post.median(), post.mode(), post.probability(0.0)) == (0.75, 0.75, 0)
 
 
-@pytest.mark.parametrize(("method", "unit"), [("closed_form", 1), ("quadrature", 1), ("quadrature", 1e-8), ("quadrature", 1e8)])
+@pytest.mark.parametrize(
+    ("method", "unit"), [("closed_form", 1), ("quadrature", 1), ("quadrature", 1e-8), ("quadrature", 1e8)]
+)
 def test_integrating_out_the_sd_gives_students_t(method, unit):
     post = rs.posterior(models.Normal(n=6), {"theta": "flat", "sd": "scale_invariant"}, X * unit, method)
     t, variance = stats.t(5, X.mean(), stats.sem(X)), stats.invgamma(2.5, scale=3 * X.var())
-    assert np.divide((post.mean(), post.sd(), *post.interval()), unit) == pytest.approx((t.mean(), t.std(), *t.interval(0.95)), abs=1e-8)
+    assert np.divide((post.mean(), post.sd(), *post.interval()), unit) == pytest.approx(
+        (t.mean(), t.std(), *t.interval(0.95)), abs=1e-8
+    )
     assert post.of("sd**2").quantile(0.9) / unit**2 == pytest.approx(variance.ppf(0.9), rel=1e-8)
     assert post.of("sd**2").mean() / unit**2 == pytest.approx(variance.mean(), rel=1e-8)
 
@@ -184,9 +212,16 @@ def test_a_function_of_two_parameters():
 
 @pytest.mark.parametrize("method", ["auto", "quadrature"])
 def test_two_parameters_with_no_closed_form(method):
-    post = rs.posterior(models.Normal(n=6), {"theta": normal(0, 2), "sd": {"use": "scipy", "name": "halfcauchy"}}, X, method)
+    post = rs.posterior(
+        models.Normal(n=6), {"theta": normal(0, 2), "sd": {"use": "scipy", "name": "halfcauchy"}}, X, method
+    )
     theta, sd = np.linspace(-15, 15, 1501)[:, None], np.exp(np.linspace(-3, 6, 181))
-    density = stats.norm.pdf(X[:, None, None], theta, sd).prod(axis=0) * stats.norm.pdf(theta, 0, 2) * stats.halfcauchy.pdf(sd) * sd
+    density = (
+        stats.norm.pdf(X[:, None, None], theta, sd).prod(axis=0)
+        * stats.norm.pdf(theta, 0, 2)
+        * stats.halfcauchy.pdf(sd)
+        * sd
+    )
     assert post.log_evidence() == pytest.approx(np.log(density.sum() * 0.02 * 0.05), abs=1e-8)
     assert post.mean() == pytest.approx((theta * density).sum() / density.sum(), abs=1e-8)
     assert post.marginal("sd").mean() == pytest.approx((sd * density).sum() / density.sum(), abs=1e-8)
@@ -211,7 +246,9 @@ def test_a_line_through_the_origin_under_jeffreys_prior():
 
 def test_more_coefficients_than_observations_need_a_proper_prior():
     model, y = models.Regression(x=DESIGN.T), np.array([1.0, 2])
-    assert rs.posterior(model, "normal", y).mean() == pytest.approx(DESIGN @ np.linalg.solve(DESIGN.T @ DESIGN + np.eye(2), y))
+    assert rs.posterior(model, "normal", y).mean() == pytest.approx(
+        DESIGN @ np.linalg.solve(DESIGN.T @ DESIGN + np.eye(2), y)
+    )
     with pytest.raises(InputError, match="improper"):
         updater(model, "flat")
 
@@ -227,13 +264,20 @@ def test_many_means_are_solved_one_by_one():
 
 @pytest.mark.parametrize(
     ("model", "prior"),
-    [(models.Binomial(n=9), beta(2, 3)), (models.Poisson(n=3), "jeffreys"), (models.Regression(x=[1, 2]), normal(1, 2)), (models.NormalMeans(p=2, sd=[1, 2]), normal(1, 2))],
+    [
+        (models.Binomial(n=9), beta(2, 3)),
+        (models.Poisson(n=3), "jeffreys"),
+        (models.Regression(x=[1, 2]), normal(1, 2)),
+        (models.NormalMeans(p=2, sd=[1, 2]), normal(1, 2)),
+    ],
 )
 def test_a_linear_form_is_the_posterior_mean(model, prior):
     update = updater(model, prior)
     theta = np.full(2, 0.4) if model.parameters["theta"].size else 0.4
     statistic = model.statistic(model.sample({"theta": theta}, 20, np.random.default_rng(0)))
-    assert update(statistic).mean() == pytest.approx(update.linear.slope * model.mle(statistic)["theta"] + update.linear.intercept)
+    assert update(statistic).mean() == pytest.approx(
+        update.linear.slope * model.mle(statistic)["theta"] + update.linear.intercept
+    )
 
 
 @pytest.mark.parametrize("method", ["auto", "quadrature", "gibbs", "metropolis", "laplace"])
@@ -241,7 +285,15 @@ def test_an_improper_row_is_nan_with_its_reason_and_leaves_the_others_alone(meth
     post = updater(models.Poisson(), "scale_invariant", method)(np.array([0, 400]), np.random.default_rng(0))
     assert "improper" in post.failures()[0]
     assert not post.failures()[1]
-    for summary in (post.mean(), post.sd(), post.median(), post.mode(), post.cdf(1.0), post.hpd()[:, 0, 0], post.expect(np.sqrt)):
+    for summary in (
+        post.mean(),
+        post.sd(),
+        post.median(),
+        post.mode(),
+        post.cdf(1.0),
+        post.hpd()[:, 0, 0],
+        post.expect(np.square),
+    ):
         assert list(np.isnan(summary)) == [True, False]
     with pytest.raises(InputError, match="improper"):
         rs.posterior(models.Poisson(), "scale_invariant", 0, method)

@@ -12,11 +12,23 @@ X = np.array([1.2, 0.3, 2.2, -0.4, 1.9, 0.8])
 GAMMA = {"use": "gamma", "shape": 2, "rate": 3}
 # A model, a prior, data, and the posterior and prior predictive distributions by scipy.stats.
 CASES = {
-    "binomial": (models.Binomial(n=20), {"use": "beta", "a": 2, "b": 3}, 7, stats.betabinom(20, 9, 16), stats.betabinom(20, 2, 3)),
+    "binomial": (
+        models.Binomial(n=20),
+        {"use": "beta", "a": 2, "b": 3},
+        7,
+        stats.betabinom(20, 9, 16),
+        stats.betabinom(20, 2, 3),
+    ),
     "poisson": (models.Poisson(n=2), GAMMA, [4, 5], stats.nbinom(11, 5 / 6), stats.nbinom(2, 3 / 4)),
     "exponential": (models.Exponential(n=2), GAMMA, [4, 5], stats.lomax(4, scale=12), stats.lomax(2, scale=3)),
     "normal": (models.Normal(n=1, sd=1), "normal", 3, stats.norm(1.5, 1.5**0.5), stats.norm(0, 2**0.5)),
-    "unknown sd": (models.Normal(n=6), {"theta": "flat", "sd": "scale_invariant"}, X, stats.t(5, 1, stats.sem(X) * 7**0.5), None),
+    "unknown sd": (
+        models.Normal(n=6),
+        {"theta": "flat", "sd": "scale_invariant"},
+        X,
+        stats.t(5, 1, stats.sem(X) * 7**0.5),
+        None,
+    ),
     "cauchy": (models.Location(family="cauchy", n=1), "flat", 3, stats.cauchy(3, 2), None),
 }
 
@@ -30,7 +42,9 @@ def test_predictive_distributions(model, prior, data, after, before, method):
     for ours, theirs in [(post.predictive(), after), *([(post.prior_predictive(), before)] if before else [])]:
         y = theirs.ppf([0.11, 0.62, 0.98])
         assert ours.cdf(y) == pytest.approx(theirs.cdf(y), abs=error)
-        assert ours.pdf(y) == pytest.approx(theirs.pmf(y) if hasattr(theirs, "pmf") and hasattr(theirs.dist, "pmf") else theirs.pdf(y), abs=error)
+        assert ours.pdf(y) == pytest.approx(
+            theirs.pmf(y) if hasattr(theirs, "pmf") and hasattr(theirs.dist, "pmf") else theirs.pdf(y), abs=error
+        )
         assert ours.quantile(0.62) == pytest.approx(y[1], abs=10 * error)
         if np.isfinite(theirs.var()):
             assert (ours.mean(), ours.sd()) == pytest.approx((theirs.mean(), theirs.std()), abs=10 * error)
@@ -56,7 +70,9 @@ def test_the_predictive_density_is_a_ratio_of_evidences():
         {"theta": "normal", "sd": {"use": "discrete", "values": [1, 2]}},
     ):
         before, after = rs.posterior(models.Normal(n=5), prior, X[:5]), rs.posterior(models.Normal(n=6), prior, X)
-        assert before.predictive().log_pdf(X[5]) == pytest.approx(after.log_evidence() - before.log_evidence(), abs=1e-6)
+        assert before.predictive().log_pdf(X[5]) == pytest.approx(
+            after.log_evidence() - before.log_evidence(), abs=1e-6
+        )
 
 
 def test_a_regression_predicts_a_correlated_vector():
@@ -74,6 +90,7 @@ def test_targets_expectations_and_expected_losses():
     assert post.log_mgf(2) == pytest.approx(np.log(special.hyp1f1(9, 25, 2)))
     assert post.expected_loss(rs.losses.Squared(), 0.5) == pytest.approx(law.var() + 0.14**2)
     assert post.expected_loss(lambda theta, a: theta > a, 0.4) == pytest.approx(law.sf(0.4))
+    assert post.bayes_action(rs.losses.Absolute()) == pytest.approx(law.median())
     assert post.probability(0.2, 0.4) == pytest.approx(law.cdf(0.4) - law.cdf(0.2))
     assert repr(post) == "<the posterior of theta: median 0.3562, 95% interval 0.188 to 0.5532>"
 

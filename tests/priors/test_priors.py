@@ -33,7 +33,15 @@ PROPER = [
     ({"use": "scipy", "name": "poisson", "mu": 3}, LINE, stats.poisson(3)),
     ({"use": "discrete", "values": [2, 0, 1], "probabilities": [1, 1, 2]}, LINE, stats.binom(2, 0.5)),
     ({"use": "mixture", "components": [0, 1], "weights": [3, 7]}, UNIT, stats.bernoulli(0.7)),
-    ({"use": "mixture", "components": [{"use": "uniform"}, {"use": "uniform", "low": 1, "high": 4}], "weights": [1, 3]}, LINE, stats.uniform(0, 4)),
+    (
+        {
+            "use": "mixture",
+            "components": [{"use": "uniform"}, {"use": "uniform", "low": 1, "high": 4}],
+            "weights": [1, 3],
+        },
+        LINE,
+        stats.uniform(0, 4),
+    ),
     ({"use": "point_and_slab", "slab": {"use": "discrete", "values": [1]}}, LINE, stats.bernoulli(0.5)),
     ({"use": "truncated", "prior": NORMAL}, POSITIVE, stats.truncnorm(-0.5, np.inf, 1, 2)),
     ({"use": "truncated", "prior": "normal", "low": 40}, LINE, stats.truncnorm(40, np.inf)),
@@ -54,7 +62,9 @@ def test_every_prior_has_an_example():
     assert set(Prior.catalogue()) - OTHERS == {spec["use"] for spec, *_ in PROPER if isinstance(spec["use"], str)}
 
 
-@pytest.mark.parametrize(("spec", "model", "law"), PROPER, ids=[getattr(p[0]["use"], "__name__", p[0]["use"]) for p in PROPER])
+@pytest.mark.parametrize(
+    ("spec", "model", "law"), PROPER, ids=[getattr(p[0]["use"], "__name__", p[0]["use"]) for p in PROPER]
+)
 def test_a_proper_prior_is_the_distribution_that_it_names(spec, model, law):
     prior, u = Prior.parse(spec), np.array([0.01, 0.31, 0.9])
     if isinstance(spec["use"], str):
@@ -161,7 +171,11 @@ def test_a_users_density_with_a_cliff_is_normalised():
         ({"use": "max_entropy", "values": [1, 2], "mean": 3}, LINE, "no maximum-entropy prior"),
         ({"use": "max_entropy", "mean": 3}, LINE, "no maximum-entropy prior"),
         ({"use": "max_entropy", "expectations": {"thta": 3}}, POSITIVE, 'Did you mean "theta"'),
-        ({"use": kinked, "rate": 1, "sampler": lambda rng: rng.normal(scale=5)}, LINE, "does not draw from the density"),
+        (
+            {"use": kinked, "rate": 1, "sampler": lambda rng: rng.normal(scale=5)},
+            LINE,
+            "does not draw from the density",
+        ),
         (kinked, LINE, "cannot be called"),
         (lambda theta: -np.inf, LINE, "zero wherever"),
     ],
