@@ -4,9 +4,12 @@ A mean has its usual error. Every other measure is a smooth function of means, a
 independent group of replicates moves it. Unlike the paper's formulas, that does not assume normal estimates.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cache
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +18,7 @@ from riskstudy.engine import measures as channels
 from riskstudy.engine.job import Method
 from riskstudy.engine.sobol import SCRAMBLES
 from riskstudy.engine.tails import is_heavy
-from riskstudy.engine.tally import Channel, Sums
+from riskstudy.engine.tally import Sums
 
 _MEANS = {
     "coverage": channels.COVERED,
@@ -23,7 +26,7 @@ _MEANS = {
     "interval_length": channels.LENGTH,
     "rejection_rate": channels.REJECT,
 }
-_STATUSES = np.array(["ok", "heavy_tail", "infinite", "conditional", "failed"], dtype=object)
+_STATUSES = ("ok", "heavy_tail", "infinite", "conditional", "failed")
 _OK, _HEAVY, _INFINITE, _CONDITIONAL, _FAILED = range(5)
 _LOST_DIGITS = 1e-10
 """A variance below this share of the squared mean cannot be had from a sum of squares."""
@@ -32,11 +35,9 @@ _LOST_DIGITS = 1e-10
 class Summed(NamedTuple):
     """One estimator's replicates at one point."""
 
-    sums: Mapping[Channel, Sums]
+    sums: Mapping[Any, Sums]
     sizes: Array
     """How many replicates each independent group holds."""
-    reference: int | None = None
-    """The position of the cell, with the same data sets, that its precision is set against."""
     failed: bool = False
     mse_status: str = "ok"
     """What is known from elsewhere: that its mean squared error is "infinite", or has a "heavy_tail"."""
@@ -65,29 +66,57 @@ class _Measure:
         slope = np.where(root > 0, 0.5 / root, 0)
         return replace(self, estimate=root, error=self.error * slope, influence=self.influence * slope[:, None])
 
-    def take(self, cells: Array) -> "_Measure":
-        return _Measure(*(values[cells] for values in vars(self).values()))
+
+@dataclass(frozen=True, slots=True)
+class Performance:
+    """One cell's measures, in little space."""
+
+    names: tuple[str, ...]
+    numbers: Array
+    """For each measure: its estimate, error, count and status."""
+    shares: Array | None
+    """Each independent group's share of the variance's relative error. Those of two cells subtract, to pair them."""
+
+    def rows(self, reference: "Performance | None" = None) -> list[Row]:
+        """With a `reference` that saw the same data sets, these include the precision relative to it."""
+        rows = dict(zip(self.names, self.numbers.tolist(), strict=True))
+        names = list(rows)
+        if reference and self.shares is not None and reference.shares is not None:
+            top, bottom = reference.numbers[reference.names.index("variance")].tolist(), rows["variance"]
+            ratio = top[0] / bottom[0] if bottom[0] else top[0] * math.inf
+            gap = reference.shares - self.shares
+            error = 100 * ratio * math.sqrt(gap @ gap) if math.isfinite(top[1] + bottom[1] + ratio) else math.nan
+            status = max(top[3], bottom[3], _INFINITE * math.isinf(ratio))
+            rows["relative_precision"] = [100 * (ratio - 1), error, bottom[2], status]
+            names.insert(names.index("rmse") + 1, "relative_precision")
+        return [(name, *rows[name][:2], int(rows[name][2]), _STATUSES[int(rows[name][3])]) for name in names]
 
 
-def performance(cells: Sequence[Summed], method: Method = "monte_carlo") -> list[list[Row]]:
+def performance(cells: Sequence[Summed], method: Method = "monte_carlo") -> list[Performance]:
     """The measures of each cell. All have the same number of groups."""
     with np.errstate(all="ignore"):
-        found = _Calculation(cells, method).measures()
+        calculation = _Calculation(cells, method)
+        found = calculation.measures()
+        shares: Any = [None] * len(cells)
+        if variance := found.get("variance"):
+            relative = calculation.scaled(variance.influence / variance.estimate[:, None]).astype(np.float32)
+            shares = [row if present else None for row, present in zip(relative, variance.present, strict=True)]
     failed = np.array([cell.failed for cell in cells])
-    rows: list[list[Row]] = [[] for _ in cells]
-    for name, measure in found.items():
+    numbers, present = np.zeros((len(cells), len(found), 4)), np.zeros((len(cells), len(found)), dtype=bool)
+    for position, measure in enumerate(found.values()):
         status = np.where(failed, _FAILED, np.maximum(measure.status, _CONDITIONAL * measure.partial))
-        estimate = np.where(status == _FAILED, np.nan, measure.estimate)
+        estimate = np.where(failed, np.nan, measure.estimate)
         trusted = (measure.status == _OK) & np.isfinite(estimate)
         if method == "exact":
-            error, count = np.where(trusted, 0, np.nan), np.zeros(len(cells), dtype=int)
+            error, count = np.where(trusted, 0, np.nan), np.zeros(len(cells))
         else:
-            error, count = np.where(trusted & (measure.count > 1), measure.error, np.nan), measure.count.astype(int)
-        which = np.flatnonzero(measure.present)
-        columns = (column[which].tolist() for column in (estimate, error, count, _STATUSES[status]))
-        for cell, row in zip(which.tolist(), zip([name] * len(which), *columns, strict=True), strict=True):
-            rows[cell].append(row)
-    return rows
+            error, count = np.where(trusted & (measure.count > 1), measure.error, np.nan), measure.count
+        numbers[:, position], present[:, position] = np.transpose([estimate, error, count, status]), measure.present
+    names = cache(lambda which: tuple(compress(found, which)))
+    return [
+        Performance(names(which.tobytes()), own[which], each)
+        for which, own, each in zip(present, numbers, shares, strict=True)
+    ]
 
 
 class _Calculation:
@@ -107,7 +136,7 @@ class _Calculation:
 
     def _of_estimates(self) -> dict[str, _Measure]:
         bias, mse = self._mean(channels.ERROR), self._mean(channels.SQUARED_ERROR)
-        known = np.array([_STATUSES.tolist().index(cell.mse_status) for cell in self.cells])
+        known = np.array([_STATUSES.index(cell.mse_status) for cell in self.cells])
         status = np.maximum(mse.status, known)
         mse = replace(mse, status=status, estimate=np.where(status == _INFINITE, np.inf, mse.estimate))
         for cell in np.flatnonzero((status != _OK) & (bias.status == _OK) & bias.present).tolist():
@@ -115,18 +144,7 @@ class _Calculation:
             if status[cell] == _INFINITE or largest is None or is_heavy(np.sqrt(largest), int(bias.count[cell])):
                 bias.status[cell] = _HEAVY
         variance = self._variance(bias, mse)
-        references = np.array([-1 if cell.reference is None else cell.reference for cell in self.cells])
-        reference = variance.take(references)
-        reference.present[references < 0] = False
-        reference.status[[self.cells[cell].failed for cell in references]] = _FAILED
-        return {
-            "bias": bias,
-            "variance": variance,
-            "empirical_se": variance.root(),
-            "mse": mse,
-            "rmse": mse.root(),
-            "relative_precision": replace(self._percent_above(reference, variance), count=variance.count),
-        }
+        return {"bias": bias, "variance": variance, "empirical_se": variance.root(), "mse": mse, "rmse": mse.root()}
 
     def _mean(self, channel: str) -> _Measure:
         blank = Sums(np.zeros(self.sizes.shape[1]), 0.0)
@@ -155,11 +173,16 @@ class _Calculation:
         partial = np.array([sums.missing is not None and sums.missing.any() for sums in all_sums])
         return _Measure(present, mean, error, count, status, partial, influence)
 
-    def _error(self, influence: Array) -> Array:
+    def scaled(self, influence: Array) -> Array:
+        """Shares of an error, one for each independent part of the run, whose squares sum to its square."""
         if self.method == "sobol":
             influence = influence.reshape(len(influence), -1, SCRAMBLES).sum(axis=1)
         groups = np.minimum(np.count_nonzero(self.sizes, axis=1), influence.shape[1])
-        return np.asarray(np.sqrt(np.einsum("ij,ij->i", influence, influence) * groups / (groups - 1)))
+        return np.asarray(influence * np.sqrt(groups / np.maximum(groups - 1, 1))[:, None])
+
+    def _error(self, influence: Array) -> Array:
+        shares = self.scaled(influence)
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", shares, shares)))
 
     def _variance(self, bias: _Measure, mse: _Measure) -> _Measure:
         count, exact = bias.count, self.method == "exact"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from riskstudy.cli.plain_text import aligned, printable
+from riskstudy.cli.run import load_isolated
 
 if TYPE_CHECKING:
     from riskstudy.study.plan import Entry
@@ -17,9 +18,8 @@ _MOST_MESSAGES = 3
 def check(config: Annotated[Path, typer.Argument(help="The study's TOML file.")]) -> None:
     """Validate a study, try every estimator on a few data sets, and forecast time and memory."""
     from riskstudy.study.forecast import forecast
-    from riskstudy.study.study import load
 
-    study = load(config)
+    study = load_isolated(config)
     found = forecast(study.plan)
     estimators = found.estimators
     rows = [

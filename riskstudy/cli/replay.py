@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from riskstudy.cli.plain_text import printable
+from riskstudy.cli.run import load_isolated
 from riskstudy.core.errors import InputError
 
 
@@ -24,8 +25,6 @@ def replay(
     import pdb
     import traceback
 
-    from riskstudy.study.study import load
-
     for pair in at or ():
         if "=" not in pair:
             raise InputError(f'"{printable(pair)}" should be a factor and its level, as in n=20.')
@@ -33,7 +32,7 @@ def replay(
         raise InputError(f"--save {save}: name a file that does not exist yet and ends in .csv, .npy or .pkl.")
     levels = {name.strip(): level.strip() for name, _, level in (pair.partition("=") for pair in at or ())}
     changes = {key: value for key, value in (("replications", replications), ("seed", seed)) if value is not None}
-    one = load(config, **changes).replay(estimator, replicate, levels, prior)
+    one = load_isolated(config, **changes).replay(estimator, replicate, levels, prior)
     typer.echo(f"{printable(one.entry.rival.label)}, replicate {replicate}")
     _show({"data": one.data, **one.truth, "target": one.target})
     if save is not None:

@@ -1,12 +1,14 @@
 """The risks of all a plan's cells: for a fixed number of replications, or until they are precise enough."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from riskstudy.analysis.measures import measured
+from riskstudy.analysis.performance import Performance
 from riskstudy.engine.bands import risks
 from riskstudy.engine.formulas import with_formulas
 from riskstudy.engine.job import Contender, Job
@@ -14,7 +16,7 @@ from riskstudy.engine.ledger import widest
 from riskstudy.engine.risk import Risk
 from riskstudy.engine.simulate import Span
 from riskstudy.engine.sobol import sobol_count
-from riskstudy.engine.tally import Channel, Sums, Tally
+from riskstudy.engine.tally import Tally
 from riskstudy.study.cache.cells import Cache
 from riskstudy.study.config import Config
 from riskstudy.study.jobs import Key, job_of, jobs_for
@@ -37,7 +39,8 @@ class Outcome:
     risks: list[Risk]
     """One for each loss."""
     tally: Tally
-    """Its failures, kept estimates, and the sums behind its measures."""
+    """Its failures and kept estimates."""
+    measures: Performance | None
 
 
 def estimate(
@@ -61,22 +64,25 @@ def estimate(
 
 def _integrated(jobs: dict[Job, list[Key]], pool: Pool, cache: Cache | None, progress: Progress) -> dict[Key, Outcome]:
     keys = [key for own in jobs.values() for key in own]
-    outcomes = {key: Outcome(*found) for key in keys if cache and (found := cache.exact(key))}
+    known = {key: found for key in keys if cache and (found := cache.exact(key))}
     # One estimator's cells share their decisions, and those of different estimators share nothing.
     groups: dict[tuple[Job, Contender], list[Key]] = defaultdict(list)
     for job, own in jobs.items():
         for key in own:
-            if key not in outcomes:
+            if key not in known:
                 groups[job, key[1]].append(key)
     chunks = list(groups.values())
     progress.expect(len(keys))
-    progress.skip(len(outcomes))
+    progress.skip(len(known))
     for done in pool.each([Task(ticket, integrated, job_of(chunk)) for ticket, chunk in enumerate(chunks)]):
         chunk = chunks[done.ticket]
-        outcomes |= {key: Outcome(*result) for key, result in zip(chunk, done.results, strict=True)}
+        known |= zip(chunk, done.results, strict=True)
         if cache:
             cache.keep_exact(chunk, done.results, done.seconds)
         progress.advance(len(chunk))
+    outcomes: dict[Key, Outcome] = {}
+    for job, own in jobs.items():
+        outcomes |= zip(own, _outcomes(job, *zip(*(known[key] for key in own), strict=True)), strict=True)
     return outcomes
 
 
@@ -152,14 +158,17 @@ def _rounded(config: Config, replications: int) -> int:
 
 
 def _record(outcomes: dict[Key, Outcome], job: Job, keys: list[Key], tallies: list[Tally]) -> None:
-    for key, tally, own in zip(keys, tallies, with_formulas(job, risks(job, tallies)), strict=True):
+    for key, outcome in zip(keys, _outcomes(job, with_formulas(job, risks(job, tallies)), tallies), strict=True):
         if key in outcomes:
-            for risk, earlier in zip(own, outcomes[key].risks, strict=True):
+            for risk, earlier in zip(outcome.risks, outcomes[key].risks, strict=True):
                 risk.checkpoints = risk.checkpoints and earlier.checkpoints | risk.checkpoints
-        measured: dict[Channel, Sums] = {
-            channel: sums for channel, sums in tally.sums.items() if not isinstance(channel, int)
-        }
-        outcomes[key] = Outcome(own, Tally(tally.count, measured, tally.log, kept=tally.kept))
+        outcomes[key] = outcome
+
+
+def _outcomes(job: Job, all_risks: Sequence[list[Risk]], tallies: Sequence[Tally]) -> list[Outcome]:
+    """The sums are let go here, as those of a large study would not fit in memory."""
+    lean = (Tally(tally.count, {}, tally.log, kept=tally.kept) for tally in tallies)
+    return list(map(Outcome, all_risks, lean, measured(job, all_risks, tallies)))
 
 
 def _precise(risk: Risk, precision: float) -> bool:

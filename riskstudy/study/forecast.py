@@ -3,26 +3,27 @@
 import time
 import tracemalloc
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Job
-from riskstudy.engine.measures import ingredients
-from riskstudy.engine.scores import Scores
-from riskstudy.engine.simulate import simulate, steady_arithmetic
+from riskstudy.engine.simulate import Span, steady_arithmetic
 from riskstudy.engine.sobol import sobol_count
-from riskstudy.engine.tally import GROUPS, Log, Tally, merged
-from riskstudy.study.jobs import Key, job_of, jobs_for
+from riskstudy.engine.streams import Streams
+from riskstudy.engine.tally import Log, Tally, merged
+from riskstudy.study.jobs import Key, jobs_for
 from riskstudy.study.plan import Entry, Plan
+from riskstudy.study.workers.actions import Stretch, simulated
+from riskstudy.study.workers.pool import Pool, Task
 
 _SECONDS = 3.0
 """The pilot stops after this long, once every estimator has been tried."""
 _LEAST_SECONDS = 0.1
 """A job's time is scaled up from at least this much of it."""
-_BYTES_A_SUM = 8 * GROUPS + 900
-"""The groups of one loss or measure, and its rows in the tables."""
+_BYTES_A_LOSS, _BYTES_A_MEASURE = 4500, 700
+"""What a cell holds for each until the tables are written, with its rows in them."""
 
 
 @dataclass
@@ -62,32 +63,32 @@ def forecast(plan: Plan) -> Forecast:
     allowed, started = max(_SECONDS / len(jobs), _LEAST_SECONDS), time.perf_counter()
     order = list(jobs)
     # Jobs are tried in a shuffled order, so that those that fit in the time stand for the rest.
-    with steady_arithmetic():
+    with Pool(plan.name, 1, plan.isolated) as pool:
         for position in np.random.default_rng(0).permutation(len(order)):
             job = order[position]
             untried = any(not pilot.tried[pilot.entries[key].rival.label].data_sets for key in jobs[job])
             if untried or time.perf_counter() - started < _SECONDS:
-                pilot.run(job, jobs[job], allowed)
+                pilot.run(pool, job, jobs[job], allowed)
     seconds = stored = 0.0
     for job, keys in jobs.items():
         labels = [pilot.entries[key].rival.label for key in keys]
         seconds += pilot.seconds.get(job) or sum(float(np.mean(pilot.shares[label])) for label in labels)
         stored += sum(pilot.stored[label] for label in labels)
     widest = max(plan.entries, key=lambda entry: entry.site.scenario.model.width)
-    return Forecast(pilot.tried, total, seconds, stored, _working_bytes(widest, total))
+    return Forecast(pilot.tried, total, seconds, stored, _working_bytes(widest))
 
 
-def _working_bytes(entry: Entry, total: int) -> float:
-    """The most that is allocated while one window of the entry's data sets is drawn, and a few are decided."""
-    job = job_of([(entry.site, entry.contender)])
+def _working_bytes(entry: Entry) -> float:
+    """Twice the most that is allocated while one window of the entry's data sets is drawn: rules work on a copy."""
+    scenario, truth, route = entry.site.scenario, entry.site.truth, entry.contender.route
+    draws = Draws(scenario, truth, Streams(scenario.stream_key).window(0, entry.contender.step(scenario)))
     tracemalloc.start()
     try:
-        simulate(job, 0, job.grain, total)
-        peak = tracemalloc.get_traced_memory()[1]
+        with steady_arithmetic():
+            getattr(draws, "statistic" if route == "table" else route)
+        return 2 * tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    model = job.scenario.model
-    return max(peak, 3 * 8 * model.width * entry.contender.step(job.scenario) * (entry.contender.route != "radial"))
 
 
 class _Pilot:
@@ -101,21 +102,21 @@ class _Pilot:
         """The seconds a cell of the jobs that each estimator was in."""
         self.stored: dict[str, float] = {}
 
-    def run(self, job: Job, keys: list[Key], allowed: float) -> None:
+    def run(self, pool: Pool, job: Job, keys: list[Key], allowed: float) -> None:
         """Run spans that double in length, and scale up the last."""
         done, spent, size, rate = 0, 0.0, job.grain, 0.0
         while done < self.total and (spent < allowed or (done == job.grain and spent < _SECONDS)):
-            start = time.perf_counter()
-            results: Sequence[Tally | Scores] = simulate(job, done, size, self.total)
-            taken, count = time.perf_counter() - start, min(size, self.total - done)
+            (task,) = pool.each([Task(0, simulated, job, Stretch(Span(done, size), self.total))])
+            taken, count = task.seconds, min(size, self.total - done)
             done, spent, rate = done + count, spent + taken, taken / count
             size = done
-            for key, result in zip(keys, results, strict=True):
+            for key, result in zip(keys, task.results, strict=True):
                 entry = self.entries[key]
                 self._note(entry, count, result.log)
-                sums = len(result.sums if isinstance(result, Tally) else ingredients(result.values))
+                channels = result.sums if isinstance(result, Tally) else result.values
+                own = sum(_BYTES_A_LOSS if isinstance(channel, int) else _BYTES_A_MEASURE for channel in channels)
                 kept = sum(values.nbytes for values in result.kept.values()) / count * self.total
-                self.stored[entry.rival.label] = max(self.stored.get(entry.rival.label, 0), sums * _BYTES_A_SUM + kept)
+                self.stored[entry.rival.label] = max(self.stored.get(entry.rival.label, 0), own + kept)
         self.seconds[job] = spent + rate * (self.total - done)
         for key in keys:
             self.shares[self.entries[key].rival.label].append(self.seconds[job] / len(keys))

@@ -79,8 +79,11 @@ def summarise(
         settings[tuple(setting)][method].append(row)
     rows = []
     for key, own in settings.items():
-        cells = _cells(material, own, file, reference or methods[0])
-        rows += [(*key, method, *row) for method, found in zip(own, performance(cells), strict=True) for row in found]
+        places, paired = file.places(own)
+        found = dict(zip(own, performance(_cells(material, list(own.values()), places)), strict=True))
+        against = found.get(reference or methods[0]) if paired else None
+        for method, each in found.items():
+            rows += [(*key, method, *row) for row in each.rows(None if each is against else against)]
     types = {name: type_of(values) for name, values in zip(file.by, factors, strict=True)}
     notes = file.notes()
     if len(set(methods)) > 1 and "estimate" in parts:
@@ -96,15 +99,11 @@ def _wald(parts: dict[str, Array], level: float, null: float, df: Array) -> dict
     return interval | {"p_value": 2 * special.stdtr(df, -np.abs(estimate - null) / se)}
 
 
-def _cells(
-    material: dict[Channel, Array], rows: dict[str, list[int]], file: "_Replicates", reference: str
-) -> list[Summed]:
+def _cells(material: dict[Channel, Array], rows: list[list[int]], places: list[list[int]]) -> list[Summed]:
     """One setting's methods, with each replicate as a group of its own, so that the order of rows cannot matter."""
-    places, paired = file.places(rows)
     width = 1 + max(max(own) for own in places)
-    position = list(rows).index(reference) if paired and reference in rows else None
     cells = []
-    for at, (own, place) in enumerate(zip(rows.values(), places, strict=True)):
+    for own, place in zip(rows, places, strict=True):
         sizes = np.zeros(width)
         sizes[place] = 1
         with np.errstate(all="ignore"):
@@ -115,7 +114,7 @@ def _cells(
                 if not np.isnan(values).all() or all(np.isnan(each).all() for each in channels.values())
             }
         failed = all(each.missing is not None and each.missing.sum() == len(own) for each in sums.values())
-        cells.append(Summed(sums, sizes, None if at == position else position, failed))
+        cells.append(Summed(sums, sizes, failed))
     return cells
 
 

@@ -106,6 +106,13 @@ def test_check_forecasts_at_least_the_time_that_an_estimator_sleeps_and_the_esti
     assert "about 32 MB for results" in output
 
 
+def test_check_outlives_a_crash():
+    write("return __import__('os')._exit(1) if len(x) == 5 else 0", config=CONFIG.replace("400", "2"))
+    result = command("check s.toml")
+    assert result.exit_code == 1
+    assert "My rule failed on 2" in result.output
+
+
 def test_check_refuses_a_bad_config():
     write("return x")
     result = command("check s.toml")

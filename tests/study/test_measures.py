@@ -202,6 +202,14 @@ def test_wald_coverage_on_counts():
     wald = lambda x: {"estimate": x / 40, "se": np.sqrt(x * (40 - x) / 40**3)}  # noqa: E731
     row = measures(wald, model={"use": "binomial", "n": 40}, theta=0.5, replications=100_000).loc["coverage"]
     assert abs(row.estimate - 0.9193) < 4 * row.mcse
+    estimators = {"half": lambda x: x / 80, "Wald": wald}
+    table = run(estimators, {"use": "binomial", "n": 40}, 0.5, method="exact").measures
+    exact = table[table.estimator == "Wald"].set_index("measure")
+    known = {"bias": 0, "variance": 1 / 160, "relative_precision": -75, "model_se": np.sqrt(39 / 6400)}
+    known["coverage"] = stats.binom.pmf(range(15, 26), 40, 0.5).sum()
+    assert exact.estimate[list(known)].to_dict() == pytest.approx(known)
+    assert (exact.mcse == 0).all()
+    assert (exact.status == "ok").all()
 
 
 def test_a_vector_has_coverage_averaged_over_coordinates():

@@ -15,9 +15,10 @@ def looped_generator(theta, rng):
 ESTIMATORS = {
     "built in": "sample_median",
     "looped": lambda x, rng: np.mean(x) + rng.normal(),
+    "spawns": lambda x, rng: rng.spawn(1)[0].normal(),
     "global": lambda x: np.mean(x) + random.random(),
     "batch": {"use": lambda x, rng: x.reshape(len(x), -1)[:, 0] + rng.normal(size=len(x)), "vectorized": True},
-    "patched": {"use": lambda x, rng: np.nan if np.sum(x) < 1 else rng.normal(), "on_failure": "drop"},
+    "patched": {"use": lambda x, rng: np.nan if np.sum(x) < 1 else rng.normal(), "on_failure": "sample_mean"},
 }
 
 
@@ -29,6 +30,11 @@ ESTIMATORS = {
         ({"use": "poisson", "n": 4}, "monte_carlo", "gamma"),
         (looped_generator, "monte_carlo", None),
         (looped_generator, "monte_carlo", "gamma"),
+        (
+            {"use": lambda theta, size, rng: rng.gamma(2, rng.random((size, 2)) + theta), "vectorized": True},
+            "monte_carlo",
+            None,
+        ),
     ],
 )
 def test_replay_gives_what_the_run_kept(model, method, prior):
@@ -47,7 +53,8 @@ def test_replay_gives_what_the_run_kept(model, method, prior):
     for row in kept[kept.replicate.isin([0, 1, 255, 256, 1024, 1099])].itertuples():
         one = study.replay(row.estimator, row.replicate, {} if prior else {"mu": 0.3}, prior)
         assert one.target == one.truth["theta"] == row.true_value
-        np.testing.assert_equal(one.run().decision.get("estimate", np.nan), row.estimate)
+        attempt = one.run()
+        assert row.estimate == pytest.approx(np.mean(one.data) if attempt.failed else attempt.decision["estimate"])
         if row.estimator == "built in":
             assert np.median(one.data) == pytest.approx(row.estimate)
 
