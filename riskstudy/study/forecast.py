@@ -22,7 +22,7 @@ _SECONDS = 3.0
 """The pilot stops after this long, once every estimator has been tried."""
 _LEAST_SECONDS = 0.1
 """A job's time is scaled up from at least this much of it."""
-_BYTES_A_LOSS, _BYTES_A_MEASURE = 4500, 700
+_BYTES_A_LOSS, _BYTES_A_MEASURE = 4700, 300
 """What a cell holds for each until the tables are written, with its rows in them."""
 
 
