@@ -58,7 +58,7 @@ class Continuous(Axis):
     def _integrand(self, inner: Inner, points: Points) -> Integrand: ...
 
     def average(self, inner: Inner, points: Points, accuracy: Accuracy) -> Bounded:
-        return in_parts(partial(self._average, inner, accuracy), points, 2**20 // accuracy.most_panels // 4)
+        return in_parts(partial(self._average, inner, accuracy), points, 2**19 // accuracy.most_panels)
 
     def _average(self, inner: Inner, accuracy: Accuracy, points: Points, far: bool = False) -> Bounded:
         integrand, edges = self._integrand(inner, points), self._edges(points, far)

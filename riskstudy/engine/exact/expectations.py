@@ -156,9 +156,10 @@ class Expectations:
         integrals = [axis for axis in frame.axes if isinstance(axis, Continuous)]
         tolerances = dict(zip(map(id, integrals), _TOLERANCES[len(integrals)], strict=True))
         floors = np.array([1e-300] * count + [NEGLIGIBLE / 10] * count + [1e-7, 0])[:, None]
+        sections = 8 if len(frame.axes) == 1 and not (rule.looped or rule.batch) else 2
         for axis in reversed(frame.axes):
             relative, panels = tolerances.get(id(axis), (0, 0))
-            inner = partial(axis.average, inner, accuracy=Accuracy(relative + frame.noise, floors, panels))
+            inner = partial(axis.average, inner, accuracy=Accuracy(relative + frame.noise, floors, panels, sections))
         if len(integrals) == 2:
             value, error = in_parts(partial(_settled, inner, integrals[0], integrals[1]), frame.start(self.cells), 1)
         else:

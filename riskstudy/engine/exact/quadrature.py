@@ -1,8 +1,8 @@
 """Adaptive quadrature of many integrands at once, each of which may jump, bend or blow up anywhere.
 
 Panels carry a Clenshaw-Curtis rule, whose last Chebyshev coefficients estimate its error. Its nodes include both
-ends, so no jump can hide between panels. A panel that misses the tolerance is halved, or, if its nodes show a jump,
-cut at that jump, which bisection finds for a small part of the cost.
+ends, so no jump can hide between panels. A panel that misses the tolerance is halved. If its nodes show a corner it
+is cut on both sides of that, and if they show a jump it is cut just there, which bisection finds at little cost.
 
 Each integral has an *owner*, a number, and several channels, which run along axis 0. No owner's result depends on
 any other's.
@@ -22,7 +22,6 @@ _NARROWEST = 2.0**-40
 """A panel this narrow that still misses the tolerance holds a pole."""
 _NARROW = 1e-7
 """An infinite value in a panel this narrow is the pole itself, which has probability zero."""
-_JUMP_WIDTH = 1e-12
 _AT_JUMP = 100
 """The depth of the sliver that holds a jump."""
 _ROUGH_DEPTH = 4
@@ -51,6 +50,8 @@ class Accuracy(NamedTuple):
     absolute: Array
     """For each channel, as a column."""
     most_panels: int
+    sections: int = 2
+    """How many parts a bracket around a jump is cut into at a time. More take fewer calls, but more points."""
 
 
 class Integrals(NamedTuple):
@@ -125,7 +126,9 @@ def integrate(integrand: Integrand, edges: Array, accuracy: Accuracy) -> Integra
             places.append((owner[done], (panels.low + panels.high)[done] / 2, panels.depth[done]))
         if not split.any():
             break
-        panels = _Panels.join(panels.take(going_on & ~split), *_split(integrand, panels.take(split), wanted[:, split]))
+        panels = _Panels.join(
+            panels.take(going_on & ~split), *_split(integrand, panels.take(split), wanted[:, split], accuracy)
+        )
     return Integrals(totals[0], totals[1], totals[2], _deepest(*map(np.concatenate, zip(*places, strict=True))))
 
 
@@ -151,57 +154,77 @@ def _evaluated(integrand: Integrand, owner: Array, low: Array, high: Array, dept
     return _Panels(owner, low, high, depth, np.where(diverges, np.inf, value), error, lasting, samples.swapaxes(1, 2))
 
 
-def _split(integrand: Integrand, panels: _Panels, wanted: Array) -> list[_Panels]:
+def _split(integrand: Integrand, panels: _Panels, wanted: Array, accuracy: Accuracy) -> list[_Panels]:
     """What takes the place of `panels`, given the channels in which each misses the tolerance."""
     pieces = []
     if (narrow := panels.high - panels.low < _NARROWEST * np.maximum(abs(panels.low), 1)).any():
         pieces.append(_at_poles(integrand, panels.take(narrow)))
         panels, wanted = panels.take(~narrow), wanted[:, ~narrow]
-    left, right, slivers = _cuts(integrand, panels, wanted)
-    low, high = np.append(panels.low, right), np.append(left, panels.high)
-    if (kept := high > low).any():
-        owner, depth = np.tile(panels.owner, 2), np.tile(panels.depth + 1, 2)
-        pieces.append(_evaluated(integrand, owner[kept], low[kept], high[kept], depth[kept]))
+    places = panels.low + np.outer(_rule()[0], panels.high - panels.low)
+    places[-1] = panels.high
+    slopes = np.diff(panels.samples, axis=1) / np.diff(_rule()[0])[:, None] * wanted[:, None]
+    cuts = np.take_along_axis(places, _around_corners(slopes), axis=0)
+    rows, slivers = _at_jumps(integrand, panels, places, abs(slopes), accuracy)
+    cuts[:, rows] = slivers.low, slivers.high
+    low, high = np.vstack([panels.low, cuts]), np.vstack([cuts, panels.high])
+    kept = high > low
+    kept[1, rows] = False
+    if kept.any():
+        part, panel = np.nonzero(kept)
+        depth = panels.depth[panel] + 1 + (part == 1)
+        pieces.append(_evaluated(integrand, panels.owner[panel], low[kept], high[kept], depth))
     return [*pieces, slivers]
 
 
-def _cuts(integrand: Integrand, panels: _Panels, wanted: Array) -> tuple[Array, Array, _Panels]:
-    """Where each panel's first part ends and its second starts, and the slivers between them that hold jumps."""
-    nodes, width = _rule()[0], panels.high - panels.low
+def _around_corners(slopes: Array) -> Array:
+    """For each panel, the nodes on both sides of where it does most of its bending, or else its middle node twice."""
+    bends = abs(np.diff(slopes, axis=1))
+    shares = np.nan_to_num(bends / bends.sum(axis=1, keepdims=True)).max(axis=0)
+    node = shares.argmax(axis=0)
+    return np.where(shares.max(axis=0) > 0.35, [node, node + 2], _ORDER // 2)
+
+
+def _at_jumps(
+    integrand: Integrand, panels: _Panels, places: Array, slopes: Array, accuracy: Accuracy
+) -> tuple[Array, _Panels]:
+    """The panels in which a jump is found, and the slivers that hold those jumps."""
     steps = abs(np.diff(panels.samples, axis=1))
-    slopes = np.pad(steps / np.diff(nodes)[:, None], ((0, 0), (1, 1), (0, 0)))
-    sudden = (slopes[:, 1:-1] > 4 * np.maximum(slopes[:, :-2], slopes[:, 2:])) & wanted[:, None]
-    # In a narrow panel, too few bisections are left to tell a jump from a pole.
-    rows = np.flatnonzero(sudden.any(axis=(0, 1)) & (width > _NARROW))
+    beside = np.zeros(slopes.shape)
+    beside[:, 1:] = slopes[:, :-1]
+    np.maximum(beside[:, :-1], slopes[:, 1:], out=beside[:, :-1])
+    sudden = (slopes > 4 * beside) & (steps > 0.01 * steps.max(axis=1, keepdims=True))
+    # In a narrow panel, too few steps are left to tell a jump from a pole.
+    rows = np.flatnonzero(sudden.any(axis=(0, 1)) & (panels.high - panels.low > _NARROW))
     channel = sudden.any(axis=1).argmax(axis=0)[rows]
     node = (steps * sudden)[channel, :, rows].argmax(axis=1)
-    ends = panels.low[rows] + width[rows] * nodes[[node, node + 1]]
+    ends = places[[node, node + 1], rows]
     values = np.stack([panels.samples[:, node, rows], panels.samples[:, node + 1, rows]])
-    real = _narrow_to_jumps(integrand, panels.owner[rows], channel, ends, values)
-    rows, ends, values = rows[real], np.minimum(ends[:, real], panels.high[rows[real]]), values[..., real]
-    left = panels.low + width / 2
-    right = left.copy()
-    left[rows], right[rows] = ends
-    owner = panels.owner[rows]
-    halves = values * (integrand.density(owner, ends[0]) * (ends[1] - ends[0]) / 2)
-    samples, depth = panels.samples[..., rows], np.full(len(rows), _AT_JUMP)
+    real = _close_in(integrand, panels.owner[rows], channel, ends, values, accuracy)
+    rows, (low, high), values = rows[real], ends[:, real], values[..., real]
+    owner, depth = panels.owner[rows], np.full(len(rows), _AT_JUMP)
+    halves = values * (integrand.density(owner, low) * (high - low) / 2)
     value, lasting = halves.sum(axis=0), abs(halves[1] - halves[0])
-    return left, right, _Panels(owner, ends[0], ends[1], depth, value, 0 * value, lasting, samples)
+    return rows, _Panels(owner, low, high, depth, value, 0 * value, lasting, panels.samples[..., rows])
 
 
-def _narrow_to_jumps(integrand: Integrand, owner: Array, channel: Array, ends: Array, values: Array) -> Array:
-    """Bisect the brackets in place. Those whose step neither fades (a steep slope) nor grows (a pole) are jumps."""
-    rows = np.arange(len(owner))
-    first = abs(values[1] - values[0])[channel, rows]
-    real, sizes = np.ones(len(owner), dtype=bool), abs(values).max(axis=0)
-    while len(rows := rows[real[rows] & (np.ptp(ends[:, rows], axis=0) > _JUMP_WIDTH * (1 + abs(ends[0, rows])))]):
-        middle = ends[:, rows].mean(axis=0)
-        found = integrand.function(owner[rows], middle).value
-        steps = abs(values[:, channel[rows], rows] - found[channel[rows], np.arange(len(rows))])
-        nearer = steps.argmin(axis=0)
-        ends[nearer, rows], values[nearer, :, rows] = middle, found.T
+def _close_in(
+    integrand: Integrand, owner: Array, channel: Array, ends: Array, values: Array, accuracy: Accuracy
+) -> Array:
+    """Narrow the brackets in place. Those whose step neither fades (a steep slope) nor grows (a pole) are jumps."""
+    rows, shares = np.arange(len(owner)), np.linspace(0, 1, accuracy.sections + 1)[:, None]
+    first, sizes = abs(values[1] - values[0])[channel, rows], abs(values).max(axis=0)
+    real, enough = np.ones(len(owner), dtype=bool), accuracy.relative / 100 * (1 + abs(ends[0]))
+    while len(rows := np.flatnonzero(real & (ends[1] - ends[0] > enough))):
+        own, t = np.arange(len(rows)), ends[0, rows] + shares * (ends[1, rows] - ends[0, rows])
+        t[-1] = ends[1, rows]
+        inside = integrand.function(np.tile(owner[rows], len(t) - 2), t[1:-1].ravel()).value
+        inside = inside.reshape(-1, len(t) - 2, len(rows)).swapaxes(0, 1)
+        found = np.concatenate([values[:1, :, rows], inside, values[1:, :, rows]])
+        steps = abs(np.diff(found[:, channel[rows], own], axis=0))
+        sides = steps.argmax(axis=0) + np.arange(2)[:, None]
+        ends[:, rows], values[..., rows] = t[sides, own], found[sides, :, own].swapaxes(1, 2)
         growth = steps.max(axis=0) / first[rows]
-        real[rows] = (growth > 0.3) & (growth < 3) & np.isfinite(found).all(axis=0)
+        real[rows] = (growth > 0.3) & (growth < 3) & np.isfinite(inside).all(axis=(0, 1))
     # One channel may jump where another has a pole.
     return np.asarray(real & ~((abs(values).max(axis=0) > 30 * sizes) & (sizes > 0)).any(axis=0))
 

@@ -8,7 +8,7 @@ linear in cos φ, so one integral gives the risk at any p.
 from functools import cache, lru_cache
 
 import numpy as np
-from numpy.polynomial import Polynomial, polynomial
+from numpy.polynomial import Polynomial
 from scipy import special
 
 from riskstudy.core.types import Array
@@ -37,7 +37,25 @@ def _series(order: float) -> Array:
     for k, u in enumerate(_debye_polynomials()):
         powers = np.arange(k, 3 * k + 1, 2)
         coefficients[powers] += u.coef[powers].astype(float) * (order / scale) ** (powers - k) / scale**k
-    return coefficients
+    largest = coefficients * (scale / max(order, _ASYMPTOTIC_FROM)) ** np.arange(len(coefficients))
+    return coefficients[: np.flatnonzero(abs(largest) > 1e-18)[-1] + 1]
+
+
+def _power_series(order: float) -> Array:
+    """₀F₁(; ν + 1; x), with enough terms for κ = 2√x below 30."""
+    k = np.arange(1, 46)
+    return np.append(1, np.cumprod(1 / (k * (order + k))))
+
+
+def _horner(coefficients: Array, x: Array) -> tuple[Array, Array]:
+    """A polynomial and its derivative."""
+    total, slope = np.zeros((2, len(x)))
+    for coefficient in coefficients[::-1] if len(x) else ():
+        slope *= x
+        slope += total
+        total *= x
+        total += coefficient
+    return total, slope
 
 
 def bessel_terms(order: float, kappa: Array) -> tuple[Array, Array]:
@@ -45,13 +63,13 @@ def bessel_terms(order: float, kappa: Array) -> tuple[Array, Array]:
     log_m, versine = np.empty((2, *kappa.shape))
     root = np.hypot(order, kappa)
     small = root < _ASYMPTOTIC_FROM
-    k = kappa[small]
-    first, second = special.hyp0f1([[order + 1], [order + 2]], k * k / 4)
-    log_m[small] = np.log(first) - k - order * np.log(2) - special.gammaln(order + 1)
-    versine[small] = 1 - k * second / (first * (2 * order + 2))
-    k, root, series = kappa[~small], root[~small], _series(order)
+    if len(k := kappa[small]):
+        total, slope = _horner(_power_series(order), k * k / 4)
+        log_m[small] = np.log(total) - k - order * np.log(2) - special.gammaln(order + 1)
+        versine[small] = 1 - k / 2 * slope / total
+    k, root = kappa[~small], root[~small]
     x, excess = max(order, 1) / root, order**2 / (root + k)
-    total, slope = polynomial.polyval(x, series), polynomial.polyval(x, polynomial.polyder(series))
+    total, slope = _horner(_series(order), x)
     log_m[~small] = excess - order * np.log(order + root) + np.log(total / np.sqrt(2 * np.pi * root))
     versine[~small] = (order + excess) / (order + root) + k / root**2 * (0.5 + x * slope / total)
     return log_m, versine

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
 from riskstudy.core.errors import InputError
+from riskstudy.core.randomness import watching_globals
 from riskstudy.core.types import Params
 from riskstudy.engine.bands import as_infinite
 from riskstudy.engine.exact.expectations import NEGLIGIBLE, Expectations
@@ -48,7 +50,9 @@ def exact_cells(job: Job, measures: bool = True) -> list[tuple[list[Risk], Tally
     found: dict[int, tuple[list[Risk], Tally]] = {}
     with steady_arithmetic():
         for contender, own in positions.items():
-            found |= dict(zip(own, _of_contender(job, contender, own, measures), strict=True))
+            attempt = partial(_of_contender, job, contender, own, measures)
+            cells = watching_globals(attempt, contender.tables.clear) if contender.rule.function else attempt()
+            found |= dict(zip(own, cells, strict=True))
     return [found[position] for position in range(len(job.cells))]
 
 
