@@ -10,7 +10,7 @@ from pydantic import model_validator
 from riskstudy.core.errors import InputError
 from riskstudy.core.functions import Function
 from riskstudy.core.types import Array, Limit
-from riskstudy.distributions.adaptive import Integrator
+from riskstudy.distributions.adaptive import integrator
 from riskstudy.distributions.base import Distribution
 from riskstudy.losses.base import Loss, check_shapes
 from riskstudy.losses.search import least, spread_scores
@@ -124,6 +124,7 @@ class CustomLoss(Loss):
 
     def _at_nodes(self, values: Array, parts: list[Array]) -> Array:
         """The loss at (nodes, batch) values of the target, of one action a row."""
+        values = np.broadcast_to(values, (len(values), len(parts[0]), *values.shape[2:]))
         tiled = [np.broadcast_to(part, (len(values), *part.shape)).reshape(-1, *part.shape[1:]) for part in parts]
         thetas = values.reshape(-1, *values.shape[2:]).view()
         thetas.flags.writeable = False
@@ -134,7 +135,7 @@ class CustomLoss(Loss):
         if len(posterior.shape) > 1:
             points = posterior.points()
             return lambda parts, tolerance: points.average(self._at_nodes(points.values, parts))
-        integrate = Integrator(posterior)
+        integrate = integrator(posterior)
         return lambda parts, tolerance: integrate(partial(self._at_nodes, parts=parts), parts[0], tolerance)
 
     def expected(self, posterior: Distribution, action: Any) -> Array:

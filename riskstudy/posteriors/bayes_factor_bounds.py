@@ -14,7 +14,7 @@ from scipy import special
 from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.types import Array
 from riskstudy.distributions import families
-from riskstudy.distributions.adaptive import Integrator
+from riskstudy.distributions.adaptive import integrator
 from riskstudy.models.base import Model
 from riskstudy.numerics.peaks import highest
 from riskstudy.numerics.roots import find_root
@@ -150,7 +150,7 @@ def _greatest_likelihood(model: Model, null: Any, over: PriorClass) -> Callable[
         def normal(sds: Array) -> Array:
             return np.asarray(np.log([integrate(partial(_normal_density, null, sd), null, 1e-7) for sd in sds]))
 
-        integrate = Integrator(law)
+        integrate = integrator(law)
         return np.asarray(posterior.log_normaliser() + best(normal if over == "normal" else uniform, radii))
 
     return spread_out

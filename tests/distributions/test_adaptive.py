@@ -6,6 +6,10 @@ from scipy import special, stats
 
 from riskstudy.distributions import counts, families
 from riskstudy.distributions.adaptive import expectation
+from riskstudy.distributions.atoms import Atoms
+from riskstudy.distributions.base import Nodes
+from riskstudy.distributions.cloud import Cloud
+from riskstudy.distributions.mixture import Blend, Mixture
 
 
 @given(st.floats(-4, 4), st.floats(1e-8, 1e8))
@@ -51,3 +55,28 @@ def test_each_element_is_refined_by_itself():
     together = expectation(families.Normal(means, 1.0), lambda x: x > 1)
     alone = [expectation(families.Normal(np.array([mean]), 1.0), lambda x: x > 1)[0] for mean in means.flat]
     np.testing.assert_allclose(together.ravel(), alone, rtol=1e-13)
+
+
+def test_mixtures_are_integrated_through_their_parts_or_their_density():
+    means, weights = np.array([[-20.0, 0], [3, 1]]), np.array([[0.3, 0.5], [0.7, 0.5]])
+    beyond = (weights * stats.norm.sf(2.5, means)).sum(axis=0)
+    parts = [families.Normal(row, 1.0) for row in means]
+    for law in (Mixture(families.Normal(means, 1.0), weights), Blend(parts, weights)):
+        np.testing.assert_allclose(expectation(law, lambda x: x > 2.5), beyond, rtol=1e-7)
+
+
+def test_a_point_mass_on_a_pole_makes_the_expectation_infinite():
+    parts = [Atoms(np.zeros((1, 2)), np.ones((1, 2))), families.Gamma(np.full(2, 3.0), 1.0)]
+    found = expectation(Blend(parts, np.array([[0.1, 0], [0.9, 1]])), lambda x: 1 / x)
+    np.testing.assert_allclose(found, [np.inf, 0.5])
+
+
+def test_a_function_of_a_distribution_that_turns():
+    squares = families.Normal(np.ones(1), 1.0).map(np.square)
+    assert expectation(squares, lambda x: x < 2)[0] == pytest.approx(stats.ncx2.cdf(2, 1, 1), rel=1e-7)
+
+
+def test_draws_are_averaged():
+    draws = np.random.default_rng(0).normal(size=(500, 2))
+    cloud = Cloud(Nodes(draws, np.full((500, 1), 1 / 500)))
+    np.testing.assert_allclose(expectation(cloud, np.square), np.square(draws).mean(axis=0))
