@@ -100,8 +100,8 @@ def _risk(job: Job, cell: int, loss: int, tally: Tally, mean: _Mean) -> Risk:
         reach = special.ndtri(1 - ALPHA / 2) * risk.mcse
         if not risk.penalty:
             risk.lower, risk.upper = min(risk.lower, mean.mean - reach), max(risk.upper, mean.mean + reach)
-    if not known and sums.largest is not None:
-        risk.unseen = np.inf if sums.squares == np.inf else unseen(sums.largest, mean.n)
+    if not known and (largest := sums.tail(mean.n)) is not None:
+        risk.unseen = np.inf if sums.squares == np.inf else unseen(largest, mean.n)
         risk.upper = max(risk.upper, mean.mean + risk.unseen)
     if risk.unseen == np.inf:
         risk.status = "heavy_tail" if risk.status == "ok" else risk.status

@@ -97,10 +97,11 @@ class Contender:
     def step(self, scenario: Scenario) -> int:
         """How many data sets are drawn at a time. Like `grain` and `block`, it depends on no other cell."""
         model = scenario.model
-        width = {"observations": model.width, "statistic": model.statistic_width}.get(self.route, 1)
-        if self.fallback:
-            width = model.width
-        return min(piece_rows(max(width, scenario.drawn_width)), self.block(scenario))
+        route = "observations" if self.fallback else self.route
+        width = {"observations": model.width, "statistic": model.statistic_width}.get(route, 1)
+        # Every rule must then be given the same windows, or they would not see the same data sets.
+        most = LOOPED_BLOCK if model.draws_by_window and width == model.width else self.block(scenario)
+        return min(piece_rows(max(width, scenario.drawn_width)), most)
 
     def grain(self, scenario: Scenario) -> int:
         """The fewest replicates that can be run apart from the rest with the same result."""

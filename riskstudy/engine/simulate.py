@@ -5,12 +5,11 @@ up, put off or resumed, the result has the same bytes.
 """
 
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -22,6 +21,7 @@ from riskstudy.engine.scores import Scores
 from riskstudy.engine.scoring import score
 from riskstudy.engine.streams import Streams
 from riskstudy.engine.tally import Tally
+from riskstudy.models.base import Model
 
 T = TypeVar("T")
 
@@ -68,13 +68,6 @@ def simulate(job: Job, start: int, size: int, total: int) -> list[Tally] | list[
         return watching_globals(attempt, forget_decisions)
 
 
-def timed_task(ticket: int, job: Job, span: Span, total: int) -> tuple[int, Span, list[Any], float]:
-    """What a worker runs: `simulate`, with the seconds that it took and what is needed to file the result."""
-    start = time.perf_counter()
-    results = simulate(job, *span, total)
-    return ticket, span, results, time.perf_counter() - start
-
-
 def _tree(job: Job, streams: Streams, start: int, size: int, total: int) -> list[Tally]:
     if size == job.block:
         return _block(job, streams, start, min(start + size, total), Scores.tally)
@@ -95,7 +88,7 @@ def _block(job: Job, streams: Streams, start: int, stop: int, finish: Callable[[
     pieces: dict[int, list[Scores]] = defaultdict(list)
     finished: dict[int, T] = {}
     for step, points in layout.items():
-        for low, high, calls in windows(start, stop, step, grain, scenario.model.one_at_a_time):
+        for low, high, calls in windows(start, stop, step, grain, scenario.model):
             noise = streams.window(low, high)
             for point, positions in points.items():
                 whole = Draws(scenario, job.truths[point], noise)
@@ -110,7 +103,7 @@ def _block(job: Job, streams: Streams, start: int, stop: int, finish: Callable[[
 
 
 def windows(
-    start: int, stop: int, step: int, grain: int, one_at_a_time: bool
+    start: int, stop: int, step: int, grain: int, model: Model
 ) -> Iterator[tuple[int, int, list[tuple[int, int]]]]:
     """The ranges to draw, each with the ranges within it to pass to the rules.
 
@@ -120,4 +113,5 @@ def windows(
         first, last = max(low, start), min(low + step, stop)
         call = step if grain == 1 else grain
         calls = [(each, min(each + call, last)) for each in range(first, last, call)]
-        yield (first, last, calls) if one_at_a_time or grain >= step else (low, low + step, calls)
+        whole = model.draws_by_window or (grain < step and not model.one_at_a_time)
+        yield (low, low + step, calls) if whole else (first, last, calls)

@@ -79,17 +79,25 @@ class Sums:
             total.largest = _largest(both)
         return total
 
+    def tail(self, count: int) -> Array | None:
+        """The largest of all `count` values, if one stands out from them all and not just from its own block."""
+        if self.largest is None or not _stands_out(self.largest.max(), self.groups.sum(), self.squares, count):
+            return None
+        return self.largest
+
     def sizes(self, count: int) -> Array:
         """How many values each group holds, after `count` replicates."""
         return group_sizes(count) - (0 if self.missing is None else self.missing)
 
 
+def _stands_out(largest: float, total: float, squares: float, count: int) -> bool:
+    """Whether the largest value holds over 2% of the variance. If not, no tail is heavy."""
+    return squares == np.inf or bool((largest - total / count) ** 2 > 0.02 * (squares - total * total / count))
+
+
 def _tail_of(values: Array, total: float, squares: float) -> Array | None:
-    """The largest values, unless the very largest holds under 2% of the variance: then no tail is heavy."""
-    if not values.size:
-        return None
-    mean = total / len(values)
-    if squares < np.inf and not (values.max() - mean) ** 2 > 0.02 * (squares - total * mean):
+    """The largest values, if the very largest stands out."""
+    if not values.size or not _stands_out(values.max(), total, squares, len(values)):
         return None
     if len(values) >= 64 * TAIL:
         # A sixteenth of the values shows where to cut, which is quicker than ranking them all.

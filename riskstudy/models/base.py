@@ -67,6 +67,11 @@ class Model(Component):
         return False
 
     @property
+    def draws_by_window(self) -> bool:
+        """Whether its observations come from `noise.rng`, and so depend on which data sets are drawn together."""
+        return self.wraps_function and not self.one_at_a_time
+
+    @property
     def largest_count(self) -> float | None:
         """If the statistic is one count 0, 1, 2…, its largest value (perhaps infinite)."""
         return None

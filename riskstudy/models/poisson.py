@@ -50,6 +50,10 @@ class Poisson(Model):
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
         return draw_counts(self.count_law, params["theta"], noise)
 
+    @property
+    def draws_by_window(self) -> bool:
+        return self.n > 1
+
     def complete(self, statistic: Array, noise: Noise, params: Params) -> Array:
         if self.n == 1:
             return statistic[:, None]

@@ -95,9 +95,7 @@ def _batch(entry: Entry, replicate: int, total: int) -> tuple[Draws, int]:
     step = contender.step(scenario)
     grain = 1 if contender.rule.looped else min(step, contender.grain(scenario))
     start = replicate - replicate % grain
-    low, high, [(first, last)] = next(
-        windows(start, min(start + grain, total), step, grain, scenario.model.one_at_a_time)
-    )
+    low, high, [(first, last)] = next(windows(start, min(start + grain, total), step, grain, scenario.model))
     with steady_arithmetic():
         streams = streams_for(scenario, entry.site.truth)
         whole = Draws(scenario, entry.site.truth, streams.window(low, high))

@@ -122,3 +122,9 @@ def test_precision_runs_each_cell_as_long_as_it_needs():
 
 def test_precision_stops_at_the_cap():
     assert risk_of("mle", precision=1e-6, max_replications=5000).replications == 5000
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_short_last_block_does_not_make_a_light_tail_look_heavy(seed):
+    keys = {"loss": "interval_score", "replications": 100_000, "seed": seed}
+    assert risk_of("t_interval", rs.models.Normal(n=5), {"theta": 0, "sd": 1}, **keys).status == "ok"

@@ -102,6 +102,13 @@ def test_a_statistic_and_its_observations_are_the_same_data_sets(model):
         assert table.estimate[0] == pytest.approx(table.estimate[1], rel=1e-12)
 
 
+def test_looped_and_vectorized_rules_see_the_same_observations():
+    estimators = {"Looped": lambda x: x[0], "Batched": {"use": lambda x: x[:, 0], "vectorized": True}}
+    keys = {"model": rs.models.Poisson(n=3), "truth": {"theta": 2}, "replications": 2500}
+    looped, batched = rs.Study(estimators=estimators, **keys).run().risk.estimate
+    assert looped == pytest.approx(batched, rel=1e-12)
+
+
 @pytest.mark.parametrize("vectorized", [False, True])
 @pytest.mark.parametrize("raises", [False, True])
 def test_a_failure_is_counted_and_touches_no_other_estimator(vectorized, raises):
