@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy
+from scipy import special
 
 from riskstudy.core.errors import InputError, unknown
 from riskstudy.core.types import Array
@@ -24,6 +25,17 @@ _SAMPLERS: dict[str, Callable[..., Array]] = {
     "logistic": np.random.Generator.logistic,
     "norm": np.random.Generator.standard_normal,
     "t": np.random.Generator.standard_t,
+}
+# Quadrature spends its time here, and these take a tenth of scipy's. Its Laplace density also underflows.
+_LOG_DENSITIES: dict[str, Callable[..., Array]] = {
+    "cauchy": lambda z: -np.log(np.pi * (1 + z * z)),
+    "expon": np.negative,
+    "gamma": lambda z, a: special.xlogy(a - 1, z) - z - special.gammaln(a),
+    "halfcauchy": lambda z: -np.log(np.pi / 2 * (1 + z * z)),
+    "halfnorm": lambda z: -0.5 * z * z - np.log(np.pi / 2) / 2,
+    "laplace": lambda z: -np.log(2) - abs(z),
+    "logistic": lambda z: -abs(z) - 2 * np.log1p(np.exp(-abs(z))),
+    "norm": lambda z: -0.5 * z * z - np.log(2 * np.pi) / 2,
 }
 _ALSO_KNOWN_AS = {"normal": "norm", "exponential": "expon", "student_t": "t", "lognormal": "lognorm"}
 
@@ -103,10 +115,13 @@ class Named(Distribution):
 
     @np.errstate(all="ignore")
     def log_pdf(self, x: Values) -> Array:
-        z = (x - self.loc) / self.scale
-        # scipy takes the log of this density, which is zero in floating point beyond 745.
-        logs = -np.abs(z) - np.log(2) if self.name == "laplace" else self.standard.logpdf(z)
-        return np.asarray(logs - np.log(self.scale))
+        return np.asarray(self.standard_log_pdf(np.asarray((x - self.loc) / self.scale)) - np.log(self.scale))
+
+    def standard_log_pdf(self, z: Array) -> Array:
+        if self.name not in _LOG_DENSITIES:
+            return np.asarray(self.standard.logpdf(z))
+        logs = _LOG_DENSITIES[self.name](z, **self.standard.kwds)
+        return np.where(z < 0, -np.inf, logs) if self.standard.a == 0 else np.asarray(logs)
 
     def mean(self) -> Array:
         mean = self.standard.mean()

@@ -1,7 +1,7 @@
 """Rules that act on the posterior of the target."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -59,7 +59,8 @@ class Inference:
         if linear and target.is_theta and (which == "mean" or linear.symmetric):
             return linear_rule(self.problem, linear.slope, linear.intercept)
         if which == "mean":
-            return self.rule(lambda posterior: mean_of(target, posterior), lacking="the target has no posterior mean")
+            rule = self.rule(lambda posterior: mean_of(target, posterior), lacking="the target has no posterior mean")
+            return replace(rule, radial=self.update.radial) if target.is_theta else rule
         return self.rule(lambda posterior: getattr(posterior_of(target, posterior), which)())
 
 

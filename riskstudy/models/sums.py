@@ -7,7 +7,6 @@ from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Values
-from riskstudy.distributions.families import LOG_ROOT_2PI
 from riskstudy.distributions.named import Named
 
 _SHORT = 64
@@ -21,7 +20,7 @@ def log_density_sum(family: Named, data: Array, loc: Values, scale: Values) -> A
     with np.errstate(all="ignore"):
         if df == np.inf:
             return np.asarray(
-                _by_point(_STANDARD.get(family.name, family.log_pdf), data, loc, scale, shape) - n * np.log(scale)
+                _by_point(family.standard_log_pdf, data, loc, scale, shape) - n * np.log(scale)
             )
         scale = scale * np.sqrt(df)
         if n > _SHORT or df > 1e3:
@@ -35,17 +34,6 @@ def log_density_sum(family: Named, data: Array, loc: Values, scale: Values) -> A
 
 def _log1p_square(z: Array) -> Array:
     return np.asarray(np.log1p(np.square(z, out=z), out=z))
-
-
-def _logistic(z: Array) -> Array:
-    z = -np.abs(z, out=z)
-    return np.asarray(z - 2 * np.log1p(np.exp(z)))
-
-
-_STANDARD: dict[str, Callable[[Array], Array]] = {
-    "norm": lambda z: -0.5 * np.square(z, out=z) - LOG_ROOT_2PI,
-    "logistic": _logistic,
-}
 
 
 def _log_product(data: Array, loc: Values, scale: Values, shape: tuple[int, ...]) -> Array:

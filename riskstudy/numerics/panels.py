@@ -251,7 +251,9 @@ class _Hidden:
 
     def descend(self, parents: Panels, children: Panels) -> None:
         """Follow each probe into the half of its panel that holds it."""
-        order = np.argsort(parents.column) if len(self.t) else np.zeros(1, dtype=int)
+        if not len(self.t):
+            return
+        order = np.argsort(parents.column)
         parent = order[np.minimum(np.searchsorted(parents.column[order], self.column), len(order) - 1)]
         follow = parents.column[parent] == self.column
         parent, self.t, self.height = parent[follow], self.t[follow], self.height[follow]

@@ -12,6 +12,7 @@ from riskstudy.numerics.peaks import no_nan
 from riskstudy.numerics.summit import PointFunction
 
 _BLOCK = 2**15
+_LEAP = 5
 _MOST_SHRINKS = 60
 
 
@@ -73,7 +74,8 @@ def metropolis(
     """Two independent proposals from a t distribution, and then one random-walk step, over and over.
 
     The first give nearly independent draws where the t fits; the second keeps the chains moving where it does
-    not. Yields each state, which the next step overwrites, and after a random-walk step which chains moved.
+    not, and every third is a leap that can reach another peak. Yields each state, and after an ordinary
+    random-walk step which chains moved.
     """
     (dimension, chains, size), inverse = state.shape, tuning.inverse()
     cycles = max(_BLOCK // (2 * state.size), 1)
@@ -81,7 +83,7 @@ def metropolis(
     def proposal_log(points: Array) -> Array:
         return tuning.log_kernel(inverse.stretch(points - tuning.center[:, None]))
 
-    height = no_nan(log(state, rows))
+    height, walks = no_nan(log(state, rows)), count()
     while True:
         points, kernels = tuning.propose(rng, 2 * cycles * chains)
         heights = log(points, rows)
@@ -101,11 +103,12 @@ def metropolis(
                     np.where(accept, ratios[cycle, turn], ratio),
                 )
                 yield state, None
-            trial = state + steps[:, cycle]
+            leap = next(walks) % 3 == 2
+            trial = state + (_LEAP * steps[:, cycle] if leap else steps[:, cycle])
             trial_height = log(trial, rows)
             accept = trial_height + slack[cycle, 2] > height
             state, height = np.where(accept, trial, state), np.where(accept, trial_height, height)
-            yield state, accept
+            yield state, None if leap else accept
 
 
 def gibbs(

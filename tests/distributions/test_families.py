@@ -83,6 +83,12 @@ def test_the_region_of_a_count_holds_its_likeliest_values(ours, theirs):
     assert ours.mode()[0] == ranked[0]
 
 
+@pytest.mark.parametrize("name", ["cauchy", "expon", "gamma", "halfcauchy", "halfnorm", "laplace", "logistic", "norm"])
+def test_our_own_log_densities_are_scipys(name):
+    options, x = {"loc": 1, "scale": 2} | ({"a": 2.5} if name == "gamma" else {}), np.array([-9, 1, 1.5, 80])
+    assert Named.of(name, options).log_pdf(x) == pytest.approx(getattr(stats, name)(**options).logpdf(x))
+
+
 def test_inverse_chi():
     law, square = families.InverseChi(6, TWO), stats.invgamma(3, scale=TWO**2 / 2)
     assert law.quantile(LEVELS) == pytest.approx(np.sqrt(square.ppf(LEVELS)))
