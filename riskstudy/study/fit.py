@@ -191,7 +191,7 @@ def _estimator(spec: Any, x: Array | None, noisy: Array) -> Estimator:
     if isinstance(use, Prior) or (isinstance(use, str) and use.casefold() in Prior.catalogue()):
         return PosteriorMean(prior=spec)
     options = _options(spec)
-    extra = {"intervals": True, "x": x}
+    extra = {"details": True, "x": x}
     estimator = Estimator.parse(
         {key: value for key, value in extra.items() if key in options and value is not None} | given
     )

@@ -18,8 +18,8 @@ POSTERIOR_PARTS = frozenset({"estimate", "se", "lower", "upper"})
 
 
 class _FitsPrior(Estimator):
-    intervals: bool = False
-    """Also give posterior sds (as `se`), intervals, and the numbers that describe the fitted prior."""
+    details: bool = False
+    """Also give posterior sds (as `se`), numbers that describe the fitted prior, and any intervals."""
 
 
 def known_sds(problem: Problem, estimator: Estimator) -> Array:

@@ -44,9 +44,9 @@ class EmpiricalBayes(_FitsPrior):
         variance = known_sds(problem, self) ** 2
         p = len(variance)
         pole = flat_of(self.center, self.x, p)
-        if not self.intervals and pole.codimension == 0:
+        if not self.details and pole.codimension == 0:
             return linear_rule(problem, 1.0, 0.0)
-        if not self.intervals and problem.model.sphere:
+        if not self.details and problem.model.sphere:
             return stein_rule(problem.model.sphere, pole, pole.codimension if self.method == "moments" else p, True)
         fit = VarianceFit(variance, pole, self.method)
 
@@ -56,7 +56,7 @@ class EmpiricalBayes(_FitsPrior):
             w = fit.precisions(prior_variance)
             pull = fit.variance * w * fit.residuals(offsets, w)
             estimate = y - pull.T
-            if not self.intervals:
+            if not self.details:
                 return {"estimate": estimate}
             margin = special.ndtri((1 + problem.level) / 2) * np.sqrt(_error_variance(fit, w, pull).T)
             return {
@@ -67,7 +67,7 @@ class EmpiricalBayes(_FitsPrior):
                 "prior_sd": np.sqrt(prior_variance),
             }
 
-        gives = POSTERIOR_PARTS | {"prior_sd"} if self.intervals else frozenset({"estimate"})
+        gives = POSTERIOR_PARTS | {"prior_sd"} if self.details else frozenset({"estimate"})
         return Rule(lambda y: in_pieces(decide, max(2**15 // p, 32 if p < 2**15 else 1), y), gives=gives)
 
 

@@ -162,7 +162,7 @@ def fit_slab(y: Array, sd: Array, rate: float | None) -> Slab:
 def _scan_points(widest: Array, least_sd: float) -> tuple[Array, Array]:
     """Row numbers and rising log rates. At a peak 1/rate is a posterior mean of |θ|, so it is below `widest`."""
     doublings = np.ceil(np.log2(widest / least_sd))
-    powers = np.append(np.arange(-doublings.max(), 3), [4, np.log2(_NARROWEST)])
+    powers = np.append(np.arange(-doublings.max(), 2.5, 0.5), [3, 4, np.log2(_NARROWEST)])
     owner, column = np.nonzero(powers >= -doublings[:, None])
     return owner, powers[column] * np.log(2) - np.log(least_sd)
 

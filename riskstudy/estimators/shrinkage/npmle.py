@@ -5,7 +5,7 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Decision, Problem, Rule
-from riskstudy.estimators.shrinkage.common import POSTERIOR_PARTS, _FitsPrior, in_pieces, known_sds, power_of_two
+from riskstudy.estimators.shrinkage.common import _FitsPrior, in_pieces, known_sds, power_of_two
 from riskstudy.estimators.shrinkage.kiefer_wolfowitz import MOST_MEANS, TOO_WIDE, fit_mixing, kernel
 
 
@@ -13,14 +13,13 @@ class Npmle(_FitsPrior):
     """The posterior mean under the prior that maximises the marginal likelihood over all distributions.
 
     This is Kiefer and Wolfowitz's (1956) nonparametric MLE, as a rule for normal means by Jiang and Zhang (2009).
-    Its intervals take the fitted prior, which has few atoms, as known, and so cover too seldom.
+    It gives no intervals: the fitted prior has few atoms, and its posterior intervals cover far too seldom.
     """
 
     def rule(self, problem: Problem) -> Rule:
         sd = known_sds(problem, self)
         if len(sd) > MOST_MEANS:
             raise InputError(f'npmle takes up to {MOST_MEANS:,} means, not {len(sd):,}. Use "spike_and_slab".')
-        tail = (1 - problem.level) / 2
 
         def summarise(y: Array, atoms: Array, weights: Array) -> Decision:
             posterior = kernel(atoms, y, sd)
@@ -29,17 +28,11 @@ class Npmle(_FitsPrior):
             # Measured from one atom, the mean under a point mass is that atom exactly.
             first = np.take_along_axis(atoms, weights.argmax(axis=1)[:, None], axis=1)
             mean = first + ((atoms - first)[:, None, :] @ posterior)[:, 0]
-            if not self.intervals:
+            if not self.details:
                 return {"estimate": mean}
-            below = posterior.cumsum(axis=1)
-            lower, upper = (
-                np.take_along_axis(atoms, (below >= share).argmax(axis=1), axis=1) for share in (tail, 1 - tail)
-            )
             return {
                 "estimate": mean,
                 "se": np.sqrt((posterior * np.square(atoms[:, :, None] - mean[:, None, :])).sum(axis=1)),
-                "lower": lower,
-                "upper": upper,
                 "prior_atoms": (weights > 0).sum(axis=1),
             }
 
@@ -51,7 +44,7 @@ class Npmle(_FitsPrior):
 
         return Rule(
             lambda y: in_pieces(decide, 2**16 // max(len(sd), 64), y),
-            gives=POSTERIOR_PARTS | {"prior_atoms"} if self.intervals else frozenset({"estimate"}),
+            gives=frozenset({"estimate", "se", "prior_atoms"} if self.details else {"estimate"}),
             batch=power_of_two(2**17 / (len(sd) + 20)),
             failure=TOO_WIDE,
         )

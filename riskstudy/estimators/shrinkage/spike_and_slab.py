@@ -29,13 +29,13 @@ class SpikeAndSlab(_FitsPrior):
             prior = fit_slab(y, sd, None if self.scale is None else 1 / self.scale)
             posterior = SlabPosterior(y, sd, prior)
             decision = {"estimate": posterior.mean() if self.summary == "mean" else posterior.median()}
-            if self.intervals:
+            if self.details:
                 decision["lower"], decision["upper"] = posterior.interval(problem.level)
                 decision |= {"se": posterior.sd(), "slab_weight": prior.weight, "slab_scale": 1 / prior.rate}
             return decision
 
         return Rule(
             lambda y: in_pieces(decide, 2**15 // len(sd), y),
-            gives=POSTERIOR_PARTS | {"slab_weight", "slab_scale"} if self.intervals else frozenset({"estimate"}),
+            gives=POSTERIOR_PARTS | {"slab_weight", "slab_scale"} if self.details else frozenset({"estimate"}),
             batch=power_of_two(2**19 / (len(sd) + 5)),
         )

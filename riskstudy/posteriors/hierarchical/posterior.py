@@ -125,6 +125,11 @@ class Sampled(_Hierarchical):
         return np.where(np.isnan(self.components.weights[0]), gibbs.UNMIXED, "").astype(object)
 
 
+def _batch(numbers: int, p: int) -> int:
+    """The most data sets, a power of two, that hold no more than this many numbers."""
+    return 1 << (numbers // p // 2).bit_length()
+
+
 @np.errstate(all="ignore")
 def updater(joint: TwoLevel, method: Method) -> Updater:
     p = joint.model.p
@@ -137,7 +142,7 @@ def updater(joint: TwoLevel, method: Method) -> Updater:
         )
     if method == "gibbs":
         gibbs.check(joint)
-        batch = 1 << max(0, (2**10 // p).bit_length() - 1)
+        batch = _batch(2**10, p)
         return Updater(joint, method, lambda y, rng: Sampled(joint, y, rng), batch, failure=gibbs.UNMIXED)
     if method not in ("auto", "quadrature"):
         raise InputError(f'the method "{method}" does not apply to this prior. Use "quadrature" or "gibbs".')
@@ -152,10 +157,12 @@ def updater(joint: TwoLevel, method: Method) -> Updater:
             joint,
             "quadrature",
             lambda y, rng: Integrated(joint, y, lambda y: factor(squared_length(y))[:, None] * y),
+            _batch(2**15, p),
             failure=_UNSETTLED,
+            radial=lambda length: factor(np.square(length)) * length,
         )
     lattice = Lattice.of(joint)
     closed = joint.fixed_mu is not None or "normal" in joint.mu.kernels
-    batch = 1 << max(0, ((2**15 if closed else 2**7) // p).bit_length() - 1)
+    batch = _batch(2**15 if closed else 2**7, p)
     quick_mean = lattice.mean if lattice else None
     return Updater(joint, "quadrature", lambda y, rng: Integrated(joint, y, quick_mean), batch, failure=_UNSETTLED)

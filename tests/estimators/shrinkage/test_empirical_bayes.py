@@ -43,7 +43,7 @@ def test_the_higher_of_two_peaks_is_chosen(decide, outlier):
 
 def test_moments_give_the_unbiased_variance_and_the_random_effects_mean(decide):
     y, v = np.array([4.0, -3, 9, 1, 12]), np.array([1.0, 4, 2, 9, 3])
-    decision = decide({"use": "empirical_bayes", "method": "moments", "intervals": True}, y, np.sqrt(v))
+    decision = decide({"use": "empirical_bayes", "method": "moments", "details": True}, y, np.sqrt(v))
     tau2 = y.var(ddof=1) - v.mean()
     mean = combine_effects(y, v + tau2).mean_effect_fe
     assert decision["prior_sd"] ** 2 == pytest.approx(tau2)
@@ -53,12 +53,12 @@ def test_moments_give_the_unbiased_variance_and_the_random_effects_mean(decide):
 @pytest.mark.parametrize("method", ["likelihood", "moments", "sure"])
 def test_asking_for_intervals_changes_no_estimate(decide, method):
     y, spec = np.random.default_rng(0).normal(3, 2, (50, 6)), {"use": "empirical_bayes", "method": method}
-    np.testing.assert_allclose(decide(spec | {"intervals": True}, y, 1.5)["estimate"], decide(spec, y, 1.5)["estimate"])
+    np.testing.assert_allclose(decide(spec | {"details": True}, y, 1.5)["estimate"], decide(spec, y, 1.5)["estimate"])
 
 
 @pytest.mark.parametrize("tau", [0, 0.5, 1, 3])
 def test_intervals_cover_about_their_level_on_average(decide, tau):
     rng = np.random.default_rng(0)
     sd, theta = np.linspace(0.5, 2, 50), tau * rng.standard_normal((1000, 50))
-    decision = decide({"use": "empirical_bayes", "intervals": True}, theta + sd * rng.standard_normal(theta.shape), sd)
+    decision = decide({"use": "empirical_bayes", "details": True}, theta + sd * rng.standard_normal(theta.shape), sd)
     assert ((decision["lower"] <= theta) & (theta <= decision["upper"])).mean() > 0.92

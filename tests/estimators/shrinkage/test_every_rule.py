@@ -9,10 +9,10 @@ from riskstudy.core.errors import InputError
 from riskstudy.models.binomial import Binomial
 
 FITTED = [
-    *({"use": "empirical_bayes", "method": method, "intervals": True} for method in ("likelihood", "moments", "sure")),
-    {"use": "spike_and_slab", "intervals": True},
-    {"use": "spike_and_slab", "summary": "median", "intervals": True},
-    {"use": "npmle", "intervals": True},
+    *({"use": "empirical_bayes", "method": method, "details": True} for method in ("likelihood", "moments", "sure")),
+    {"use": "spike_and_slab", "details": True},
+    {"use": "spike_and_slab", "summary": "median", "details": True},
+    {"use": "npmle", "details": True},
 ]
 RULES = [*FITTED, {"use": "soft_threshold", "threshold": "sure"}, {"use": "hard_threshold"}]
 

@@ -67,15 +67,9 @@ def test_the_estimate_is_tweedies_formula(decide):
     y, sd = problem("unequal")
     prior = fit_mixing(y[:1], sd)
     up, at, down = (np.log(density(y[0] + h * sd, sd, prior.atoms[0], prior.weights[0])) for h in (1e-4, 0, -1e-4))
-    decision = decide({"use": "npmle", "intervals": True}, y[0], sd)
+    decision = decide({"use": "npmle", "details": True}, y[0], sd)
     np.testing.assert_allclose(decision["estimate"][0], y[0] + sd * (up - down) / 2e-4, atol=1e-6)
     np.testing.assert_allclose((decision["se"][0] / sd) ** 2, 1 + (up - 2 * at + down) / 1e-8, atol=1e-5)
-
-
-def test_intervals_are_the_atoms_that_a_value_may_have_come_from(decide):
-    decision = decide({"use": "npmle", "intervals": True}, [0] * 200 + [3] + [6] * 200)
-    ends = np.array([decision["lower"][0, [0, 200, -1]], decision["upper"][0, [0, 200, -1]]])
-    np.testing.assert_allclose(ends, [[0, 0, 6], [0, 6, 6]], atol=0.03)
 
 
 def test_data_past_the_limit_fail_alone(decide):

@@ -65,7 +65,7 @@ def test_the_posterior_agrees_with_quadrature(y, weight, rate):
 
 def test_a_given_scale_is_kept(decide):
     y = np.array([0.1, -0.4, 5.0, 0.7, -6.0, 1.0])
-    decision = decide({"use": "spike_and_slab", "scale": 2, "intervals": True}, y)
+    decision = decide({"use": "spike_and_slab", "scale": 2, "details": True}, y)
     best = optimize.minimize_scalar(lambda w: -mixed(stats.norm.logpdf(y), log_slab(y, 1, 0.5), w), bounds=(0, 1))
     assert decision["slab_scale"] == 2
     assert decision["slab_weight"] == pytest.approx(best.x, abs=1e-4)
