@@ -1,5 +1,8 @@
 """The results and worked examples in docs/theory.md, through the public interface, in the order of that page."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import integrate, special, stats
@@ -233,3 +236,11 @@ def test_the_samplers_find_the_posterior(method):
     data = np.concatenate([Y, X])
     post = rs.posterior(M.Normal(n=10), {"theta": "flat", "sd": "scale_invariant"}, data, method=method)
     assert abs(post.mean() - data.mean()) < 4 * post.sd() / np.sqrt(post.diagnostics()["effective_size"])
+
+
+def test_every_call_in_the_tables_runs():
+    page, names = (Path(__file__).parents[1] / "docs" / "theory.md").read_text(encoding="utf-8"), {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    calls = re.findall(r"`((?:rs\.|post\.|[A-Z]\w+\()[^`]+)`", page)
+    assert len(calls) > 20
+    assert all(eval(call, names) is not None for call in calls)

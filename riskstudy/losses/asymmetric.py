@@ -9,6 +9,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Probability
 from riskstudy.distributions.adaptive import expectation
 from riskstudy.distributions.base import Distribution
+from riskstudy.distributions.mapped import Mapped
 from riskstudy.losses.base import Loss, check_shapes, error_of, over_coordinates
 
 
@@ -50,13 +51,21 @@ class Linex(Loss):
         scaled *= self.c
         return over_coordinates(_exp_excess(scaled), self.average)
 
+    @np.errstate(all="ignore")
+    def _log_mgf(self, posterior: Distribution) -> Array:
+        if not isinstance(posterior, Mapped):
+            return posterior.log_mgf(-self.c)
+        # A target such as the log odds has poles, at which this expectation may diverge.
+        center = posterior.median()
+        return np.asarray(np.log(expectation(posterior, lambda x: np.exp(self.c * (center - x)))) - self.c * center)
+
     def bayes_action(self, posterior: Distribution) -> Array:
-        action = -posterior.log_mgf(-self.c) / self.c
+        action = -self._log_mgf(posterior) / self.c
         return np.where(np.isfinite(action), action, np.nan)
 
     def expected(self, posterior: Distribution, action: Array) -> Array:
         check_shapes(np.empty(posterior.shape), action)
-        log_mgf = posterior.log_mgf(-self.c)
+        log_mgf = self._log_mgf(posterior)
         return over_coordinates(
             _exp_excess(self.c * action + log_mgf) + log_mgf + self.c * posterior.mean(), self.average
         )

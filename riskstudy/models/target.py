@@ -107,8 +107,8 @@ class Target:
         return parameter.low, parameter.high
 
     def examples(self) -> Array:
-        """A small batch of values that it can take."""
-        return np.asarray(self.value(examples(self.model), RandomNoise(_EXAMPLES, np.random.default_rng(0))))
+        """A small batch of made-up values, shaped like it and within its limits."""
+        return _interior(Parameter(*self.limits, size=self.size))
 
     def of(self, params: Params) -> Any:
         """g(θ), for one value of the parameters or a batch."""
@@ -128,14 +128,16 @@ class _Derived(Target, ABC):
 
     @cached_property
     def size(self) -> int | None:
-        values: Array = self.of(examples(self.model))
+        # A user's generator may take whole numbers, text or matrices, so only its own truth is a safe example.
+        truth = getattr(self.model, "truth", None)
+        values: Array = self.of(truth)[None] if truth else self.of(examples(self.model))
         if values.ndim > 2 or values.size == 0:
             raise InputError(f"{self.name} has shape {values.shape[1:]}. A target is a number or a vector.")
         return values.shape[1] if values.ndim == 2 else None
 
     def of(self, params: Params) -> Any:
         values = {name: np.asarray(params[name]) for name in self.reads}
-        own = {name: int(self.model.parameters[name].size is not None) for name in values}
+        own = {name: _rank(self.model.parameters[name]) for name in values}
         rows = [len(value) for name, value in values.items() if value.ndim > own[name]]
         count = max(rows, default=1)
         batch = {name: np.broadcast_to(v, (count, *v.shape[v.ndim - own[name] :])) for name, v in values.items()}
@@ -172,13 +174,13 @@ class _Expression(_Derived):
 
     def _over(self, batch: dict[str, Array], rows: int) -> Array:
         # With the batch along the last axis, theta[1] is a coordinate and a number broadcasts against a vector.
-        names = dict.fromkeys(self.model.parameters) | {name: value.T for name, value in batch.items()}
+        names = dict.fromkeys(self.model.parameters) | {name: np.moveaxis(v, 0, -1) for name, v in batch.items()}
         with located(f'"{self.spec}"'):
             result = np.asarray(evaluate(self.spec, names))
             if result.dtype.kind not in "biuf" or result.shape[-1:] != (rows,):
                 choices = ", ".join(self.model.parameters)
                 raise InputError(f"this is not a function of the parameters. Write it in terms of: {choices}.")
-        return result.T.astype(float, copy=False)
+        return np.moveaxis(result, -1, 0).astype(float, copy=False)
 
 
 def _evaluate_at(text: str, name: str, values: Array) -> Array:
@@ -203,7 +205,7 @@ class _Function(_Derived):
     @property
     def through(self) -> Through | None:
         name, *others = self.reads
-        if others or self.size is not None or self.model.parameters[name].size is not None:
+        if others or self.size is not None or _rank(self.model.parameters[name]):
             return None
         return Through(name, None, lambda values: np.reshape(self.of({name: values.ravel()}), values.shape))
 
@@ -255,7 +257,8 @@ class _NewObservation(Target):
 
     @cached_property
     def size(self) -> int | None:
-        drawn = self.examples()
+        params = getattr(self.model, "truth", None) or examples(self.model)
+        drawn = np.asarray(self.value(params, RandomNoise(_EXAMPLES, np.random.default_rng(0))))
         return drawn.shape[1] if drawn.ndim == 2 else None
 
     @property
@@ -276,6 +279,11 @@ class _NewObservation(Target):
 def examples(model: Model) -> dict[str, Array]:
     """A small batch of distinct values inside the range of each parameter."""
     return {name: _interior(parameter) for name, parameter in model.parameters.items()}
+
+
+def _rank(parameter: Parameter) -> int:
+    """The number of axes of one value."""
+    return int(getattr(parameter, "rank", parameter.size is not None))
 
 
 def _interior(parameter: Parameter) -> Array:

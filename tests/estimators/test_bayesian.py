@@ -107,6 +107,11 @@ def test_normal_bayes_rules_are_linear_and_know_their_risk(loss, offset):
     assert rule.risk(rs.losses.Squared(), np.array([1.0]))[0] == pytest.approx(0.64 + offset**2)
 
 
+def test_a_posterior_mean_that_commutes_with_rotations_has_a_radial_form():
+    rule, lengths = rule_for("posterior_mean", "harmonic", M.NormalMeans(p=8)), np.linalg.norm(DATA, axis=1)
+    np.testing.assert_allclose(rule.radial(lengths), np.linalg.norm(rule.decide(DATA), axis=1))
+
+
 def test_the_best_window_sits_on_one_of_two_peaks():
     model, data = M.Normal(n=1, sd=10), np.array([[0.0], [8.0]])
     found = decide("bayes", TWO_PEAKS, model, data, loss={"use": "window", "half_width": 0.5})

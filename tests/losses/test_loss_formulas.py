@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 import riskstudy as rs
 from riskstudy.distributions import counts, families
@@ -46,6 +46,11 @@ def test_linex_action_for_a_normal_posterior_is_the_mean_less_half_c_variances()
 
 def test_linex_has_no_action_where_every_expected_loss_is_infinite():
     assert np.isnan(L.Linex(c=-3).bayes_action(families.Gamma(np.array([4.0]), 2.0)))
+
+
+def test_linex_action_for_the_log_odds():
+    log_odds = families.Beta(20.5, np.array([0.5, 1.5, 6])).map(special.logit)
+    np.testing.assert_allclose(L.Linex(c=-1).bayes_action(log_odds), [np.nan, np.log(41), np.log(4.1)], rtol=1e-6)
 
 
 def test_entropy_action_for_a_gamma_posterior():

@@ -119,3 +119,16 @@ def test_a_truth_at_which_the_target_is_infinite_is_refused():
 def test_an_assumed_model_must_have_the_targets_parameter():
     with pytest.raises(rs.InputError, match="assumed normal model"):
         Target.parse("sd**2", SAMPLE).under(rs.models.Normal(n=5, sd=1))
+
+
+def test_a_users_generator_may_have_parameters_that_are_not_plain_numbers():
+    def generate(family, cov, rng):
+        return getattr(rng, family)(size=9)
+
+    def spread(family, cov):
+        return {"normal": 0.0, "exponential": 1.0}[family] * cov[0, 1]
+
+    for target, value in ((spread, 2.0), ("cov[0][1]", 2.0), ("cov[1][0]", 3.0)):
+        truth = {"family": "exponential", "cov": [[1, 2], [3, 4]]}
+        study = rs.Study(model=generate, truth=truth, target=target, estimators={"0": lambda x: 0}, replications=50)
+        assert study.run(workers=1, progress=False).risk.estimate[0] == value**2
