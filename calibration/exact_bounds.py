@@ -67,6 +67,7 @@ def tilted_box(rng: np.random.Generator) -> Case:
 
 def main(cases: int) -> None:
     print("| rule | cases | bounds hold | worst error | widest half-width |\n|---|--:|--:|--:|--:|")
+    missed = False
     for kind in (hard_threshold, soft_threshold, pretest, disc, tilted_box):
         rng, found = np.random.default_rng(0), []
         for _ in range(cases):
@@ -78,7 +79,9 @@ def main(cases: int) -> None:
         held, errors, widths = np.array(found).T
         name = kind.__name__.replace("_", " ")
         print(f"| {name} | {cases} | {held.sum():.0f} | {errors.max():.0e} | {widths.max():.0e} |", flush=True)
+        missed |= not held.all()
+    sys.exit(missed)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 100)
+    main(int(sys.argv[1]) if sys.argv[1:] else 200)

@@ -114,7 +114,7 @@ class Study:
     def challenge(self, workers: int | None = None, progress: bool = True) -> Table:
         """Run the study, and search off its grid for true values at which a `dominates` verdict fails."""
         with Progress(self.config.title or "Simulating", progress) as bar:
-            run = Run(self.plan, layout_of(self.plan), estimate(self.plan, workers, bar))
+            run = Run(self.plan, layout_of(self.plan), estimate(self.plan, bar, workers, None, None))
         return challenge_table(run)
 
     def replay(

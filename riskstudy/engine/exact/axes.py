@@ -110,7 +110,8 @@ class Quantiles(Continuous):
 
     def _edges(self, points: Points, far: bool) -> Array:
         edges = _FINE if self.fine else _COARSE
-        edges = np.concatenate([-_FAR[::-1], edges, _FAR]) if far else edges
+        more = _FAR if far else _FAR[: 2 * (self.fine and self.can_go_farther)]
+        edges = np.concatenate([-more[::-1], edges, more])
         return np.broadcast_to(edges, (len(points["cell"]), len(edges)))
 
     def _integrand(self, inner: Inner, points: Points) -> Integrand:

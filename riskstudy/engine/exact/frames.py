@@ -211,7 +211,7 @@ class _DataFrame(Frame):
                     _keys(next(iter(variates)))[0], values[probabilities > 0], probabilities[probabilities > 0]
                 )
         continuous = [axis for axis in axes if isinstance(axis, Quantiles)]
-        if len(continuous) == 1 or (continuous and of_prior):
+        if len(continuous) == 1 or (continuous and of_prior and not self.contender.rule.batch):
             continuous[0].fine = True
         if names:
             self._check_counts(names)
