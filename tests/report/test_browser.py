@@ -102,7 +102,9 @@ def test_it_loads_with_no_error_and_no_request(browser, page):
 
 def test_labels_stay_text(browser, page, labels):
     browser.open(page)
-    assert browser.value("document.title") == browser.each("h1", "x.textContent")[0] == "<script>alert(1)</script> & $x$"
+    assert (
+        browser.value("document.title") == browser.each("h1", "x.textContent")[0] == "<script>alert(1)</script> & $x$"
+    )
     assert browser.each("#table-risk th", "x.textContent") == ["mu", *labels]
     assert browser.each("main i, li b, th b, p b", "1") == []
 

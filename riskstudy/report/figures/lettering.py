@@ -83,7 +83,11 @@ def _number(x: float, as_power: bool, even: bool) -> str:
     if not as_power or x == 0 or 0.1 <= abs(x) <= 100:
         return np.format_float_positional(x, 4, fractional=False, trim="-")
     mantissa, _, power = np.format_float_scientific(x, 3, trim="-").partition("e")
-    return (mantissa[:-1] if mantissa in ("1", "-1") and not even else f"{mantissa}×") + "10" + str(int(power)).translate(_RAISED)
+    return (
+        (mantissa[:-1] if mantissa in ("1", "-1") and not even else f"{mantissa}×")
+        + "10"
+        + str(int(power)).translate(_RAISED)
+    )
 
 
 def number_ticks(axis: Axis, length: float, levels: Sequence[float] = (), floor: float = 0) -> None:

@@ -87,6 +87,8 @@ class Sheet:
         self._down = math.ceil(self.count / self._across)
         if self.given is not None:
             axes = list(np.ravel(self.given))
+            if not all(isinstance(ax, Axes) for ax in axes):
+                raise InputError("ax should be matplotlib axes, or a list of them, as `plt.subplots` gives.")
             if len(axes) < self.count:
                 raise InputError(
                     f"this figure has {self.count} panels. Give as many axes, or choose a panel with where={{…}}."
