@@ -23,6 +23,8 @@ _MATHS = {
     **{raised: f"{{}}^{{{plain}}}" for raised, plain in zip("⁰⁴⁵⁶⁷⁸⁹⁻", "0456789-", strict=True)},
     **{lowered: f"{{}}_{digit}" for digit, lowered in enumerate("₀₁₂₃₄₅₆₇₈₉")},
 }
+_ACCENTS = {"\u0302": r"\hat", "\u0303": r"\tilde", "\u0304": r"\bar", "\u0305": r"\bar"}
+_ACCENTED = re.compile(f"([A-Za-z{_GREEK}])([{''.join(_ACCENTS)}])")
 _LATEX = str.maketrans(
     {
         **{letter: "\\" + letter for letter in "#$%&_{}"},
@@ -35,7 +37,12 @@ _LATEX = str.maketrans(
 
 
 def _latex_text(text: str) -> str:
-    return re.sub(r"([-',])(?=\1)", r"\1{}", printable(text).translate(_LATEX))
+    parts = _ACCENTED.split(unicodedata.normalize("NFC", printable(text)))
+    plain = [re.sub(r"([-',])(?=\1)", r"\1{}", part.translate(_LATEX)) for part in parts[::3]]
+    marked = [
+        rf"${_ACCENTS[x]}{{{_MATHS.get(letter, letter)}}}$" for letter, x in zip(parts[1::3], parts[2::3], strict=True)
+    ]
+    return "".join(map(str.__add__, plain, [*marked, ""]))
 
 
 def _latex_cell(cell: Cell) -> str:

@@ -48,5 +48,11 @@ def distinct(rows: Iterable[Row], column: str) -> list[Any]:
     return [value for value in dict.fromkeys(row.get(column) for row in rows) if value is not None]
 
 
+def ordered(rows: Iterable[Row], column: str) -> list[Any]:
+    """The values of a column, rising if they are numbers."""
+    values = distinct(rows, column)
+    return sorted(values) if are_numbers(values) else values
+
+
 def are_numbers(values: Iterable[Any]) -> bool:
     return all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)

@@ -30,7 +30,8 @@ def findings(results: Results, room: int = 1) -> list[str]:
         (found.troubles("conditional"), 3, "risk"),
         (found.troubles("failed"), 3, "failures"),
     ]
-    sentences, more = [], {}
+    sentences: list[str] = []
+    more: dict[str, None] = {}
     for kind, most, table in kinds:
         sentences += islice(kind, most * room)
         if next(kind, None):

@@ -28,7 +28,7 @@ def test_stein(study):
 
 def test_direction_is_named_just_where_it_matters():
     estimators = {"MLE": "mle", "JS": "james_stein", "To the mean": {"use": "james_stein", "center": "mean"}}
-    lines = said(**MEANS, truth={"theta": "$size"}, estimators=estimators).splitlines()
+    lines = said(**MEANS, truth={"norm": "$size"}, estimators=estimators).splitlines()
     assert "JS dominates MLE for size 0 to 5." in lines
     assert "To the mean dominates MLE for size 0 to 5 (θ with equal coordinates)." in lines
 

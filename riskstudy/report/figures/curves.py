@@ -82,7 +82,7 @@ def draw(view: View, chart: Chart) -> Figure:
     panels = view.cut(rows, [name for name in chart.factors if name != x])
     names = dict.fromkeys(lines.values())
     levels = distinct(rows, x) if x else []
-    numeric = bool(x) and are_numbers(levels) and np.isfinite(levels).all()
+    numeric = bool(x) and are_numbers(levels) and bool(np.isfinite(levels).all())
     size = None
     if not x:
         high = lettering.row_height([name for name, _ in names]) * len(names) + 0.1
@@ -257,18 +257,22 @@ def _flag(view: View, ax: Axes, own: list[Series]) -> None:
     for lane, series in enumerate(flagged):
         height = 0.965 - lane * min(_LANE, 0.45 / len(flagged))
         for name, where in series.flags.items():
-            style = {"marker": _FLAGS[name], "color": view.looks[series.look].colour, "mfc": "white", "mew": 1.1}
-            ax.plot(series.x[where], [height] * where.sum(), ls="", transform=ax.get_xaxis_transform(), **style)
+            style = _flag_style(name, view.looks[series.look].colour)
+            ax.plot(series.x[where], [height] * where.sum(), transform=ax.get_xaxis_transform(), **style)
     for series in own:
         if series.open.any():
             at = series.x[series.open], series.estimate[series.open]
             ax.plot(*at, **_arrow(view.looks[series.look].colour))
 
 
-def _arrow(colour: str, across: bool = False) -> dict[str, Any]:
+def _flag_style(name: str, colour: str) -> dict[str, Any]:
+    return {"marker": _FLAGS[name], "linestyle": "", "color": colour, "mfc": "white", "mew": 1.1}
+
+
+def _arrow(colour: str, across: bool = False, size: float = 20) -> dict[str, Any]:
     corners = np.array([(0, 0), (0, 1), (-0.2, 0.7), (0, 1), (0.2, 0.7)])
     path = mpl.path.Path(corners[:, :: -1 if across else 1])
-    return {"marker": path, "markersize": 20, "linestyle": "", "color": colour, "mfc": "none", "mew": 0.9}
+    return {"marker": path, "markersize": size, "linestyle": "", "color": colour, "mfc": "none", "mew": 0.9}
 
 
 def _dots(view: View, panel: Panel, chart: Chart, own: list[Series], names: list[str]) -> None:
@@ -302,8 +306,7 @@ def _lollipops(view: View, panel: Panel, chart: Chart, own: list[Series], names:
             ax.plot(series.estimate, series.x, **_arrow(colour, across=True))
         ax.plot(series.estimate, series.x, linestyle="", zorder=2.5, label=series.look, **_markers(view, series))
         for name in series.flags:
-            style = {"marker": _FLAGS[name], "color": colour, "mfc": "white", "mew": 1.1}
-            ax.plot([0.96], series.x, linestyle="", transform=ax.get_yaxis_transform(), **style)
+            ax.plot([0.96], series.x, transform=ax.get_yaxis_transform(), **_flag_style(name, colour))
 
 
 def _has_exact(chart: Chart, series: Series) -> bool:
@@ -312,12 +315,12 @@ def _has_exact(chart: Chart, series: Series) -> bool:
 
 def _keys(chart: Chart, every: list[Series], numeric: bool) -> dict[str, Any]:
     keys = {
-        f"{name} ": Line2D([], [], linestyle="", marker=marker, color=INK, mfc="white", mew=1.1)
-        for name, marker in _FLAGS.items()
+        f"{name} ": Line2D([], [], **_flag_style(name, INK))
+        for name in _FLAGS
         if any(name in series.flags for series in every)
     }
     if any(series.open.any() for series in every):
-        keys["No upper bound (heavy tail) "] = Line2D([], [], **_arrow(INK, not chart.x) | {"markersize": 13})
+        keys["No upper bound (heavy tail) "] = Line2D([], [], **_arrow(INK, not chart.x, 13))
     if numeric and any(_has_exact(chart, series) for series in every):
         keys["Exact "] = Line2D([], [], **_EXACT)
     if chart.rule_name:

@@ -1,9 +1,9 @@
 """A figure as the bytes of its files, which are the same at every run."""
 
 import io
+from typing import Any
 
 import numpy as np
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -14,8 +14,9 @@ _UNDATED = {"pdf": {"CreationDate": None, "Creator": None, "Producer": None}, "s
 
 def png(figure: Drawing) -> bytes:
     """In 256 colours, which takes a third of the room."""
+    canvas: Any = figure.canvas
     with themed(figure.settings):
-        (canvas := FigureCanvasAgg(figure)).draw()
+        canvas.draw()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
     palette = np.reshape(image.getpalette() or [], (-1, 3))
     palette[np.argmax(palette.sum(axis=1))] = 255  # The paper was averaged with the greys next to it.

@@ -1,6 +1,7 @@
 """Performance measures: coverage, size and power, bias and variance."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.collections import PolyCollection
@@ -16,7 +17,7 @@ from riskstudy.report.figures.risks import chart_of
 from riskstudy.report.figures.sheet import Panel
 from riskstudy.report.figures.theme import INK
 from riskstudy.report.figures.view import NothingToDraw, View
-from riskstudy.report.rows import Row, are_numbers, distinct, grouped
+from riskstudy.report.rows import Row, distinct, grouped, ordered
 
 _RATES = ("coverage", "bias_eliminated_coverage", "rejection_rate")
 _AROUND_ZERO = ("bias", "relative_precision", "model_se_error")
@@ -89,8 +90,7 @@ def bias_variance(view: View) -> Figure:
     labels = view.present(rows, notes)
     x = view.along(rows, factors)
     x = None if x in view.layout.tuning else x
-    levels = distinct(rows, x) if x else [None]
-    levels = sorted(levels) if x and are_numbers(levels) else levels
+    levels = ordered(rows, x) if x else [None]
     if len(levels) > (most := min(max(_MOST_BARS // len(labels), 3), 7)):
         every, levels = levels, levels[:: math.ceil((len(levels) - 1) / (most - 1))]
         notes.append(f"At {len(levels)} of the {len(every)} values of {view.name(x or '')}.")
@@ -110,9 +110,7 @@ def bias_variance(view: View) -> Figure:
     return sheet.finish(panels.heading("Variance and squared bias"))
 
 
-def _stack(
-    view: View, panel: Panel, rows: list[Row], labels: list[str], x: str | None, levels: list[object]
-) -> list[str]:
+def _stack(view: View, panel: Panel, rows: list[Row], labels: list[str], x: str | None, levels: list[Any]) -> list[str]:
     """Draw one panel's bars, and give what needs saying about them."""
     ax, notes = panel.ax, []
     totals = [np.array([sum(row["parts"]) for row in own]) for own in grouped(rows, ["estimator"]).values()]

@@ -1,6 +1,7 @@
 """Figures that show a whole study at a glance: who wins where, the worst cases, and every combination in a row."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import to_rgb
@@ -14,7 +15,7 @@ from riskstudy.report.figures.curves import Chart
 from riskstudy.report.figures.measures import measured
 from riskstudy.report.figures.theme import FAINT, INK
 from riskstudy.report.figures.view import NothingToDraw, View
-from riskstudy.report.rows import NAN, Row, are_numbers, distinct, grouped, key_of, rows_of
+from riskstudy.report.rows import NAN, distinct, grouped, key_of, ordered, rows_of
 
 _MOST_COMBINATIONS = 2000
 
@@ -31,11 +32,6 @@ def maximum_risk(view: View) -> Figure:
     return curves.draw(view, chart)
 
 
-def _ordered(rows: list[Row], factor: str) -> list[object]:
-    levels = distinct(rows, factor)
-    return sorted(levels) if are_numbers(levels) else levels
-
-
 def winner_map(view: View) -> Figure:
     """The estimator with the least risk at each pair of levels. A pale cell is one where another is tied with it."""
     layout, risks = view.layout, view.table("risk")
@@ -46,9 +42,9 @@ def winner_map(view: View) -> Figure:
     x, y, *others = factors
     rows = [row for row in view.table("best") if not (layout.priors and row["prior"])]
     panels = view.cut(rows, others)
-    across, up = ({level: place for place, level in enumerate(_ordered(risks, name))} for name in (x, y))
+    across, up = ({level: place for place, level in enumerate(ordered(risks, name))} for name in (x, y))
     sheet = view.sheet(panels)
-    winners, tied = set(), False
+    winners, tied = set[str](), False
     for panel, (_, own) in zip(sheet.panels, panels.parts, strict=True):
         ax, colours, won = panel.ax, np.ones((len(up), len(across), 3)), defaultdict(list)
         for (column, line), here in grouped(own, [x, y]).items():
@@ -61,7 +57,7 @@ def winner_map(view: View) -> Figure:
         ax.pcolormesh(*edges, colours, edgecolors="face", linewidth=0.2)
         cell = 72 * min((4.9 if sheet.count == 1 else 2.15) / len(across), (3 if sheet.count == 1 else 1.6) / len(up))
         for label, cells in won.items():
-            style = {"marker": view.looks[label].marker, "markersize": min(5, 0.5 * cell), "mew": 0.4}
+            style: dict[str, Any] = {"marker": view.looks[label].marker, "markersize": min(5, 0.5 * cell), "mew": 0.4}
             ax.plot(*np.transpose(cells), linestyle="", color=INK, mfc="white", label=label, **style)
         ax.grid(False)
         winners |= won.keys()
@@ -83,7 +79,7 @@ def nested_loop(view: View, measure: str = "risk") -> Figure:
         raise NothingToDraw("a nested-loop plot needs a factor with several levels.")
     notes: list[str] = []
     labels, name = view.present(rows, notes), words.measure_name(measure)
-    levels = {factor: _ordered(rows, factor) for factor in factors}
+    levels = {factor: ordered(rows, factor) for factor in factors}
     factors.sort(key=lambda factor: len(levels[factor]))
     ranks = {factor: {level: place for place, level in enumerate(own)} for factor, own in levels.items()}
     steps = {key: [ranks[f][level] for f, level in zip(factors, key, strict=True)] for key in grouped(rows, factors)}

@@ -1,6 +1,7 @@
 """Risk averaged over a prior."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -65,7 +66,7 @@ def risk_over_prior(view: View) -> Figure:
             key = Patch(facecolor="none" if hatch else "#00000022", edgecolor="#777777", hatch=hatch, linewidth=0.6)
             heights = _PRIOR_HEIGHT * density / max(other.max() for _, other in steps.values())
             corners = np.repeat(edges, 2), np.r_[0, np.repeat(heights, 2), 0]
-            style = {"fc": key.get_facecolor(), "ec": key.get_edgecolor(), "hatch": hatch, "lw": 0.6}
+            style: dict[str, Any] = {"fc": key.get_facecolor(), "ec": key.get_edgecolor(), "hatch": hatch, "lw": 0.6}
             panel.ax.fill(*corners, transform=panel.ax.get_xaxis_transform(), label=prior, **style)
             sheet.legend[f"Prior {prior} "] = key
 

@@ -144,7 +144,7 @@ class Sheet:
                 names_y=left is None or not panel.y_names or left.y_names != panel.y_names,
             )
             box = panel.ax.get_tightbbox(bbox_extra_artists=[]) or panel.ax.bbox
-            found[place] = (box.extents - panel.ax.bbox.extents) * [-1, -1, 1, 1] / self.figure.dpi
+            found[place] = np.subtract(box.extents, panel.ax.bbox.extents) * [-1, -1, 1, 1] / self.figure.dpi
         return np.maximum(found, 0).reshape(self._down, self._across, 4)
 
     def _lay_out(self, heading: str, note: str) -> None:
