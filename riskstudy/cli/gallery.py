@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
+from riskstudy.cli.run import load_isolated
 from riskstudy.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -70,11 +71,10 @@ def _run(config: Path, out: Path, workers: int | None) -> _Outcome:
     from riskstudy.report.index import card_of
     from riskstudy.report.summary import summary
     from riskstudy.report.write import write_report
-    from riskstudy.study.study import load
 
     start, folder = time.perf_counter(), out / config.stem
     try:
-        results = load(config).run(workers, folder, progress=False, report=write_report)
+        results = load_isolated(config).run(workers, folder, progress=False, report=write_report)
     except (InputError, OSError) as error:
         return _Outcome(config.stem, 2, str(error))
     card = card_of(results, folder)

@@ -69,4 +69,5 @@ def test_latex_compiles_fits_the_page_and_keeps_labels(study, tmp_path):
         ["pdftotext", "paper.pdf", "-"], cwd=tmp_path, capture_output=True, check=True
     ).stdout.decode()
     for label in ("<b>A&B</b>", "50%_trim", "$1 rule$", "_mine", "=x+1", "NA", "a/b", "\\alpha"):
-        assert label in text
+        assert re.search(re.escape(label).replace("_", " ?"), text)  # LaTeX's underscore is a rule, not a letter.
+    assert r"50\%\_trim" in body and r"$\hat{\theta}$" in body
