@@ -27,12 +27,13 @@ class _FactorTest(NullTest):
         return name
 
     def _rule(self, factor: LogFactor, threshold: float) -> Rule:
+        @np.errstate(over="ignore")
         def decide(statistic: Any) -> Decision:
             logs = factor.of(statistic)
             return {
                 "reject": at_most(logs, np.log(threshold) + 1e-12),
                 "log_bayes_factor": logs,
-                "null_probability": special.expit(logs + special.logit(self.prior_probability)),
+                "null_probability": 1 / (1 + np.exp(-special.logit(self.prior_probability) - logs)),
             }
 
         return Rule(decide, gives=frozenset({"reject", "log_bayes_factor", "null_probability"}), batch=factor.batch)

@@ -136,7 +136,7 @@ def _interval(whole: Updater, name: str, low: float, high: float) -> LogFactor:
         side = "outside" if before[0] > 0 else "inside"
         raise InputError(f"the prior has no probability {side} this interval. Give it some on both sides.")
     # A probability that the posterior cannot resolve is integrated afresh, over its own side alone.
-    resolved = 1e-280 if whole.method == "closed_form" and not belief.parts else 1e-5
+    resolved = 1e-280 if whole.method == "closed_form" and not belief.parts else 1e-3
     sides = [(low, high)], [(-np.inf, np.nextafter(low, -np.inf)), (np.nextafter(high, np.inf), np.inf)]
 
     @np.errstate(all="ignore")
