@@ -89,7 +89,8 @@ class Performance:
             status = max(top[3], bottom[3], _INFINITE * math.isinf(ratio))
             rows["relative_precision"] = [100 * (ratio - 1), error, bottom[2], status]
             names.insert(names.index("rmse") + 1, "relative_precision")
-        return [(name, *rows[name][:2], int(rows[name][2]), _STATUSES[int(rows[name][3])]) for name in names]
+        ordered = zip(names, map(rows.__getitem__, names), strict=True)
+        return [(name, row[0], row[1], int(row[2]), _STATUSES[int(row[3])]) for name, row in ordered]
 
 
 def performance(cells: Sequence[Summed], method: Method = "monte_carlo") -> list[Performance]:

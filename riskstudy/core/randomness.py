@@ -65,7 +65,7 @@ def seeded(function: UserFunction, each_rng: EachRng, name: str, calls: int, run
 
     def seeding_globals() -> Iterator[Any]:
         for source, rng in zip(map(each_rng(f"{name} globals"), range(calls)), rngs(), strict=True):
-            words = source.integers(2**32, size=8, dtype=np.uint32)
+            words = source.bit_generator.random_raw(4).view(np.uint32)
             np.random.seed(words[:4])  # noqa: NPY002
             random.seed(int.from_bytes(words[4:].tobytes()))
             yield rng

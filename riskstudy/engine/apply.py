@@ -68,7 +68,8 @@ class _Call:
         results: list[Any] = []
         rows: dict[tuple[str, str], list[int]] = defaultdict(list)
         keywords = (self._keywords(rng, row) for row, rng in enumerate(rngs)) if needs else rngs
-        for data_set, extra in zip(_copy(self.data, order="C"), keywords, strict=True):
+        copies = map(_copy, self.data) if self.data.dtype == object else self.data.copy(order="C")
+        for data_set, extra in zip(copies, keywords, strict=True):
             try:
                 results.append(decide(data_set, **extra) if extra else decide(data_set))
             except (Exception, SystemExit) as error:
@@ -134,10 +135,10 @@ def _reason(error: BaseException) -> tuple[str, str]:
     return (error.kind, error.message) if isinstance(error, Lost) else ("error", message_of(error))
 
 
-def _copy(value: Any, order: Any = "K") -> Any:
+def _copy(value: Any) -> Any:
     """A copy that a user's function may change."""
     if isinstance(value, np.ndarray) and value.dtype != object:
-        return value.copy(order=order)
+        return value.copy(order="K")
     if isinstance(value, np.ndarray) and value.ndim == 1:
         return np.fromiter(map(_copy, value), dtype=object, count=len(value))
     return tuple(map(_copy, value)) if type(value) is tuple else copy.deepcopy(value)

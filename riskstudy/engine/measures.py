@@ -51,13 +51,18 @@ def _of_interval(lower: Any, upper: Any) -> dict[Channel, Array]:
     return covered if lower is None or upper is None else covered | {LENGTH: upper - lower}
 
 
+def _holds(lower: Any, upper: Any, point: float) -> Array:
+    if lower is None or upper is None:
+        return np.asarray(upper >= point if lower is None else lower <= point)
+    return np.asarray((lower <= point) & (upper >= point))
+
+
 def _covers(lower: Any, upper: Any, point: float) -> Array:
     """1 where the interval holds `point`, 0 where it does not, and NaN where there is no interval."""
-    outside = lower - point if upper is None else point - upper
-    if lower is not None and upper is not None:
-        np.maximum(outside, lower - point, out=outside)
-    covered: Array = (outside <= 0).astype(float)
-    covered[np.isnan(outside)] = np.nan
+    covered = _holds(lower, upper, point).astype(float)
+    for end in (lower, upper):
+        if end is not None and (absent := np.isnan(end)).any():
+            covered[absent] = np.nan
     return covered
 
 
@@ -92,11 +97,14 @@ def _covers_centre(error: Array, lower: Any, upper: Any, weights: Array | None) 
     step = 2 * np.sqrt(mean(offset * offset) / (len(error) if weights is None else weights.sum()))
     if not 0 < step < np.inf:
         return covered
-    slope = mean(_covers(lower, upper, centre + step) - _covers(lower, upper, centre - step)) / (2 * step)
+    above, below = (_holds(lower, upper, centre + shift) for shift in (step, -step))
+    change = np.count_nonzero(above) - np.count_nonzero(below) if weights is None else weights @ above - weights @ below
+    intervals = len(covered) if weights is None else weights.sum()
     if not np.isfinite(covered @ offset):
         offset = np.where(np.isfinite(offset), offset, 0) + 0 * covered
         offset -= mean(offset)
-    return np.asarray(covered + slope * offset)
+        intervals = np.sum(~np.isnan(covered) * (1 if weights is None else weights))
+    return np.asarray(covered + change / (2 * step * intervals) * offset)
 
 
 def may_be_heavy(channel: Channel) -> bool:
