@@ -155,8 +155,10 @@ class _Calculation:
         for cell, sums in enumerate(all_sums):
             if sums.missing is not None:
                 sizes[cell] -= sums.missing
-            if sums.largest is not None and is_heavy(sums.largest, int(sizes[cell].sum())):
-                status[cell] = _HEAVY
+            if sums.largest is not None:
+                own = int(sizes[cell].sum())
+                tail = sums.tail(own)
+                status[cell] = _HEAVY if tail is not None and is_heavy(tail, own) else _OK
         count = sizes.sum(axis=1)
         mean = groups.sum(axis=1) / count
         status[squares == np.inf] = _HEAVY

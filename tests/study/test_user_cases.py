@@ -5,14 +5,15 @@ import pytest
 from scipy import stats
 
 import riskstudy as rs
+from riskstudy.report.write import write_report
 
 BINOMIAL = {"use": "binomial", "n": 20}
 COUNTS = np.arange(21)
 
 
-def run(estimators, model=BINOMIAL, theta=0.02, out=None, **keys):
+def run(estimators, model=BINOMIAL, theta=0.02, **keys):
     study = rs.Study(model=model, truth={"theta": theta}, estimators=estimators, **keys)
-    return study.run(workers=1, progress=False, out=out)
+    return study.run(workers=1, progress=False)
 
 
 def raises_at_zero(x):
@@ -99,3 +100,16 @@ def test_as_many_replications_as_coordinates_confuses_no_axis(size, vectorized):
     assert list(results.risk.estimate) == pytest.approx([0, 0, theta @ theta, weights @ theta], abs=1e-3)
     kept = results.estimates[results.estimates.estimator == "x"]
     assert list(kept.estimate) == pytest.approx(list(100.0 * kept.coordinate), abs=1e-3)
+
+
+def test_the_report_is_made_and_shows_an_estimator_that_fails_in_every_cell(tmp_path):
+    def broken(x):
+        raise RuntimeError("did not converge")
+
+    keys = {"theta": "$p", "grid": {"p": [0.2, 0.5]}, "replications": 100, "report": {"figures": ["risk"]}}
+    results = run({"Broken": broken, "MLE": "mle"}, **keys)
+    assert list(results.risk.status) == ["failed", "ok"] * 2
+    write_report(results, tmp_path)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "Broken" in page
+    assert "RuntimeError: did not converge" in page
