@@ -248,6 +248,11 @@ class Uniform(_Peaked):
     def mode(self) -> Array:
         return self.quantile(0.5)
 
+    def log_mgf(self, t: float) -> Array:
+        return np.asarray(
+            t * (self.high if t > 0 else self.low) + np.log(special.exprel(-abs(t) * (self.high - self.low)))
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Pareto(_Peaked):

@@ -75,8 +75,11 @@ class _Mixed(Distribution):
             self._average(within) == np.inf, np.inf, self._moment(within + np.square(self._each("mean") - self.mean()))
         )
 
+    @np.errstate(all="ignore")
     def log_mgf(self, t: float) -> Array:
-        return self._log_average(self._each("log_mgf", t))
+        logs = self._each("log_mgf", t)
+        whole = self._log_average(logs)
+        return np.where(np.isfinite(whole), whole + 0 * self._moment(np.exp(np.minimum(logs - whole, 700))), whole)
 
     @cached_property
     @np.errstate(all="ignore")

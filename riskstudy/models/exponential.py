@@ -3,34 +3,18 @@
 from typing import ClassVar
 
 import numpy as np
-from pydantic import PositiveInt
 
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
-from riskstudy.models.base import Conjugacy, Kernel, Model
+from riskstudy.models.base import Conjugacy, Kernel
 from riskstudy.models.noise import Noise
-from riskstudy.models.parameter import Parameter
+from riskstudy.models.summarised import Summarised
 
 
-class Exponential(Model):
+class Exponential(Summarised):
     """n waiting times with density θ·exp(−θx), so θ is the rate. The statistic is their total."""
 
     conjugacy: ClassVar[Conjugacy] = "gamma"
-
-    n: PositiveInt
-    """The sample size."""
-
-    @property
-    def parameters(self) -> dict[str, Parameter]:
-        return {"theta": Parameter(low=0)}
-
-    @property
-    def width(self) -> int:
-        return self.n
-
-    @property
-    def statistic_width(self) -> int:
-        return 1
 
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
         return np.asarray(noise.gamma(self.n) / params["theta"])

@@ -187,7 +187,10 @@ class Location(_Shifted):
         return statistic.T if self._law.name == "laplace" and self.n <= _MOST_KINKS else None
 
     def explaining(self, observation: Array) -> list[Array]:
-        return [observation - offset for offset in (*self._landmarks[1], *self._law.support()) if np.isfinite(offset)]
+        # A cut within rounding of an end would put a node on the end, where the density may be infinite.
+        ends = [end for end in self._law.support() if np.isfinite(end)]
+        inside = [z for z in self._landmarks[1] if all(abs(z - end) > 1e-8 * self._law.scale for end in ends)]
+        return [observation - offset for offset in (*inside, *ends)]
 
     def _known_mle(self, statistic: Array) -> Array | None:
         match self._law.name:

@@ -10,15 +10,16 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import counts
 from riskstudy.distributions.base import Values
-from riskstudy.models.base import Conjugacy, Kernel, Model
+from riskstudy.models.base import Conjugacy, Kernel
 from riskstudy.models.counting import draw_counts
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
+from riskstudy.models.summarised import Summarised
 
 _LARGEST_MEAN = 1e12
 
 
-class Poisson(Model):
+class Poisson(Summarised):
     """n Poisson counts with mean θ. The statistic is their total."""
 
     conjugacy: ClassVar[Conjugacy] = "gamma"
@@ -29,14 +30,6 @@ class Poisson(Model):
     @property
     def parameters(self) -> dict[str, Parameter]:
         return {"theta": Parameter(low=0, closed=True)}
-
-    @property
-    def width(self) -> int:
-        return self.n
-
-    @property
-    def statistic_width(self) -> int:
-        return 1
 
     @property
     def largest_count(self) -> float:

@@ -19,9 +19,7 @@ def log_density_sum(family: Named, data: Array, loc: Values, scale: Values) -> A
     df = 1.0 if family.name == "cauchy" else family.standard.kwds["df"] if family.name == "t" else np.inf
     with np.errstate(all="ignore"):
         if df == np.inf:
-            return np.asarray(
-                _by_point(family.standard_log_pdf, data, loc, scale, shape) - n * np.log(scale)
-            )
+            return np.asarray(_by_point(family.standard_log_pdf, data, loc, scale, shape) - n * np.log(scale))
         scale = scale * np.sqrt(df)
         if n > _SHORT or df > 1e3:
             logs = _by_point(_log1p_square, data, loc, scale, shape)

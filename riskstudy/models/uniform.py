@@ -3,36 +3,20 @@
 from typing import ClassVar
 
 import numpy as np
-from pydantic import PositiveInt
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Values
-from riskstudy.models.base import Conjugacy, Kernel, Model
+from riskstudy.models.base import Conjugacy, Kernel
 from riskstudy.models.noise import Noise
-from riskstudy.models.parameter import Parameter
+from riskstudy.models.summarised import Summarised
 
 
-class Uniform(Model):
+class Uniform(Summarised):
     """n observations uniform from 0 to θ. The statistic is the largest, which is also the MLE."""
 
     conjugacy: ClassVar[Conjugacy] = "pareto"
-
-    n: PositiveInt
-    """The sample size."""
-
-    @property
-    def parameters(self) -> dict[str, Parameter]:
-        return {"theta": Parameter(low=0)}
-
-    @property
-    def width(self) -> int:
-        return self.n
-
-    @property
-    def statistic_width(self) -> int:
-        return 1
 
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
         return np.asarray(params["theta"] * noise.shared(self, lambda: np.exp(-noise.gamma(1) / self.n)))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.numerics.peaks import around, no_nan, refine
+from riskstudy.numerics.peaks import around, no_nan, refine, without_repeats
 from riskstudy.numerics.roots import find_root
 from riskstudy.numerics.tables import first_marked, pick
 
@@ -18,6 +18,7 @@ class Landscape:
     @np.errstate(all="ignore")
     def __init__(self, function: Callable[[Array], Array], grid: Array, exact: bool = False) -> None:
         """With `exact`, the turns are at grid points already."""
+        grid = grid if exact else without_repeats(grid)
         self.function, self.grid, self.values = function, grid, no_nan(function(grid))
         rises = np.diff(self.values, axis=0)
         positions, real = first_marked(rises[:-1] * rises[1:] < 0, _MOST_TURNS)

@@ -31,6 +31,14 @@ def grid_peaks(values: Array, most: int) -> tuple[Array, Array]:
     return found, np.arange(len(found)).reshape(-1, *[1] * (values.ndim - 1)) < peak.sum(axis=0)
 
 
+def without_repeats(grid: Array) -> Array:
+    """A rising grid with its repeated points moved to the end, where they cannot close a bracket too soon."""
+    repeats = np.diff(grid, axis=0) <= 4 * _EPSILON * abs(grid[1:])
+    if not repeats.any():
+        return grid
+    return np.sort(np.concatenate([grid[:1], np.where(repeats, grid[-1], grid[1:])]), axis=0)
+
+
 def around(grid: Array, positions: Array) -> Array:
     """The grid points before, at and after `positions`, on a new first axis."""
     return np.stack([np.take_along_axis(grid, np.clip(positions + step, 0, len(grid) - 1), 0) for step in (-1, 0, 1)])
@@ -69,6 +77,7 @@ def highest(function: Callable[[Array], Array], grid: Array, most: int = 4) -> A
     The `most` highest peaks on the grid are refined. The result is NaN where the function is nowhere above −∞.
     """
     with np.errstate(all="ignore"):
+        grid = without_repeats(grid)
         values = no_nan(function(grid))
     positions, real = grid_peaks(values, most)
     points, heights = refine(function, around(grid, positions), around(values, positions))
@@ -117,7 +126,7 @@ def climb(function: RowFunction, start: Array, height: Array, rows: Array) -> tu
 @np.errstate(all="ignore")
 def highest_of_rows(function: RowFunction, grid: Array, most: int = 6) -> Array:
     """As `highest` for a grid (points, size), but spending nothing on rows that have fewer peaks than others."""
-    rows = np.arange(grid.shape[1])
+    rows, grid = np.arange(grid.shape[1]), without_repeats(grid)
     values = no_nan(function(grid, rows))
     positions, real = grid_peaks(values, most)
     owners = np.nonzero(real)[1]

@@ -111,6 +111,15 @@ def test_a_likelihood_gives_the_mle_of_two_parameters(unit):
     assert [mle["mu"][0] / unit, mle["sigma"][0] / unit] == pytest.approx([DATA.mean(), DATA.std()], rel=1e-7)
 
 
+def test_the_mle_of_one_parameter_solves_the_likelihood_equation():
+    def likelihood(x, theta):
+        return (theta[:, None] - x - np.exp(theta[:, None] - x)).sum(axis=1)
+
+    model = Model.parse({"use": lambda theta, size: 0, "log_likelihood": likelihood, "vectorized": True})
+    data = np.random.default_rng(0).gumbel(size=(200, 5))
+    assert model.mle(data)["theta"] == pytest.approx(-np.log(np.exp(-data).mean(axis=1)), abs=1e-8)
+
+
 def test_a_vectorized_likelihood_of_two_parameters_gives_students_posterior():
     def likelihood(x, mu, sigma):
         return -6 * np.log(sigma) - ((x - mu[:, None]) ** 2).sum(axis=1) / (2 * sigma**2)

@@ -10,6 +10,7 @@ from riskstudy.core.errors import InputError
 def test_the_cauchy_mle_is_the_highest_of_all_stationary_points(n):
     model = models.Location(family="cauchy", n=n)
     data = model.sample({"theta": 0.0}, 300, np.random.default_rng(n))
+    data[:100] = data[:100].round(1)
     for x, found in zip(data, model.mle(data)["theta"], strict=True):
         # The likelihood is one over a polynomial, so its stationary points are the roots of another.
         roots = np.roots(np.polyder(np.poly(np.concatenate([x + 1j, x - 1j])).real)).real

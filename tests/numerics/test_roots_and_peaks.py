@@ -46,6 +46,7 @@ def test_the_highest_peak_wins_though_the_grid_favours_another(search):
         return np.maximum(-((x - 1) ** 2), 0.1 - 3 * abs(x - 4.4))
 
     assert search(two_peaks, np.arange(8.0)[:, None]) == pytest.approx([4.4], abs=1e-9)
+    assert search(lambda x: -((x - 2.3) ** 2), np.array([0.0, 1, 1, 2, 2, 2, 4])[:, None]) == pytest.approx([2.3])
     assert search(lambda x: -x, np.arange(8.0)[:, None]) == [0]
 
 

@@ -54,6 +54,8 @@ def test_a_predictive_whose_edge_moves_with_theta():
     # The next of n + 1 uniform observations is the largest with probability 1/(n + 1).
     predictive = rs.posterior(models.Uniform(n=3), "scale_invariant", [1, 4, 2]).predictive()
     assert predictive.sf([4, 8]) == pytest.approx([1 / 4, 1 / 32], abs=1e-9)
+    mgf = stats.pareto(3, scale=4).expect(lambda theta: -np.expm1(-0.3 * theta) / (0.3 * theta))
+    assert predictive.log_mgf(-0.3) == pytest.approx(np.log(mgf))
     assert predictive.pdf([2, 8]) == pytest.approx([3 / 16, 3 / 256], abs=1e-9)
 
 

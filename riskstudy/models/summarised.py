@@ -1,0 +1,25 @@
+"""What the models of a sample with a one-number sufficient statistic share."""
+
+from pydantic import PositiveInt
+
+from riskstudy.models.base import Model
+from riskstudy.models.parameter import Parameter
+
+
+class Summarised(Model):
+    """n independent observations, whose law has one positive parameter and whose statistic is one number."""
+
+    n: PositiveInt
+    """The sample size."""
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {"theta": Parameter(low=0)}
+
+    @property
+    def width(self) -> int:
+        return self.n
+
+    @property
+    def statistic_width(self) -> int:
+        return 1
