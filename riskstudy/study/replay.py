@@ -12,7 +12,7 @@ from riskstudy.engine.apply import apply
 from riskstudy.engine.decided import Decided
 from riskstudy.engine.draws import Draws, Slice, streams_for
 from riskstudy.engine.scoring import losses_of
-from riskstudy.engine.simulate import windows, steady_arithmetic
+from riskstudy.engine.simulate import steady_arithmetic, windows
 from riskstudy.engine.sobol import sobol_count
 from riskstudy.study.design import shown
 from riskstudy.study.factors import Level

@@ -141,9 +141,7 @@ class _Replicates:
                 self._used.add(heading)
         for name in self.by:
             if name in COLUMNS["measures"]:
-                raise InputError(
-                    f'--by: "{name}" is already a column of the result. Rename it, or give it as --method.'
-                )
+                raise InputError(f'--by: "{name}" is a column of the result too. Rename it, or give it as --method.')
         if not self.roles.keys() - {"method", "replicate"} or self.roles.keys() & {"estimate", "se"} == {"se"}:
             self.usual(_USUAL_HEADINGS["estimate"], "--estimate COLUMN")
         self._ids = self.levels(self.roles["replicate"]) if "replicate" in self.roles else None

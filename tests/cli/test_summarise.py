@@ -130,7 +130,7 @@ def test_rows_that_cannot_be_paired_get_no_relative_precision(replicates, summar
         ("lower,upper\n1,2\n2,1\n", ("--true", "0"), "above the upper end"),
         ("estimate,method\n1,CC\n2,CC\n3,cc\n", ("--true", "0"), '"cc" looks like "CC"'),
         ("estimate,method\n1,CC\n2,CC\n", ("--true", "0", "--reference", "C"), 'Did you mean "CC"'),
-        ("estimate,status\n1,a\n2,b\n", ("--true", "0", "--by", "status"), "already a column"),
+        ("estimate,status\n1,a\n2,b\n", ("--true", "0", "--by", "status"), "a column of the result"),
     ],
 )
 def test_bad_input_names_the_mend(summarise, text, options, said):
