@@ -98,4 +98,4 @@ def test_cauchy_location():
     risk = run("cauchy_location").risk
     assert set(risk.query("estimator == 'Mean'").status) <= {"heavy_tail", "infinite"}
     risks = wide(risk, "n")
-    assert ((2 / risks.index < risks.Pitman) & (risks.Pitman < risks.MLE) & (risks.MLE < risks.Median)).all()
+    assert ((2 / risks.index < risks.Pitman) & (risks.Pitman < risks.MLE) & (risks.Median > risks.MLE)).all()
