@@ -148,7 +148,7 @@ class _Replicates:
         self._pairing = ""
 
     def usual(self, names: Sequence[str], or_else: str = "") -> str:
-        """The unused column with one of these names, if any. `or_else` is the option to ask for if there must be one."""
+        """The unused column with one of these names, if any. If there must be one, `or_else` is its option."""
         free = {heading.casefold(): heading for heading in self.table.columns if heading not in self._used}
         found = next((self.table.column(free[name]) for name in names if name in free), "")
         if or_else and not found:
