@@ -204,6 +204,7 @@ def _estimator(spec: Any, x: Array | None, noisy: Array) -> Estimator:
     return Estimator.parse({"use": estimator, **cut}) if cut else estimator
 
 
+@np.errstate(all="ignore")
 def _apply(estimator: Estimator, y: Array, sd: Array, level: float, seed: int) -> Fitted:
     model = NormalMeans(p=len(y), sd=tuple(sd.tolist()) if np.ptp(sd) else float(sd[0]))
     rule = estimator.rule(Problem(model, Target.parse("theta", model), (Squared(),), level))
@@ -220,10 +221,9 @@ def _apply(estimator: Estimator, y: Array, sd: Array, level: float, seed: int) -
     parts = {name: first[name] for name in _SUFFIXES if np.ndim(first.get(name, 0)) == 1}
     slopes = None
     if isinstance(estimator, PosteriorMean | PosteriorMedian | PosteriorMode):
-        with np.errstate(all="ignore"):
-            posterior = updater(model, estimator.prior, estimator.method)(y[None], noise.rng("estimator from 0"))
-            (parts["lower"],), (parts["upper"],) = posterior.interval(level)
-            (parts["se"],) = posterior.sd()
+        posterior = updater(model, estimator.prior, estimator.method)(y[None], noise.rng("estimator from 0"))
+        (parts["lower"],), (parts["upper"],) = posterior.interval(level)
+        (parts["se"],) = posterior.sd()
         # The derivative of a posterior mean in its own observation is the posterior variance over the noise's.
         slopes = np.square(parts["se"] / sd) if isinstance(estimator, PosteriorMean) else None
     elif _is_continuous(estimator, rule):
