@@ -59,7 +59,7 @@ def killed(folder: Path) -> str:
         if kill == KILLS - 2:
             ENVIRONMENT["PAUSE"] = "0"
         command = start(folder, "killed", "--workers", str(chance.randint(1, 2)))
-        time.sleep(chance.uniform(0.5 * idle, idle + 2.5) if kill < KILLS - 2 else 0.5 * idle)
+        time.sleep(chance.uniform(0.5 * idle, idle + 2.5) if kill < KILLS - 2 else 0)
         if kill % 3 == 2 or kill >= KILLS - 2:
             watched = private / ("cache.sqlite" if kill < KILLS - 2 else "staging")
             before = watched.exists() and watched.stat().st_mtime_ns

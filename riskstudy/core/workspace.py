@@ -46,9 +46,9 @@ def workspace_of(module_name: object) -> "Workspace | None":
     return _alive.get(module_name.partition(".")[0]) if isinstance(module_name, str) else None
 
 
-def live_sources() -> dict[Path, bytes]:
-    """The text of every user's file that is in use."""
-    return {path: text for workspace in _alive.values() for path, text in workspace.sources.items()}
+def loaded_sources() -> dict[Path, bytes]:
+    """The text of every user's file that has been read since `forget_files`."""
+    return {path: text for workspace in _current.values() for path, text in workspace.sources.items()}
 
 
 @cache
@@ -102,7 +102,7 @@ class Workspace:
 
     @property
     def edited(self) -> bool:
-        return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
+        return any(stamp(path) != was for path, was in self._stamps.items())
 
     def load(self, path: Path) -> ModuleType:
         """The file at `path`, in this folder, as a module."""
@@ -202,7 +202,7 @@ class Workspace:
     def _add(self, name: str, path: Path) -> None:
         self._places[name] = path
         if path not in self.sources:
-            self._stamps[path], self.sources[path] = _stamp(path), path.read_bytes()
+            self._stamps[path], self.sources[path] = stamp(path), path.read_bytes()
             self._unread.append(path)
 
     def spec(self, full_name: str) -> ModuleSpec | None:
@@ -263,8 +263,9 @@ def _unload(name: str) -> None:
         del sys.modules[module]
 
 
-def _stamp(path: Path) -> object:
-    return (status := path.stat()).st_mtime_ns + status.st_size if path.exists() else None
+def stamp(path: Path) -> object:
+    """Something that changes when the file is written, and is None if there is no file."""
+    return ((status := path.stat()).st_mtime_ns, status.st_ctime_ns, status.st_size) if path.exists() else None
 
 
 def _as_it_is(module: ModuleType) -> dict[str, Any]:

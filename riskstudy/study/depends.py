@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from riskstudy.core.errors import InputError
+from riskstudy.core.workspace import stamp
 from riskstudy.study.folder import PRIVATE
 
 
@@ -32,7 +33,7 @@ class Depends:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.resolve()
-        self._found: dict[str, tuple[Any, dict[Path, tuple[int, int]]]] = {}
+        self._found: dict[str, tuple[Any, dict[Path, object]]] = {}
 
     def files(self, depends: Any) -> tuple[Path, ...]:
         if repr(depends) not in self._found:
@@ -47,5 +48,5 @@ class Depends:
     def changed(self) -> bool:
         return any(self._stamps(depends) != stamps for depends, stamps in self._found.values())
 
-    def _stamps(self, depends: Any) -> dict[Path, tuple[int, int]]:
-        return {path: (path.stat().st_ctime_ns, path.stat().st_size) for path in _files_named(depends, self._folder)}
+    def _stamps(self, depends: Any) -> dict[Path, object]:
+        return {path: stamp(path) for path in _files_named(depends, self._folder)}

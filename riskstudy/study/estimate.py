@@ -51,7 +51,7 @@ def estimate(
         pool = stack.enter_context(
             Pool(plan.name, workers, plan.isolated, jobs)
             if scheduler is None
-            else Cluster(scheduler, plan.depends.all, progress.say)
+            else Cluster(scheduler, plan.sources, plan.depends.all, progress.say)
         )
         cache = None
         if cache_file:
@@ -78,7 +78,7 @@ def _integrated(jobs: dict[Job, list[Key]], pool: Pool, cache: Cache | None, pro
         chunk = chunks[done.ticket]
         known |= zip(chunk, done.results, strict=True)
         if cache:
-            cache.keep_exact(chunk, done.results, done.seconds)
+            cache.keep_exact(chunk, done.results, done.timing.seconds)
         progress.advance(len(chunk))
     outcomes: dict[Key, Outcome] = {}
     for job, own in jobs.items():

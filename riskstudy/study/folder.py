@@ -35,7 +35,9 @@ class Folder:
             self.private.mkdir(parents=True, exist_ok=True)
             (self.private / ".gitignore").write_text("*\n")
         except OSError as error:
-            raise InputError(f"{self._shown}: cannot write there: {error.strerror}. Choose another folder.") from None
+            raise InputError(
+                f"{self._shown}: cannot write there: {error.strerror}. Mend that, or choose another folder."
+            ) from None
         self._lock = self._locked()
         try:
             self._move_in()

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Params
-from riskstudy.core.workspace import forget_files
+from riskstudy.core.workspace import forget_files, loaded_sources
 from riskstudy.engine.exact import require_exact
 from riskstudy.engine.generator_trial import try_generator
 from riskstudy.engine.job import Contender, Scenario
@@ -83,6 +83,8 @@ class Plan:
             for rival in self.design.rivals
             if self._takes_part(rival, point)
         ]
+        self.sources = loaded_sources()
+        """The text of the users' files."""
         if not self.entries:
             raise InputError("when: no cell is left. Loosen the condition.")
         self.bayes_rules = self._bayes_rules() if config.bayes_risk and config.regret is not False else {}

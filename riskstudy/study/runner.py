@@ -10,6 +10,7 @@ from riskstudy.engine.tally import Tally
 from riskstudy.study.jobs import Key
 from riskstudy.study.workers.actions import Reason, Stretch, not_run, simulated, why_given_up
 from riskstudy.study.workers.pool import Pool, Task
+from riskstudy.study.workers.wire import Timing
 
 _TASK_SECONDS = 0.5
 _LONGEST_TASK_SECONDS = 8.0
@@ -31,6 +32,8 @@ class Work:
         self.seconds, self.timed = 0.0, 0
         self._overhead = float("inf")
         """The least that a task has cost beyond its estimators' calls."""
+        self._added, self._tabulates = False, any(cell.contender.route == "table" for cell in job.cells)
+        """On count data the first task makes decisions that the rest look up, so its time says little."""
         self._next, self._ahead = 0, sorted(known, reverse=True)
         self._given_up: dict[int, Reason] = {}
         self._trial_rate = sum(cell.contender.seconds for cell in job.cells) if self._grain == 1 else 0.0
@@ -57,10 +60,12 @@ class Work:
         self.left -= min(size, to_end)
         return Stretch(Span(start, size), self.total, dict(self._given_up))
 
-    def add(self, span: Span, results: list[Any], seconds: float) -> None:
-        count = count_in(span, self.total)
-        self.seconds, self.timed = self.seconds + seconds, self.timed + count
-        self._overhead = min(self._overhead, seconds - count * self._trial_rate)
+    def add(self, span: Span, results: list[Any], timing: Timing) -> None:
+        count, seconds = count_in(span, self.total), timing.seconds
+        if timing.typical and (self._added or not self._tabulates or count == self.total):
+            self.seconds, self.timed = self.seconds + seconds, self.timed + count
+            self._overhead = min(self._overhead, seconds - count * self._trial_rate)
+        self._added = True
         self._file(span, results)
 
     def _file(self, span: Span, results: list[Any]) -> None:
@@ -92,7 +97,7 @@ def run_all(works: Sequence[Work], pool: Pool) -> Iterator[tuple[Work, int, floa
         usual = sum(work.seconds for work in works) / max(sum(work.timed * len(work.keys) for work in works), 1)
         return sum(work.left * (work.rate or usual * len(work.keys)) for work in works)
 
-    for ticket, stretch, results, seconds in pool.map(tasks(), seconds_left):
+    for ticket, stretch, results, timing in pool.map(tasks(), seconds_left):
         assert stretch
-        works[ticket].add(stretch.span, results, seconds)
-        yield works[ticket], count_in(stretch.span, stretch.total), seconds
+        works[ticket].add(stretch.span, results, timing)
+        yield works[ticket], count_in(stretch.span, stretch.total), timing.seconds

@@ -145,6 +145,7 @@ class Cache:
             self.save()
 
     def save(self) -> None:
+        self._digests.check_files()
         for work in self._under_way:
             self._encode(work)
         if self._waiting or self._kept:

@@ -80,7 +80,7 @@ class _Walk:
         while stack:
             value = stack.pop()
             kind = type(value)
-            if kind in _ATOMS or (kind in (tuple, list) and _ATOMS.issuperset(map(type, value))):
+            if kind in _ATOMS or (kind in (tuple, list) and len(value) > 4 and _ATOMS.issuperset(map(type, value))):
                 # A module's name starts with its workspace's, which differs from one load to the next.
                 value = value.partition(".")[2] if kind is str and "." in value and workspace_of(value) else value
                 digest.update(f"{hex(value) if kind is int else ascii(value)}\n".encode())

@@ -15,6 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from riskstudy.core.errors import InputError
+from riskstudy.core.workspace import stamp
 from riskstudy.engine.decided import PARTS
 from riskstudy.engine.job import Contender, Scenario
 from riskstudy.engine.simulate import Span
@@ -34,7 +36,7 @@ class Names:
 
     def __init__(self, depends: Sequence[Path]) -> None:
         self._depends, self._prints = depends, Fingerprints()
-        self._file = cache(lambda path: (path.name, file_digest(path)))
+        self._files: dict[Path, tuple[object, bytes]] = {}
         self._contenders: dict[Contender, tuple[bytes, bool]] = {}
         self._sites: dict[Site, tuple[bytes, bool]] = {}
         self.loss_order = cache(self._loss_order)
@@ -49,6 +51,19 @@ class Names:
             self._sites[site] = self._prints.of(sorted(site.truth.items()))
         (rule, in_rule), (truth, in_truth) = self._contenders[contender], self._sites[site]
         return hashlib.sha256(rule + truth).digest()[:20], in_rule or in_truth
+
+    def check_files(self) -> None:
+        """Work that may have read a newer file must not be stored under the name of the older."""
+        for path, (was, digest) in self._files.items():
+            if (now := stamp(path)) != was:
+                if now is None or file_digest(path) != digest:
+                    raise InputError(f"{path} was changed while the study ran. Run it again.")
+                self._files[path] = now, digest
+
+    def _file(self, path: Path) -> tuple[str, bytes]:
+        if path not in self._files:
+            self._files[path] = stamp(path), file_digest(path)
+        return path.name, self._files[path][1]
 
     def _loss_order(self, scenario: Scenario) -> list[int]:
         """The positions of the losses, in an order that is the same however they are listed."""
@@ -98,7 +113,7 @@ def replays(keys: Sequence[Key], names: Names, pool: Pool) -> Iterator[tuple[dic
     for done in pool.each(tasks):
         job, own, _ = jobs[done.ticket]
         order = names.loss_order(job.scenario)
-        yield {key: _summary(tally, order) for key, tally in zip(own, done.results, strict=True)}, done.seconds
+        yield {key: _summary(tally, order) for key, tally in zip(own, done.results, strict=True)}, done.timing.seconds
 
 
 def _summary(tally: Tally, loss_order: list[int]) -> bytes:

@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,7 +20,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Self
 
 from riskstudy.core.errors import InputError
-from riskstudy.core.workspace import live_sources, mirrored
+from riskstudy.core.workspace import mirrored
 from riskstudy.study.cache.fingerprint import build
 from riskstudy.study.limits import at_most
 from riskstudy.study.workers.pool import Pool, Task, session_here
@@ -40,15 +40,18 @@ class _Luggage(NamedTuple):
     run: str
     build: dict[str, str]
     folder: Path
-    files: dict[Path, bytes]
+    sources: Mapping[Path, bytes]
+    depends: Mapping[Path, bytes]
 
 
 class Cluster(Pool):
     """`scheduler` is an address, a Dask client, or a cluster such as dask-jobqueue makes."""
 
-    def __init__(self, scheduler: Any, depends: Iterable[Path], say: Callable[[str], None]) -> None:
+    def __init__(
+        self, scheduler: Any, sources: Mapping[Path, bytes], depends: Iterable[Path], say: Callable[[str], None]
+    ) -> None:
         super().__init__("", 1, apart=True)
-        self._scheduler, self._depends, self._say = scheduler, list(depends), say
+        self._scheduler, self._sources, self._depends, self._say = scheduler, sources, list(depends), say
         self._futures: dict[Any, tuple[bytes, int]] = {}
         self._finished: SimpleQueue[Any] = SimpleQueue()
         self._luggage: Any = None
@@ -126,8 +129,8 @@ class Cluster(Pool):
     def _submit(self, order: bytes, tries: int) -> None:
         with warnings.catch_warnings(action="ignore"):  # Dask remarks on large arguments.
             if self._luggage is None:
-                files = live_sources() | {path: path.read_bytes() for path in self._depends}
-                luggage = pickle.dumps(_Luggage(self.run, build(), Path.cwd(), files))
+                depends = {path: path.read_bytes() for path in self._depends}
+                luggage = pickle.dumps(_Luggage(self.run, build(), Path.cwd(), self._sources, depends))
                 # As a task's result and not scattered, so that it outlives the workers that hold it.
                 self._luggage = self._client.submit(bytes, luggage, key=f"riskstudy-files-{self.run}")
             future = self._client.submit(_on_worker, order, self._luggage, self.run, pure=False)
@@ -165,11 +168,12 @@ def _settle_in(luggage: _Luggage) -> Session:
                 "Results would depend on where they were computed. Install the same on both."
             )
     session = session_here(luggage.run)
-    same = (os.access(path, os.R_OK) and path.read_bytes() == data for path, data in luggage.files.items())
-    if os.access(luggage.folder, os.X_OK) and all(same):
+    same = (os.access(path, os.R_OK) and path.read_bytes() == data for path, data in luggage.depends.items())
+    # The code runs from its snapshot in any case, so it may be edited during the run.
+    if all(os.access(path, os.R_OK) for path in (luggage.folder, *luggage.sources)) and all(same):
         return session._replace(folder=str(luggage.folder))
     root = Path(tempfile.mkdtemp(prefix="riskstudy-", dir=distributed.get_worker().local_directory))
-    for path, data in luggage.files.items():
+    for path, data in {**luggage.sources, **luggage.depends}.items():
         mirrored(path, root).parent.mkdir(parents=True, exist_ok=True)
         mirrored(path, root).write_bytes(data)
     mirrored(luggage.folder, root).mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,8 @@ import pickle
 import sys
 import threading
 import uuid
+from contextvars import ContextVar
+from functools import cache
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -26,6 +28,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.registered: list[ModuleType] = []
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, ContextVar) and (owner := _owner_of(value)):
+            return getattr, owner
         if callable(value) or isinstance(value, ModuleType):
             home = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
             if workspace := workspace_of(home):
@@ -41,6 +45,16 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                     cloudpickle.register_pickle_by_value(found)
                     self.registered.append(found)
         return super().reducer_override(value)
+
+
+@cache
+def _owner_of(variable: ContextVar[Any]) -> tuple[ModuleType, str] | None:
+    """The module and name of a context variable, such as the one that `@np.errstate` adds to a function's globals."""
+    for module in list(sys.modules.values()):
+        for name, member in list(getattr(module, "__dict__", {}).items()):
+            if member is variable and not is_users(module):
+                return module, name
+    return None
 
 
 def packed(content: Any) -> Parcel:

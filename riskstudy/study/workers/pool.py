@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from riskstudy.core.errors import InputError
@@ -15,9 +16,10 @@ from riskstudy.engine.job import Job
 from riskstudy.study.workers.actions import Stretch
 from riskstudy.study.workers.process import cancel, warm_up
 from riskstudy.study.workers.supervisor import Done, Order, Shipment, carry_out
-from riskstudy.study.workers.wire import Session
+from riskstudy.study.workers.wire import Session, timed
 
 _PILOT_SECONDS = 0.15
+_START_SECONDS = 0.7
 _SECONDS_A_MODULE = 0.003
 """A worker imports about what this process has, at about a millisecond a module. Three times that must be left."""
 _LEAST_WORTH_A_POOL = 3.0
@@ -33,7 +35,8 @@ class Task(NamedTuple):
 
 
 def session_here(name: str) -> Session:
-    return Session(name, os.getcwd(), sys.path[:], dict(os.environ))  # noqa: PTH109
+    setting = str(Path.cwd()), sys.path[:], dict(os.environ)
+    return Session(f"{name} {hash(repr(setting))}", *setting)
 
 
 class Pool:
@@ -65,35 +68,49 @@ class Pool:
 
     def map(self, tasks: Iterator[Task], seconds_left: Callable[[], float]) -> Iterator[Done]:
         """Each task's results, in any order. Tasks are taken only as workers come free, so they can adapt."""
-        started, next_look = time.perf_counter(), 0.0
+        started, next_look, warned = time.perf_counter(), 0.0, False
         session = session_here(self._name) if self._apart else None
         while self.size == 1:
             if self._workers is None and (elapsed := time.perf_counter() - started) >= next_look:
-                next_look = max(1.2 * elapsed, _PILOT_SECONDS)
-                if seconds_left() > max(_LEAST_WORTH_A_POOL, _SECONDS_A_MODULE * len(sys.modules)):
-                    self._workers = self._cores_to_use()
+                worth_it = seconds_left() > max(_LEAST_WORTH_A_POOL, _SECONDS_A_MODULE * len(sys.modules))
+                if worth_it and (warned or not next_look):
+                    self._workers = _cores() if self._can_ship() else 1
                     continue
+                # An early forecast may mislead, so work goes on here while the idle cores get ready.
+                if worth_it:
+                    warm_up(_cores() - (not self._apart))
+                warned = worth_it
+                next_look = elapsed + _START_SECONDS if worth_it else max(1.2 * elapsed, _PILOT_SECONDS)
             if (task := next(tasks, None)) is None:
                 return
-            yield carry_out(self.order(task), session, self.run) if session else _here(task)
+            if session:
+                yield carry_out(self.order(task), session, self.run)
+            else:
+                yield Done(
+                    task.ticket, task.stretch, *timed(task.action, task.job, range(len(task.job.cells)), task.stretch)
+                )
         yield from self._spread(tasks)
 
     def each(self, tasks: list[Task]) -> Iterator[Done]:
         """`map`, for tasks that are taken to cost about the same for each cell."""
-        left, done_cells, seconds = sum(len(task.job.cells) for task in tasks), 0, 0.0
-        for done in self.map(iter(tasks), lambda: (left - done_cells) * seconds / max(done_cells, 1)):  # noqa: B023
-            done_cells, seconds = done_cells + len(done.results), seconds + done.seconds
+        left, cells, seconds = sum(len(task.job.cells) for task in tasks), 0, 0.0
+
+        def seconds_left() -> float:
+            return left * seconds / max(cells, 1)
+
+        for done in self.map(iter(tasks), seconds_left):
+            left -= len(done.results)
+            if done.timing.typical:
+                cells, seconds = cells + len(done.results), seconds + done.timing.seconds
             yield done
 
-    def _cores_to_use(self) -> int:
-        import joblib
-
+    def _can_ship(self) -> bool:
         try:
             for job in self._jobs:
                 Shipment.of(job)
         except InputError:
-            return 1
-        return int(joblib.cpu_count())
+            return False
+        return True
 
     def order(self, task: Task) -> Order:
         if not self._shipped or self._shipped[0] is not task.job:
@@ -124,7 +141,7 @@ class Pool:
             self._closing.close()
 
 
-def _here(task: Task) -> Done:
-    start = time.perf_counter()
-    results = task.action(task.job, range(len(task.job.cells)), task.stretch)
-    return Done(task.ticket, task.stretch, results, time.perf_counter() - start)
+def _cores() -> int:
+    import joblib
+
+    return int(joblib.cpu_count())

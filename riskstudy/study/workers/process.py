@@ -21,6 +21,7 @@ from riskstudy.study.workers.wire import (
     SIGNS_SIZE,
     Parcel,
     Session,
+    Timing,
     kill,
     receive,
     send,
@@ -76,6 +77,10 @@ class Process:
             start_new_session=True,  # Ctrl-C is the owner's to deal with.
         )
 
+    @property
+    def ready(self) -> bool:
+        return bool(self._signs[PID])
+
     def kill(self) -> None:
         with self._starting:
             self._server.kill()
@@ -101,8 +106,8 @@ class Process:
         timeout: float | None,
         condemned: Mapping[int, Exception] | None = None,
         last: float = float("inf"),
-    ) -> tuple[Any, float]:
-        """`action(the parcel's content, *arguments)` and the seconds that it took, or else `Died`.
+    ) -> tuple[Any, Timing]:
+        """`action(the parcel's content, *arguments)` and how long it took, or else `Died`.
 
         With `condemned`, even if empty, the parcel is opened afresh. See `engine.watch`.
         """
@@ -191,7 +196,7 @@ def warm_up(count: int) -> None:
 def borrowed(session: Session, run: str) -> Iterator[Process]:
     """A process of one's own, for a task of `run`. One that is left in the middle of a task is not used again."""
     with _lock:
-        _idle.sort(key=lambda process: process.session == session.name)
+        _idle.sort(key=lambda process: (process.session == session.name, process.ready))
         process = _idle.pop() if _idle else Process()
         process.run = run
         _lent.add(process)

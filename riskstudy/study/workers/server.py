@@ -8,7 +8,6 @@ import gc
 import os
 import signal
 import sys
-import time
 import traceback
 from contextlib import suppress
 from importlib import import_module
@@ -27,6 +26,7 @@ from riskstudy.study.workers.wire import (
     receive,
     send,
     shared_signs,
+    timed,
 )
 
 _IDLE_SECONDS = 300
@@ -101,10 +101,9 @@ def _serve(requests: IO[bytes], replies: IO[bytes], signs: Any) -> None:
             # Calls have the same numbers in every attempt only if nothing is remembered from before.
             if opened[0] != parcel.name or condemned is not None:
                 opened = parcel.name, unpacked(parcel)
-            start = time.perf_counter()
             with watching(signs, condemned or {}, last):
-                result = action(opened[1], *arguments)
-            reply: tuple[str, Any] = "done", (packed(result), time.perf_counter() - start)
+                result, timing = timed(action, opened[1], *arguments)
+            reply: tuple[str, Any] = "done", (packed(result), timing)
         except BaseException as error:
             reply = "raised", _packed_error(error)
         sys.stdout.flush()

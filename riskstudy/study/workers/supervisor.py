@@ -16,7 +16,7 @@ from riskstudy.engine.watch import Lost
 from riskstudy.study.workers.actions import FIRST_FEW, GIVEN_UP, Reason, Stretch, simulated
 from riskstudy.study.workers.parcels import packed
 from riskstudy.study.workers.process import Died, Process, borrowed
-from riskstudy.study.workers.wire import Parcel, Session
+from riskstudy.study.workers.wire import Parcel, Session, Timing
 
 _MOST_STRAY_DEATHS = 3
 _MOST_DEATHS = 12
@@ -55,7 +55,7 @@ class Done(NamedTuple):
     ticket: int
     stretch: Stretch | None
     results: list[Any]
-    seconds: float
+    timing: Timing
 
 
 def carry_out(order: Order, session: Session, run: str) -> Done:
@@ -76,7 +76,7 @@ def carry_out(order: Order, session: Session, run: str) -> Done:
             else:
                 results = _recovered(caller, shipment, positions, stretch, optional)
             found |= dict(zip(positions, results, strict=True))
-    return Done(ticket, stretch, [found[position] for position in everything], time.perf_counter() - start)
+    return Done(ticket, stretch, [found[position] for position in everything], Timing(time.perf_counter() - start))
 
 
 def call_apart(

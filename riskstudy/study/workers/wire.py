@@ -4,6 +4,9 @@ import mmap
 import os
 import pickle
 import signal
+import sys
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -34,6 +37,18 @@ class Parcel(NamedTuple):
 
     name: str
     content: bytes
+
+
+class Timing(NamedTuple):
+    seconds: float
+    typical: bool = True
+    """False if modules were imported meanwhile, which will not happen again."""
+
+
+def timed(action: Callable[..., Any], *arguments: Any) -> tuple[Any, Timing]:
+    modules, start = len(sys.modules), time.perf_counter()
+    result = action(*arguments)
+    return result, Timing(time.perf_counter() - start, len(sys.modules) == modules)
 
 
 def shared_signs(path: str) -> Any:

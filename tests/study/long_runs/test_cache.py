@@ -254,3 +254,44 @@ def test_what_is_known_may_be_taken_in_several_lots(rerun, monkeypatch):
     monkeypatch.setattr("riskstudy.study.estimate._MOST_HELD_BYTES", 1)
     first = rerun(replications=2**15)
     assert rerun(replications=2**16) == first
+
+
+def test_a_file_that_changes_during_the_run_stops_it(project):
+    project.configure('rule = { use = "rules.py:rule", depends = "log.txt" }')
+    project.write("rules.py", "def rule(x):\n if x[0] > 3: open(__file__[:-8] + 'log.txt', 'w').close()\n return x[0]")
+    project.write("log.txt", "1")
+    with pytest.raises(rs.InputError, match="changed while the study ran"):
+        project.run()
+
+
+def test_the_command_goes_on_from_pythons_cache_whatever_objects_a_function_uses(project):
+    project.configure('rule = "rules.py:rule"')
+    project.write(
+        "rules.py",
+        """
+        import collections, dataclasses, enum, functools, logging, re, threading
+        import numpy as np, pandas as pd
+        from scipy import stats
+        from scipy.stats import norm
+
+        @dataclasses.dataclass(frozen=True)
+        class Tuning:
+            names: frozenset = frozenset({"a", "b", "c"})
+
+        class Side(enum.Enum):
+            LOW = 1
+
+        Pair = collections.namedtuple("Pair", "a b")
+        THINGS = [
+            Tuning(), Side.LOW, Pair(1, 2), {"x", "y", 3}, re.compile("a"), logging.getLogger(__name__),
+            threading.Lock(), stats.t(3), pd.DataFrame({"a": [1, 2], "b": ["u", "v"]}), np.random.default_rng(1),
+            functools.partial(np.quantile, q=0.3), np.vectorize(lambda v: v), stats.trim_mean, np.random.normal,
+        ]
+
+        def rule(x):
+            return x[0] + len(THINGS) + (norm.ppf(0.3) + THINGS[7].cdf(1) if x[0] > 2 else 0)
+        """,
+    )
+    project.run()
+    project.start().communicate()
+    assert rs.read_results(project.out).manifest["work"] == {"computed": 0, "reused": 400}

@@ -63,10 +63,10 @@ def test_files_are_sent_and_a_killed_worker_changes_no_byte(project, cluster, te
             return x[0] + SHIFT + jitter() * float(Path("data/shift.txt").read_text())
 
         def crashes(x):
-            return os._exit(1) if x[0] > 3.3 else x[0]
+            return os._exit(1) if x[0] > 2.8 else x[0]
         """,
     )
-    study = project.load(isolate=True)
+    study = project.load(isolate=True, replications=100)
     expected = text(study.run(workers=1))
     for name in ("rules.py", "helper.py"):
         (project.folder / name).unlink()

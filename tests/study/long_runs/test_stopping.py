@@ -37,7 +37,7 @@ def test_the_same_command_goes_on_after_ctrl_c_and_after_a_kill(project, text):
     project.configure('rule = "rules.py:rule"')
     project.write("rules.py", RULES)
     project.write("slow", "")
-    for stop, calls in ((signal.SIGINT, 120), (signal.SIGKILL, 400)):
+    for stop, calls in ((signal.SIGINT, 80), (signal.SIGKILL, 330)):
         project.write("calls", "")
         command = project.start("--workers", "2", "--replications", "3000", start_new_session=True)
         wait_for(lambda: (project.folder / "calls").stat().st_size > calls)  # noqa: B023

@@ -1,10 +1,15 @@
 import os
 import threading
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import riskstudy as rs
+from riskstudy.study.cache.names import Names
+from riskstudy.study.jobs import jobs_for
+from riskstudy.study.workers.parcels import packed, unpacked
 
 RULES = """
     import os, signal, time
@@ -125,8 +130,6 @@ def processes_in(results):
 
 
 def test_one_worker_is_this_process_and_one_cell_is_shared_by_two(monkeypatch):
-    import time
-
     monkeypatch.setattr("riskstudy.study.runner._TASK_SECONDS", 0.01)
 
     def rule(x):
@@ -155,7 +158,7 @@ def test_two_workers_give_the_same_bytes_however_small_the_tasks(text, monkeypat
             "JS": "james_stein",
             "global": lambda y: y * np.random.rand(),  # noqa: NPY002
             "warns": {"use": lambda y, rng: np.sqrt(y + 3) * rng.random(), "on_failure": "mle"},
-            "batch": {"use": lambda y: y / 2, "vectorized": True},
+            "batch": {"use": np.errstate(all="ignore")(lambda y: y / 2), "vectorized": True},
         },
     )
     assert text(study.run(workers=2)) == text(study.run(workers=1))
@@ -188,3 +191,14 @@ def test_a_function_that_cannot_be_sent_stays_here_unless_told_otherwise(monkeyp
 def test_a_wrong_timeout_is_refused(rule, message):
     with pytest.raises(rs.InputError, match=message):
         study_of(rule)
+
+
+@pytest.mark.parametrize(
+    "config", sorted(Path(rs.__file__).parents[1].glob("experiments/*.toml")), ids=lambda p: p.stem
+)
+def test_every_shipped_study_can_be_sent_and_keeps_its_names_there(config):
+    jobs = jobs_for(rs.load(config).plan.entries)
+    for job, keys in list(jobs.items())[:: 1 + len(jobs) // 8]:
+        sent = unpacked(packed(keys))
+        assert [Names(()).of(key) for key in sent[:3]] == [Names(()).of(key) for key in keys[:3]]
+        assert len(sent) == len(job.cells)
