@@ -14,13 +14,15 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from riskstudy.core.errors import InputError
 from riskstudy.core.randomness import watching_globals
+from riskstudy.core.types import Params
 from riskstudy.engine.draws import Draws, Slice, streams_for
 from riskstudy.engine.job import Job
 from riskstudy.engine.scores import Scores
 from riskstudy.engine.scoring import score
 from riskstudy.engine.streams import Streams
-from riskstudy.engine.tally import Tally
+from riskstudy.engine.tally import Incidents, Tally
 from riskstudy.models.base import Model
 
 T = TypeVar("T")
@@ -92,14 +94,39 @@ def _block(job: Job, streams: Streams, start: int, stop: int, finish: Callable[[
             noise = streams.window(low, high)
             for point, positions in points.items():
                 whole = Draws(scenario, job.truths[point], noise)
-                for first, last in calls:
-                    part = slice(first - low, last - low)
-                    draws = whole if (first, last) == (low, high) else Slice(whole, part, streams.window(first, last))
+                for first, last, draws in _drawn(whole, job.truths[point], streams, low, calls):
                     for position in positions:
-                        pieces[position].append(score(job.cells[position].contender, draws, first))
+                        contender = job.cells[position].contender
+                        pieces[position].append(
+                            Scores(last - first, {}, {("data", draws): Incidents(last - first, first)})
+                            if isinstance(draws, str)
+                            else score(contender, draws, first)
+                        )
                         if last == stop:
                             finished[position] = finish(Scores.join(pieces.pop(position)))
     return [finished[position] for position in range(len(job.cells))]
+
+
+def _drawn(
+    whole: Draws, truth: Params, streams: Streams, low: int, calls: list[tuple[int, int]]
+) -> Iterator[tuple[int, int, Draws | str]]:
+    """The data for each call, out of those drawn from replicate `low`; or the message of a generator that raised."""
+    scenario, size = whole.scenario, whole.noise.size
+    try:
+        _ = scenario.model.wraps_function and whole.statistic
+    except InputError as error:
+        if size == 1 or not scenario.model.one_at_a_time:
+            yield from ((first, last, " ".join(str(error).split())[:300]) for first, last in calls)
+            return
+        # Each data set has its own generator, so drawing a part again gives the same data.
+        middle = low + size // 2
+        for first, last in calls if len(calls) > 1 else [(low, middle), (middle, low + size)]:
+            part = Draws(scenario, truth, streams.window(first, last))
+            yield from _drawn(part, truth, streams, first, [(first, last)])
+        return
+    for first, last in calls:
+        rows = slice(first - low, last - low)
+        yield first, last, whole if last - first == size else Slice(whole, rows, streams.window(first, last))
 
 
 def windows(

@@ -141,3 +141,24 @@ def test_memory_is_flat_in_the_number_of_replications():
         return most
 
     assert peak(2**20) < 1.2 * peak(2**17)
+
+
+def test_a_generator_that_raises_fails_those_data_sets_and_the_other_cells_finish():
+    def run(fragile, estimators):
+        def model(theta, rng):
+            x = rng.normal(theta, size=2)
+            if fragile and x[0] > 3:
+                raise RuntimeError("out of range")
+            return x
+
+        grid = {"theta": [-3, -2, 0.5]}
+        return rs.Study(
+            model=model, grid=grid, truth={"theta": "$theta"}, estimators=estimators, replications=1500
+        ).run()
+
+    results = run(True, {"Looped": lambda x: x[0], "Batched": "sample_mean"})
+    beyond = run(False, {"Beyond": lambda x: {"estimate": 0, "beyond": x[0] > 3}}).measures
+    expected = round(1500 * beyond.query("measure == 'mean beyond'").estimate.iloc[-1])
+    assert list(results.risk.status) == ["ok"] * 4 + ["failed"] * 2
+    assert list(results.risk.failures[4:]) == list(results.failures.occurrences) == [expected] * 2
+    assert all("RuntimeError: out of range" in message for message in results.failures.message)
