@@ -10,7 +10,7 @@ from riskstudy.core.types import Array, Params
 from riskstudy.engine import measures
 from riskstudy.engine.exact.axes import LAST_TAIL, Continuous, Hints, Inner, Points, in_parts
 from riskstudy.engine.exact.frames import Frame, Sample, frame_for, near_origin
-from riskstudy.engine.exact.quadrature import Accuracy, Bounded
+from riskstudy.engine.exact.quadrature import Accuracy, Bounded, Budget
 from riskstudy.engine.job import Contender, Scenario
 from riskstudy.engine.streams import piece_rows
 from riskstudy.engine.tally import Channel, Incidents, Log, Sums
@@ -19,6 +19,10 @@ NEGLIGIBLE = 1e-12
 """Failures less likely than this are reported as warnings, and leave the risk standing."""
 _TOLERANCES = {0: (), 1: ((1e-10, 4000),), 2: ((1e-7, 400), (1e-8, 150))}
 """By the number of integrals, from the outermost in: the relative tolerance and the most panels."""
+_ITERATIVE = {0: (), 1: ((1e-10, 200),), 2: ((1e-5, 60), (1e-6, 30))}
+"""The same for a slow built-in rule, whose own last digits may be noise."""
+_MOST_POINTS, _MOST_IF_LOOPED, _MOST_IF_SLOW = 2**22, 2**20, 2**16
+"""For one pass of a double integral."""
 _MOST_PASSES = 4
 _MOST_MESSAGES = 20
 
@@ -131,10 +135,11 @@ class Expectations:
             log[kind, message] = Incidents(1, 0)
         return log
 
-    def _leaf(self, frame: Frame, channels: Channels, points: Points) -> Bounded:
+    def _leaf(self, frame: Frame, channels: Channels, budget: Budget, points: Points) -> Bounded:
         """The channels' values, whether each is missing, the guide, and 1."""
         sample, cells = frame.sample(points), points["cell"]
         decided = sample.decided
+        budget.left -= len(cells)
         self._samples.setdefault(frozenset(decided.parts), sample)
         for kind, message, rows in decided.notes:
             for cell in np.unique(cells[rows]).tolist():
@@ -152,16 +157,21 @@ class Expectations:
         wide = rule.function or rule.reads == "observations"
         most = piece_rows(self.scenario.model.width if wide and not rule.radial else 1)
         most = most if frame.contender.route == "table" else min(most, rule.batch or most)
-        inner: Inner = partial(in_parts, partial(self._leaf, frame, channels), most=most)
+        budget, slow = Budget(), rule.batch and not rule.radial and self.contender.route != "table"
+        inner: Inner = partial(in_parts, partial(self._leaf, frame, channels, budget), most=most)
         integrals = [axis for axis in frame.axes if isinstance(axis, Continuous)]
-        tolerances = dict(zip(map(id, integrals), _TOLERANCES[len(integrals)], strict=True))
+        tolerances = dict(zip(map(id, integrals), (_ITERATIVE if slow else _TOLERANCES)[len(integrals)], strict=True))
         floors = np.array([1e-300] * count + [NEGLIGIBLE / 10] * count + [1e-7, 0])[:, None]
         sections = 8 if len(frame.axes) == 1 and not (rule.looped or rule.batch) else 2
         for axis in reversed(frame.axes):
             relative, panels = tolerances.get(id(axis), (0, 0))
-            inner = partial(axis.average, inner, accuracy=Accuracy(relative + frame.noise, floors, panels, sections))
+            inner = partial(
+                axis.average, inner, accuracy=Accuracy(relative + frame.noise, floors, panels, budget, sections)
+            )
         if len(integrals) == 2:
-            value, error = in_parts(partial(_settled, inner, integrals[0], integrals[1]), frame.start(self.cells), 1)
+            points = _MOST_IF_SLOW if slow else _MOST_IF_LOOPED if rule.looped else _MOST_POINTS
+            settled = partial(_settled, inner, integrals[0], integrals[1], budget, points)
+            value, error = in_parts(settled, frame.start(self.cells), 1)
         else:
             value, error = inner(frame.start(self.cells))
         # Dividing by the integral of 1 cancels any error in the density's constant.
@@ -171,11 +181,15 @@ class Expectations:
         return Means(np.where(np.isnan(means), np.inf, means), np.where(np.isnan(bounds), np.inf, bounds), missing)
 
 
-def _settled(average: Inner, outer: Continuous, inner: Continuous, point: Points) -> Bounded:
+def _settled(average: Inner, outer: Continuous, inner: Continuous, budget: Budget, most: int, point: Points) -> Bounded:
     """A double integral, repeated with what each pass learnt about narrow regions, until that changes nothing."""
     inner.hints = hints = Hints(outer)
+    budget.left = most
     result = average(point)
     for _ in range(_MOST_PASSES - 1 if hints.any else 0):
+        if budget.left <= 0:
+            break
+        budget.left = most
         earlier, result = result, average(point)
         change = np.nan_to_num(abs(result.value - earlier.value), posinf=0)
         settled = (change <= result.error)[:-2].all()

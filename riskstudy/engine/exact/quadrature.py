@@ -45,12 +45,20 @@ class Integrand:
         return np.asarray(self.function(owner, t).value * self.density(owner, t))
 
 
+@dataclass
+class Budget:
+    """How many more points may be evaluated before nested integrals settle for the error that they have."""
+
+    left: float = np.inf
+
+
 class Accuracy(NamedTuple):
     relative: float
     absolute: Array
     """For each channel, as a column."""
     most_panels: int
-    sections: int = 2
+    budget: Budget
+    sections: int
     """How many parts a bracket around a jump is cut into at a time. More take fewer calls, but more points."""
 
 
@@ -112,7 +120,7 @@ def integrate(integrand: Integrand, edges: Array, accuracy: Accuracy) -> Integra
         size, error = (by_owner(owner, part, count) for part in (abs(panels.value), panels.error))
         number, allowed = np.bincount(owner, minlength=count), accuracy.relative * size + accuracy.absolute
         # The worst panels go first, so that rounding noise cannot use up the panels before a pole is reached.
-        unsettled = (error > allowed) & (number < accuracy.most_panels)
+        unsettled = (error > allowed) & (number < accuracy.most_panels) & (accuracy.budget.left > 0)
         share = np.where(unsettled, np.maximum(allowed, 1e-3 * error) / number, np.inf)
         wanted = panels.error > np.maximum(share[:, owner], 2 * panels.lasting)
         split = wanted.any(axis=0)
