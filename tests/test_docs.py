@@ -2,19 +2,31 @@
 
 import re
 import runpy
+import shlex
 import shutil
 import tomllib
 from pathlib import Path
 
 import matplotlib
 import pytest
+from typer.testing import CliRunner
 
 import riskstudy as rs
+from riskstudy.cli import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|toml|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def run_commands(text):
+    """Each line after a `$ riskstudy` command is part of what it prints."""
+    for command, shown in re.findall(r"^\$ riskstudy (.*)\n((?:[^$].*\n)*)", text, re.MULTILINE):
+        result = CliRunner().invoke(app, shlex.split(command))
+        assert result.exit_code == 0, result.output
+        for line in shown.splitlines():
+            assert line in result.output
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda page: page.name)
@@ -27,7 +39,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
         named = re.match(r"# (\S+\.(py|toml))\n", text)
         path = Path(named[1] if named else f"example.{language}")
         path.write_text(text, encoding="utf-8")
-        if language == "python":
+        if language == "console":
+            run_commands(text)
+        elif language == "python":
             exec(compile(text, page.name, "exec"), namespace)
         elif "estimators" in tomllib.loads(text) and "model" in tomllib.loads(text):
             assert not rs.load(path).run(workers=1).failed

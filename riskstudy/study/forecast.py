@@ -107,7 +107,7 @@ class _Pilot:
         done, spent, size, rate = 0, 0.0, job.grain, 0.0
         while done < self.total and (spent < allowed or (done == job.grain and spent < _SECONDS)):
             (task,) = pool.each([Task(0, simulated, job, Stretch(Span(done, size), self.total))])
-            taken, count = task.seconds, min(size, self.total - done)
+            taken, count = task.timing.seconds, min(size, self.total - done)
             done, spent, rate = done + count, spent + taken, taken / count
             size = done
             for key, result in zip(keys, task.results, strict=True):

@@ -1,0 +1,98 @@
+"""The committed results agree with a fresh run, and the first four experiments with closed forms."""
+
+from functools import cache
+from pathlib import Path
+
+import mpmath
+import numpy as np
+import pytest
+from scipy import stats
+
+import riskstudy as rs
+
+ROOT = Path(__file__).parent.parent
+NAMES = sorted(path.stem for path in (ROOT / "experiments").glob("*.toml"))
+
+
+@cache
+def run(name):
+    return rs.load(ROOT / "experiments" / f"{name}.toml").run(workers=1)
+
+
+def agrees(table, values):
+    np.testing.assert_allclose(table.exact, values, rtol=1e-7, atol=1e-12)
+    assert (abs(table.estimate - values) <= 4 * table.mcse + 1e-12).all()
+
+
+def verdicts(name, estimator, rival):
+    return run(name).dominance.query("estimator == @estimator and rival == @rival")
+
+
+def james_stein(p, norm, a):
+    return float(p - (2 * a * (p - 2) - a**2) * mpmath.hyp1f1(1, p / 2, -(norm**2) / 2) / (p - 2))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_committed_tables_agree_with_a_fresh_run(name):
+    """Streams may differ between NumPy builds, so the numbers need only agree within their errors."""
+    stored, fresh = rs.read_results(ROOT / "results" / name), run(name)
+    assert stored.manifest["config"] == fresh.manifest["config"], "run `make experiment`"
+    for old, new in ((stored.risk, fresh.risk), (stored.bayes_risk, fresh.bayes_risk)):
+        assert old.loc[:, :"loss"].equals(new.loc[:, :"loss"])
+        assert ((old.status == "infinite") == (new.status == "infinite")).all()
+        allowed = 5 * np.hypot(old.mcse, new.mcse).fillna(0) + 1e-6 * abs(old.estimate)
+        assert (abs(old.estimate - new.estimate) <= allowed)[old.status == "ok"].all()
+
+
+def test_stein():
+    risk = run("stein").risk
+    risk = risk.assign(norm=risk.signal * risk.p**0.5).set_index("estimator")
+    agrees(rows := risk.loc["MLE"], rows.p)
+    agrees(rows := risk.loc["James-Stein"], [james_stein(row.p, row.norm, row.p - 2) for row in rows.itertuples()])
+    agrees(rows := risk.loc["Posterior mean"], (rows.p + rows.norm**2) / 4)
+    agrees(rows := risk.loc["Positive part"], rows.exact)
+    bayes = run("stein").bayes_risk.set_index("estimator")
+    agrees(rows := bayes.loc["James-Stein"], rows.p / 2 + 1)
+    agrees(rows := bayes.loc["Posterior mean"], rows.p / 2)
+    assert list(verdicts("stein", "James-Stein", "MLE").verdict) == ["dominates"] * 4
+    assert list(verdicts("stein", "Positive part", "James-Stein").verdict) == ["dominates"] * 4
+    crossing = verdicts("stein", "Posterior mean", "MLE")
+    np.testing.assert_allclose(crossing.crossings.astype(float), [3**0.5] * 4, atol=0.02)
+
+
+def test_stein_family():
+    rows = run("stein_family").risk.dropna(subset="c")
+    agrees(rows, [james_stein(row.p, row.norm, row.c * (row.p - 2)) for row in rows.itertuples()])
+    assert set(rows.c[rows.groupby(["p", "norm"]).estimate.idxmin()]) == {1}
+    for label, c in rows.groupby("estimator").c.first().items():
+        expected = {0: "equivalent", 2: "undecided"}.get(c, "dominates" if c < 2 else "dominated")
+        assert set(verdicts("stein_family", label, "MLE").verdict) == {expected}
+
+
+def test_bayes_vs_frequentist():
+    def estimates(label, n):
+        x = np.arange(n + 1)
+        return {
+            "MLE": x / n,
+            "Mean, uniform": (x + 1) / (n + 2),
+            "Median, uniform": stats.beta.median(x + 1, n - x + 1),
+            "Median, Jeffreys": stats.beta.median(x + 0.5, n - x + 0.5),
+            "Mean, Beta(2, 8)": (x + 2) / (n + 10),
+            "Minimax": (x + n**0.5 / 2) / (n + n**0.5),
+        }[label]
+
+    results = run("bayes_vs_frequentist")
+    for (label, n), rows in results.risk.groupby(["estimator", "n"]):
+        x, theta = np.arange(n + 1)[:, None], rows.theta.to_numpy()
+        agrees(rows, (stats.binom.pmf(x, n, theta) * (estimates(label, n)[:, None] - theta) ** 2).sum(axis=0))
+    for row in results.bayes_risk.itertuples():
+        (a, b), x = {"Uniform": (1, 1), "Beta(2, 8)": (2, 8), "Beta(8, 2)": (8, 2)}[row.prior], np.arange(row.n + 1)
+        mean, variance = stats.beta.stats(a + x, b + row.n - x)
+        value = stats.betabinom.pmf(x, row.n, a, b) @ (variance + (estimates(row.estimator, row.n) - mean) ** 2)
+        assert abs(row.estimate - value) < 4 * row.mcse
+
+
+def test_generalized_bayes():
+    risk = run("generalized_bayes").risk
+    agrees(risk, np.where(risk.estimator == "Tilted prior", 2, 1))
+    assert list(verdicts("generalized_bayes", "MLE", "Tilted prior").verdict) == ["dominates"]
