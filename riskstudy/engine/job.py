@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from riskstudy.core.types import Params
+from riskstudy.core.types import Array, Params
 from riskstudy.engine.streams import BLOCK, piece_rows
 from riskstudy.estimators.base import Pole, Rule
 from riskstudy.losses.base import Loss
@@ -62,7 +62,8 @@ class Singularity:
     """How fast each loss grows toward a rule's pole."""
 
     pole: Pole
-    sd: float
+    """In units of each coordinate's sd."""
+    sds: Array
     infinite: tuple[bool, ...]
     """For each loss, whether it grows fast enough to make the risk infinite."""
     stretch: tuple[float, ...]

@@ -6,8 +6,6 @@ the pole is moved along its ray to the distance ρ^γ, with γ = d/(d − k), an
 times the Jacobian. The mean is unchanged, the weighted loss is bounded, and replicates stay independent.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from riskstudy.core.types import Array
@@ -25,28 +23,29 @@ _MOST_DIMENSIONS = 8
 
 def find_singularity(rule: Rule, scenario: Scenario) -> Singularity | None:
     """Probe the rule near its pole. For a user's rule, try the origin and the line of equal means."""
-    sphere = scenario.model.sphere
-    if sphere is None or not scenario.target.is_theta or not rule.deterministic:
+    sds = scenario.model.noise_sds
+    if sds is None or not scenario.target.is_theta or not rule.deterministic:
         return None
-    origin = Pole(np.zeros(sphere.p))
-    guesses = [replace(origin, basis=np.full((sphere.p, 1), sphere.p**-0.5)), origin] if rule.function else []
-    for pole in [rule.pole] if rule.pole else guesses:
-        if not 0 < (d := pole.codimension) <= _MOST_DIMENSIONS:
+    origin = np.zeros(len(sds))
+    guesses = [Pole(origin, np.full((len(sds), 1), len(sds) ** -0.5)), Pole(origin)] if rule.function else []
+    for given in [rule.pole] if rule.pole else guesses:
+        if not 0 < (d := given.codimension) <= _MOST_DIMENSIONS:
             continue
-        outer, inner = _growth(rule, scenario, pole, sphere.sd)
+        pole = Pole(given.center / sds, None if given.basis is None else np.linalg.qr(given.basis / sds[:, None])[0])
+        outer, inner = _growth(rule, scenario, pole, sds)
         infinite = inner >= d
         stretch = np.where((outer < d) & (3 * outer >= d), d / (d - outer), 1)
         if infinite.any() or (stretch > 1).any():
-            return Singularity(pole, sphere.sd, tuple(infinite.tolist()), tuple(stretch.tolist()))
+            return Singularity(pole, sds, tuple(infinite.tolist()), tuple(stretch.tolist()))
     return None
 
 
-def _growth(rule: Rule, scenario: Scenario, pole: Pole, sd: float) -> tuple[Array, Array]:
+def _growth(rule: Rule, scenario: Scenario, pole: Pole, sds: Array) -> tuple[Array, Array]:
     """The power k of each loss, over the outer pair of distances and over the inner pair."""
-    anywhere = pole.center + sd * np.cos(1.0 + np.arange(len(pole.center)) ** 2)
+    anywhere = pole.center + np.cos(1.0 + np.arange(len(sds)) ** 2)
     direction = pole.offset(anywhere)
-    foot = anywhere - direction
-    y = foot + np.outer(_DISTANCES, sd * direction / np.sqrt(squared_length(direction)))
+    foot = sds * (anywhere - direction)
+    y = foot + np.outer(_DISTANCES, sds * direction / np.sqrt(squared_length(direction)))
     parts = apply(rule, y, Streams("").window(0, len(y)), scenario.target.size).parts
     losses = np.array([loss.score(foot, parts) if loss.fits(parts) else np.zeros(len(y)) for loss in scenario.losses])
     powers = np.log(losses[:, 1::2] / losses[:, ::2]) / np.log(_DISTANCES[::2] / _DISTANCES[1::2])
@@ -65,19 +64,20 @@ def _worth_stretching(singularity: Singularity, power: float, draws: Draws) -> b
     """From 7 sds away, fewer than one draw in 10^9 comes within one sd of the pole."""
     if power == 1 or draws.per_row:
         return power != 1
-    offset = singularity.pole.offset(draws.params["theta"])
-    return bool(offset @ offset < (7 * singularity.sd) ** 2)
+    offset = singularity.pole.offset(draws.params["theta"] / singularity.sds)
+    return bool(offset @ offset < 7**2)
 
 
 def stretched_radial(singularity: Singularity, power: float, draws: Draws) -> tuple[Array, Array, Radial] | None:
     """The rows near the origin, their weights, and those data sets after the move."""
     if not _worth_stretching(singularity, power, draws):
         return None
-    rows = np.flatnonzero(draws.radial.length < singularity.sd)
+    sd = singularity.sds[0]
+    rows = np.flatnonzero(draws.radial.length < sd)
     if not rows.size:
         return None
     length, along, across = (part[rows] for part in draws.radial)
-    factor, weights = _stretch(singularity, power, length / singularity.sd, along / singularity.sd)
+    factor, weights = _stretch(singularity, power, length / sd, along / sd)
     return rows, weights, Radial(factor * length, along, across)
 
 
@@ -85,15 +85,15 @@ def stretched(singularity: Singularity, power: float, draws: Draws) -> tuple[Arr
     """The rows near the pole, their weights, those data sets after the move, and their feet on the pole."""
     if not _worth_stretching(singularity, power, draws):
         return None
-    offset = singularity.pole.offset(draws.statistic)
-    rows = np.flatnonzero(squared_length(offset) < singularity.sd**2)
+    pole, sds, theta = singularity.pole, singularity.sds, draws.params["theta"]
+    offset = pole.offset(draws.statistic if (sds == 1).all() else draws.statistic / sds)
+    rows = np.flatnonzero(squared_length(offset) < 1)
     if not rows.size:
         return None
     offset = offset.T.take(rows, axis=1).T  # Column-major, like the batch.
     distance = np.sqrt(squared_length(offset))
-    theta = singularity.pole.offset(draws.params["theta"][rows] if draws.per_row else draws.params["theta"])
-    factor, weights = _stretch(
-        singularity, power, distance / singularity.sd, (theta * offset).sum(axis=1) / distance / singularity.sd
-    )
+    along = (pole.offset((theta[rows] if draws.per_row else theta) / sds) * offset).sum(axis=1) / distance
+    factor, weights = _stretch(singularity, power, distance, along)
+    offset *= sds
     feet = draws.statistic.T.take(rows, axis=1).T - offset
     return rows, weights, feet + factor[:, None] * offset, feet

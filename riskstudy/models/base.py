@@ -81,6 +81,11 @@ class Model(Component):
         """The geometry of the data, if they are θ plus normal noise that is the same in all directions."""
         return None
 
+    @property
+    def noise_sds(self) -> Array | None:
+        """The sd of each coordinate, if the data are a vector θ plus independent normal noise."""
+        return None
+
     @abstractmethod
     def draw_statistic(self, noise: Noise, params: Params) -> Any:
         """The statistics of `noise.size` data sets, under one value of `params` or one for each."""

@@ -43,6 +43,10 @@ class NormalMeans(Model):
         sds = set(self.sd) if isinstance(self.sd, tuple) else {self.sd}
         return Sphere(self.p, sds.pop()) if len(sds) == 1 else None
 
+    @property
+    def noise_sds(self) -> Array:
+        return np.broadcast_to(self.sd, self.p)
+
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
         theta = np.asarray(params["theta"], dtype=float)
         if sphere := self.sphere:
@@ -96,6 +100,10 @@ class _OneMean(Model):
     @property
     def width(self) -> int:
         return 2
+
+    @property
+    def noise_sds(self) -> Array:
+        return np.broadcast_to(self.sd, self.p)
 
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
         return np.array([params["theta"] + noise.normal(), np.ones(noise.size)]).T

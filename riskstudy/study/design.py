@@ -29,6 +29,8 @@ class Rival:
     when: str | None
     uses: tuple[str, ...]
     """The study's factors that it reads."""
+    oracle: bool = False
+    """Whether the config says that it knows more than a real rule could."""
 
 
 class Design:
@@ -85,13 +87,15 @@ class Design:
     def _rivals(self, label: str, spec: Any, taken: Mapping[str, str]) -> Iterator[Rival]:
         where = f'[estimators] "{label}"'
         own: Grid = {}
-        when = None
+        when, oracle = None, False
         if isinstance(spec, Mapping):
             with located(f"{where}: grid"):
                 own = parse_grid(spec.get("grid", {}), taken)
                 at_most(math.prod(map(len, own.values())), MOST_RIVALS, "combinations", "Use fewer levels.")
-            when = spec.get("when")
-            spec = {key: item for key, item in spec.items() if key not in ("grid", "when")}
+            when, oracle = spec.get("when"), spec.get("oracle", False)
+            if not isinstance(oracle, bool):
+                raise InputError(f"{where}: oracle = {oracle!r} should be true or false.")
+            spec = {key: item for key, item in spec.items() if key not in ("grid", "when", "oracle")}
         self._used(f"{where}: when", when, own)
         used = self._used(where, spec, own)
         for name in own.keys() - used:
@@ -99,7 +103,8 @@ class Design:
         for levels in product(*own.values()):
             tuning = dict(zip(own, levels, strict=True))
             values = ", ".join(f"{name}={shown(level)}" for name, level in tuning.items())
-            yield Rival(f"{label} ({values})" if own else label, label, spec, tuning, when, self._ordered(used))
+            name = f"{label} ({values})" if own else label
+            yield Rival(name, label, spec, tuning, when, self._ordered(used), oracle)
 
     def _check_labels(self) -> None:
         at_most(len(self.rivals), MOST_RIVALS, "estimators", "Use fewer, or fewer tuning values.")

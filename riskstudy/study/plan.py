@@ -97,8 +97,12 @@ class Plan:
             at_most(kept * count, MOST_STORED, "kept estimates", 'Use fewer replications, or leave out "keep".')
 
     def is_oracle(self, entry: Entry) -> bool:
-        """Whether the estimator sees the truth, or reads a factor of the parameter space."""
-        return "truth" in entry.contender.rule.needs or any(name in self.design.space for name in entry.rival.uses)
+        """Whether the estimator is said to be one, sees the truth, or reads a factor of the parameter space."""
+        return (
+            entry.rival.oracle
+            or "truth" in entry.contender.rule.needs
+            or any(name in self.design.space for name in entry.rival.uses)
+        )
 
     def _bayes_rules(self) -> dict[tuple[Site, int], Entry]:
         listed: dict[Site, dict[Contender, Entry]] = {}

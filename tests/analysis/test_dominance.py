@@ -65,8 +65,9 @@ def test_oracles_get_no_verdict():
         "Half": lambda x: x / 2,
         "Sees": lambda x, truth: truth["theta"],
         "Reads": {"use": lambda x, t: t, "t": "$t"},
+        "Said": {"use": "mle", "oracle": True},
     }
     keys = {"model": rs.models.Normal(n=1, sd=1), "grid": {"t": [0, 3]}, "truth": {"theta": "$t"}}
     results = rs.Study(estimators=estimators, replications=500, **keys).run()
-    assert results.layout.oracles == ["Sees", "Reads"]
+    assert results.layout.oracles == ["Sees", "Reads", "Said"]
     assert results.dominance[["estimator", "verdict"]].values.tolist() == [["MLE", "cross"], ["Half", "cross"]]

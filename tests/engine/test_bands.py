@@ -128,3 +128,12 @@ def test_precision_stops_at_the_cap():
 def test_a_short_last_block_does_not_make_a_light_tail_look_heavy(seed):
     keys = {"loss": "interval_score", "replications": 100_000, "seed": seed}
     assert risk_of("t_interval", rs.models.Normal(n=5), {"theta": 0, "sd": 1}, **keys).status == "ok"
+
+
+def test_a_pole_is_mended_under_unequal_sds():
+    """Berger's rule has risk Σ sd² − E(1/‖u‖²) at p = 3, and at θ = 0 that is a mean over directions alone."""
+    sds = np.array([1.0, 2.0, 3.0])
+    directions = stats.uniform_direction(3).rvs(10**6, random_state=0)
+    true = sds @ sds - np.mean(1 / ((directions / sds) ** 2).sum(axis=1))
+    rows = [risk_of("berger", rs.models.NormalMeans(p=3, sd=sds), {"norm": 0}, seed=seed) for seed in range(60)]
+    assert stats.kstest([(row.estimate - true) / row.mcse for row in rows], "norm").pvalue > 1e-3
