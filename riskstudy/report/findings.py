@@ -27,8 +27,8 @@ class Findings:
     def __init__(self, results: Results) -> None:
         self.results, self.layout = results, results.layout
         self.risks = rows_of(results, "risk")
-        self.factors = factors_of(results, "risk", tuning=False)
-        self.settings = [name for name in self.factors if name not in self.layout.space]
+        self.settings = [name for name in factors_of(results, "risk", tuning=False) if name not in self.layout.space]
+        self.factors = [*self.settings, *self.layout.space]
         self.points = len(grouped(self.risks, self.layout.space))
         """How many the parameter space has."""
         self._curves = grouped(self.risks, [*self.settings, "loss", "estimator"])
@@ -165,4 +165,4 @@ def _leaders(rows: Sequence[Row], factors: Sequence[str], column: str) -> list[t
         if leaders := tuple(sorted(row["estimator"] for row in own if row[column] in ("best", "tied"))):
             alike[loss, leaders] += own
     places = {key: len({key_of(row, factors) for row in own}) for key, own in alike.items()}
-    return [(key[1], alike[key]) for key in sorted(alike, key=lambda key: -places[key])]
+    return [(key[1], alike[key]) for key in sorted(alike, key=lambda key: -places[key] / len(key[1]))]

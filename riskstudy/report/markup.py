@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from riskstudy.report.tables import Cell, PaperTable
 from riskstudy.report.words import printable
 
-_LINE = 72
+_LINE = 76
 """About how many letters of a table fit across a page of the article class."""
 _ONE_PAGE = 32
 _STUB = 22

@@ -13,6 +13,7 @@ from riskstudy.study.results import Results
 MOST_ROWS = 1000
 _MARKS = {"heavy_tail": "†", "conditional": "‡"}
 _MEANINGS = {"†": "Heavy tail: the error is unknown.", "‡": "Conditional: data sets that failed were dropped."}
+_BRACKETS = "Monte Carlo standard errors are in brackets."
 _LEADING = ("best", "tied")
 
 
@@ -40,7 +41,7 @@ class PaperTable:
 def paper_tables(results: Results) -> list[PaperTable]:
     layout, best = results.layout, rows_of(results, "best")
     exact = layout.method == "exact"
-    errors = "Computed exactly." if exact else "Monte Carlo standard errors are in brackets."
+    errors = "Computed exactly." if exact else _BRACKETS
     bold = "Bold: the least in its row, and any that a paired test cannot tell from it."
     tables = []
     for source, title in (
@@ -70,6 +71,10 @@ def paper_tables(results: Results) -> list[PaperTable]:
     for (measure,), own in grouped(rows_of(results, "measures"), ["measure"]).items():
         stubs = factors_of(results, "measures", tuning=False)
         tables.append(_wide(results, "measures", f"{words.measure_name(measure)}.", own, stubs, errors, set()))
+    for (loss,), own in grouped(rows_of(results, "sure"), ["loss"]).items():
+        caption = f"The mean of Stein's unbiased risk estimate under {words.loss_name(loss)}."
+        own = [{"status": "ok"} | row for row in own]
+        tables.append(_wide(results, "sure", caption, own, factors_of(results, "sure", tuning=False), _BRACKETS, set()))
     return [*tables, *_verdicts(results)]
 
 
@@ -79,25 +84,25 @@ def _wide(
     layout, present = results.layout, set(distinct(rows, "estimator"))
     labels = [label for label in layout.estimators if label in present]
     groups = list(grouped(rows, stubs).values())
+    exact = layout.method == "exact" and source != "sure"
     body = []
     for lead, own in zip(_stubs([own[0] for own in groups[:MOST_ROWS]], stubs), groups, strict=False):
         cells = {
-            row["estimator"]: _number(row, key_of(row, [*stubs, "loss", "estimator"]) in leading, layout.method)
-            for row in own
+            row["estimator"]: _number(row, key_of(row, [*stubs, "loss", "estimator"]) in leading, exact) for row in own
         }
         body.append([*lead, *(cells.get(label, Cell("")) for label in labels)])
     marks = {cell.mark for row in body for cell in row}
     notes = [note, *(f"{mark} {meaning}" for mark, meaning in _MEANINGS.items() if mark in marks)]
-    headings = [f"{label} (oracle)" if label in layout.oracles else label for label in labels]
+    headings = [f"{label} (oracle)" if words.needs_oracle_mark(layout, label) else label for label in labels]
     notes += _left_out(len(groups), source)
     return PaperTable(source, caption, [*_headings(results, stubs), *headings], len(stubs), body, " ".join(notes))
 
 
-def _number(row: Row, bold: bool, method: str) -> Cell:
+def _number(row: Row, bold: bool, exact: bool) -> Cell:
     if math.isnan(row["estimate"]):
         return Cell("failed" if row["status"] == "failed" else "")
     heavy = row["status"] == "heavy_tail"
-    text, error = words.supported(row["estimate"], math.inf if heavy else 0 if method == "exact" else row["mcse"])
+    text, error = words.supported(row["estimate"], math.inf if heavy else 0 if exact else row["mcse"])
     return Cell(text, row["estimate"], "" if heavy else error, bold, _MARKS.get(row["status"], ""))
 
 

@@ -8,6 +8,7 @@ from riskstudy.report import words
 from riskstudy.report.rows import Key, Row, factors_of, grouped, key_of, rows_of
 from riskstudy.study.results import Results
 
+_FEW = 5
 _VERBS = {
     "dominates": ("dominates", "dominate"),
     "better": ("has lower risk than", "have lower risk than"),
@@ -38,11 +39,15 @@ class Verdicts:
         for (first, second, loss, verdict), own in grouped(rows, ["estimator", "rival", "loss", "verdict"]).items():
             for reach, part in self._by_range(own).items():
                 place = 0 if second == self.layout.reference else 1 if first == self.layout.reference else 2
+                # With few estimators, each winner gets one sentence for all that it beats.
+                place *= verdict not in ("dominates", "better") or len(rank) > _FEW
                 settings = tuple(key_of(row, self.factors) for row in part)
                 way = {first, second}.isdisjoint(self.layout.directional.get(loss, ()))
                 claims[place, loss, verdict, settings, reach, way][first, second] = part
         for key in sorted(claims, key=lambda key: (key[0], -len(key[3]))):
-            for firsts, seconds in _blocks(list(claims[key])):
+            blocks = _blocks(list(claims[key]))
+            blocks.sort(key=lambda block: -len(block[1]) if key[0] else self.layout.reference not in block[1])
+            for firsts, seconds in blocks:
                 own = [row for first in firsts for second in seconds for row in claims[key][first, second]]
                 yield self._sentence(firsts, seconds, own, key[4])
 
@@ -104,4 +109,4 @@ def _blocks(pairs: Sequence[tuple[str, str]]) -> list[tuple[list[str], list[str]
         seconds[first].append(second)
     for first, own in seconds.items():
         firsts[tuple(own)].append(first)
-    return sorted(((same, list(own)) for own, same in firsts.items()), key=lambda block: -len(block[1]))
+    return [(same, list(own)) for own, same in firsts.items()]

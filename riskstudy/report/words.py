@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -84,6 +85,10 @@ def named(label: str) -> str:
     return f'"{label}"' if re.search(r"[,;] | and | or ", re.sub(r"\(.*?\)", "", label)) else label
 
 
+def needs_oracle_mark(layout: Layout, label: str) -> bool:
+    return label in layout.oracles and "oracle" not in label.casefold()
+
+
 def estimators(layout: Layout, labels: Iterable[str]) -> str:
     """Their names in the study's order, with a run of tuning values as "JS (c=0.5) to JS (c=2)"."""
     chosen, names = set(labels), []
@@ -98,9 +103,14 @@ def point(layout: Layout, row: Row, factors: Sequence[str]) -> str:
     return ", ".join(f"{name} = {_name(layout, name, row[name])}" for name in factors if row.get(name) is not None)
 
 
+@lru_cache(maxsize=32)
+def _names(levels: tuple[Any, ...]) -> dict[Any, str]:
+    return level_names(map(float, levels))
+
+
 def _name(layout: Layout, factor: str, value: Any) -> str:
-    levels = layout.factors.get(factor, ())
-    return level_names([*levels, value])[value] if isinstance(value, float) and len(levels) < 500 else level(value)
+    names = _names(tuple(layout.factors.get(factor, ()))) if isinstance(value, float) else {}
+    return names.get(value) or level(value)
 
 
 def span(layout: Layout, factor: str, values: Sequence[Any]) -> str:
@@ -113,7 +123,7 @@ def span(layout: Layout, factor: str, values: Sequence[Any]) -> str:
             return f"{factor} {ends}"
         if len(values) > _MOST_NAMED + 1:
             return f"{len(values)} values of {factor} from {ends}"
-    return f"{factor} = {listed((_name(layout, factor, value) for value in values[:1000]), _MOST_NAMED)}"
+    return f"{factor} = {listed((named(_name(layout, factor, value)) for value in values), _MOST_NAMED)}"
 
 
 def region(layout: Layout, rows: Sequence[Row], factors: Sequence[str]) -> str:
@@ -157,4 +167,4 @@ def measure_name(measure: str, capital: bool = True) -> str:
 def loss_name(loss: str) -> str:
     """ "squared loss", from a loss's label."""
     loss = loss.replace("_", " ") if loss in Loss.catalogue() else loss
-    return loss if "loss" in loss.casefold() or "score" in loss.casefold() else f"{loss} loss"
+    return loss if re.search("loss|score|error", loss.casefold()) else f"{loss} loss"

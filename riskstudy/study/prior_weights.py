@@ -11,7 +11,6 @@ from riskstudy.priors.joint import Independent, Joint
 from riskstudy.study.table import Table
 from riskstudy.study.tables import Run, levels
 
-_QUANTILES = 2**11
 _DRAWS = 2**13
 _MOST_COORDINATES = 1000
 
@@ -28,7 +27,6 @@ def weights_table(run: Run) -> Table:
         curves: dict[Any, dict[Any, Any]] = defaultdict(dict)
         for entry in run.entries(bayes=False):
             curves[levels(entry, settings)][entry.point[space[0]].shown] = entry
-        samples: dict[Any, Array] = {}
         for site, entry in {entry.site: entry for entry in run.entries(bayes=True)}.items():
             curve, prior = curves[levels(entry, settings)], site.scenario.prior
             if not prior or len(curve) < 3 or any(isinstance(level, str | bool) for level in curve):
@@ -40,12 +38,9 @@ def weights_table(run: Run) -> Table:
             sizes = _sizes(np.array(thetas))
             if abs(np.sign(np.diff(sizes)).sum()) < len(sizes) - 1:
                 continue
-            key = prior.key if isinstance(prior, Independent) else site, np.shape(thetas[0])
-            if key not in samples:
-                samples[key] = _sample(prior)
             way = 1 if sizes[0] < sizes[1] else -1
             edges = np.r_[sizes[0], (sizes[1:] + sizes[:-1]) / 2, sizes[-1]]
-            weights = np.histogram(samples[key], edges[::way])[0][::way] / len(samples[key])
+            weights = _probabilities(prior, edges[::way])[::way]
             rows += [(*levels(x, factors), site.prior, w) for x, w in zip(points, weights.tolist(), strict=True)]
     return run.table("prior_weights", factors, rows)
 
@@ -55,8 +50,9 @@ def _sizes(thetas: Array) -> Array:
     return flat[:, 0] if flat.shape[1] == 1 else np.linalg.norm(flat, axis=1)
 
 
-def _sample(prior: Joint) -> Array:
-    """Equally likely values of θ or its norm."""
-    if isinstance(prior, Independent) and not prior.model.parameters["theta"].size:
-        return prior.quantile((np.arange(_QUANTILES) + 0.5) / _QUANTILES)
-    return _sizes(np.asarray(prior.draw(Streams("prior weights").window(0, _DRAWS))["theta"]))
+def _probabilities(prior: Joint, edges: Array) -> Array:
+    """That θ, or its norm, lies between each edge and the next. For a norm they come from draws."""
+    if isinstance(prior, Independent) and "theta" in prior.beliefs and not prior.model.parameters["theta"].size:
+        return np.diff(prior.law().cdf(np.r_[np.nextafter(edges[0], -np.inf), edges[1:]]))
+    sizes = _sizes(np.asarray(prior.draw(Streams("prior weights").window(0, _DRAWS))["theta"]))
+    return np.histogram(sizes, edges)[0] / _DRAWS

@@ -57,6 +57,8 @@ class ReportOptions(Validated):
     """By default logarithmic where one curve dwarfs another."""
     limits: dict[str, Any] = Field(default_factory=dict)
     """The range of values to show, by figure, such as `{ ratio = [0, 1.5] }`."""
+    ceiling: Annotated[float, Field(gt=1)] | None = None
+    """Cut risk curves off at this multiple of the reference's largest risk in each panel."""
     share_y: bool = False
     """Give all panels of a loss the same vertical range."""
     size: tuple[_Inches, _Inches] | None = None

@@ -102,6 +102,14 @@ def test_a_huge_curve_brings_a_log_scale_unless_told(study):
     assert rs.plot.risk_curves(study("coinciding")).axes[0].get_yscale() == "linear"
 
 
+def test_a_ceiling_cuts_curves_off_and_flags_those_that_it_hides(study):
+    for draw, top in ((rs.plot.risk_curves, 15), (rs.plot.ratio_curves, 1.5), (rs.plot.difference_curves, 5)):
+        figure = draw(study("stein"), where={"p": 10}, ceiling=1.5, y_scale="linear")
+        assert top < figure.axes[0].get_ylim()[1] < 1.2 * top and "cut off" in figure.note
+    figure = rs.plot.risk_curves(study("dwarfed"), ceiling=2)
+    assert "Off the scale" in legend(figure) and figure.axes[0].get_yscale() == "linear"
+
+
 def test_troubled_cells_are_marked_and_not_bridged(study):
     figure = rs.plot.risk_curves(study("troubled"))
     assert {"Infinite", "Failed", "Seer (oracle)", "Dropping (conditional)"} <= set(legend(figure))
@@ -157,7 +165,7 @@ def test_prior_weights_follow_the_law_of_the_norm(study):
     np.testing.assert_allclose(weights, np.diff(stats.chi(5).cdf(edges * 5**0.5)), atol=4 * 0.5 / 2**6.5)
     weights = study("labels").prior_weights.query("prior == '_2%'").prior_weight
     edges = np.clip(np.arange(-2.25, 2.5, 0.5), -2, 2)
-    np.testing.assert_allclose(weights, np.diff(stats.norm(1, 2).cdf(edges)), atol=1e-3)
+    np.testing.assert_allclose(weights, np.diff(stats.norm(1, 2).cdf(edges)), atol=1e-12)
 
 
 @given(st.sets(st.tuples(st.integers(0, 5), st.integers(0, 5)).filter(lambda pair: pair[0] < pair[1])))

@@ -33,6 +33,12 @@ def test_direction_is_named_just_where_it_matters():
     assert "To the mean dominates MLE for size 0 to 5 (θ with equal coordinates)." in lines
 
 
+def test_each_winner_has_one_sentence():
+    estimators = {"MLE": "mle", "JS": "james_stein", "Plus": {"use": "james_stein", "positive_part": True}}
+    lines = said(**MEANS, truth={"norm": "$size"}, estimators=estimators).splitlines()
+    assert lines[:2] == ["JS dominates MLE for size 0 to 5.", "Plus dominates MLE and JS for size 0 to 5."]
+
+
 def test_a_verdict_names_only_the_points_that_both_have():
     estimators = {"MLE": "mle", "JS": {"use": "james_stein", "when": "$size < 2"}}
     assert said(**MEANS, truth={"norm": "$size"}, estimators=estimators).startswith(

@@ -54,6 +54,10 @@ def _verdicts(view: View, shape: Callable[[list[Row]], Hashable]) -> tuple[list[
     return labels, Panels(parts, None, "" if several else words.loss_name(rows[0]["loss"]), notes)
 
 
+def _columns(panels: Panels) -> int:
+    return 3 if len(panels.parts) in (5, 6, 9) else 4
+
+
 def _pairs(rows: list[Row], *verdicts: str) -> frozenset[tuple[str, str, str]]:
     return frozenset((r["estimator"], r["rival"], r["verdict"]) for r in rows if r["verdict"] in verdicts)
 
@@ -61,13 +65,17 @@ def _pairs(rows: list[Row], *verdicts: str) -> frozenset[tuple[str, str, str]]:
 def dominance_matrix(view: View) -> Figure:
     """The verdict on each estimator, in its row, against each rival. Settings that agree share a panel."""
     labels, panels = _verdicts(view, lambda rows: _pairs(rows, *_CELLS))
-    names = [view.label(label) for label in labels]
-    side = max(lettering.row_height(names) * len(names), 2.4 if len(panels.parts) == 1 else 1.5)
-    panels.columns = min(max(1, int(7.5 // side)), 4) if len(panels.parts) != 4 else 2
+    # Each loss has its own field of estimators.
+    fields = {key: view.present(own, []) for key, own in grouped(view.rows("dominance"), ["loss"]).items()}
+    fields = {key: [label for label in labels if label in own] for key, own in fields.items()}
+    side = lettering.row_height([view.label(label) for label in labels]) * max(map(len, fields.values()))
+    side = max(side, 2.4 if len(panels.parts) == 1 else 1.5)
+    panels.columns = min(max(1, int(7.5 // side)), _columns(panels))
     sheet = view.sheet(panels, (side, side), rigid=True)
-    place = {label: number for number, label in enumerate(labels)}
-    edges = np.arange(len(labels) + 1) - 0.5
     for panel, (_, rows) in zip(sheet.panels, panels.parts, strict=True):
+        labels = fields[rows[0]["loss"],]
+        place, edges = {label: number for number, label in enumerate(labels)}, np.arange(len(labels) + 1) - 0.5
+        sheet.notes += ["A blank pair has no verdict."] * (len(rows) < len(labels) * (len(labels) - 1))
         ax, colours = panel.ax, np.ones((len(labels), len(labels), 3))
         for (verdict,), own in grouped(rows, ["verdict"]).items():
             _, colour, marker, ink = _CELLS[verdict]
@@ -77,13 +85,11 @@ def dominance_matrix(view: View) -> Figure:
         ax.pcolormesh(edges, edges, colours, edgecolors="white", linewidth=1.2)
         ax.set(xlim=edges[[0, -1]], ylim=edges[[-1, 0]], frame_on=False)
         ax.grid(False)
-        panel.x_names = panel.y_names = names
+        panel.x_names = panel.y_names = [view.label(label) for label in labels]
         panel.x_label, panel.y_label = "Rival", "Estimator"
     shown = {row["verdict"] for _, rows in panels.parts for row in rows}
     for name, colour, marker, ink in (cell for verdict, cell in _CELLS.items() if verdict in shown):
         sheet.legend[name] = Patch(color=colour), Line2D([], [], linestyle="", marker=marker, color=ink, mew=1.1)
-    if any(len(rows) < len(labels) * (len(labels) - 1) for _, rows in panels.parts):
-        sheet.notes.append("A blank pair has no verdict.")
     return sheet.finish(panels.heading("Each estimator against each rival"))
 
 
@@ -104,7 +110,7 @@ def dominance_order(view: View) -> Figure:
         texts = {label: lettering.wrapped(view.label(label), size / 5.5, size) for label in labels}
         diagrams.append(Layers(texts, beats, ties, size))
     wide, high = np.max([diagram.size for diagram in diagrams], axis=0)
-    panels.columns = min(max(1, int(8 // max(wide, 1.7))), 4)
+    panels.columns = min(max(1, int(11 // max(wide, 1.7))), _columns(panels))
     sheet = view.sheet(panels, (max(wide, 1.7), high), rigid=True)
     for panel, diagram in zip(sheet.panels, diagrams, strict=True):
         _draw_order(view, panel, diagram, (max(wide, 1.7), high), size)

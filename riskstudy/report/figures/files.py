@@ -17,10 +17,7 @@ def png(figure: Drawing) -> bytes:
     canvas: Any = figure.canvas
     with themed(figure.settings):
         canvas.draw()
-    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
-    palette = np.reshape(image.getpalette() or [], (-1, 3))
-    palette[np.argmax(palette.sum(axis=1))] = 255  # The paper was averaged with the greys next to it.
-    image.putpalette(palette.astype(np.uint8).tobytes())
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(256, Image.Quantize.MEDIANCUT)
     image.save(file := io.BytesIO(), "png", dpi=(figure.dpi, figure.dpi))
     return file.getvalue()
 

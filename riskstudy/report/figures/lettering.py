@@ -126,10 +126,16 @@ def number_ticks(axis: Axis, length: float, levels: Sequence[float] = (), floor:
         return
     least = low if scale == "log" else transform.linthresh  # type: ignore[attr-defined]
     first, last = math.floor(math.log10(least)), math.ceil(math.log10(max(high, -low)))
-    for stride, multiples in [(1, (1, 2, 5)), (1, (1, 3)), *((k, (1,)) for k in range(1, last - first + 2))]:
+    for stride, multiples in [
+        (1, (1, 1.5, 2, 3, 5, 7)),
+        (1, (1, 2, 5)),
+        (1, (1, 3)),
+        *((k, (1,)) for k in range(1, last - first + 2)),
+    ]:
         ticks = [m * 10.0**k for k in range(first, last + 1) if k % stride == 0 for m in multiples]
         ticks = sorted([0, *ticks, *(-x for x in ticks)]) if scale == "symlog" else ticks
-        if sum(low <= x <= high for x in ticks) <= 8 and fit(ticker.FixedLocator(ticks), False, 0):
+        ticks = [x for x in ticks if low <= x <= high]
+        if len(ticks) <= 8 and fit(ticker.FixedLocator(ticks), False, 0):
             break
 
 

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from riskstudy.core.errors import unknown
 from riskstudy.report import words
 from riskstudy.report.figures import curves, scales
-from riskstudy.report.figures.curves import Chart
+from riskstudy.report.figures.chart import Chart
 from riskstudy.report.figures.risks import chart_of
 from riskstudy.report.figures.sheet import Panel
 from riskstudy.report.figures.theme import INK
@@ -92,7 +92,9 @@ def bias_variance(view: View) -> Figure:
     x = None if x in view.layout.tuning else x
     levels = ordered(rows, x) if x else [None]
     if len(levels) > (most := min(max(_MOST_BARS // len(labels), 3), 7)):
-        every, levels = levels, levels[:: math.ceil((len(levels) - 1) / (most - 1))]
+        least = math.ceil((len(levels) - 1) / (most - 1))
+        stride = next((step for step in range(least, 2 * least) if (len(levels) - 1) % step == 0), least)
+        every, levels = levels, levels[::stride]
         notes.append(f"At {len(levels)} of the {len(every)} values of {view.name(x or '')}.")
     rows = [row for row in rows if row["estimator"] in labels and row.get(x or "") in levels]
     panels = view.cut(rows, [name for name in factors if name != x])

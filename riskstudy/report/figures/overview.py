@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from riskstudy.report import words
 from riskstudy.report.figures import curves, lettering, scales
-from riskstudy.report.figures.curves import Chart
+from riskstudy.report.figures.chart import Chart
 from riskstudy.report.figures.measures import measured
 from riskstudy.report.figures.theme import FAINT, INK
 from riskstudy.report.figures.view import NothingToDraw, View

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from riskstudy.report.figures import curves
-from riskstudy.report.figures.curves import Chart
-from riskstudy.report.figures.risks import chart_of
+from riskstudy.report.figures.chart import Chart
+from riskstudy.report.figures.risks import ceiling, chart_of
 from riskstudy.report.figures.sheet import Panel, Sheet
 from riskstudy.report.figures.view import NothingToDraw, View
 from riskstudy.report.rows import Row, distinct, grouped, key_of
@@ -72,6 +72,7 @@ def risk_over_prior(view: View) -> Figure:
 
     chart = chart_of(view, view.rows("risk"), "Risk, and the prior that weights it", "Risk")
     chart.name, chart.x, chart.extra, chart.floor = "risk_over_prior", x, shade, _PRIOR_HEIGHT
+    chart.ceiling = ceiling(view)
     chart.notes.append("Along the bottom is the prior's density, on a scale of its own.")
     if len(distinct(weights, "prior")) > len(priors):
         chart.notes.append(f"The first {len(priors)} priors are shown.")

@@ -1,6 +1,7 @@
 """Risk across the parameter space: as it is, over the reference's, and minus the reference's."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from riskstudy.report.figures import curves, scales
-from riskstudy.report.figures.curves import Chart
+from riskstudy.report.figures.chart import Chart
 from riskstudy.report.figures.sheet import Panel, Sheet
 from riskstudy.report.figures.theme import INK
 from riskstudy.report.figures.view import NothingToDraw, View
-from riskstudy.report.rows import NAN, Row, are_numbers, distinct, grouped, key_of
+from riskstudy.report.rows import NAN, Key, Row, are_numbers, distinct, grouped, key_of
 from riskstudy.report.verdicts import crossing_points
 
-_CROSSING: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 7.5, "color": INK, "mfc": "none", "mew": 1}
+_CROSSING: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 6.5, "color": INK, "mfc": "none", "mew": 1}
 
 
 def chart_of(view: View, rows: list[Row], title: str, label: str, table: str = "risk") -> Chart:
@@ -24,10 +25,29 @@ def chart_of(view: View, rows: list[Row], title: str, label: str, table: str = "
     return Chart(rows, factors, view.along(rows, factors), title, label, notes=view.direction_note(rows))
 
 
+def ceiling(view: View, less: float = 0) -> Callable[[list[Row]], float] | None:
+    """For a panel's rows, `[report] ceiling` less a number, times the reference's largest risk among them."""
+    if (multiple := view.options.ceiling) is None:
+        return None
+    point, bases = _bases(view)
+
+    def top(rows: list[Row]) -> float:
+        risks = (bases[key]["estimate"] for key in grouped(rows, point) if key in bases)
+        return (multiple - less) * max((risk for risk in risks if 0 < risk < math.inf), default=math.inf)
+
+    return top
+
+
+def _bases(view: View) -> tuple[list[str], dict[Key, Row]]:
+    """The columns that name a point, and the reference's row at each."""
+    point = [*view.factors("risk"), "loss"]
+    return point, {key_of(row, point): row for row in view.table("risk") if row["estimator"] == view.layout.reference}
+
+
 def risk_curves(view: View) -> Figure:
     """The risk of each estimator, with 95% bands, and exact where a formula is known."""
     chart = chart_of(view, view.rows("risk"), "Risk", "Risk")
-    chart.name = "risk"
+    chart.name, chart.ceiling = "risk", ceiling(view)
     if chart.x and chart.x == sample_size(view) and scales.by_ratios(distinct(chart.rows, chart.x)):
         chart.log = True
     return curves.draw(view, chart)
@@ -37,7 +57,9 @@ def ratio_curves(view: View) -> Figure:
     """Each risk as a multiple of the reference's. Below 1 is better."""
     reference = view.label(view.layout.reference)
     chart = chart_of(view, _against_reference(view, ratio=True), f"Risk relative to {reference}", "Risk ratio")
-    ratios = [row["estimate"] for row in chart.rows if math.isfinite(row["estimate"])]
+    top = view.options.ceiling or math.inf
+    chart.ceiling = lambda rows: top
+    ratios = [min(row["estimate"], top) for row in chart.rows if math.isfinite(row["estimate"])]
     # Half and double are equally far from 1.
     chart.name, chart.log = "ratio", (0 < 4 * min(ratios, default=0) < max(ratios, default=0)) or None
     return _draw_paired(view, chart, 1)
@@ -47,7 +69,7 @@ def difference_curves(view: View) -> Figure:
     """Each risk minus the reference's, with the points where they cross. Below 0 is better."""
     reference = view.label(view.layout.reference)
     chart = chart_of(view, _against_reference(view, ratio=False), f"Risk minus that of {reference}", "Risk difference")
-    chart.name, chart.signed = "difference", True
+    chart.name, chart.signed, chart.ceiling = "difference", True, ceiling(view, less=1)
     return _draw_paired(view, chart, 0)
 
 
@@ -70,8 +92,7 @@ def _draw_paired(view: View, chart: Chart, level: float) -> Figure:
 
 
 def _against_reference(view: View, ratio: bool) -> list[Row]:
-    point, reference = [*view.factors("risk"), "loss"], view.layout.reference
-    bases = {key_of(row, point): row for row in view.table("risk") if row["estimator"] == reference}
+    (point, bases), reference = _bases(view), view.layout.reference
     gaps = {key_of(row, [*point, "estimator"]): row for row in view.table("differences")}
     rows = []
     for row in view.rows("risk"):

@@ -55,7 +55,7 @@ def set_limits(ax: Axes, side: str, values: Array, bounds: Array, below: float =
     positive = (ax.get_xscale() if side == "x" else ax.get_yscale()) == "log"
     values, bounds = (transform.transform(x[np.isfinite(x) & ((x > 0) | (not positive))]) for x in (values, bounds))
     low, high = (values.min(), values.max()) if values.size else (0.0, 1.0)
-    reach = max(high - low, 0.5) if positive else 50 * max(abs(low), abs(high)) or np.inf
+    reach = max((high - low) / 4, 0.5) if positive else 50 * max(abs(low), abs(high)) or np.inf
     low, high = max(bounds.min(initial=low), low - reach), min(bounds.max(initial=high), high + reach)
     extent = high - low if high - low > 1e-9 * max(abs(low), abs(high)) else 4 * (abs(high) or 1)
     extent /= 1 - below - above

@@ -100,7 +100,9 @@ class View:
 
     def label(self, estimator: str) -> str:
         """An estimator's name in a figure, which says if it is not on the same footing as the others."""
-        marks = ["oracle"] * (estimator in self.layout.oracles) + ["conditional"] * (estimator in self._conditional)
+        marks = ["oracle"] * words.needs_oracle_mark(self.layout, estimator) + ["conditional"] * (
+            estimator in self._conditional
+        )
         return f"{estimator} ({', '.join(marks)})" if marks else estimator
 
     @cached_property
@@ -130,7 +132,8 @@ class View:
         ordered = ["loss", *(name for name in factors if name not in asked and name != "loss"), *asked]
         varying = self.varying(rows, ordered)
         names = {name: words.level_names(distinct(rows, name)) for name in ordered}
-        ranks = {name: {value: place for place, value in enumerate(names[name])} for name in varying}
+        known = {"loss": self.layout.losses} | self.layout.factors
+        ranks = {name: {value: place for place, value in enumerate(known.get(name, names[name]))} for name in varying}
 
         def title(row: Row, columns: Sequence[str]) -> str:
             parts = ((name, names[name][row[name]]) for name in columns if row.get(name) is not None)
