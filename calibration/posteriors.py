@@ -32,9 +32,10 @@ LEAST_P = 1e-3
 def ranks(model, prior, method):
     """The posterior probability below the truth, (data sets, coordinates). It is uniform if the posterior is right."""
     update, rng = updater(model, prior, method), np.random.default_rng(1)
-    step, parts = update.batch or SEEDS, []
-    for start in range(0, SEEDS, step):
-        noise = RandomNoise(min(step, SEEDS - start), rng)
+    count = SEEDS // (model.parameters["theta"].size or 1)
+    step, parts = update.batch or count, []
+    for start in range(0, count, step):
+        noise = RandomNoise(min(step, count - start), rng)
         truth = bind(prior, model).draw(noise)
         post = update(model.draw_statistic(noise, truth), rng)
         parts.append(np.column_stack([post.marginal(name).cdf(value) for name, value in truth.items()]))
@@ -52,8 +53,9 @@ def pitman(x):
 def main():
     missed = False
     print("| case | method | Kolmogorov p | 95% intervals cover | failed |\n|---|---|--:|--:|--:|")
-    for name, (model, prior) in chosen(CASES).items():
-        for method in ("gibbs", "metropolis") if "regression" in name else ("quadrature", "gibbs", "metropolis"):
+    for name, (model, prior) in CASES.items():
+        methods = ("gibbs", "metropolis") if "regression" in name else ("quadrature", "gibbs", "metropolis")
+        for method in chosen({f"{name}, {method}": method for method in methods}).values():
             found = ranks(model, prior, method)
             sound = found[np.isfinite(found).all(axis=1)]
             p = min(stats.kstest(sound, "uniform").pvalue.min() * sound.shape[1], 1)

@@ -96,7 +96,14 @@ def _densest(law: Distribution, wanted: Array, atoms: Array, masses: Array) -> t
         length = max(len(start), len(wide[0]))
         start, end = np.where(flat, _padded(trimmed, length), _padded(np.stack([start, end]), length))
     missing = (wanted <= 1e-12) | np.isnan(step)
-    return np.where(missing, np.nan, start), np.where(missing, np.nan, end)
+    sides = np.where(missing, np.nan, [start, end])
+    # A density that only falls from one end may be too steep for any threshold, but a quantile gives its region.
+    first, last = land.values[0], land.values[-1]
+    falls = ~(np.diff(land.values, axis=0) > 0).any(axis=0) & (first > last) & np.isfinite(low)
+    if not len(atoms) and falls.any():
+        ends = np.stack(np.broadcast_arrays(low, law.quantile(wanted)))
+        sides = np.where(falls, _padded(ends[:, None], len(start)), sides)
+    return sides[0], sides[1]
 
 
 def _padded(sides: Array, length: int) -> Array:

@@ -154,8 +154,11 @@ class _Refinement:
         panels, peak, totals = self._refine(new, probes[1], t[probes], heights[probes])
         error = np.fmax(totals[3] / totals[0], totals[4] / self._highest_moment(totals))
         heavy = self.frame.integrand.moments.min(axis=0) < MOMENT_MARGIN
+        reach, line = self.frame.integrand.reach, self.frame.integrand.line
+        gap = np.minimum(self.origin - line.low, line.high - self.origin)
+        out_of_reach = (abs(self.origin) > reach / 1e3) | (gap < 1e3 / reach)
         peak = np.where(self.sound, peak, found.height)
-        error = np.where(self.sound & ~heavy & (totals[0] > 0), error, np.inf)
+        error = np.where(self.sound & ~heavy & ~out_of_reach & (totals[0] > 0), error, np.inf)
         return Quadrature(self.frame, panels, self.values, ladder, peak, totals, self.origin, self.unit, error)
 
     def _matters(self, x: Array, logs: Array) -> Array:

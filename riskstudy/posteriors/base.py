@@ -19,7 +19,7 @@ Method: TypeAlias = Literal["auto", "closed_form", "quadrature", "gibbs", "metro
 
 IMPROPER = "the posterior is improper: the prior times the likelihood has no finite integral"
 IMPOSSIBLE = "the data are impossible under every value that the prior allows"
-UNRESOLVED = "quadrature could not integrate the posterior: its density is NaN, too rough, or too nearly improper"
+UNRESOLVED = "quadrature could not integrate the posterior: it is NaN, too rough, nearly improper or out of range"
 
 
 def reasons(troubles: Mapping[str, Array]) -> Array:

@@ -77,6 +77,16 @@ def test_quadrature_matches_any_beta_posterior(n, share, a, b):
     assert post.log_evidence()[0] == pytest.approx(stats.betabinom(n, a, b).logpmf(x), abs=1e-8)
 
 
+def test_the_region_of_a_posterior_that_is_nearly_all_at_zero():
+    post = rs.posterior(models.Poisson(), {"use": "gamma", "shape": 0.001, "rate": 0.001}, 0)
+    assert post.hpd() == [pytest.approx((0, stats.gamma(0.001, scale=1 / 1.001).ppf(0.95)), rel=1e-8, abs=0)]
+
+
+def test_a_peak_beyond_the_reach_of_quadrature_is_refused():
+    with pytest.raises(InputError, match="could not integrate"):
+        rs.posterior(models.Exponential(n=1), "jeffreys", 1e120, "quadrature")
+
+
 def test_the_binomial_reference_values():
     post = rs.posterior(models.Binomial(n=20), rs.priors.Beta(a=2, b=3), data=7)
     assert (post.mean(), post.median()) == pytest.approx((0.36, 0.356211), abs=1e-6)
