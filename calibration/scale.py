@@ -45,7 +45,7 @@ def timed(folder: Path, out: str, *options: str) -> tuple[float, float]:
 
 
 def one_cell(workers: int) -> float:
-    with study_folder(config(1, 12_000, 'a = "rules.py:bootstrapped"'), RULES) as folder:
+    with study_folder(config(1, 18_000, 'a = "rules.py:bootstrapped"'), RULES) as folder:
         return timed(folder, "out", "--workers", str(workers))[0]
 
 

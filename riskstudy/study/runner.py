@@ -56,6 +56,8 @@ class Work:
             if size >= to_end or (size >= self.ledger.block and 2 * size > to_end):
                 break
             size *= 2
+        if size > self.total:  # All in one task, which may as well hand back sums.
+            size = max(size, self.ledger.block)
         self._next += size
         self.left -= min(size, to_end)
         return Stretch(Span(start, size), self.total, dict(self._given_up))

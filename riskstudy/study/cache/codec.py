@@ -18,18 +18,17 @@ _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def encoded(value: Any) -> bytes:
-    arrays: list[bytes] = []
+    arrays: dict[bytes, int] = {}
     return b"".join([_to_json(_flat(value, arrays)).encode(), b"\n", *arrays])
 
 
-def _flat(value: Any, arrays: list[bytes]) -> Any:
-    """`value` as a plain value, or as a list that starts with what it is."""
+def _flat(value: Any, arrays: dict[bytes, int]) -> Any:
+    """`value` as a plain value, or as a list that starts with what it is. `arrays` gives each one's offset."""
     kind = type(value)
     if kind in _PLAIN:
         return value
     if kind is np.ndarray:
-        arrays.append(value.tobytes())
-        return ["array", value.dtype.str, *value.shape]
+        return ["array", value.dtype.str, arrays.setdefault(value.tobytes(), sum(map(len, arrays))), *value.shape]
     if kind is dict:
         return ["dict", *[_flat(part, arrays) for item in value.items() for part in item]]
     if kind in (list, tuple):
@@ -43,12 +42,9 @@ def decoded(data: bytes) -> Any:
     offset = data.index(b"\n") + 1
 
     def built(flat: list[Any]) -> Any:
-        nonlocal offset
         kind = flat[0]
         if kind == "array":
-            array = np.frombuffer(data, flat[1], math.prod(flat[2:]), offset)
-            offset += array.nbytes
-            return array.reshape(flat[2:]).copy()
+            return np.frombuffer(data, flat[1], math.prod(flat[3:]), offset + flat[2]).reshape(flat[3:]).copy()
         parts = [built(part) if type(part) is list else part for part in flat[1:]]
         if kind == "dict":
             return dict(zip(parts[::2], parts[1::2], strict=True))

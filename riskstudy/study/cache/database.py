@@ -10,7 +10,6 @@ from riskstudy.core.errors import InputError
 
 _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE;
-PRAGMA page_size = 16384;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS nodes (cell, start, size, count, final, checksum, data, UNIQUE (cell, start, size, count));
 """

@@ -1,0 +1,31 @@
+"""What the runner costs: the default workers, and a first run with a cache, each against one worker and no cache."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import riskstudy as rs
+from benchmarks.harness import Case
+from riskstudy.study.workers.process import close_all
+
+STEIN = Path(__file__).parents[1] / "experiments" / "stein.toml"
+
+
+def by_default(study: rs.Study) -> None:
+    study.run()
+    close_all()  # Each run pays to start its workers.
+
+
+def stored(study: rs.Study) -> None:
+    with TemporaryDirectory() as folder:
+        study.run(workers=1, out=folder)
+
+
+def cases() -> Iterator[Case]:
+    for replications in (10**5, 10**6, 3 * 10**6):
+        study = rs.load(STEIN, replications=replications)
+        plain, size = partial(study.run, workers=1), f"{replications:,} replications"
+        yield Case("default workers", size, partial(by_default, study), plain, target=0.95)
+        if replications <= 10**6:
+            yield Case("first run with a cache", size, partial(stored, study), plain, target=0.8)
