@@ -122,5 +122,7 @@ def _regret_rows(run: Run) -> list[Row]:
             status = min(risk.status, rule.status, key=_WORST_FIRST.index)
         if status in _WORST_FIRST[:3]:
             numbers[:5] = [math.nan] * 5
+        elif risk.mcse == rule.mcse == 0:
+            numbers[1] = 0.0
         rows.append((*lead, *numbers, status))
     return rows
