@@ -218,9 +218,8 @@ class _DataFrame(Frame):
         return axes + [Counts(name, partial(self._count_law, name)) for name in names]
 
     def _law(self, name: str, theta: Array) -> Count:
-        # The statistic adds `width` counts, which are Poisson if there are several.
         model = self.scenario.model
-        law = model.observation({"theta": theta * (model.width if name == "statistic" else 1)})
+        law = model.count_law(theta) if name == "statistic" else model.observation({"theta": theta})
         assert isinstance(law, Count)
         return law
 
