@@ -10,15 +10,12 @@ from scipy import special
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Nodes, Values
+from riskstudy.distributions.binomial_terms import log_choose, sharpened
 from riskstudy.distributions.families import Family
 from riskstudy.numerics.rules import leading
 
 _NEGLIGIBLE = 1e-18
 _MOST_ATOMS = 50_000_000
-
-
-def log_choose(n: Values, k: Values) -> Array:
-    return np.asarray(-np.log1p(n) - special.betaln(n - k + 1.0, k + 1.0))
 
 
 class Count(Family):
@@ -87,7 +84,8 @@ class Binomial(Count):
         return self.n
 
     def _log_pmf(self, k: Array) -> Array:
-        return np.asarray(log_choose(self.n, k) + special.xlogy(k, self.p) + special.xlog1py(self.n - k, -self.p))
+        logs = log_choose(self.n, k) + special.xlogy(k, self.p) + special.xlog1py(self.n - k, -self.p)
+        return sharpened(logs, k, self.n - k, self.p)
 
     def _cdf(self, k: Array) -> Array:
         return np.asarray(special.betainc(self.n - k, k + 1, 1 - self.p))

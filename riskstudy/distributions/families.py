@@ -9,6 +9,7 @@ from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Values
+from riskstudy.distributions.binomial_terms import sharpened
 
 LOG_ROOT_2PI = np.log(2 * np.pi) / 2
 
@@ -159,7 +160,9 @@ class Beta(_Peaked):
 
     def log_pdf(self, x: Values) -> Array:
         kernel = special.xlogy(self.a - 1, x) + special.xlog1py(self.b - 1, np.negative(x))
-        return np.where((x < 0) | (x > 1), -np.inf, kernel - special.betaln(self.a, self.b))
+        offset = np.log(np.maximum(self.a + self.b - 1, 1))
+        logs = sharpened(kernel - special.betaln(self.a, self.b), self.a - 1, self.b - 1, x, offset)
+        return np.where((x < 0) | (x > 1), -np.inf, logs)
 
     def mean(self) -> Array:
         return np.asarray(self.a / (self.a + self.b))

@@ -87,6 +87,16 @@ def test_a_peak_beyond_the_reach_of_quadrature_is_refused():
         rs.posterior(models.Exponential(n=1), "jeffreys", 1e120, "quadrature")
 
 
+@mpmath.workdps(40)
+@pytest.mark.parametrize("method", ["closed_form", "quadrature"])
+def test_a_hundred_million_trials_lose_no_digits(method):
+    n, x = 104_490_000, 52_263_471
+    model = models.Binomial(n=n)
+    assert rs.posterior(model, "flat", x, method).log_evidence() == pytest.approx(-np.log(n + 1), abs=1e-10)
+    at_half = mpmath.log(mpmath.binomial(n, x)) - n * mpmath.log(2)
+    assert model.log_likelihood(np.array([x]), {"theta": 0.5})[0] == pytest.approx(float(at_half), abs=1e-10)
+
+
 def test_the_binomial_reference_values():
     post = rs.posterior(models.Binomial(n=20), rs.priors.Beta(a=2, b=3), data=7)
     assert (post.mean(), post.median()) == pytest.approx((0.36, 0.356211), abs=1e-6)
