@@ -101,10 +101,6 @@ class _OneMean(Model):
     def width(self) -> int:
         return 2
 
-    @property
-    def noise_sds(self) -> Array:
-        return np.broadcast_to(self.sd, self.p)
-
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
         return np.array([params["theta"] + noise.normal(), np.ones(noise.size)]).T
 
