@@ -21,7 +21,7 @@ from riskstudy.study.workers.wire import Session, timed
 _PILOT_SECONDS = 0.15
 _START_SECONDS = 0.7
 _SECONDS_A_MODULE = 0.003
-"""A worker imports about what this process has, at about a millisecond a module. Three times that must be left."""
+"""A worker imports about what this process has, at about a millisecond a module. A run must last three times that."""
 _LEAST_WORTH_A_POOL = 3.0
 _BACKLOG = 8
 """How many results a worker may be ahead of the process that files them."""
@@ -72,7 +72,8 @@ class Pool:
         session = session_here(self._name) if self._apart else None
         while self.size == 1:
             if self._workers is None and (elapsed := time.perf_counter() - started) >= next_look:
-                worth_it = seconds_left() > max(_LEAST_WORTH_A_POOL, _SECONDS_A_MODULE * len(sys.modules))
+                left, bar = seconds_left(), max(_LEAST_WORTH_A_POOL, _SECONDS_A_MODULE * len(sys.modules))
+                worth_it = elapsed + left > bar and left > bar / 2
                 if worth_it and (warned or not next_look):
                     self._workers = _cores() if self._can_ship() else 1
                     continue
