@@ -20,8 +20,14 @@ class Draws:
         self.scenario, self.noise = scenario, noise
         self.per_row = scenario.prior is not None
         """Whether each data set has its own parameters."""
-        self.params = scenario.prior.draw(noise.independent("prior")) if scenario.prior else truth
+        self._truth = truth
         self.memo: dict[Any, Any] = {}
+
+    @cached_property
+    def params(self) -> Params:
+        if sphere := self.scenario.prior_sphere:
+            return {"theta": sphere.draw(self.noise.independent("prior"), np.zeros(sphere.p))}
+        return self.scenario.prior.draw(self.noise.independent("prior")) if self.scenario.prior else self._truth
 
     @property
     def target_per_row(self) -> bool:
@@ -42,6 +48,10 @@ class Draws:
     @cached_property
     def radial(self) -> Radial:
         assert self.scenario.sphere
+        if sphere := self.scenario.prior_sphere:
+            return self.scenario.sphere.radial_at(
+                self.noise, sphere.radial_at(self.noise.independent("prior"), 0).length
+            )
         return self.scenario.sphere.radial(self.noise, self.params["theta"])
 
 
@@ -51,8 +61,12 @@ class Slice(Draws):
     def __init__(self, whole: Draws, rows: slice, noise: Noise) -> None:
         self.scenario, self.noise, self.per_row, self.memo = whole.scenario, noise, whole.per_row, {}
         self.whole, self.rows = whole, rows
-        self.params = {
-            name: value[rows] if self.per_row and np.ndim(value) else value for name, value in whole.params.items()
+
+    @cached_property
+    def params(self) -> Params:
+        return {
+            name: value[self.rows] if self.per_row and np.ndim(value) else value
+            for name, value in self.whole.params.items()
         }
 
     @cached_property
@@ -79,6 +93,6 @@ def streams_for(scenario: Scenario, truth: Params) -> Streams:
 
     def draw_everything(noise: Noise) -> object:
         draws = Draws(scenario, truth, noise)
-        return draws.statistic, draws.target, draws.observations
+        return scenario.sphere and draws.radial, draws.statistic, draws.target, draws.observations
 
     return SobolStreams(scenario.stream_key, variates_of(draw_everything))

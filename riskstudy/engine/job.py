@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.streams import BLOCK, piece_rows
 from riskstudy.estimators.base import Pole, Rule
@@ -50,6 +52,14 @@ class Scenario:
         """The losses that are multiples of the squared error in θ: each one's multiple, by its position."""
         weights = [loss.squared_error_weight(self.target.size or 1) for loss in self.losses]
         return {position: w for position, w in enumerate(weights) if w is not None and self.target.is_theta}
+
+    @cached_property
+    def prior_sphere(self) -> Sphere | None:
+        """The geometry of θ, if it is drawn like the noise: around the origin, and the same in all directions."""
+        normal = self.prior.theta_normal() if self.prior and self.sphere else None
+        if normal is None or np.any(normal[0]) or np.ptp(normal[1]):
+            return None
+        return Sphere(self.model.width, float(np.max(normal[1])))
 
     @cached_property
     def drawn_width(self) -> int:
@@ -102,7 +112,8 @@ class Contender:
         width = {"observations": model.width, "statistic": model.statistic_width}.get(route, 1)
         # Every rule must then be given the same windows, or they would not see the same data sets.
         most = LOOPED_BLOCK if model.draws_by_window and width == model.width else self.block(scenario)
-        return min(piece_rows(max(width, scenario.drawn_width)), most)
+        drawn = 1 if route == "radial" and scenario.prior_sphere else scenario.drawn_width
+        return min(piece_rows(max(width, drawn)), most)
 
     def grain(self, scenario: Scenario) -> int:
         """The fewest replicates that can be run apart from the rest with the same result."""

@@ -141,7 +141,9 @@ def radial_error(
         decided = apply(rule, y, noise, scenario.target.size)
         log = _log(decided, start)
         estimate = decided.parts["estimate"][:, 0] if decided.parts else np.full(len(y), np.nan)
-    error: Array = estimate - radial.along
+    # Working in place keeps these few arrays in the processor's cache.
+    fresh = estimate.flags.owndata and estimate is not radial.length
+    error: Array = np.subtract(estimate, radial.along, out=estimate if fresh else None)
     error *= error
     error += radial.across
     return error, log

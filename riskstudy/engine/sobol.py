@@ -51,13 +51,13 @@ class SobolStreams(Streams):
         self._engines: list[Any] = []
         self._block, self._points = -1, np.empty(0)
 
-    def _draw(self, variate: Variate, index: int, rows: int) -> Array:
+    def _draw(self, variate: Variate, index: int, rows: int, count: int) -> Array:
         if variate not in self._columns or variate.quantile is None:
-            return super()._draw(variate, index, rows)
+            return super()._draw(variate, index, rows, count)
         block, first = divmod(index * rows, BLOCK)
         column = self._columns[variate]
         columns = column if variate.width is None else slice(column, column + variate.width)
-        return variate.quantile(self._uniforms(block)[first : first + rows, columns])
+        return variate.quantile(self._uniforms(block)[first : first + count, columns])
 
     def _uniforms(self, block: int) -> Array:
         if block != self._block:

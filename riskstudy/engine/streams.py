@@ -40,21 +40,26 @@ class Streams:
 
     def values(self, variate: Variate, start: int, stop: int) -> Array:
         rows = piece_rows(variate.width or 1)
-        pieces = [self._piece(variate, index, rows) for index in range(start // rows, (stop - 1) // rows + 1)]
+        pieces = [self._piece(variate, index, rows, stop) for index in range(start // rows, (stop - 1) // rows + 1)]
         joined = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
         return joined[start % rows :][: stop - start]
 
-    def _piece(self, variate: Variate, index: int, rows: int) -> Array:
-        if variate not in self._latest or self._latest[variate][0] != index:
-            values = self._draw(variate, index, rows)
+    def _piece(self, variate: Variate, index: int, rows: int, stop: int) -> Array:
+        """Piece `index`, or at least its part before replicate `stop`."""
+        wanted = min(rows, stop - index * rows)
+        held, values = self._latest.get(variate, (-1, np.empty(0)))
+        if held != index or len(values) < wanted:
+            # The first request is often the only one, as in a small study. A second gets the whole piece.
+            values = self._draw(variate, index, rows, wanted if variate.in_order and held != index else rows)
             # NumPy is fastest along the longer axis.
             values = np.asfortranarray(values) if rows >= (variate.width or 1) else values
             values.flags.writeable = False
             self._latest[variate] = index, values
-        return self._latest[variate][1]
+        return values
 
-    def _draw(self, variate: Variate, index: int, rows: int) -> Array:
-        shape = (rows,) if variate.width is None else (rows, variate.width)
+    def _draw(self, variate: Variate, index: int, rows: int, count: int) -> Array:
+        """The first `count` of the piece's `rows`."""
+        shape = (count,) if variate.width is None else (count, variate.width)
         return variate.draw(self.generator(variate.name, variate.width, index), shape)
 
 

@@ -76,7 +76,8 @@ class Rule:
     failure: str = "the estimate is NaN"
     """What a NaN means."""
     radial: Callable[[Array], Array] | None = None
-    """For a rule that commutes with rotations, maps ‖y‖ to the signed length of the estimate along y."""
+    """For a rule that commutes with rotations, maps ‖y‖ to the signed length of the estimate along y: in a new
+    array of floats, or as its argument."""
     pole: Pole | None = None
     risk: Callable[[Loss, Array], Array | None] | None = None
     """The exact risk at a batch of θ, for the losses under which there is a formula."""

@@ -28,6 +28,8 @@ class Variate:
     draw: Callable[[np.random.Generator, tuple[int, ...]], Array] = field(compare=False)
     quantile: Callable[[Array], Array] | None = field(default=None, compare=False)
     """Without it, the variate is always drawn at random and rules out exact risk."""
+    in_order: bool = field(default=False, compare=False)
+    """Whether a shorter draw is always the start of a longer one."""
 
 
 class Noise(ABC):
@@ -62,10 +64,10 @@ class Noise(ABC):
         return self.shared(variate, lambda: self._values(variate))
 
     def normal(self, width: int | None = None, name: str = "") -> Array:
-        return self.of(Variate(f"normal {name}", width, _normal, special.ndtri))
+        return self.of(Variate(f"normal {name}", width, _normal, special.ndtri, in_order=True))
 
     def uniform(self, width: int | None = None, name: str = "") -> Array:
-        return self.of(Variate(f"uniform {name}", width, _uniform, np.asarray))
+        return self.of(Variate(f"uniform {name}", width, _uniform, np.asarray, in_order=True))
 
     def gamma(self, shape: float, width: int | None = None, name: str = "") -> Array:
         """Gamma variates of rate 1. Twice one of shape k/2 is χ² on k degrees of freedom."""
@@ -75,6 +77,7 @@ class Noise(ABC):
                 width,
                 lambda rng, size: rng.standard_gamma(shape, size),
                 lambda u: special.gammaincinv(shape, u),
+                in_order=True,
             )
         )
 

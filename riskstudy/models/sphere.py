@@ -42,7 +42,10 @@ class Sphere:
         return noise.shared(self, scale)
 
     def radial(self, noise: Noise, theta: Array) -> Radial:
-        norm = np.sqrt(np.vecdot(theta, theta))
+        return self.radial_at(noise, np.sqrt(np.vecdot(theta, theta)))
+
+    def radial_at(self, noise: Noise, norm: Array | float) -> Radial:
+        """The same, from ‖θ‖ alone."""
         parallel, rest = self._parts(noise)
         along = parallel + norm
         length = np.square(along)
