@@ -31,6 +31,8 @@ def gallery(
     workers: Annotated[int | None, typer.Option(min=1, help="Processes.  [default: one for each core]")] = None,
 ) -> None:
     """Run several studies side by side. End with one finding from each, and a page that links their reports."""
+    from concurrent.futures import BrokenExecutor
+
     import joblib
 
     from riskstudy.report.index import check_index, write_index
@@ -48,6 +50,9 @@ def gallery(
     except KeyboardInterrupt:
         typer.echo("\nStopped. The work so far is saved: run the same command to go on.", err=True)
         raise typer.Exit(130) from None
+    except BrokenExecutor:
+        left = ", ".join(name for name in named if name not in done)
+        raise InputError(f"A process died while running one of: {left}. Find which with `riskstudy run`.") from None
     outcomes = [done[name] for name in named]
     for outcome in outcomes:
         text = outcome.card.finding if outcome.card and len(outcomes) > 1 else outcome.text

@@ -17,7 +17,14 @@ def png(figure: Drawing) -> bytes:
     canvas: Any = figure.canvas
     with themed(figure.settings):
         canvas.draw()
-    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(256, Image.Quantize.MEDIANCUT)
+    pixels = np.asarray(canvas.buffer_rgba())
+    # Most of a figure is bare paper, which need not be searched for colours.
+    inked = pixels.view(np.uint32)[..., 0] != 2**32 - 1
+    ink = Image.fromarray(pixels[inked][None, :, :3]).quantize(255, Image.Quantize.MEDIANCUT)
+    indices = np.zeros(inked.shape, dtype=np.uint8)
+    indices[inked] = np.asarray(ink)[0] + 1
+    image = Image.fromarray(indices)
+    image.putpalette([255, 255, 255, *(ink.getpalette() or [])[: 3 * 255]])
     image.save(file := io.BytesIO(), "png", dpi=(figure.dpi, figure.dpi))
     return file.getvalue()
 
