@@ -13,7 +13,7 @@ from riskstudy.study.storage import read_results
 
 INDEX = "index.html"
 _SIGNATURE = b'<meta name="generator" content="riskstudy">'
-_COVERS = ("coverage", "rejection_rate", "risk", "bayes_risk")
+_COVERS = ("risk", "bayes_risk", "coverage", "rejection_rate")
 
 
 class Card(NamedTuple):

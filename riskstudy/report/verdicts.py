@@ -44,7 +44,8 @@ class Verdicts:
                 settings = tuple(key_of(row, self.factors) for row in part)
                 way = {first, second}.isdisjoint(self.layout.directional.get(loss, ()))
                 claims[place, loss, verdict, settings, reach, way][first, second] = part
-        for key in sorted(claims, key=lambda key: (key[0], -len(key[3]))):
+        aside = {key: all(self.layout.reference != second for _, second in pairs) for key, pairs in claims.items()}
+        for key in sorted(claims, key=lambda key: (key[0], aside[key], -len(key[3]))):
             blocks = _blocks(list(claims[key]))
             blocks.sort(key=lambda block: -len(block[1]) if key[0] else self.layout.reference not in block[1])
             for firsts, seconds in blocks:

@@ -55,4 +55,4 @@ def _probabilities(prior: Joint, edges: Array) -> Array:
     if isinstance(prior, Independent) and "theta" in prior.beliefs and not prior.model.parameters["theta"].size:
         return np.diff(prior.law().cdf(np.r_[np.nextafter(edges[0], -np.inf), edges[1:]]))
     sizes = _sizes(np.asarray(prior.draw(Streams("prior weights").window(0, _DRAWS))["theta"]))
-    return np.histogram(sizes, edges)[0] / _DRAWS
+    return np.asarray(np.histogram(sizes, edges)[0] / _DRAWS)

@@ -75,3 +75,10 @@ def test_a_gallery_overwrites_nothing_that_it_did_not_write(config, tmp_path):
     (tmp_path / "twin").mkdir()
     (twin := tmp_path / "twin" / config.name).write_text(CONFIG)
     assert "would share a folder" in command("gallery", config, twin).output
+
+
+def test_two_processes_write_the_same_bytes_as_one(config, tmp_path):
+    (twin := tmp_path / "twin.toml").write_text(CONFIG)
+    assert command("gallery", config, twin, "--workers", 2, "--out", tmp_path / "two").exit_code == 0
+    assert command("gallery", twin, "--workers", 1, "--out", tmp_path / "one").exit_code == 0
+    assert report_files(tmp_path / "two/twin") == report_files(tmp_path / "one/twin")

@@ -1,14 +1,13 @@
 """Values against one factor, with bands: a line for each estimator and a panel for each setting."""
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from riskstudy.report import words
 from riskstudy.report.figures import lettering, scales
 from riskstudy.report.figures.chart import Chart, Series
 from riskstudy.report.figures.marks import LANE, draw_dots, draw_lines, draw_lollipops, legend_keys
-from riskstudy.report.figures.sheet import Sheet
+from riskstudy.report.figures.sheet import Panel, Sheet
 from riskstudy.report.figures.theme import INK
 from riskstudy.report.figures.view import MOST_ESTIMATORS, View
 from riskstudy.report.rows import NAN, are_numbers, distinct, grouped
@@ -53,14 +52,13 @@ def draw(view: View, chart: Chart) -> Figure:
     losses = [own[0].get("loss") for _, own in panels.parts]
     for panel, series_of, (_, own), loss in zip(sheet.panels, drawn, panels.parts, losses, strict=True):
         peers = [other for other, same in zip(drawn, losses, strict=True) if same == loss]
-        _scale(view, sheet, panel.ax, chart, series_of, peers)
+        _scale(view, sheet, panel, chart, series_of, peers)
         if not x:
             draw_lollipops(view, panel, chart, series_of, [name for name, _ in names])
         elif numeric:
             draw_lines(view, panel, chart, series_of, levels)
         else:
             draw_dots(view, panel, chart, series_of, list(words.level_names(levels).values()))
-        panel.y_floor = chart.floor
         if chart.extra:
             chart.extra(sheet, panel, own)
     keys = {name: view.key(look, numeric) for name, look in names} if x else {}
@@ -98,13 +96,14 @@ def _lines(view: View, chart: Chart, notes: list[str]) -> dict[str, tuple[str, s
     return found
 
 
-def _scale(view: View, sheet: Sheet, ax: Axes, chart: Chart, own: list[Series], peers: list[list[Series]]) -> None:
+def _scale(view: View, sheet: Sheet, panel: Panel, chart: Chart, own: list[Series], peers: list[list[Series]]) -> None:
+    ax = panel.ax
     side, asked = "y" if chart.x else "x", view.options.y_scale
-    log = any(scales.dwarfed([np.minimum(s.estimate, s.top) for s in panel], chart.signed) for panel in peers)
+    log = any(scales.dwarfed([np.minimum(s.estimate, s.top) for s in peer], chart.signed) for peer in peers)
     log = asked == "log" or (asked == "auto" and (log if chart.log is None else chart.log))
     limits = view.options.limits.get(chart.name)
     log = log and not (limits and limits[0] <= 0)
-    shown = [series for panel in peers for series in panel] if view.options.share_y else own
+    shown = [series for peer in peers for series in peer] if view.options.share_y else own
     curves = [np.minimum(series.estimate, series.top) for series in shown]
     if log:
         broken = scales.set_scale(ax, side, curves)
@@ -115,7 +114,9 @@ def _scale(view: View, sheet: Sheet, ax: Axes, chart: Chart, own: list[Series], 
         values = np.append(values, 0)  # A lollipop's length should mean something.
     bounds = np.concatenate([np.minimum(end, s.top) for s in shown for end in (s.lower, s.upper)])
     lanes = sum(bool(series.flags) for series in shown) if chart.x else 2 * any(series.flags for series in shown)
-    above = min(lanes * LANE, 0.45) + 0.08 * any(series.open.any() for series in shown)
+    # A flag stands for no number, so no tick is beside it.
+    panel.y_blank = chart.floor, min(lanes * LANE + 0.02, 0.47) * bool(lanes)
+    above = panel.y_blank[1] + 0.08 * any(series.open.any() for series in shown)
     scales.set_limits(ax, side, values, bounds, chart.floor, above)
     if limits:
         (ax.set_ylim if chart.x else ax.set_xlim)(*limits)

@@ -90,10 +90,10 @@ def _number(x: float, as_power: bool, even: bool) -> str:
     )
 
 
-def number_ticks(axis: Axis, length: float, levels: Sequence[float] = (), floor: float = 0) -> None:
+def number_ticks(axis: Axis, length: float, levels: Sequence[float] = (), blank: tuple[float, float] = (0, 0)) -> None:
     """As many ticks as fit in `length` inches, on the `levels` themselves if those are few and far enough apart.
 
-    The lowest share `floor` of the axis gets none.
+    The shares `blank` of the axis, at its low and high ends, get none.
     """
     across, scale = axis.axis_name == "x", axis.get_scale()  # type: ignore[attr-defined]
     size = points("xtick.labelsize")
@@ -102,14 +102,15 @@ def number_ticks(axis: Axis, length: float, levels: Sequence[float] = (), floor:
     transform = axis.get_transform()
     extent = np.ptp(transform.transform(np.array([low, high])))
 
-    if floor:
-        low = transform.inverted().transform(transform.transform(np.array([low])) + floor * extent)[0]
+    if any(blank):
+        ends = transform.transform(np.array([low, high])) + extent * np.array([blank[0], -blank[1]])
+        low, high = transform.inverted().transform(ends)
 
     def fit(locator: ticker.Locator, even: bool, least: int) -> bool:
         axis.set_major_locator(locator)
         axis.set_major_formatter(formatter := Numbers(even))
         ticks = [float(x) for x in locator() if low <= x <= high]
-        if floor:
+        if any(blank):
             axis.set_major_locator(ticker.FixedLocator(ticks))
         room = [width(x, size) + size / 72 if across else 1.5 * size * LEADING for x in formatter.format_ticks(ticks)]
         gaps = np.diff(transform.transform(np.array(ticks))) * length / extent

@@ -138,7 +138,7 @@ def nested_loop(view: View, measure: str = "risk") -> Figure:
         ax.set_xlim(edges[0], edges[-1])
         ax.grid(False)
         panel.x_label, panel.y_label, panel.x_levels = "Combination of the factors", name, range(1, len(keys) + 1)
-        panel.y_floor = share * len(factors)
+        panel.y_blank = share * len(factors), 0
     sheet.legend = {view.label(label): view.key(label) for label in labels}
     sheet.notes += [*notes, *view.direction_note(rows)]
     return sheet.finish(panels.heading(f"{name} at every combination of the factors"))

@@ -60,8 +60,8 @@ class Panel:
     x_names: Sequence[str] = ()
     y_names: Sequence[str] = ()
     """Names that stand at 0, 1, 2… in place of numbers."""
-    y_floor: float = 0
-    """The share of the height, at the bottom, that the vertical axis does not measure."""
+    y_blank: tuple[float, float] = (0, 0)
+    """The shares of the height, at the bottom and the top, that the vertical axis does not measure."""
 
 
 @dataclass
@@ -123,7 +123,7 @@ class Sheet:
             if names:
                 lettering.name_ticks(axis, length, names)
             else:
-                lettering.number_ticks(axis, length, levels, panel.y_floor * (axis is ax.yaxis))
+                lettering.number_ticks(axis, length, levels, panel.y_blank if axis is ax.yaxis else (0, 0))
             axis.set_label_text(wrapped(label, length + 0.1, points("axes.labelsize")), parse_math=False)
             if not label and self.given is None:
                 axis.set_label_coords(0.5, 0.5)  # An empty label is otherwise placed with care at every drawing.
