@@ -2,17 +2,22 @@
 
 import sqlite3
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from riskstudy.core.errors import InputError
+
+T = TypeVar("T")
 
 _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS nodes (cell, start, size, count, final, checksum, data, UNIQUE (cell, start, size, count));
 """
+_INSERT = "INSERT OR REPLACE INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?)"
+_DISK_TROUBLE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY)
 _LARGEST = 900 * 2**20
 """SQLite takes no value past 10^9 bytes."""
 
@@ -31,7 +36,7 @@ class Node(NamedTuple):
 
 
 class Database:
-    """Whatever cannot be read is as good as absent. Only one process may have it open."""
+    """A damaged node is as good as absent. Only one process may have it open."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -48,52 +53,77 @@ class Database:
             self._connection.close()
         self._connection = None
 
-    def read(self, cell: bytes) -> list[Node]:
+    def _using(self, use: Callable[[sqlite3.Connection], T]) -> T:
+        """`use` of the connection, tried again on a mended file if this one is damaged."""
         try:
-            rows = self._open().execute("SELECT start, size, count, data, checksum FROM nodes WHERE cell = ?", (cell,))
-            nodes = [(Node(cell, *row[:4]), row[4]) for row in rows if isinstance(row[3], bytes)]
-        except (sqlite3.DatabaseError, UnicodeDecodeError):
-            return []
-        return [node for node, checksum in nodes if node.checksum == checksum]
+            try:
+                return use(self._open())
+            except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DISK_TROUBLE:
+                    raise
+                self._salvage()
+                return use(self._open())
+        except sqlite3.DatabaseError as error:
+            self.close()
+            raise InputError(
+                f"{self._path}: cannot save the work: {error}. If the disk is full, make room. "
+                "Then run the same again, and it will go on from the last save."
+            ) from None
 
-    def write(self, nodes: Iterable[tuple[Node, bool]], kept: Iterable[tuple[bytes, int, int]] = ()) -> None:
+    def read(self, cell: bytes) -> list[Node]:
+        def select(connection: sqlite3.Connection) -> list[Node]:
+            rows = connection.execute("SELECT * FROM nodes WHERE cell = ?", (cell,)).fetchall()
+            if not all(_sound(row) and row[0] == cell for row in rows):
+                raise sqlite3.DatabaseError("an entry is damaged")
+            return [Node._make((*row[:4], row[6])) for row in rows]
+
+        return self._using(select)
+
+    def write(self, nodes: Iterable[tuple[Node, bool]], kept: Sequence[tuple[bytes, int, int]] = ()) -> None:
         """Store all or none of `nodes`, each in place of those within it.
 
         A node that is marked final, or is named in `kept`, is one that a run ended with, and is never displaced.
         """
         rows = [(*node[:4], final, node.checksum, node.data) for node, final in nodes if len(node.data) < _LARGEST]
-        kept = list(kept)
-        for last_try in (False, True):
-            try:
-                with self._open() as connection:
-                    connection.executemany(
-                        "DELETE FROM nodes WHERE cell = ?1 AND start >= ?2 AND start + size <= ?2 + ?3 AND NOT final",
-                        [row[:3] for row in rows],
-                    )
-                    connection.executemany("INSERT OR REPLACE INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-                    connection.executemany(
-                        "UPDATE nodes SET final = 1 WHERE cell = ? AND start = ? AND size = ? AND NOT final", kept
-                    )
-                return
-            except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-                self.close()
-                code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-                if last_try or code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN):
-                    raise InputError(
-                        f"{self._path}: cannot save the work: {error}. If the disk is full, make room. "
-                        "Then run the same again, and it will go on from the last save."
-                    ) from None
-                self._salvage()
+
+        def transaction(connection: sqlite3.Connection) -> None:
+            with connection:
+                connection.executemany(
+                    "DELETE FROM nodes WHERE cell = ?1 AND start >= ?2 AND start + size <= ?2 + ?3 AND NOT final",
+                    [row[:3] for row in rows],
+                )
+                connection.executemany(_INSERT, rows)
+                connection.executemany(
+                    "UPDATE nodes SET final = 1 WHERE cell = ? AND start = ? AND size = ? AND NOT final", kept
+                )
+
+        self._using(transaction)
 
     def _salvage(self) -> None:
         """Start a sound file, with the rows of the damaged one that can still be read."""
+        self.close()
         damaged = self._path.replace(self._path.with_suffix(".damaged"))
-        old = sqlite3.connect(damaged)
-        with self._open() as connection:
-            try:
-                for row in old.execute("SELECT * FROM nodes"):
-                    connection.execute("INSERT OR REPLACE INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-            except (sqlite3.DatabaseError, UnicodeDecodeError):
-                pass
-        old.close()
+        with closing(sqlite3.connect(damaged)) as old, self._open() as connection:
+            connection.executemany(_INSERT, _readable(old))
         damaged.unlink()
+
+
+def _sound(row: Sequence[Any]) -> bool:
+    return len(row) == 7 and isinstance(row[6], bytes) and Node._make((*row[:4], row[6])).checksum == row[5]
+
+
+def _readable(damaged: sqlite3.Connection) -> Iterator[tuple[Any, ...]]:
+    """Its rows, with ever longer leaps past those that cannot be read."""
+    number, leap = 1, 1
+    while leap < 2**40:
+        try:
+            row = damaged.execute("SELECT rowid, * FROM nodes WHERE rowid >= ? LIMIT 1", (number,)).fetchone()
+        except (sqlite3.DatabaseError, UnicodeDecodeError):
+            row = ()
+        if row is None:
+            return
+        if row and _sound(row[1:]) and number <= row[0] < 2**62:
+            yield row[1:]
+            number, leap = row[0] + 1, 1
+        else:
+            number, leap = number + 1 + leap // 64, leap + 1 + leap // 8

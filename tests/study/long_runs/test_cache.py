@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import riskstudy as rs
-from riskstudy.study.cache.database import Database
+from riskstudy.study.cache.database import Database, Node
 
 STEIN = {
     "grid": {"norm": [0, 1, 3]},
@@ -238,7 +238,7 @@ def test_after_a_full_disk_the_run_goes_on_from_the_last_save(rerun, tmp_path, m
 
     def on_a_small_disk(self):
         connection = opened(self)
-        connection.execute("PRAGMA max_page_count = 24")
+        connection.execute("PRAGMA max_page_count = 100")
         return connection
 
     with monkeypatch.context() as patch:
@@ -295,3 +295,16 @@ def test_the_command_goes_on_from_pythons_cache_whatever_objects_a_function_uses
     project.run()
     project.start().communicate()
     assert rs.read_results(project.out).manifest["work"] == {"computed": 0, "reused": 400}
+
+
+def test_damage_to_one_page_loses_only_the_nodes_near_it(tmp_path):
+    nodes = [Node(number.to_bytes(2), 0, 8, 8, bytes(900)) for number in range(1000)]
+    database = Database(path := tmp_path / "cache.sqlite")
+    database.write([(node, True) for node in nodes])
+    database.close()
+    with path.open("r+b") as file:
+        file.seek(100 * 4096)
+        file.write(b"damage" * 600)
+    found = [database.read(node.cell) == [node] for node in nodes]
+    database.close()
+    assert 980 < sum(found) < 1000
