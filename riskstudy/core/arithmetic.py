@@ -3,6 +3,7 @@
 import ast
 import operator
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 
@@ -53,8 +54,22 @@ _OPERATORS = {
 }
 
 
+class _Memberships(ast.NodeTransformer):
+    """Spells out `a in [b, c]` as `a == b or a == c`."""
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        (test, *more), among = node.ops, node.comparators[0]
+        if more or not isinstance(test, ast.In | ast.NotIn) or not isinstance(among, ast.List | ast.Tuple):
+            return node
+        tests = [ast.Compare(node.left, [ast.Eq()], [item]) for item in among.elts]
+        found = ast.BoolOp(ast.Or(), [ast.Constant(False), *tests])
+        return found if isinstance(test, ast.In) else ast.UnaryOp(ast.Not(), found)
+
+
 @lru_cache(maxsize=1024)
-def _parse(text: str) -> ast.expr:
+def parse(text: str) -> ast.expr:
+    """The tree of the expression `text`. It is shared, so leave it unchanged."""
     try:
         tree = ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, RecursionError):
@@ -64,7 +79,25 @@ def _parse(text: str) -> ast.expr:
             raise InputError('"^" is not a power here. Write "**".')
         if isinstance(node, ast.Attribute):
             raise InputError(f'".{node.attr}" is not allowed. The functions are: {", ".join(FUNCTIONS)}.')
-    return tree
+    spelt_out: ast.expr = _Memberships().visit(tree)
+    return spelt_out
+
+
+def names_in(tree: ast.AST) -> set[str]:
+    """The names in an expression that are neither functions nor constants."""
+    called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and node not in called} - CONSTANTS.keys()
+
+
+def as_number(value: Any) -> Any:
+    """What text such as "1 / sqrt(20)" comes to, in a list too. Anything else is returned as it is."""
+    if isinstance(value, list | tuple):
+        return tuple(map(as_number, value))
+    if isinstance(value, str):
+        with suppress(InputError):
+            if not isinstance(parse(value), ast.Constant) and isinstance(number := evaluate(value, {}), float):
+                return float(number)
+    return value
 
 
 def evaluate(text: str, names: Mapping[str, Any]) -> Any:
@@ -72,7 +105,7 @@ def evaluate(text: str, names: Mapping[str, Any]) -> Any:
     evaluator = simpleeval.SimpleEval(_OPERATORS, FUNCTIONS, {**CONSTANTS, **names})
     try:
         with np.errstate(all="ignore"):
-            return evaluator.eval(text, _parse(text))
+            return evaluator.eval(text, parse(text))
     except InputError:
         raise
     except simpleeval.NameNotDefined as error:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from riskstudy.core.arithmetic import as_number
 from riskstudy.core.errors import InputError, unknown
 
 
@@ -19,6 +20,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
     return value
+
+
+def _holds_text(value: Any) -> bool:
+    return any(map(_holds_text, value)) if isinstance(value, tuple) else isinstance(value, str)
 
 
 class Validated(BaseModel):
@@ -34,11 +39,22 @@ class Validated(BaseModel):
     )
     noun: ClassVar[str] = "option"
 
-    def __init__(self, /, **options: Any) -> None:
+    def __init__(self, /, *unnamed: Any, **options: Any) -> None:
+        if unnamed:
+            names = ", ".join(f"{name}=…" for name in type(self).model_fields)
+            raise InputError(f"give each {self.noun} by name, as in {type(self).__name__}({names}).")
+        given = {name: plain(value) for name, value in options.items()}
         try:
-            super().__init__(**{name: plain(value) for name, value in options.items()})
+            super().__init__(**given)
         except ValidationError as error:
-            raise self._explain(error, options) from None
+            # Text is taken for arithmetic only where text is not wanted.
+            refused = {str(problem["loc"][0]) for problem in error.errors() if problem["loc"]} & given.keys()
+            if not (worked := {name: plain(as_number(given[name])) for name in refused if _holds_text(given[name])}):
+                raise self._explain(error, options) from None
+            try:
+                super().__init__(**given | worked)
+            except ValidationError as still:
+                raise self._explain(still, options) from None
 
     @classmethod
     def _explain(cls, error: ValidationError, options: Mapping[str, Any]) -> InputError:

@@ -91,7 +91,7 @@ class Loss(Component):
     def _require_number(self, target: Target) -> None:
         if target.size is not None:
             raise InputError(
-                f"the {self.config_name()} loss is for one number, but the target has {target.size} coordinates. "
+                f"the {self.config_name()} loss is for one number, but the target is a vector of {target.size}. "
                 'Pick one, as in target = "theta[0]".'
             )
 

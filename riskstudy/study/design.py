@@ -11,7 +11,7 @@ from riskstudy.study.columns import RESERVED
 from riskstudy.study.config import Config
 from riskstudy.study.factors import Grid, Level, parse_grid
 from riskstudy.study.limits import MOST_CELLS, MOST_RIVALS, at_most
-from riskstudy.study.template import factors_in, worked_out
+from riskstudy.study.template import NamedValue, factors_in, levels_named, worked_out
 
 Point = dict[str, Level]
 """One level of each of some factors."""
@@ -43,7 +43,7 @@ class Design:
         self.rivals = [rival for label, spec in config.estimators.items() for rival in self._rivals(label, spec, taken)]
         self.losses = list(config.loss) if isinstance(config.loss, tuple) else [config.loss]
         self._check_labels()
-        self._used("when", config.when)
+        self._check_when("when", config.when)
         in_model, in_truth = self._used("[model]", config.model), self._used("[truth]", config.truth)
         self.scoring = self._ordered(self._used("loss", config.loss) | self._used("target", config.target))
         self.in_model = self._ordered(in_model)
@@ -84,6 +84,15 @@ class Design:
             raise InputError(f'{where}: no factor "${name}". {mend}Add {name} = […] under [grid].')
         return used
 
+    def _check_when(self, where: str, when: Any, own: Grid | None = None) -> None:
+        if not self._used(where, when, own):
+            return
+        with located(where):
+            for name, text in levels_named(str(when)):
+                levels = (self.grid | (own or {}))[name]
+                if not any(text in level for level in levels):
+                    raise unknown(f'level of "${name}" named', text, map(shown, levels))
+
     def _rivals(self, label: str, spec: Any, taken: Mapping[str, str]) -> Iterator[Rival]:
         where = f'[estimators] "{label}"'
         own: Grid = {}
@@ -96,7 +105,7 @@ class Design:
             if not isinstance(oracle, bool):
                 raise InputError(f"{where}: oracle = {oracle!r} should be true or false.")
             spec = {key: item for key, item in spec.items() if key not in ("grid", "when", "oracle")}
-        self._used(f"{where}: when", when, own)
+        self._check_when(f"{where}: when", when, own)
         used = self._used(where, spec, own)
         for name in own.keys() - used:
             raise InputError(f'{where}: grid: nothing uses "{name}". Write "${name}" in one of its options.')
@@ -139,7 +148,7 @@ class Design:
 
 
 def values_at(point: Point) -> dict[str, Any]:
-    return {name: level.value for name, level in point.items()}
+    return {name: NamedValue(text, value) if type(text) is str else value for name, (text, value) in point.items()}
 
 
 def shown(level: Level) -> str:

@@ -27,7 +27,7 @@ from riskstudy.study.depends import Depends
 from riskstudy.study.design import Design, Point, Rival, shown, values_at
 from riskstudy.study.limits import MOST_STORED, MOST_WIDTH, at_most
 from riskstudy.study.resolve import Resolver, true_values
-from riskstudy.study.template import factors_in, filled
+from riskstudy.study.template import factors_in, filled, formula
 from riskstudy.study.workers.pool import session_here
 from riskstudy.study.workers.supervisor import call_apart
 
@@ -184,7 +184,7 @@ class Plan:
             factors = values_at(point)
             model = self._once("model", point, design.in_model, lambda: self._model(point))
             with located("target"):
-                target = Target.parse(self._resolver.with_files(filled(config.target, factors)), model)
+                target = Target.parse(self._resolver.with_files(formula(config.target, factors)), model)
             with located("loss"):
                 losses = tuple(self._loss(filled(spec, factors), target) for spec in design.losses)
                 if len({loss.name for loss in losses}) < len(losses):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 
 import numpy as np
 
+from riskstudy.core.arithmetic import as_number
 from riskstudy.core.component import Component, describe
 from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.functions import UserFunction, names_function
@@ -100,6 +101,8 @@ def _called(function: UserFunction, options: dict[str, Any], streams: Streams) -
 def true_values(model: Model, given: Mapping[str, Any]) -> Params:
     """The model's parameters from a `[truth]` table, each checked against its range."""
     parameters, given = model.parameters, dict(given)
+    if not model.wraps_function:
+        given = {key: as_number(value) for key, value in given.items()}
     vector = parameters.get("theta", Parameter()).size
     spread = [key for key in ("norm", "nonzero") if vector and key not in parameters]
     for key in given:

@@ -1,17 +1,34 @@
 """Filling in "$factor", and arithmetic on factors, anywhere in a config value."""
 
+import ast
 import re
 from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import permutations
 from typing import Any
 
-from riskstudy.core.arithmetic import evaluate
+from riskstudy.core.arithmetic import evaluate, names_in, parse
 from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.validated import plain
 
 _FACTOR = re.compile(r"\$([^\W\d]\w*)((?:\.[^\W\d]\w*)*)")
 _TEXT = ("label",)
 """Keys whose values are only ever text."""
+_FORMULAS = ("weight",)
+"""Keys whose values may be formulas in the parameters."""
+
+
+@dataclass(frozen=True)
+class NamedValue:
+    """The value of a level that has a name. Compared with text, it stands for its name too."""
+
+    name: str
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        return other in (self.name, self.value)
 
 
 def factors_in(value: Any) -> set[str]:
@@ -38,9 +55,36 @@ def filled(value: Any, factors: Mapping[str, Any]) -> Any:
 
 def _filled_at(key: str, value: Any, factors: Mapping[str, Any]) -> Any:
     try:
-        return filled(value, factors)
+        return (formula if key in _FORMULAS else filled)(value, factors)
     except InputError as error:
         raise InputError(f"{key}: {error}") from None
+
+
+def formula(value: Any, factors: Mapping[str, Any]) -> Any:
+    """As `filled`, but text that also names parameters stays a formula in them: "theta[$k]" becomes "theta[1]"."""
+    if not isinstance(value, str) or not _FACTOR.search(value):
+        return filled(value, factors)
+    expression, paths = _references(value)
+    values = _values(value, factors)
+    if names_in(tree := parse(expression)) <= paths.keys():
+        return worked_out(value, factors)
+    with located(f'"{value}"'):
+        return ast.unparse(_Numbers(values).visit(deepcopy(tree)))
+
+
+class _Numbers(ast.NodeTransformer):
+    """Replaces each part of an expression that holds factors alone with the number that it comes to."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = values
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        if not isinstance(node, ast.expr) or not set() < names_in(node) <= self._values.keys():
+            return self.generic_visit(node)
+        number = plain(evaluate(ast.unparse(node), self._values))
+        if not isinstance(number, int | float) or number != number:
+            raise InputError(f"{number!r} cannot stand in a formula. Use a factor whose levels are numbers.")
+        return parse(repr(number))
 
 
 @lru_cache(maxsize=1024)
@@ -56,10 +100,36 @@ def _references(text: str) -> tuple[str, dict[str, tuple[str, ...]]]:
     return _FACTOR.sub(rename, text).strip(), paths
 
 
+@lru_cache(maxsize=1024)
+def _compared(text: str) -> tuple[tuple[str, str], ...]:
+    """Each factor in `text` that is tested for equality with some text: its plain name, and that text."""
+    expression, paths = _references(text)
+    with located(f'"{text}"'):
+        tests = [node for node in ast.walk(parse(expression)) if isinstance(node, ast.Compare)]
+    return tuple(
+        (factor.id, other.value)
+        for test in tests
+        for factor, other in permutations([test.left, *test.comparators], 2)
+        if isinstance(test.ops[0], ast.Eq | ast.NotEq)
+        and (isinstance(factor, ast.Name) and len(paths.get(factor.id, ())) == 1)
+        and (isinstance(other, ast.Constant) and isinstance(other.value, str))
+    )
+
+
+def levels_named(text: str) -> list[tuple[str, str]]:
+    """The factors that `text` compares with some text, each with that text."""
+    return [(_references(text)[1][name][0], level) for name, level in _compared(text)]
+
+
+def _values(text: str, factors: Mapping[str, Any]) -> dict[str, Any]:
+    paths = _references(text)[1]
+    values = {name: _look_up(path, factors) for name, path in paths.items()}
+    return values | {name: factors[paths[name][0]] for name, _ in _compared(text)}
+
+
 def worked_out(text: str, factors: Mapping[str, Any]) -> Any:
     """The value of a factor, or of arithmetic on factors."""
-    expression, paths = _references(text)
-    values = {name: _look_up(path, factors) for name, path in paths.items()}
+    expression, values = _references(text)[0], _values(text, factors)
     if expression in values:
         return values[expression]
     with located(f'"{text}"'):
@@ -79,4 +149,5 @@ def _look_up(path: tuple[str, ...], factors: Mapping[str, Any]) -> Any:
             what = f'key in "${".".join(path[:depth])}" named' if depth else "factor"
             raise unknown(what, key, value if isinstance(value, Mapping) else ())
         value = value[key]
+        value = value.value if isinstance(value, NamedValue) else value
     return value

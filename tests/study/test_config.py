@@ -154,3 +154,55 @@ def test_a_function_can_give_an_options_value(tmp_path):
     first, second = (rs.load(tmp_path / "s.toml").run().risk for _ in range(2))
     assert first.exact.between(first.p, 4 * first.p, inclusive="neither").all()
     assert first.equals(second) and first.exact.nunique() == 2
+
+
+NAMED = {"Small": {"p": 3}, "Large": {"p": 9}}
+
+
+@pytest.mark.parametrize(
+    ("when", "kept"),
+    [
+        ("$size == 'Large'", ["Large"]),
+        ("'Large' != $size", ["Small"]),
+        ("$size in ['Small', 'Large']", ["Small", "Large"]),
+        ("$size.p not in [3, 4]", ["Large"]),
+    ],
+)
+def test_when_picks_levels_by_name_or_from_a_list(when, kept):
+    model = {"use": "normal_means", "p": "$size.p", "sd": "2 if $size == 'Large' else 1"}
+    risk = study(grid={"size": NAMED}, model=model, truth={"norm": 0}, estimators={"MLE": "mle"}, when=when).run().risk
+    assert risk[["size", "exact"]].values.tolist() == [[name, {"Small": 3, "Large": 36}[name]] for name in kept]
+
+
+def test_a_misspelt_level_in_a_condition_is_refused():
+    with pytest.raises(rs.InputError, match=r'when: no level of "\$size" named "Larg". Did you mean "Large"'):
+        study(grid={"size": NAMED}, when="$size != 'Larg'")
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"target": "theta[$k - 1]"}, [1, 9]),
+        ({"target": "(-$k)**2 * theta[0]"}, [1, 16]),
+        ({"target": "theta[0]", "loss": {"use": "weighted_squared", "weight": "theta**-$k"}}, [1 / 2, 1 / 4]),
+        ({"target": "theta[0]", "loss": {"use": "weighted_squared", "weight": "3 * $k"}}, [3, 6]),
+    ],
+)
+def test_a_formula_may_mix_factors_with_parameters(keys, expected):
+    model, truth = rs.models.NormalMeans(p=2, sd=[1, 3]), {"theta": [2, 5]}
+    risk = rs.Study(grid={"k": [1, 2]}, model=model, truth=truth, estimators={"MLE": "mle"}, **keys).run().risk
+    assert (abs(risk.estimate - expected) < 4 * risk.mcse).all()
+
+
+def test_arithmetic_needs_no_factor_where_a_number_is_due():
+    model = {"use": "normal_means", "p": "2 * 3", "sd": "1 / sqrt(20)"}
+    rule = {"use": lambda y, month: y * (month == "2020-11"), "month": "2020-11"}
+    estimators = {"MLE": "mle", "Mine": rule, "Zero": lambda y: 0 * y}
+    risk = study(grid={}, model=model, truth={"norm": "sqrt(7)"}, estimators=estimators).run().risk
+    assert risk.exact[0] == pytest.approx(0.3)
+    assert list(risk.estimate[1:]) == pytest.approx([risk.estimate[0], 7])
+
+
+def test_an_object_takes_its_options_by_name():
+    with pytest.raises(rs.InputError, match=r"as in Beta\(a=…, b=…\)"):
+        rs.priors.Beta(2, 3)
