@@ -52,7 +52,7 @@ def _excesses(top: Array) -> Array | None:
 
 
 def pareto_fit(excesses: Array) -> tuple[float, float]:
-    """The shape ξ and scale of a generalized Pareto law fitted to sorted, positive excesses (Zhang and Stephens, 2009)."""
+    """A generalized Pareto law's shape ξ and scale, fitted to sorted, positive excesses (Zhang and Stephens, 2009)."""
     count = len(excesses)
     nodes = 20 + int(np.sqrt(count))
     quartile = excesses[int(count / 4 + 0.5) - 1]

@@ -59,8 +59,10 @@ def layout_of(plan: Plan) -> Layout:
     families = {rival.label: rival.family for rival in design.rivals if rival in present}
     oracles = list(dict.fromkeys(entry.rival.label for entry in distinct if plan.is_oracle(entry)))
     losses = loss_labels(plan)
-    models = [entry.site.scenario.model for entry in distinct]
-    way = max(direction(model, config.truth) for model in models) if config.truth else ""
+    models = [scenario.model for scenario in dict.fromkeys(entry.site.scenario for entry in distinct)]
+    truths = [site.truth for site in dict.fromkeys(entry.site for entry in plan.entries)]
+    vector = max(models, key=lambda model: model.width)
+    way = direction(vector, config.truth, truths) if config.truth else ""
     directional: dict[str, dict[str, None]] = {label: {} for label in losses}
     for entry in distinct if way else ():
         rule, scenario = entry.contender.rule, entry.site.scenario

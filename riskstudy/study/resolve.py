@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -140,13 +140,12 @@ def _spread(size: int, given: Mapping[str, Any]) -> Array:
     return theta
 
 
-def direction(model: Model, given: Mapping[str, Any]) -> str:
-    """Which way a vector θ points, in words, from a `[truth]` table with its factors still in it."""
+def direction(model: Model, given: Mapping[str, Any], truths: Iterable[Params]) -> str:
+    """Which way a vector θ points, in words, from `[truth]` with its factors still in it and what that came to."""
     if (model.parameters.get("theta", Parameter()).size or 1) == 1 or model.wraps_function:
         return ""
-    theta = given.get("theta", 0)
-    even = np.isscalar(theta) and not isinstance(theta, str)
     if "nonzero" in given:
         count = str(given["nonzero"]).replace("$", "")
         return "θ on the first coordinate" if count == "1" else f"θ on the first {count} coordinates"
+    even = "theta" not in given or not any(np.ptp(truth["theta"]) for truth in truths if truth)
     return "θ with equal coordinates" if even else "θ as [truth] gives it"
