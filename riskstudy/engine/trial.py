@@ -16,6 +16,7 @@ from riskstudy.engine.streams import Streams
 from riskstudy.estimators.base import Rule
 
 _MOST_COUNTS = 256
+_SECONDS_ON_COUNTS = 2.0
 _MEANT = {
     **dict.fromkeys(("estimate", "estimates", "est"), "estimate"),
     **dict.fromkeys(("se", "stderr", "stderror", "standarderror"), "se"),
@@ -43,7 +44,8 @@ def try_out(rule: Rule, scenario: Scenario, truths: Sequence[Params]) -> tuple[f
         gives |= trial.check()
     if scenario.model.largest_count is not None and scenario.model.width == 1 and rule.deterministic:
         # A rule may toss a coin at one count only, as a randomised test does.
-        counts = np.arange(min(scenario.model.largest_count + 1, _MOST_COUNTS), dtype=int)
+        affordable = max(2, _SECONDS_ON_COUNTS * count / trial.fastest) if rule.looped else _MOST_COUNTS
+        counts = np.arange(int(min(scenario.model.largest_count + 1, _MOST_COUNTS, affordable)))
         draws = Draws(scenario, truths[0], streams.window(0, len(counts)))
         on_counts = _Trial(rule, draws, scenario.model.complete(counts, draws.noise, draws.params))
         on_counts.check_repeatable()
