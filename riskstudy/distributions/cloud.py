@@ -15,6 +15,8 @@ from riskstudy.numerics.rules import leading
 from riskstudy.numerics.tables import count_below, pick
 
 _KERNELS = 192
+_LEAST_ATOM = 0.02
+"""Points that coincide make a point mass, for the mode, if they hold this much. Fewer may be a chain's repeats."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +58,24 @@ class Cloud(Distribution):
         return Cloud(self.rule._replace(values=values))
 
     @cached_property
+    def _lumps(self) -> Atoms:
+        return Atoms(*self.nodes()[:2])
+
+    def mass(self, x: Values) -> Array:
+        """Points coincide where the prior has point masses, or where a function of the parameters is flat."""
+        return np.asarray(self._lumps.mass(x) + 0 * self.cdf(x))
+
+    def mode(self) -> Array:
+        values, masses = self._lumps.atoms()
+        masses = np.where(np.diff(values, axis=0, prepend=np.nan) == 0, masses, 0)
+        lumped = masses.max(axis=0) >= _LEAST_ATOM
+        heaviest = pick(values, masses.argmax(axis=0))
+        return heaviest if lumped.all() else np.where(lumped, heaviest, super().mode())
+
+    @cached_property
     def _steps(self) -> tuple[Array, Array]:
         """The points in rising order, and the probability up to the middle of each."""
-        values, below = Atoms(*self.nodes()[:2]).ladder
+        values, below = self._lumps.ladder
         return values, (below[:-1] + below[1:]) / 2
 
     @np.errstate(all="ignore")

@@ -14,7 +14,7 @@ from riskstudy.losses.asymmetric import Linex, Quantile
 from riskstudy.losses.base import Loss
 from riskstudy.losses.custom import CustomLoss
 from riskstudy.losses.zero_one import Hypothesis
-from riskstudy.models.target import Target
+from riskstudy.models.target import Target, examples
 from riskstudy.posteriors.base import Method, Posterior, Updater
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.null import widened
@@ -162,18 +162,38 @@ def search_batch(loss: Loss, target: Target) -> int | None:
 
 def _require_mass(joint: Joint, target: Target, null: float) -> None:
     """Refuse a point null that the prior rules out, since the test would then reject whatever the data."""
-    if target.is_random or target.through is None or not isinstance(joint, Independent):
+    if target.is_random or not isinstance(joint, Independent):
         return
-    name, _, function = target.through
-    if name in joint.fixed:
+    if target.through and target.through.name in joint.fixed:
         return
-    law, (low, high) = joint.beliefs[name].law, widened(null)
-    values = np.empty(0) if law is None else law.atoms()[0]
-    if function is not None and law is not None:
-        # A function that is flat somewhere, such as max(theta, 0), makes an atom of its own.
-        values = function(np.concatenate([values, law.quantile(np.linspace(0.001, 0.999, 98))]))
+    values, (low, high) = _typical_values(joint, target), widened(null)
     if not ((low <= values) & (values <= high)).any():
         raise InputError(
             f"the prior gives the null {null:g} no probability, so this test would always reject it. "
             'Give the prior a point mass there, use "bayes_factor_test", or make the null an interval.'
         )
+
+
+@np.errstate(all="ignore")
+def _typical_values(joint: Independent, target: Target) -> Array:
+    """Values of the target that include its point masses. A function that is flat somewhere makes one of its own."""
+    levels = np.linspace(0.001, 0.999, 98)
+    if target.through:
+        name, _, function = target.through
+        if (law := joint.beliefs[name].law) is None:
+            return np.empty(0)
+        atoms = law.atoms()[0]
+        return atoms if function is None else function(np.concatenate([atoms, law.quantile(levels)]))
+    rng, params, rows = np.random.default_rng(0), {}, 256
+    for name, example in examples(joint.model).items():
+        shape = (rows, *example.shape[1:])
+        if name in joint.fixed:
+            params[name] = np.broadcast_to(joint.fixed[name], shape)
+        elif (law := joint.beliefs[name].law) is None:
+            params[name] = rng.uniform(example.min(), example.max(), shape)
+        else:
+            params[name] = law.quantile(rng.random(shape))
+            # Every coordinate at one point mass, which chance would seldom give.
+            atoms = law.atoms()[0].ravel()[: rows // 2]
+            params[name].T[..., : len(atoms)] = atoms
+    return np.asarray(target.of(params))

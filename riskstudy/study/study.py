@@ -43,6 +43,8 @@ class Study:
     """
 
     def __init__(self, source: Path | None = None, /, **keys: Any) -> None:
+        if source is not None and not keys:
+            raise InputError("Study takes a config's keys, by name. For a file, use riskstudy.load(path).")
         self.source = source
         """The config file, which users' files are found beside."""
         with located(source.name) if source else nullcontext():

@@ -206,3 +206,8 @@ def test_arithmetic_needs_no_factor_where_a_number_is_due():
 def test_an_object_takes_its_options_by_name():
     with pytest.raises(rs.InputError, match=r"as in Beta\(a=…, b=…\)"):
         rs.priors.Beta(2, 3)
+
+
+def test_a_file_is_loaded_and_not_given_to_study():
+    with pytest.raises(rs.InputError, match=r"use riskstudy\.load"):
+        rs.Study("stein.toml")

@@ -304,4 +304,6 @@ def near_origin(frame: Frame, cells: Array) -> Points | None:
     ):
         return None
     sd = np.sqrt(model.mle_variance(np.zeros(1)) or 1.0)
-    return {"cell": np.repeat(cells, 4), "statistic": np.tile(sd * np.array([1e-6, -1e-6, 1e-9, -1e-9]), len(cells))}
+    fitted = np.tile(sd * np.array([1e-6, -1e-6, 1e-9, -1e-9]), len(cells))
+    still = _Nodes(len(fitted), lambda variate: np.zeros((len(fitted), 1) if variate.width else len(fitted)))
+    return {"cell": np.repeat(cells, 4), "statistic": model.draw_statistic(still, {"theta": fitted})}

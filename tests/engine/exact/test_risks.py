@@ -306,3 +306,14 @@ def test_no_digit_depends_on_the_other_cells_or_losses():
 def test_what_cannot_be_done_is_refused_before_anything_runs(estimator, model, keys, reason):
     with pytest.raises(rs.InputError, match=reason):
         rs.Study(method="exact", model=model, truth={"theta": 0.5}, estimators={"E": estimator}, **keys)
+
+
+def test_a_line_through_the_origin_is_its_one_observation_problem():
+    def risk(model, target, estimator):
+        keys = {"model": model, "target": target, "estimators": {"Rule": estimator}}
+        return rs.Study(method="exact", truth={"theta": 9}, loss={"use": "linex", "c": 0.1}, **keys).run().risk
+
+    line, one = rs.models.Regression(x=[3, 4], sd=5), rs.models.Normal(n=1, sd=1)
+    mode = {"use": "posterior_mode", "prior": {"use": "discrete", "values": [8, 9, 11]}}
+    assert risk(line, "2 * theta", mode).estimate[0] == pytest.approx(risk(one, "2 * theta", mode).estimate[0])
+    assert risk(line, "1 / theta", "mle").status[0] == "infinite"
