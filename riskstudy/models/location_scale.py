@@ -1,6 +1,7 @@
 """Location and scale families built on any continuous scipy.stats distribution."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -33,9 +34,15 @@ class _Shifted(Model):
     """The scipy.stats option that θ stands for."""
 
     family: str
-    """A name in scipy.stats, such as "cauchy", "t", "laplace" or "gamma". Give its shape options beside it."""
+    """A name in scipy.stats, such as "cauchy", "t", "laplace" or "gamma". Give its shape options beside it, or
+    both in one table: { name = "chi2", df = 3 }."""
     n: PositiveInt
     """The sample size."""
+
+    def __init__(self, /, *unnamed: Any, **options: Any) -> None:
+        if isinstance(table := options.get("family"), Mapping) and "name" in table:
+            options |= {"family" if key == "name" else key: value for key, value in table.items()}
+        super().__init__(*unnamed, **options)
 
     @model_validator(mode="after")
     def _known_family(self) -> Self:

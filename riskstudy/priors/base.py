@@ -28,6 +28,9 @@ class Prior(Component):
             from riskstudy.priors.joint import _Table
 
             return cast(Self, _Table.of(spec))
+        if hasattr(spec, "dist") and hasattr(spec, "kwds"):  # A frozen distribution of scipy.stats.
+            names = [*(spec.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+            spec = {"use": "scipy", "name": spec.dist.name, **dict(zip(names, spec.args, strict=False)), **spec.kwds}
         return super().parse(spec)
 
     @classmethod

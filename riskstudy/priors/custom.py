@@ -74,6 +74,11 @@ class CustomPrior(Prior):
 
     def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
         options = self._options_of(self.function)
+        if self.function.names("rng"):
+            raise InputError(
+                f'{self.function!r} takes "rng", but a prior is a log density of one value. Give that under "use", '
+                'and a function that draws under "sampler".'
+            )
         self.function.check_call(1, options)
         low, high = low if self.low is None else self.low, high if self.high is None else self.high
         if not low < high:

@@ -15,6 +15,7 @@ from riskstudy.study.template import NamedValue, factors_in, levels_named, worke
 
 Point = dict[str, Level]
 """One level of each of some factors."""
+_NOT_FOR_FALLBACKS = ("grid", "model", "oracle", "on_failure", "depends", "timeout")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,8 @@ class Design:
         with located("[grid]"):
             self.grid = parse_grid(config.grid, reserved)
         taken = reserved | dict.fromkeys(self.grid, "a factor in [grid]")
+        self.on_failure = self._fallback("on_failure", config.on_failure)
+        """The study's policy, with a label replaced by the estimator that has it."""
         self.rivals = [rival for label, spec in config.estimators.items() for rival in self._rivals(label, spec, taken)]
         self.losses = list(config.loss) if isinstance(config.loss, tuple) else [config.loss]
         self._check_labels()
@@ -48,7 +51,7 @@ class Design:
         self.scoring = self._ordered(self._used("loss", config.loss) | self._used("target", config.target))
         self.in_model = self._ordered(in_model)
         in_priors = self._used("[bayes_risk]", config.bayes_risk)
-        in_rivals = {name for rival in self.rivals for name in rival.uses} | self._used("on_failure", config.on_failure)
+        in_rivals = {name for rival in self.rivals for name in rival.uses} | self._used("on_failure", self.on_failure)
         shared = in_model | set(self.scoring)
         self.risk_factors = self._ordered(shared | in_truth | in_rivals) if config.truth is not None else ()
         for name in config.space or ():
@@ -93,6 +96,17 @@ class Design:
                 if not any(text in level for level in levels):
                     raise unknown(f'level of "${name}" named', text, map(shown, levels))
 
+    def _fallback(self, where: str, policy: Any) -> Any:
+        """`policy`, or the estimator of the study whose label it is."""
+        if not isinstance(policy, str) or policy == "drop" or policy not in self.config.estimators:
+            return policy
+        spec = self.config.estimators[policy]
+        if not isinstance(spec, Mapping):
+            return spec
+        if own := [key for key in _NOT_FOR_FALLBACKS if key in spec]:
+            raise InputError(f'{where}: "{policy}" has its own "{own[0]}". Write the fall-back out, without that.')
+        return {key: item for key, item in spec.items() if key != "when"}
+
     def _rivals(self, label: str, spec: Any, taken: Mapping[str, str]) -> Iterator[Rival]:
         where = f'[estimators] "{label}"'
         own: Grid = {}
@@ -105,6 +119,8 @@ class Design:
             if not isinstance(oracle, bool):
                 raise InputError(f"{where}: oracle = {oracle!r} should be true or false.")
             spec = {key: item for key, item in spec.items() if key not in ("grid", "when", "oracle")}
+            if spec.get("on_failure", label) != label:
+                spec["on_failure"] = self._fallback(f"{where}: on_failure", spec["on_failure"])
         self._check_when(f"{where}: when", when, own)
         used = self._used(where, spec, own)
         for name in own.keys() - used:

@@ -26,7 +26,7 @@ from riskstudy.study.config import LEAST_TIMEOUT, Config
 from riskstudy.study.depends import Depends
 from riskstudy.study.design import Design, Point, Rival, shown, values_at
 from riskstudy.study.limits import MOST_STORED, MOST_WIDTH, at_most
-from riskstudy.study.resolve import Resolver, true_values
+from riskstudy.study.resolve import Resolver, require_visible_noise, true_values
 from riskstudy.study.template import factors_in, filled, formula
 from riskstudy.study.workers.pool import session_here
 from riskstudy.study.workers.supervisor import call_apart
@@ -69,7 +69,7 @@ class Plan:
         self._made: dict[Hashable, Any] = {}
         self._truths: dict[Scenario, list[Params]] = {}
         self._in_truth = tuple(sorted(factors_in(config.truth)))
-        self._in_fallback = tuple(sorted(factors_in(config.on_failure)))
+        self._in_fallback = tuple(sorted(factors_in(self.design.on_failure)))
         self._stored = 0
         self._priors: dict[Scenario, Prior] = {}
         places = list(self._places())
@@ -159,6 +159,7 @@ class Plan:
             self._stored += sum(sizes)
             at_most(self._stored, MOST_STORED, "true coordinates", "Use fewer levels in [grid].")
             truth = true_values(scenario.model, self._given_truth(point))
+            require_visible_noise(scenario.model, truth)
             if not scenario.target.is_random:
                 value = scenario.target.value(truth, Streams("").window(0, 1))
                 for loss in scenario.losses:
@@ -229,7 +230,7 @@ class Plan:
                 factors = values_at(point | rival.tuning)
                 spec = filled(rival.spec, factors)
                 spec = dict(spec) if isinstance(spec, Mapping) else {"use": spec}
-                policy = spec.pop("on_failure", filled(self.config.on_failure, factors))
+                policy = spec.pop("on_failure", filled(self.design.on_failure, factors))
                 depends, timeout = self.depends.files(spec.pop("depends", ())), spec.pop("timeout", None)
                 assumed = fallback = None
                 if "model" in spec:

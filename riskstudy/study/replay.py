@@ -124,6 +124,8 @@ def _find(plan: Plan, estimator: str | None, at: Mapping[str, Any], prior: str |
         if entries and not levels:
             raise unknown("factor of this cell named", name, _point(entries[0]))
         chosen = next((level.shown for level in levels.values() if _matches(level, value)), None)
+        if chosen is None and len(near := [level for level in levels.values() if _matches(level, value, 1e-3)]) == 1:
+            chosen = near[0].shown  # As 0.1667 is typed for a sixth.
         if entries and chosen is None:
             raise InputError(f"{name} has no level {value} here. Choose from: {_listed(list(levels.values()))}.")
         entries = [entry for entry in entries if name in _point(entry) and _point(entry)[name].shown == chosen]
@@ -142,13 +144,13 @@ def _point(entry: Entry) -> dict[str, Level]:
     return entry.point | entry.rival.tuning
 
 
-def _matches(level: Level, value: Any) -> bool:
+def _matches(level: Level, value: Any, tolerance: float = 1e-9) -> bool:
     if isinstance(level.shown, bool):
         return str(value).casefold() == str(level.shown).casefold()
     if isinstance(level.shown, str):
         return str(value) == level.shown
     try:
-        return math.isclose(float(value), level.shown, rel_tol=1e-9)
+        return math.isclose(float(value), level.shown, rel_tol=1e-9 if isinstance(level.shown, int) else tolerance)
     except (TypeError, ValueError):
         return False
 

@@ -22,6 +22,7 @@ from riskstudy.models.parameter import Parameter
 from riskstudy.study.datafile import column_value, names_column
 
 C = TypeVar("C", bound=Component)
+_MOST_ERRORS = 1e13
 
 
 class Resolver:
@@ -118,6 +119,17 @@ def true_values(model: Model, given: Mapping[str, Any]) -> Params:
             with located(name):
                 values[name] = parameter.check(given[name] if model.wraps_function else plain(given[name]))
     return values
+
+
+def require_visible_noise(model: Model, truth: Params) -> None:
+    """Refuse a θ so large that the noise would be lost in rounding it, and the risk come out as 0."""
+    if model.mle_is_normal and (variance := model.mle_variance(np.asarray(truth["theta"])[None])) is not None:
+        size, variance = np.broadcast_arrays(np.abs(truth["theta"]), variance)
+        if (lost := (variance > 0) & (size > _MOST_ERRORS * np.sqrt(variance))).any():
+            raise InputError(
+                f"theta: {size[lost][0]:g} is over {_MOST_ERRORS:g} standard errors from 0, so rounding would hide "
+                "the noise. Move it nearer to 0."
+            )
 
 
 def _spread(size: int, given: Mapping[str, Any]) -> Array:

@@ -183,3 +183,13 @@ def test_a_users_density_with_a_cliff_is_normalised():
 def test_a_prior_that_does_not_fit_is_refused_with_the_mend(prior, model, words):
     with pytest.raises(InputError, match=words):
         bind(prior, model)
+
+
+def test_a_frozen_scipy_distribution_is_a_prior():
+    assert rs.posterior(rs.models.Binomial(n=20), stats.beta(2, b=3), 7).mean() == pytest.approx(9 / 25)
+    assert rs.posterior(rs.models.Normal(n=1, sd=1), stats.norm(1, 2), 6).mean() == pytest.approx(5)
+
+
+def test_a_sampler_is_not_taken_for_a_density():
+    with pytest.raises(rs.InputError, match="a prior is a log density"):
+        rs.posterior(rs.models.Normal(n=1, sd=1), lambda rng: rng.normal(), 1)

@@ -211,3 +211,25 @@ def test_an_object_takes_its_options_by_name():
 def test_a_file_is_loaded_and_not_given_to_study():
     with pytest.raises(rs.InputError, match=r"use riskstudy\.load"):
         rs.Study("stein.toml")
+
+
+@pytest.mark.parametrize("for_all", [False, True])
+def test_the_fall_back_may_be_named_by_its_label(for_all):
+    policy, broken = {"on_failure": "JS"}, {"use": lambda y: np.nan * y}
+    estimators = {"Mine": broken if for_all else broken | policy, "JS": {"use": "james_stein", "a": "$p / 5"}}
+    risk = study(grid={"p": [8, 9], "signal": 1}, estimators=estimators, **policy if for_all else {}).run().risk
+    assert list(risk.estimate[::2]) == pytest.approx(list(risk.estimate[1::2]), rel=1e-3)
+    with pytest.raises(rs.InputError, match='"JS" has its own "grid"'):
+        study(estimators={"JS": {"use": "james_stein", "a": "$c", "grid": {"c": [1]}}}, **policy)
+
+
+def test_a_named_level_can_be_a_whole_family():
+    grid = {"noise": {"Skewed": {"name": "chi2", "df": 3}, "Normal": {"name": "norm"}}}
+    model = {"use": "location", "family": "$noise", "n": 6}
+    risk = study(grid=grid, model=model, truth={"theta": 0}, estimators={"Mean": "sample_mean"}).run().risk
+    assert (abs(risk.estimate - [3**2 + 6 / 6, 1 / 6]) < 4 * risk.mcse).all()
+
+
+def test_a_truth_whose_noise_would_be_rounded_away_is_refused():
+    with pytest.raises(rs.InputError, match="rounding would hide the noise"):
+        study(grid={"p": 3, "signal": [1, 1e17]})

@@ -112,3 +112,11 @@ def test_a_cell_must_be_named_fully(arguments, said):
         study.replay(*arguments)
     one = study.replay("Scaled", 5, {"n": "5", "c": "0.2"})
     assert one.run().decision == {"estimate": 0.2 * one.data}
+
+
+def test_a_level_may_be_typed_to_four_digits():
+    keys = {"model": rs.models.Binomial(n=600), "truth": {"theta": "$theta"}, "estimators": {"MLE": "mle"}}
+    study = rs.Study(grid={"theta": {"from": 0, "to": 1, "points": 7}}, **keys)
+    assert study.replay(at={"theta": "0.1667"}).data == study.replay(at={"theta": 1 / 6}).data
+    with pytest.raises(rs.InputError, match="has no level"):
+        study.replay(at={"theta": 0.17})
