@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.types import Array
+
+Record: TypeAlias = tuple[str, ...]
+"""One row's cells. The garbage collector passes over tuples of text, which halves the time of a long file."""
 
 _DELIMITERS = "\t;|,"
 _LEADING_ROWS = 200
@@ -166,17 +169,17 @@ def read_table(path: Path | str, columns: Sequence[str] = (), decimal: str | Non
         delimiter, start = _layout(text, columns)
         # A quote that is never closed swallows all that follows it, this last line too.
         *records, last = _records(f"{text}\nend", delimiter, strict=True)
-        if last != ["end"]:
+        if last != ("end",):
             raise InputError(f"row {len(records) + 1} has a quote that is never closed. Close it, or remove it.")
         header, rows, numbers = _body(records, start, delimiter)
     return Table(path.name, header, rows, numbers, delimiter, decimal)
 
 
-def _records(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str]]:
+def _records(text: str, delimiter: str, strict: bool = False) -> Iterator[Record]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for record in reader:
-            yield [cell.strip() for cell in record]
+            yield tuple(map(str.strip, record))
     except csv.Error as error:
         if strict:
             raise InputError(f"line {reader.line_num}: {error}. Check for a quote that is never closed.") from None
@@ -213,33 +216,35 @@ def _layout(text: str, columns: Sequence[str]) -> tuple[str, int]:
     return delimiter, start
 
 
-def _body(records: list[list[str]], start: int, delimiter: str) -> tuple[tuple[str, ...], list[list[str]], list[int]]:
+def _body(records: list[Record], start: int, delimiter: str) -> tuple[Record, list[Record], list[int]]:
     """The header, the data rows, and their row numbers."""
     header = records[start]
     kept = [at for at in range(start + 1, len(records)) if any(records[at]) and records[at] != header]
-    kept = _without_notes(records, [at for at in kept if not (_is_comment(records[at]) and _filled(records[at]) == 1)])
+    kept = _without_notes(
+        records, [at for at in kept if not (records[at][0].startswith("# ") and _filled(records[at]) == 1)]
+    )
     if not kept:
         raise InputError(f"there are no rows of data below the header in row {start + 1}.")
     if _filled(header) == len(header) == 1:  # Here an empty row is an empty cell.
         kept = [at for at in range(start + 1, kept[-1] + 1) if records[at] != header]
     width = len(header)
     for at in kept:
-        if any(records[at][width:]):
+        if len(records[at]) > width and any(records[at][width:]):
             raise InputError(
                 f"row {at + 1} has {len(records[at])} cells but the header has {width}. "
                 f"Put quotes around any cell that holds {delimiter!r}, and give each column a heading."
             )
-    rows = [records[at] if len(records[at]) == width else (records[at] + [""] * width)[:width] for at in kept]
+    rows = [records[at] if len(records[at]) == width else (records[at] + ("",) * width)[:width] for at in kept]
     first = next(cell for cell in rows[-1] if cell)
     if _TOTAL.fullmatch(first) and not any(first in row for row in rows[:-1]):
         raise InputError(f'row {kept[-1] + 1} ("{first}") is a total, not data. Delete it, or rename it if it is data.')
     used = [at for at in range(width) if header[at] or any(row[at] for row in rows)]
     if len(used) < width:
-        rows = [[row[at] for at in used] for row in rows]
+        rows = [tuple(row[at] for at in used) for row in rows]
     return tuple(header[at] or f"column {at + 1}" for at in used), rows, [at + 1 for at in kept]
 
 
-def _without_notes(records: list[list[str]], kept: list[int]) -> list[int]:
+def _without_notes(records: list[Record], kept: list[int]) -> list[int]:
     """Drop the lines of text that an empty row sets off below a table of several columns."""
     if not kept or _filled(records[kept[0]]) < 2:
         return kept
