@@ -35,7 +35,7 @@ class Inference:
         act: Callable[[Posterior], Array | Decision],
         gives: Collection[str] = ("estimate",),
         numerical: bool = False,
-        lacking: str = "",
+        lacking: str = "the target is not defined at every value that the posterior allows",
         most: int | None = None,
     ) -> Rule:
         """The rule that updates each batch and then acts. `lacking` is another way in which a row can be NaN."""
@@ -51,7 +51,7 @@ class Inference:
             gives=frozenset(gives),
             needs=frozenset({"rng"} if update.needs_rng else ()),
             batch=min(batch, most) if batch and most else batch,
-            failure=f"{update.failure}, or {lacking}" if lacking else update.failure,
+            failure=f"{update.failure}; or {lacking}",
         )
 
     def summary(self, which: Literal["mean", "median", "mode"]) -> Rule:

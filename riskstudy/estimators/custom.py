@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from riskstudy.core.errors import InputError
 from riskstudy.core.functions import Function
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Estimator, Problem, Rule
-from riskstudy.estimators.spherical import require_sphere
 
 _ON_REQUEST: tuple[Literal["rng", "truth"], ...] = ("rng", "truth")
 
@@ -32,8 +32,8 @@ class CustomEstimator(Estimator):
         options = {name: as_argument(value) for name, value in self.options.items()}
         if function.names("model"):
             options = {"model": problem.model} | options
-        if self.equivariant:
-            require_sphere(problem, "equivariant = true")
+        if self.equivariant and (problem.model.sphere is None or not problem.target.is_theta):
+            raise InputError('equivariant = true is for θ in the model "normal_means" with one sd. Leave it out.')
         return Rule(
             partial(function.call, **options) if options else function.call,
             reads="observations",

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from riskstudy.core.errors import InputError
+from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Estimator, Pole, Problem, Rule
 from riskstudy.estimators.spherical import require_sphere, stein_rule
 
@@ -23,6 +24,7 @@ class JamesStein(Estimator):
     center: float | tuple[float, ...] | Literal["mean"] = 0.0
     """A number, a list with one for each mean, or "mean" for the mean of the data."""
 
+    @for_any_target
     def rule(self, problem: Problem) -> Rule:
         sphere = require_sphere(problem, "james_stein")
         p = sphere.p

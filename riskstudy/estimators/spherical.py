@@ -13,14 +13,12 @@ from riskstudy.models.sphere import Sphere, squared_length
 
 
 def require_sphere(problem: Problem, name: str) -> Sphere:
-    """The geometry of normal means with a common sd and θ as the target, or the reason that `name` does not apply."""
+    """The geometry of normal means with a common sd, or the reason that `name` does not apply."""
     model = problem.model
     if model.sphere is None:
         if model.mle_is_normal and isinstance(getattr(model, "sd", None), tuple):
             raise InputError(f'{name} needs one sd for all the means. For unequal ones, use "berger".')
         raise InputError(f'{name} needs the model "normal_means", not "{model.config_name()}".')
-    if not problem.target.is_theta:
-        raise InputError(f'{name} estimates θ itself. Leave "target" out, or wrap the rule in your own function.')
     return model.sphere
 
 

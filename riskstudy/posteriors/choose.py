@@ -77,7 +77,7 @@ def for_independent(joint: Independent, method: Method) -> Updater:
 
     _refuse_if_always_improper(joint, separable)
     troubles = [IMPROPER] * (not joint.proper) + _TROUBLES[chosen] + [IMPOSSIBLE]
-    failure = f"{'; or '.join(troubles)}; or the posterior has no such moment"
+    failure = "; or ".join(troubles)
     batch = None if chosen == "closed_form" and conjugate else _batch(joint, chosen, dimension, formulas, separable)
     return Updater(joint, chosen, update, batch, linear_form(joint) if chosen == "closed_form" else None, failure)
 

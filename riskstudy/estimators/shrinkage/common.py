@@ -27,13 +27,9 @@ def known_sds(problem: Problem, estimator: Estimator) -> Array:
     model, name = problem.model, estimator.config_name()
     if not isinstance(model, NormalMeans):
         raise InputError(f'{name} needs the model "normal_means", not "{model.config_name()}".')
-    require_theta(problem, estimator)
-    return np.full(model.p, model.sd, dtype=float)
-
-
-def require_theta(problem: Problem, estimator: Estimator) -> None:
     if not problem.target.is_theta:
-        raise InputError(f'{estimator.config_name()} estimates θ itself. Leave "target" out.')
+        raise InputError(f'{name} estimates θ itself. Leave "target" out.')
+    return np.full(model.p, model.sd, dtype=float)
 
 
 def fixed_point(center: Point, p: int) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from riskstudy.core.types import Array
+from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Decision, Problem, Rule
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.estimators.shrinkage.common import (
@@ -40,6 +41,7 @@ class EmpiricalBayes(_FitsPrior):
 
     continuous: ClassVar[bool] = True
 
+    @for_any_target
     def rule(self, problem: Problem) -> Rule:
         variance = known_sds(problem, self) ** 2
         p = len(variance)

@@ -4,6 +4,7 @@ import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
+from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Decision, Problem, Rule
 from riskstudy.estimators.shrinkage.common import _FitsPrior, in_pieces, known_sds, power_of_two
 from riskstudy.estimators.shrinkage.kiefer_wolfowitz import MOST_MEANS, TOO_WIDE, fit_mixing, kernel
@@ -16,6 +17,7 @@ class Npmle(_FitsPrior):
     It gives no intervals: the fitted prior has few atoms, and its posterior intervals cover far too seldom.
     """
 
+    @for_any_target
     def rule(self, problem: Problem) -> Rule:
         sd = known_sds(problem, self)
         if len(sd) > MOST_MEANS:

@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
+from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.estimators.shrinkage.common import in_pieces
 from riskstudy.losses.base import Loss
@@ -88,8 +89,9 @@ class Ridge(Estimator):
     intercept: bool = True
     """Leave a constant column of x, if it has one, out of the penalty."""
 
+    @for_any_target
     def rule(self, problem: Problem) -> Rule:
-        model, target = problem.model, problem.target
+        model = problem.model
         if not isinstance(model, Regression):
             raise InputError(f'ridge needs the model "regression", not "{model.config_name()}".')
         if self.candidates and not isinstance(self.penalty, str):
@@ -98,8 +100,8 @@ class Ridge(Estimator):
             raise InputError("the columns of x are dependent, so there is no unique estimate at penalty = 0. Raise it.")
         path, is_vector = _Path(model.design, self.intercept), model.parameters["theta"].size is not None
 
-        def aimed(theta: Array) -> Array:
-            return np.asarray(target.of({"theta": theta if is_vector else theta[:, 0]}))
+        def shaped(theta: Array) -> Array:
+            return theta if is_vector else theta[:, 0]
 
         if isinstance(self.penalty, str) and path.values.size:
             usual = np.geomspace(path.values[-1] ** 2 / 100, 100 * path.values[0] ** 2, _CANDIDATES)
@@ -110,7 +112,7 @@ class Ridge(Estimator):
                     'of candidates. Use penalty = "gcv", or give fewer candidates.'
                 )
             choose = _CrossValidation(path, penalties, self.penalty == "gcv")
-            return Rule(lambda y: aimed(path.coefficients(y, choose(y))), reads="observations")
+            return Rule(lambda y: shaped(path.coefficients(y, choose(y))), reads="observations")
 
         penalty = 0.0 if isinstance(self.penalty, str) else self.penalty
         # The statistic holds y's coordinates in an orthonormal basis of the columns, and the rule is linear in it.
@@ -120,7 +122,7 @@ class Ridge(Estimator):
         variance = model.sd**2 * np.square(matrix).sum()
 
         def risk(loss: Loss, theta: Array) -> Array | None:
-            weight = loss.squared_error_weight(len(bias)) if target.is_theta else None
+            weight = loss.squared_error_weight(len(bias))
             return None if weight is None else weight * (squared_length(theta.reshape(-1, len(bias)) @ bias) + variance)
 
         def bayes_risk(loss: Loss, prior: Any) -> float | None:
@@ -131,4 +133,4 @@ class Ridge(Estimator):
             spread = np.sum(moments[1] * squared_length(bias)) * (loss.squared_error_weight(len(bias)) or 0)
             return float(at_mean[0] + spread)
 
-        return Rule(lambda statistic: aimed((matrix.T @ statistic.T).T), risk=risk, bayes_risk=bayes_risk)
+        return Rule(lambda statistic: shaped((matrix.T @ statistic.T).T), risk=risk, bayes_risk=bayes_risk)

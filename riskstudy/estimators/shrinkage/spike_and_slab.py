@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import PositiveFloat
 
 from riskstudy.core.types import Array
+from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Decision, Problem, Rule
 from riskstudy.estimators.shrinkage.common import POSTERIOR_PARTS, _FitsPrior, in_pieces, known_sds, power_of_two
 from riskstudy.estimators.shrinkage.laplace_slab import SlabPosterior, fit_slab
@@ -22,6 +23,7 @@ class SpikeAndSlab(_FitsPrior):
     scale: PositiveFloat | None = None
     """The slab's mean absolute value, in the units of θ. Leave it out, and it is fitted."""
 
+    @for_any_target
     def rule(self, problem: Problem) -> Rule:
         sd = known_sds(problem, self)
 

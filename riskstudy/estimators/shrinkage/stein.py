@@ -7,6 +7,7 @@ from pydantic import Field
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
+from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Estimator, Pole, Problem, Rule
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.estimators.shrinkage.common import (
@@ -15,7 +16,6 @@ from riskstudy.estimators.shrinkage.common import (
     flat_of,
     known_sds,
     orthonormal,
-    require_theta,
 )
 from riskstudy.estimators.spherical import require_sphere, stein_rule
 from riskstudy.models.estimated_sd import NormalMeansEstimatedSd
@@ -51,6 +51,7 @@ class Berger(_SteinType):
     x: Covariates | None = None
     """Covariates, one row a mean. The centre then gains a regression on them; "mean" supplies the intercept."""
 
+    @for_any_target
     def rule(self, problem: Problem) -> Rule:
         variance = known_sds(problem, self) ** 2
         pole = flat_of(self.center, self.x, len(variance))
@@ -84,6 +85,7 @@ class JamesSteinSubspace(_SteinType):
     intercept: bool = True
     """Add a column of ones."""
 
+    @for_any_target
     def rule(self, problem: Problem) -> Rule:
         sphere = require_sphere(problem, self.config_name())
         pole = flat_of("mean" if self.intercept else 0.0, self.x, sphere.p)
@@ -99,13 +101,13 @@ class JamesSteinEstimatedSd(_SteinType):
     center: Center = 0.0
     """A number, a list with one for each mean, or "mean" for the mean of the data."""
 
+    @for_any_target
     def rule(self, problem: Problem) -> Rule:
         model = problem.model
         if not isinstance(model, NormalMeansEstimatedSd):
             raise InputError(
                 f'{self.config_name()} needs the model "normal_means_estimated_sd". For a known sd, use "james_stein".'
             )
-        require_theta(problem, self)
         pole = flat_of(self.center, None, model.p)
         constant = self._strength(pole) * model.df / (model.df + 2)
 
@@ -130,6 +132,7 @@ class Strawderman(Estimator):
     a: Annotated[float, Field(lt=1)] = 0.5
     """The power in the prior. The default is minimax for every p of 5 or more."""
 
+    @for_any_target
     def rule(self, problem: Problem) -> Rule:
         sphere = require_sphere(problem, self.config_name())
         if self.a < 3 - sphere.p / 2:

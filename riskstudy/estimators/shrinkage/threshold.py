@@ -8,6 +8,7 @@ from pydantic import NonNegativeFloat
 from scipy import special
 
 from riskstudy.core.types import Array
+from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.estimators.shrinkage.common import in_pieces, known_sds
 from riskstudy.losses.base import Loss
@@ -24,6 +25,7 @@ class SoftThreshold(Estimator):
     def continuous(self) -> bool:
         return self.threshold != "sure"
 
+    @for_any_target
     def rule(self, problem: Problem) -> Rule:
         sd = known_sds(problem, self)
         if self.threshold == "sure":
@@ -47,6 +49,7 @@ class HardThreshold(Estimator):
     threshold: NonNegativeFloat | Literal["universal"] = "universal"
     """λ: a number, or "universal" for √(2 log p)."""
 
+    @for_any_target
     def rule(self, problem: Problem) -> Rule:
         sd = known_sds(problem, self)
         level = _universal(sd) if self.threshold == "universal" else self.threshold
