@@ -21,6 +21,7 @@ from riskstudy.models.base import Model
 from riskstudy.models.target import Target
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import bind
+from riskstudy.study.assumed import require_same_sizes
 from riskstudy.study.bayes_rules import bayes_rule
 from riskstudy.study.config import LEAST_TIMEOUT, Config
 from riskstudy.study.depends import Depends
@@ -236,6 +237,7 @@ class Plan:
                 if "model" in spec:
                     with located("model"):
                         assumed = self._resolver.component(Model, spec.pop("model"))
+                        require_same_sizes(assumed, scenario, self._truths[scenario][0])
                 if policy not in (None, "drop"):
                     with located('on_failure, which is "drop" or an estimator'):
                         fallback = self._resolver.component(Estimator, policy)

@@ -233,3 +233,19 @@ def test_a_named_level_can_be_a_whole_family():
 def test_a_truth_whose_noise_would_be_rounded_away_is_refused():
     with pytest.raises(rs.InputError, match="rounding would hide the noise"):
         study(grid={"p": 3, "signal": [1, 1e17]})
+
+
+@pytest.mark.parametrize("where", [{"truth": {"theta": 1}}, {"bayes_risk": {"Prior": rs.priors.Gamma(shape=2)}}])
+def test_an_assumed_model_must_have_the_generators_size(where):
+    def assuming(n):
+        estimators = {"MLE": {"use": "mle", "model": rs.models.Poisson(n=n)}}
+        return rs.Study(model=lambda theta, rng: rng.poisson(theta, 3), estimators=estimators, **where)
+
+    assuming(3)
+    with pytest.raises(rs.InputError, match='"MLE": model: it takes 4 numbers a data set, but the generator gives 3'):
+        assuming(4)
+
+
+def test_an_assumed_model_must_have_the_same_shape_of_target():
+    with pytest.raises(rs.InputError, match="the target is one number, but the true one is a vector of 3"):
+        study(estimators={"Mean": {"use": "mle", "model": {"use": "normal", "n": "$p", "sd": 1}}})
