@@ -30,6 +30,8 @@ _USUAL_HEADINGS = {
     "method": ("estimator", "method"),
     "replicate": ("replicate", "replication", "rep", "dataset"),
 }
+_VITAL = ("estimate", "lower", "upper", "p_value", "reject")
+"""A replicate has failed if it lacks the first of these that its method gives."""
 _RANGES = {"se": (0, np.inf), "p_value": (0, 1), "reject": (0, 1)}
 
 
@@ -62,14 +64,18 @@ def summarise(
     named = [heading for heading in (*headings.values(), *by) if heading]
     file = _Replicates(datafile.read_table(path, named, decimal), headings, by)
     target = file.number_or_column("--true", true or file.usual(("true_value",), "--true VALUE"))
-    with np.errstate(all="ignore"):
-        parts = file.parts()
-        if "se" in parts and "estimate" in parts:
-            parts = _wald(parts, level, null, file.degrees_of_freedom(df)) | parts
-        material = raw_material(parts, target, True, level)
-    vital = next(parts[name] for name in ("estimate", "lower", "upper", "p_value", "reject") if name in parts)
-    material = {channel: np.where(np.isnan(vital), np.nan, values) for channel, values in material.items()}
-    methods = file.labels()
+    parts, methods = file.parts(), file.labels()
+    target, degrees = (np.broadcast_to(each, len(methods)) for each in (target, file.degrees_of_freedom(df)))
+    gives = _parts_given(parts, methods)
+
+    @np.errstate(all="ignore")
+    def material(method: str, rows: list[int]) -> dict[Channel, Array]:
+        own = {name: parts[name][rows] for name in gives[method]}
+        if "se" in own and "estimate" in own:
+            own = _wald(own, level, null, degrees[rows]) | own
+        lost = np.isnan(next(own[name] for name in _VITAL if name in own))
+        return {key: np.where(lost, np.nan, each) for key, each in raw_material(own, target[rows], True, level).items()}
+
     if reference is not None and reference not in methods:
         with located("--reference"):
             raise unknown("method", reference, dict.fromkeys(methods))
@@ -80,7 +86,7 @@ def summarise(
     rows = []
     for key, own in settings.items():
         places, paired = file.places(own)
-        found = dict(zip(own, performance(_cells(material, list(own.values()), places)), strict=True))
+        found = dict(zip(own, performance(_cells([material(*each) for each in own.items()], places)), strict=True))
         against = found.get(reference or methods[0]) if paired else None
         for method, each in found.items():
             rows += [(*key, method, *row) for row in each.rows(None if each is against else against)]
@@ -91,6 +97,14 @@ def summarise(
     return Summary(Table(types | COLUMNS["measures"], rows), notes)
 
 
+def _parts_given(parts: dict[str, Array], methods: list[str]) -> dict[str, list[str]]:
+    """The columns that each method fills anywhere. One that fills none that can be scored has failed in them all."""
+    labels, which = np.unique(np.array(methods, dtype=object), return_inverse=True)
+    filled = {name: np.bincount(which, ~np.isnan(values)) > 0 for name, values in parts.items()}
+    given = {label: [name for name in parts if filled[name][at]] for at, label in enumerate(labels)}
+    return {label: own if set(own) & set(_VITAL) else list(parts) for label, own in given.items()}
+
+
 def _wald(parts: dict[str, Array], level: float, null: float, df: Array) -> dict[str, Array]:
     """The interval and the test that an estimate and its standard error imply, where the file has none."""
     estimate, se = parts["estimate"], parts["se"]
@@ -99,21 +113,21 @@ def _wald(parts: dict[str, Array], level: float, null: float, df: Array) -> dict
     return interval | {"p_value": 2 * special.stdtr(df, -np.abs(estimate - null) / se)}
 
 
-def _cells(material: dict[Channel, Array], rows: list[list[int]], places: list[list[int]]) -> list[Summed]:
+def _cells(materials: list[dict[Channel, Array]], places: list[list[int]]) -> list[Summed]:
     """One setting's methods, with each replicate as a group of its own, so that the order of rows cannot matter."""
     width = 1 + max(max(own) for own in places)
     cells = []
-    for own, place in zip(rows, places, strict=True):
+    for material, place in zip(materials, places, strict=True):
         sizes = np.zeros(width)
         sizes[place] = 1
         with np.errstate(all="ignore"):
-            channels = ingredients({channel: values[own] for channel, values in material.items()})
+            channels = ingredients(material)
             sums = {
                 channel: _sums(values, place, width, may_be_heavy(channel))
                 for channel, values in channels.items()
                 if not np.isnan(values).all() or all(np.isnan(each).all() for each in channels.values())
             }
-        failed = all(each.missing is not None and each.missing.sum() == len(own) for each in sums.values())
+        failed = all(each.missing is not None and each.missing.sum() == len(place) for each in sums.values())
         cells.append(Summed(sums, sizes, failed))
     return cells
 

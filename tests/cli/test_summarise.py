@@ -144,3 +144,17 @@ def test_a_file_of_the_users_is_not_overwritten(tmp_path, summarise):
     (tmp_path / "out" / "measures.csv").write_text("mine")
     assert summarise("estimate\n1\n2\n", "--true", "0").exit_code == 2
     assert (tmp_path / "out" / "measures.csv").read_text() == "mine"
+
+
+def test_methods_that_fill_different_columns_get_the_measures_of_their_study(summarise):
+    estimators = {
+        "Interval": {"use": "credible_interval", "prior": "flat"},
+        "Test": {"use": "exact_test", "null": 0.5},
+        "Mine": lambda x: {"estimate": x / 20, "se": 0.1},
+    }
+    keys = {"model": rs.models.Binomial(n=20), "truth": {"theta": 0.3}, "replications": 200}
+    results = rs.Study(estimators=estimators, keep="estimates", **keys).run(workers=1)
+    table = summarise(results.estimates).table
+    expected = results.measures.set_index(["estimator", "measure"]).estimate
+    assert set(table.status) == {"ok"}
+    np.testing.assert_allclose(table.estimate[expected.index], expected)
