@@ -10,7 +10,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Probability
 from riskstudy.estimators.base import Decision, Estimator, Problem, Rule
 from riskstudy.estimators.likelihood import with_standard_error
-from riskstudy.estimators.sample import observations, require_sample
+from riskstudy.estimators.sample import any_sizes, observations, require_sample
 from riskstudy.models.binomial import Binomial
 from riskstudy.models.normal import Normal
 from riskstudy.models.poisson import Poisson
@@ -55,7 +55,7 @@ def studentised(problem: Problem) -> Callable[[Callable[[Array, Array, int], Dec
         if isinstance(model, Normal) and model.sd is None:
             df = model.n - 1
             return Rule(lambda statistic: act(statistic[:, 0], statistic[:, 1] / np.sqrt(df), df), gives=gives)
-        return Rule(from_data, reads="observations", gives=gives)
+        return Rule(any_sizes(from_data), reads="observations", gives=gives)
 
     return make
 

@@ -1,5 +1,7 @@
 """Summaries of the observations."""
 
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,26 @@ def observations(data: Any, size: int | None) -> Array:
     return values
 
 
+def any_sizes(decide: Callable[[Array], Any]) -> Callable[[Array], Any]:
+    """`decide`, extended to a generator's data sets that are tables or differ in size, which it gets size by size."""
+
+    def by_size(data: Array) -> Any:
+        if data.dtype != object:
+            return decide(data)
+        samples, groups, parts = [np.asarray(each, dtype=float) for each in data], defaultdict(list), {}
+        for row, sample in enumerate(samples):
+            groups[sample.shape].append(row)
+        for rows in groups.values():
+            decision = decide(np.array([samples[row] for row in rows]))
+            for name, part in (decision if isinstance(decision, Mapping) else {"estimate": decision}).items():
+                if name not in parts:
+                    parts[name] = np.empty((len(data), *part.shape[1:]))
+                parts[name][rows] = part
+        return parts
+
+    return by_size
+
+
 def require_sample(problem: Problem) -> None:
     """Refuse a built-in model whose observations are not shaped like the target."""
     model, size = problem.model, problem.target.size
@@ -46,7 +68,7 @@ class SampleMean(Estimator):
         require_sample(problem)
         if isinstance(model, _MEAN_IS_MLE):
             return Rule(lambda statistic: model.mle(statistic)["theta"])
-        return Rule(lambda data: observations(data, size).mean(axis=1), reads="observations")
+        return Rule(any_sizes(lambda data: observations(data, size).mean(axis=1)), reads="observations")
 
 
 class SampleMedian(Estimator):
@@ -65,4 +87,4 @@ class SampleMedian(Estimator):
             middle = ordered[..., (n - 1) // 2] / 2 + ordered[..., n // 2] / 2
             return np.where(np.isnan(ordered[..., -1]), np.nan, middle)
 
-        return Rule(decide, reads="observations")
+        return Rule(any_sizes(decide), reads="observations")

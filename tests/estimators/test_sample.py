@@ -1,0 +1,35 @@
+"""Summaries of a generator's data, whatever their container and size."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import riskstudy as rs
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.Series])
+def test_samples_may_differ_in_size(container):
+    study = rs.Study(
+        model=lambda theta, rng: container(rng.normal(theta, size=rng.integers(3, 7))),
+        truth={"theta": 1},
+        estimators={
+            "Mean": "sample_mean",
+            "Median": "sample_median",
+            "t": "t_interval",
+            "Test": {"use": "t_test", "null": 0, "p_value": True},
+        },
+        replications=12,
+        keep="estimates",
+    )
+    kept = study.run(workers=1).estimates.set_index(["estimator", "replicate"])
+    for row in range(12):
+        x = study.replay("Mean", row).data
+        test = stats.ttest_1samp(x, 0)
+        found = [
+            kept.estimate["Mean", row],
+            kept.estimate["Median", row],
+            kept.lower["t", row],
+            kept.p_value["Test", row],
+        ]
+        assert found == pytest.approx([np.mean(x), np.median(x), test.confidence_interval().low, test.pvalue])
