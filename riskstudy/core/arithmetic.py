@@ -4,6 +4,7 @@ import ast
 import operator
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Any
 
@@ -23,6 +24,21 @@ def _across(reduce: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *values: reduce(np.broadcast_arrays(*values) if len(values) > 1 else values[0], axis=0)
 
 
+def _in_decimal(exact: Callable[[Decimal, Decimal], Decimal], otherwise: Callable[..., Any]) -> Callable[..., Any]:
+    """An operation that treats two short decimals as written, so that 0.1 + 0.2 is 0.3 and 100 * 0.07 is 7."""
+
+    def operate(a: Any, b: Any) -> Any:
+        if (isinstance(a, float) or isinstance(b, float)) and _is_short(a) and _is_short(b):
+            return np.float64(exact(Decimal(repr(float(a))), Decimal(repr(float(b)))))
+        return otherwise(a, b)
+
+    return operate
+
+
+def _is_short(value: Any) -> bool:
+    return isinstance(value, int | float) and 0 < abs(value) < 1e100 and float(f"{value:.14g}") == value
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _of_one(getattr(np, name)) for name in ("abs", "ceil", "cos", "exp", "floor", "sin", "sqrt")},
     **{name: _of_one(getattr(np, name)) for name in ("log", "log10", "log2")},
@@ -35,10 +51,10 @@ CONSTANTS = {"pi": np.pi, "inf": np.inf, "true": True, "false": False}
 
 # Sums, products and powers are in floating point: a huge one overflows, where whole numbers would fill the memory.
 _OPERATORS = {
-    ast.Add: partial(np.add, dtype=float),
-    ast.Sub: operator.sub,
-    ast.Mult: partial(np.multiply, dtype=float),
-    ast.Div: operator.truediv,
+    ast.Add: _in_decimal(operator.add, partial(np.add, dtype=float)),
+    ast.Sub: _in_decimal(operator.sub, operator.sub),
+    ast.Mult: _in_decimal(operator.mul, partial(np.multiply, dtype=float)),
+    ast.Div: _in_decimal(operator.truediv, operator.truediv),
     ast.FloorDiv: operator.floordiv,
     ast.Mod: np.mod,
     ast.Pow: np.float_power,

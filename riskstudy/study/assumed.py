@@ -11,19 +11,26 @@ from riskstudy.engine.streams import Streams
 from riskstudy.models.base import Model
 
 
-def require_same_sizes(assumed: Model, scenario: Scenario, truth: Params) -> None:
-    """A generator does not declare the size of its data, so that is read from a few data sets."""
+def require_same_data(assumed: Model, scenario: Scenario, truth: Params) -> None:
+    """A generator does not declare the size of its data, which may even vary with `truth`, so it is tried."""
+    if assumed.wraps_function or not scenario.model.wraps_function:
+        return
+    try:
+        with steady_arithmetic():
+            data = Draws(scenario, truth, Streams("sizes").window(0, 2)).observations
+    except InputError:
+        return  # The run counts a generator's failures.
+    if data.dtype == object or data.ndim > 2 or np.size(data[0]) != assumed.width:
+        found = "something else" if data.dtype == object or data.ndim > 2 else np.size(data[0])
+        raise InputError(
+            f"it takes a list of {assumed.width} numbers a data set, but the generator gives {found}. "
+            "Give both the same size."
+        )
+
+
+def require_same_target(assumed: Model, scenario: Scenario) -> None:
     if assumed.wraps_function:
         return
-    if scenario.model.wraps_function:
-        with steady_arithmetic():
-            data = Draws(scenario, truth, Streams("sizes").window(0, 8)).observations
-        if data.dtype == object or np.size(data[0]) != assumed.width:
-            found = "something else" if data.dtype == object else np.size(data[0])
-            raise InputError(
-                f"it takes {assumed.width} numbers a data set, but the generator gives {found}. "
-                "Give both the same size."
-            )
     sizes = scenario.target.under(assumed).size, scenario.target.size
     if sizes[0] != sizes[1]:
         own, true = ("one number" if size is None else f"a vector of {size}" for size in sizes)

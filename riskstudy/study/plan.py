@@ -21,7 +21,7 @@ from riskstudy.models.base import Model
 from riskstudy.models.target import Target
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import bind
-from riskstudy.study.assumed import require_same_sizes
+from riskstudy.study.assumed import require_same_data, require_same_target
 from riskstudy.study.bayes_rules import bayes_rule
 from riskstudy.study.config import LEAST_TIMEOUT, Config
 from riskstudy.study.depends import Depends
@@ -84,6 +84,10 @@ class Plan:
             for rival in self.design.rivals
             if self._takes_part(rival, point)
         ]
+        for entry in self.entries:
+            if assumed := entry.contender.sources[1]:
+                with located(f'[estimators] "{entry.rival.label}": model'):
+                    require_same_data(assumed, entry.site.scenario, entry.site.truth)
         self.sources = loaded_sources()
         """The text of the users' files."""
         if not self.entries:
@@ -237,7 +241,7 @@ class Plan:
                 if "model" in spec:
                     with located("model"):
                         assumed = self._resolver.component(Model, spec.pop("model"))
-                        require_same_sizes(assumed, scenario, self._truths[scenario][0])
+                        require_same_target(assumed, scenario)
                 if policy not in (None, "drop"):
                     with located('on_failure, which is "drop" or an estimator'):
                         fallback = self._resolver.component(Estimator, policy)

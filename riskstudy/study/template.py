@@ -136,6 +136,10 @@ def worked_out(text: str, factors: Mapping[str, Any]) -> Any:
         for word in re.findall(r"""(?<![\w$."'])[^\W\d]\w*(?![\w("'])""", text):
             if word in factors:
                 raise InputError(f'a factor needs its dollar sign. Write "${word}".')
+        for name in sorted(names_in(parse(expression)) - values.keys()):
+            if name.endswith(tuple(values)):
+                raise InputError("a factor cannot be joined to other text. Put the whole text in its levels.")
+            raise InputError(f'"{name}" is not a factor. Add it under [grid] and write "${name}".')
         result = plain(evaluate(expression, values))
         if result != result:
             raise InputError("this comes to NaN. Check the arithmetic, or leave the cell out with `when`.")

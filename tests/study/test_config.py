@@ -242,10 +242,34 @@ def test_an_assumed_model_must_have_the_generators_size(where):
         return rs.Study(model=lambda theta, rng: rng.poisson(theta, 3), estimators=estimators, **where)
 
     assuming(3)
-    with pytest.raises(rs.InputError, match='"MLE": model: it takes 4 numbers a data set, but the generator gives 3'):
+    with pytest.raises(rs.InputError, match=r'"MLE": model: it takes a list of 4 .* the generator gives 3'):
         assuming(4)
 
 
 def test_an_assumed_model_must_have_the_same_shape_of_target():
     with pytest.raises(rs.InputError, match="the target is one number, but the true one is a vector of 3"):
         study(estimators={"Mean": {"use": "mle", "model": {"use": "normal", "n": "$p", "sd": 1}}})
+
+
+def test_an_assumed_model_is_checked_at_every_true_value():
+    def assuming(n):
+        estimators = {"MLE": {"use": "mle", "model": {"use": "poisson", "n": n}}}
+        keys = {"grid": {"n": [3, 9]}, "truth": {"theta": 1, "n": "$n"}, "estimators": estimators}
+        return rs.Study(model=lambda theta, n, rng: rng.poisson(theta, n), **keys)
+
+    assuming("$n")
+    with pytest.raises(rs.InputError, match="the generator gives 9"):
+        assuming(3)
+
+
+def test_arithmetic_on_short_decimals_is_exact():
+    keys = {"model": rs.models.NormalMeans(p=100), "estimators": {"Zero": lambda y: 0 * y}}
+    grid, truth = {"a": [0.07, 0.1, 0.29], "b": [0.01, 0.2]}, {"theta": 1, "nonzero": "100 * $a + floor($b / 0.01)"}
+    risk = study(grid=grid, truth=truth, when="$a + $b <= 0.3", **keys).run().risk
+    assert list(risk.estimate) == [8, 27, 11, 30, 30]
+
+
+@pytest.mark.parametrize(("text", "message"), [("sample_$p", "cannot be joined"), ("$p * q", '"q" is not a factor')])
+def test_text_around_a_factor_is_explained(text, message):
+    with pytest.raises(rs.InputError, match=message):
+        study(estimators={"Rule": text})
