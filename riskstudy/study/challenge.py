@@ -24,6 +24,7 @@ from riskstudy.engine.risk import Risk
 from riskstudy.engine.simulate import simulate
 from riskstudy.engine.streams import Streams
 from riskstudy.study.comparisons import comparison_tables, setting_factors, settings
+from riskstudy.study.design import shown
 from riskstudy.study.plan import Entry
 from riskstudy.study.table import Table
 from riskstudy.study.tables import Run
@@ -47,6 +48,8 @@ class _Duel:
     scenario: Scenario
     rules: tuple[Contender, Contender]
     loss: int
+    levels: str
+    """The levels of any factors of the parameter space that are not true values, as in "n = 5, "."""
 
     @property
     def slow(self) -> bool:
@@ -112,12 +115,13 @@ class _Suspect(NamedTuple):
 def challenge_table(run: Run) -> Table:
     """For each `dominates` verdict and each region off the grid, the most suspect point and what came of it."""
     factors = setting_factors(run)
-    lead = len(factors)
+    lead, design = len(factors), run.plan.design
+    sizes = [name for name in design.space if name in design.in_model + design.scoring]
     claims = {row[: lead + 3] for row in comparison_tables(run)["dominance"].rows if row[lead + 3] == "dominates"}
     found = [
         (
             (*setting.levels, first, second, setting.loss),
-            list(_duels(own, theirs, run.layout.losses.index(setting.loss))),
+            list(_duels(own, theirs, run.layout.losses.index(setting.loss), sizes)),
         )
         for setting in settings(run)
         for first, own in setting.entries.items()
@@ -136,12 +140,15 @@ def challenge_table(run: Run) -> Table:
     return run.table("challenge", factors, rows)
 
 
-def _duels(own: dict[Any, Entry], theirs: dict[Any, Entry], loss: int) -> Iterator[tuple[_Duel, list[Path]]]:
+def _duels(
+    own: dict[Any, Entry], theirs: dict[Any, Entry], loss: int, sizes: list[str]
+) -> Iterator[tuple[_Duel, list[Path]]]:
     """One for each model that the parameter space spans, which is nearly always just one."""
     truths: dict[_Duel, list[Params]] = {}
     for point, entry in own.items():
         if point in theirs:
-            duel = _Duel(entry.site.scenario, (entry.contender, theirs[point].contender), loss)
+            levels = "".join(f"{name} = {shown(entry.point[name])}, " for name in sizes)
+            duel = _Duel(entry.site.scenario, (entry.contender, theirs[point].contender), loss, levels)
             truths.setdefault(duel, []).append(entry.site.truth)
     for duel, grid in truths.items():
         symmetric = all(loss in radial_losses(each.rule, duel.scenario) for each in duel.rules)
@@ -186,5 +193,5 @@ def _confirm(suspects: list[_Suspect], replications: int, family: int) -> tuple[
         estimate, mcse, lower, upper = (float(column[0]) for column in gap[:4])
         verdict = "fails" if lower > 0 else "stands"
         rank = lower > 0, -math.inf if math.isnan(estimate) else estimate
-        results.append((rank, (verdict, describe_truth(truth), estimate, mcse, lower, upper)))
+        results.append((rank, (verdict, duel.levels + describe_truth(truth), estimate, mcse, lower, upper)))
     return max(results, key=lambda result: result[0])[1]

@@ -81,3 +81,11 @@ def test_the_command(tmp_path):
     assert "beyond the grid: worse by" in result.stdout
     assert out.read_text().startswith("estimator,rival,loss,searched")
     assert CliRunner().invoke(app, ["challenge", str(config), "--out", str(out)]).exit_code == 2
+
+
+def test_the_point_names_its_model_where_the_space_spans_several():
+    rule, model = {"use": "posterior_mean", "prior": "flat"}, {"use": "binomial", "n": "$n"}
+    row = challenge(rule, model, {"theta": "$t"}, {"t": [0.4, 0.5], "n": [5, 10]}, space=["t", "n"]).loc["beyond"]
+    n, theta = (float(part.partition(" = ")[2]) for part in row.attained_at.split(", "))
+    variance = theta * (1 - theta)
+    assert row.estimate == pytest.approx((n * variance + (1 - 2 * theta) ** 2) / (n + 2) ** 2 - variance / n, rel=1e-4)
