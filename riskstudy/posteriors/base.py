@@ -10,6 +10,7 @@ import numpy as np
 
 from riskstudy.core.errors import InputError, unknown
 from riskstudy.core.types import Array, Params
+from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.cloud import Cloud
 from riskstudy.distributions.views import Coordinate, View
@@ -127,7 +128,8 @@ class Posterior(View):
         params, weights, remote = self.parameter_points()
         with np.errstate(all="ignore"):
             values = np.asarray(function({key: value.reshape(-1, *value.shape[2:]) for key, value in params.items()}))
-        return Cloud(Nodes(values.reshape(-1, self.size, *values.shape[1:]).astype(float), weights, remote))
+        cloud = Cloud(Nodes(values.reshape(-1, self.size, *values.shape[1:]).astype(float), weights, remote))
+        return Atoms(*cloud.nodes()[:2]) if len(params) == 1 and self.discrete else cloud
 
     def predictive(self) -> Distribution:
         """The distribution of a new observation given the data."""

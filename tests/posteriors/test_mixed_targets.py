@@ -17,11 +17,13 @@ def test_two_means_are_equal_with_the_probability_that_bayes_theorem_gives():
     gap = rs.posterior(rs.models.NormalMeans(p=2), prior, Y).of("theta[0] - theta[1]")
     assert gap.probability(0) == pytest.approx(weights.prod(axis=0).sum(), abs=0.003)
     assert gap.mode() == 0
+    assert gap.law.discrete
 
 
 def test_an_effect_size_is_zero_just_when_the_mean_is():
     post = rs.posterior(rs.models.Normal(n=2), {"theta": SLAB, "sd": rs.priors.Gamma(shape=2)}, Y)
     assert post.of("theta / sd").probability(0) == pytest.approx(post.probability(0), abs=0.003)
+    assert post.of("theta / sd").mode() == 0
 
 
 def bayes_test(prior):
