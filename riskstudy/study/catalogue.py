@@ -36,7 +36,7 @@ def option_with_default(cls: type[Validated], name: str) -> str:
     key = field.alias or name
     if field.is_required():
         return key
-    default = describe(field.get_default(call_default_factory=True))
+    default = describe(field.get_default(call_default_factory=True, validated_data={}))
     return f"{key}?" if default in (None, {}, []) else f"{key}={json.dumps(default, ensure_ascii=False)}"
 
 
