@@ -13,6 +13,7 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution
 from riskstudy.engine.predictives import is_batch, is_law, one_a_row
+from riskstudy.estimators.base import Rule
 
 _LIKE_TARGET = ("estimate", "se", "lower", "upper")
 PARTS = (*_LIKE_TARGET, "p_value", "reject", "predictive")
@@ -57,11 +58,14 @@ class Decided:
         return failed
 
     def with_nans_noted(self, message: str) -> "Decided":
+        """`message` says what a NaN means, unless it is the default, which speaks only of an estimate."""
         name = next((name for name in _VITAL if name in self.parts), None)
         if name is not None and (missing := np.isnan(self.parts[name])).any():
             rows = np.flatnonzero(missing.reshape(self.count, -1).any(axis=1) & ~self.failed)
             if rows.size:
-                self.notes.append(Note("nan", message if name == "estimate" else f"{name} is NaN", rows))
+                self.notes.append(
+                    Note("nan", f"{name} is NaN" if name != "estimate" and message == Rule.failure else message, rows)
+                )
         laws = self.parts.get("predictive")
         if name is None and isinstance(laws, np.ndarray):
             rows = np.flatnonzero(np.array([law is None for law in laws]) & ~self.failed)

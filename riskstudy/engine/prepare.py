@@ -38,7 +38,7 @@ def _rule(estimator: Estimator, scenario: Scenario, assumed: Model) -> Rule:
     rule = estimator.rule(Problem(assumed, scenario.target.under(assumed), scenario.losses, scenario.level))
     if assumed == scenario.model:
         return rule
-    if assumed.width != scenario.model.width and not scenario.model.wraps_function:
+    if assumed.width != scenario.model.width and not (scenario.model.wraps_function or assumed.wraps_function):
         raise InputError(
             f"its model takes {assumed.width} numbers a data set, but the true one gives {scenario.model.width}. "
             "Give both the same size."
@@ -47,9 +47,11 @@ def _rule(estimator: Estimator, scenario: Scenario, assumed: Model) -> Rule:
     own = rule.decide
 
     def decide(data: Any, **extras: Any) -> Any:
-        return own(assumed.statistic(data), **extras)
+        # A lone count is a number under one model, and a list of one under another.
+        data = data if assumed.wraps_function else data.reshape(len(data), *assumed.data_shape)
+        return own(assumed.statistic(data) if rule.reads == "statistic" else data, **extras)
 
-    decides = decide if rule.reads == "statistic" else own
+    decides = own if rule.function else decide
     return replace(rule, decide=decides, reads="observations", risk=None, bayes_risk=None)
 
 
