@@ -38,6 +38,11 @@ def decisions_on_all(contender: Contender, scenario: Scenario, truth: Params) ->
     return decisions_on(contender, scenario, int(values[0]), int(values[-1])), probabilities
 
 
+def can_vary(scenario: Scenario, truth: Params) -> bool:
+    """Whether every count is possible, as it is unless θ is at an end of its range."""
+    return all(each.low < truth[name] < each.high for name, each in scenario.model.parameters.items())
+
+
 def decisions_on_ends(contender: Contender, scenario: Scenario) -> Decided:
     """The decisions on the smallest count and on the largest, if there is one."""
     if "ends" not in contender.tables:

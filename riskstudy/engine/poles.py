@@ -8,12 +8,12 @@ times the Jacobian. The mean is unchanged, the weighted loss is bounded, and rep
 
 import numpy as np
 
-from riskstudy.core.types import Array
+from riskstudy.core.types import Array, Params
 from riskstudy.engine.apply import apply
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Scenario, Singularity
 from riskstudy.engine.streams import Streams
-from riskstudy.estimators.base import Pole, Rule
+from riskstudy.estimators.base import Decision, Pole, Rule
 from riskstudy.models.sphere import Radial, squared_length
 
 _DISTANCES = np.array([1e-2, 1e-4, 1e-6, 1e-9])
@@ -40,14 +40,34 @@ def find_singularity(rule: Rule, scenario: Scenario) -> Singularity | None:
     return None
 
 
+def find_pole_at_zero(rule: Rule, scenario: Scenario, truth: Params) -> Singularity | None:
+    """Probe a rule for one normal mean where that mean is estimated near zero, as its reciprocal blows up there."""
+    model, target = scenario.model, scenario.target
+    suspect = rule.function or not target.is_theta
+    if not (suspect and model.mle_is_normal and model.statistic_width == 1 and rule.deterministic):
+        return None
+    noise = Streams("").window(0, len(_DISTANCES))
+    draws = Draws(scenario, truth, noise)
+    sd = draws.statistic.std()
+    statistic = (sd * _DISTANCES).reshape(draws.statistic.shape)
+    data = model.complete(statistic, noise, draws.params) if rule.reads == "observations" else statistic
+    value = draws.target[0] if draws.target_per_row else draws.target
+    infinite = _powers(scenario, value, apply(rule, data, noise, target.size).parts)[1] >= 1
+    unmoved = (1.0,) * len(infinite)
+    return Singularity(Pole(np.zeros(1)), np.array([sd]), tuple(infinite.tolist()), unmoved) if infinite.any() else None
+
+
 def _growth(rule: Rule, scenario: Scenario, pole: Pole, sds: Array) -> tuple[Array, Array]:
     """The power k of each loss, over the outer pair of distances and over the inner pair."""
     anywhere = pole.center + np.cos(1.0 + np.arange(len(sds)) ** 2)
     direction = pole.offset(anywhere)
     foot = sds * (anywhere - direction)
     y = foot + np.outer(_DISTANCES, sds * direction / np.sqrt(squared_length(direction)))
-    parts = apply(rule, y, Streams("").window(0, len(y)), scenario.target.size).parts
-    losses = np.array([loss.score(foot, parts) if loss.fits(parts) else np.zeros(len(y)) for loss in scenario.losses])
+    return _powers(scenario, foot, apply(rule, y, Streams("").window(0, len(y)), scenario.target.size).parts)
+
+
+def _powers(scenario: Scenario, target: Array, parts: Decision) -> tuple[Array, Array]:
+    losses = np.array([loss.score(target, parts) if loss.fits(parts) else 0 * _DISTANCES for loss in scenario.losses])
     powers = np.log(losses[:, 1::2] / losses[:, ::2]) / np.log(_DISTANCES[::2] / _DISTANCES[1::2])
     powers = np.where(np.isposinf(losses[:, 1::2]), np.inf, np.nan_to_num(powers)).round(1)
     return powers[:, 0], powers[:, 1]

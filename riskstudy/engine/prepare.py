@@ -7,7 +7,7 @@ from typing import Any
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Params
 from riskstudy.engine.job import Contender, Route, Scenario, radial_losses
-from riskstudy.engine.poles import find_singularity
+from riskstudy.engine.poles import find_pole_at_zero, find_singularity
 from riskstudy.engine.simulate import steady_arithmetic
 from riskstudy.engine.trial import try_out
 from riskstudy.estimators.base import Estimator, Problem, Rule
@@ -30,7 +30,7 @@ def prepare(
             raise InputError(f"no loss or measure can score its {', '.join(sorted(gives))}. Add a loss that reads it.")
         stand_in = prepare(fallback, scenario, truths, assumed) if fallback else None
         route = _route(rule, scenario, alone=stand_in is None)
-        singularity = find_singularity(rule, scenario)
+        singularity = find_singularity(rule, scenario) or find_pole_at_zero(rule, scenario, truths[0])
         return Contender(rule, route, singularity, stand_in, drop_failures, seconds, (estimator, assumed))
 
 

@@ -43,7 +43,7 @@ def score(contender: Contender, draws: Draws, start: int) -> Scores:
         values |= _blanked(material, decided)
         if ERROR in values and scenario.squared_error_weights.get(0) == 1:
             values[SQUARED_ERROR] = values[0]
-    known = known_moments(contender, draws) if contender.route == "table" and start == 0 else {}
+    known = known_moments(contender, draws) if start == 0 and scenario.model.largest_count is not None else {}
     kept = to_keep(decided, draws.target, draws.target_per_row) if scenario.keep else {}
     return Scores(draws.noise.size, values, log, known, kept, repeats, _light_tailed(contender, draws))
 
@@ -155,16 +155,18 @@ def known_moments(contender: Contender, draws: Draws) -> dict[int, Moments]:
     if contender.fallback or not contender.rule.deterministic:
         return {}
     known = {}
-    listed = None if draws.target_per_row else counts.decisions_on_all(contender, scenario, draws.params)
-    if listed:
+    listable = contender.route == "table" and not draws.target_per_row
+    if listable and (listed := counts.decisions_on_all(contender, scenario, draws.params)):
         decided, probabilities = listed
         for position, losses in losses_of(scenario, decided, draws.target).items():
             losses = np.where(probabilities > 0, losses, 0)
-            mean = probabilities @ losses
+            mean = float(probabilities @ losses)
             if not np.isnan(mean):
-                known[int(position)] = Moments(float(mean), float(probabilities @ (losses - mean) ** 2))
-    varies = np.count_nonzero(listed[1]) > 1 if listed else np.ptp(draws.statistic) > 0
-    if varies:
+                # A loss may grow so fast that the counts beyond those listed still matter.
+                beyond = probabilities[-1] < 1e-20 and probabilities[-1] * abs(losses[-1]) > 1e-12 * abs(mean)
+                variance = float(probabilities @ (losses - mean) ** 2)
+                known[int(position)] = Moments(np.nan if beyond else mean, variance)
+    if draws.per_row or counts.can_vary(scenario, draws.params):
         target = draws.target[0] if draws.target_per_row else draws.target
         for position, losses in losses_of(scenario, counts.decisions_on_ends(contender, scenario), target).items():
             if np.isposinf(losses).any():

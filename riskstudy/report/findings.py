@@ -14,7 +14,7 @@ from riskstudy.study.results import Results
 _TROUBLES = {
     "failed": ("failed", "failed", ""),
     "infinite": ("has infinite {}", "have infinite {}", ""),
-    "heavy_tail": ("has a heavy-tailed loss", "have heavy-tailed losses", ", so the {} has no upper bound"),
+    "heavy_tail": ("has a heavy-tailed loss", "have heavy-tailed losses", ", so the band on the {} is open above"),
     "conditional": (
         "has a conditional {}",
         "have a conditional {}",
@@ -87,6 +87,7 @@ class Findings:
 
     def regret(self) -> Iterator[str]:
         rows = [row for row in rows_of(self.results, "regret") if row["status"] == "ok" and row["lower"] > 0]
+        rows = [row for row in rows if row["estimator"] not in self.layout.oracles]
         factors = factors_of(self.results, "regret", tuning=False)
         for own in grouped(rows, ["loss"]).values():
             row = max(own, key=lambda row: row["estimate"])

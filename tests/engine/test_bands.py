@@ -68,7 +68,7 @@ def test_the_log_odds_mle_is_infinite_where_no_extreme_count_is_drawn(n):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_an_infinite_risk_that_only_the_draws_show_is_open_above(seed):
-    row = risk_of(vectorized(lambda x: 1 / x), seed=seed)
+    row = risk_of(vectorized(lambda x: 1 / (x - 0.3)), seed=seed)
     assert (row.status, row.upper) == ("heavy_tail", np.inf)
     assert 1 < row.lower < row.estimate
 
@@ -137,3 +137,24 @@ def test_a_pole_is_mended_under_unequal_sds():
     true = sds @ sds - np.mean(1 / ((directions / sds) ** 2).sum(axis=1))
     rows = [risk_of("berger", rs.models.NormalMeans(p=3, sd=sds), {"norm": 0}, seed=seed) for seed in range(60)]
     assert stats.kstest([(row.estimate - true) / row.mcse for row in rows], "norm").pvalue > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("rule", "model", "keys"),
+    [
+        (lambda x: 1 / x.mean(), rs.models.Poisson(n=5), {}),
+        (lambda x: 1 / x.mean(), rs.models.Normal(n=10, sd=1), {"loss": "absolute"}),
+        ("mle", rs.models.Normal(n=10, sd=1), {"target": "1 / theta"}),
+    ],
+)
+def test_a_reciprocal_has_infinite_risk_though_no_draw_comes_near_zero(rule, model, keys):
+    assert risk_of(rule, model, {"theta": 3}, replications=200, **keys).status == "infinite"
+
+
+def test_a_mild_pole_or_a_jump_at_zero_has_finite_risk():
+    for rule in (lambda x: np.log(abs(x[0])), lambda x: np.sign(x[0]), lambda x: abs(x[0]) ** -0.25):
+        assert risk_of(rule, truth={"theta": 3}, replications=200).status != "infinite"
+
+
+def test_exact_is_left_empty_where_the_listed_counts_do_not_hold_the_sum():
+    assert np.isnan(risk_of(lambda x: (-4.0) ** x[0], rs.models.Poisson(), {"theta": 3}).exact)

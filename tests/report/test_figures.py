@@ -114,7 +114,7 @@ def test_troubled_cells_are_marked_and_not_bridged(study):
     figure = rs.plot.risk_curves(study("troubled"))
     assert {"Infinite", "Failed", "Seer (oracle)", "Dropping (conditional)"} <= set(legend(figure))
     assert np.isnan(line(figure.axes[0], "Fragile").get_ydata()[0])
-    assert "No upper bound (heavy tail)" in legend(rs.plot.risk_curves(study("heavy")))
+    assert "Band open above (heavy tail)" in legend(rs.plot.risk_curves(study("heavy")))
 
 
 def test_risk_against_n_has_slope_minus_one(study):

@@ -53,7 +53,7 @@ def test_a_verdict_names_only_the_points_that_both_have():
         ("troubled", "Broken failed for theta 0.05 to 0.65: RuntimeError: never works."),
         ("troubled", "Dropping has a conditional risk for theta = 0.05"),
         ("troubled", "get no verdict: Seer."),
-        ("heavy", "so the risk has no upper bound."),
+        ("heavy", "so the band on the risk is open above."),
         ("point", "Mean has lower risk than Median."),
         ("alone", "There is no verdict"),
         ("coinciding", "B and C are tied with A for mu -2 to 2."),

@@ -161,7 +161,7 @@ def legend_keys(chart: Chart, every: list[Series], numeric: bool) -> dict[str, A
         if any(name in series.flags for series in every)
     }
     if any(series.open.any() for series in every):
-        keys["No upper bound (heavy tail) "] = Line2D([], [], **_arrow(INK, not chart.x, 13))
+        keys["Band open above (heavy tail) "] = Line2D([], [], **_arrow(INK, not chart.x, 13))
     if numeric and any(_has_exact(chart, series) for series in every):
         keys["Exact "] = Line2D([], [], **EXACT)
     if chart.rule_name:

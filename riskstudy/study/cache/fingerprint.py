@@ -157,7 +157,7 @@ class _Walk:
                     value = _namespace(vars(value)).get(attribute, vars(value)[attribute])
                 yield name, value
         for name, members, level in imports:
-            load: Callable[..., Any] = function.__builtins__["__import__"]  # type: ignore[attr-defined]
+            load: Callable[..., Any] = getattr(function, "__builtins__")["__import__"]  # noqa: B009
             # Whatever stops the import will stop the function too, and be reported then.
             with suppress(Exception):
                 module = load(name, function.__globals__, None, members or ("__name__",), level)
