@@ -30,12 +30,14 @@ def decisions_on_drawn(contender: Contender, draws: Draws) -> tuple[Decided, Rep
     return (decided, repeats) if contender.rule.deterministic else None
 
 
-def decisions_on_all(contender: Contender, scenario: Scenario, truth: Params) -> tuple[Decided, Array] | None:
+def decisions_on_all(contender: Contender, draws: Draws) -> tuple[Decided, Array] | None:
     """The decisions on every count that is not negligible, and the counts' probabilities."""
-    values, probabilities = scenario.model.outcomes(truth)
+    if "outcomes" not in draws.memo:
+        draws.memo["outcomes"] = draws.scenario.model.outcomes(draws.params)
+    values, probabilities = draws.memo["outcomes"]
     if len(values) > _WIDEST:
         return None
-    return decisions_on(contender, scenario, int(values[0]), int(values[-1])), probabilities
+    return decisions_on(contender, draws.scenario, int(values[0]), int(values[-1])), probabilities
 
 
 def can_vary(scenario: Scenario, truth: Params) -> bool:

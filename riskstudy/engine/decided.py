@@ -60,8 +60,8 @@ class Decided:
     def with_nans_noted(self, message: str) -> "Decided":
         """`message` says what a NaN means, unless it is the default, which speaks only of an estimate."""
         name = next((name for name in _VITAL if name in self.parts), None)
-        if name is not None and (missing := np.isnan(self.parts[name])).any():
-            rows = np.flatnonzero(missing.reshape(self.count, -1).any(axis=1) & ~self.failed)
+        if name is not None and np.isnan(self.parts[name].min(initial=0)):
+            rows = np.flatnonzero(np.isnan(self.parts[name]).reshape(self.count, -1).any(axis=1) & ~self.failed)
             if rows.size:
                 self.notes.append(
                     Note("nan", f"{name} is NaN" if name != "estimate" and message == Rule.failure else message, rows)

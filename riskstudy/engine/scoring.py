@@ -156,7 +156,7 @@ def known_moments(contender: Contender, draws: Draws) -> dict[int, Moments]:
         return {}
     known = {}
     listable = contender.route == "table" and not draws.target_per_row
-    if listable and (listed := counts.decisions_on_all(contender, scenario, draws.params)):
+    if listable and (listed := counts.decisions_on_all(contender, draws)):
         decided, probabilities = listed
         for position, losses in losses_of(scenario, decided, draws.target).items():
             losses = np.where(probabilities > 0, losses, 0)

@@ -16,7 +16,7 @@ from riskstudy.models.noise import Noise, Variate
 
 BLOCK = 2**15
 """The most replicates that are handled at once."""
-_NUMBERS_A_PIECE = 2**17
+_NUMBERS_A_PIECE = 2**18
 
 
 def piece_rows(width: int) -> int:

@@ -80,7 +80,7 @@ class Target:
         """Whether it varies between data sets at fixed parameters, as a future observation does."""
         return False
 
-    @property
+    @cached_property
     def size(self) -> int | None:
         """The number of coordinates of a vector, or None for a number."""
         return self.model.parameters[self.spec].size
