@@ -17,10 +17,10 @@ from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.types import Array
 
 Record: TypeAlias = tuple[str, ...]
-"""One row's cells. The garbage collector passes over tuples of text, which halves the time of a long file."""
+"""One row's cells. The garbage collector passes over tuples of text, which matters in a long file."""
 
 _DELIMITERS = "\t;|,"
-_LEADING_ROWS = 200
+_LEADING_ROWS, _LEADING_CHARACTERS = 200, 2**22
 """How far down the header is looked for."""
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "–", "—"})
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
@@ -166,7 +166,7 @@ def read_table(path: Path | str, columns: Sequence[str] = (), decimal: str | Non
     if "\0" in text:
         raise InputError(f"{path.name}: this is not UTF-8 text. {_SAVE_AS}")
     with located(path.name):
-        delimiter, start = _layout(text, columns)
+        delimiter, start = _layout(text[:_LEADING_CHARACTERS], columns)
         # A quote that is never closed swallows all that follows it, this last line too.
         *records, last = _records(f"{text}\nend", delimiter, strict=True)
         if last != ("end",):

@@ -99,7 +99,8 @@ def summarise(
 
 def _parts_given(parts: dict[str, Array], methods: list[str]) -> dict[str, list[str]]:
     """The columns that each method fills anywhere. One that fills none that can be scored has failed in them all."""
-    labels, which = np.unique(np.array(methods, dtype=object), return_inverse=True)
+    labels = {label: position for position, label in enumerate(dict.fromkeys(methods))}
+    which = np.fromiter(map(labels.__getitem__, methods), dtype=int, count=len(methods))
     filled = {name: np.bincount(which, ~np.isnan(values)) > 0 for name, values in parts.items()}
     given = {label: [name for name in parts if filled[name][at]] for at, label in enumerate(labels)}
     return {label: own if set(own) & set(_VITAL) else list(parts) for label, own in given.items()}
