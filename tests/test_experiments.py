@@ -36,7 +36,8 @@ def james_stein(p, norm, a):
 def test_the_committed_tables_agree_with_a_fresh_run(name):
     """Streams may differ between NumPy builds, so the numbers need only agree within their errors."""
     stored, fresh = rs.read_results(ROOT / "results" / name), run(name)
-    assert stored.manifest["config"] == fresh.manifest["config"], "run `make experiment`"
+    as_the_command_runs_it = fresh.manifest["config"] | {"isolate": True}
+    assert stored.manifest["config"] == as_the_command_runs_it, "run `make experiment`"
     for old, new in ((stored.risk, fresh.risk), (stored.bayes_risk, fresh.bayes_risk)):
         assert old.loc[:, :"loss"].equals(new.loc[:, :"loss"])
         assert ((old.status == "infinite") == (new.status == "infinite")).all()
