@@ -46,7 +46,7 @@ def total(terms: Array) -> Array:
 @cache
 def gauss_lobatto(order: int) -> tuple[Array, Array]:
     """Nodes on [−1, 1] that include both ends, and the matrix from values there to Legendre coefficients."""
-    inner = np.asarray(np.polynomial.legendre.Legendre.basis(order - 1).deriv().roots(), dtype=float)
+    inner = np.asarray(np.polynomial.legendre.Legendre.basis(order - 1).deriv().roots().real, dtype=float)
     nodes = np.concatenate([[-1], (inner - inner[::-1]) / 2, [1]])
     return nodes, np.linalg.inv(np.polynomial.legendre.legvander(nodes, order - 1))
 
