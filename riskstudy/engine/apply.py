@@ -15,6 +15,7 @@ from riskstudy.engine.watch import Lost, watched
 from riskstudy.estimators.base import Rule
 from riskstudy.models.batches import batch_of
 from riskstudy.models.noise import Noise
+from riskstudy.models.parameter import params_at
 
 _HOPELESS = 256
 """After this many data sets of a batch fail one by one with no success, the rest are taken to fail too."""
@@ -52,10 +53,8 @@ class _Call:
     def _keywords(self, rng: Any, rows: int | slice) -> dict[str, Any]:
         keywords = {"rng": rng} if "rng" in self.rule.needs else {}
         if "truth" in self.rule.needs:
-            keywords["truth"] = {
-                name: _copy(value[rows] if self.per_row and np.ndim(value) else value)
-                for name, value in self.truth.items()
-            }
+            truth = params_at(self.truth, rows) if self.per_row else self.truth
+            keywords["truth"] = {name: _copy(value) for name, value in truth.items()}
         return keywords
 
     def _take_warnings(self) -> set[str]:

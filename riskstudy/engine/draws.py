@@ -10,6 +10,7 @@ from riskstudy.engine.job import Scenario
 from riskstudy.engine.sobol import SobolStreams, variates_of
 from riskstudy.engine.streams import Streams
 from riskstudy.models.noise import Noise
+from riskstudy.models.parameter import params_at
 from riskstudy.models.sphere import Radial
 
 
@@ -20,14 +21,14 @@ class Draws:
         self.scenario, self.noise = scenario, noise
         self.per_row = scenario.prior is not None
         """Whether each data set has its own parameters."""
-        self._truth = truth
+        self.truth = truth
         self.memo: dict[Any, Any] = {}
 
     @cached_property
     def params(self) -> Params:
         if sphere := self.scenario.prior_sphere:
             return {"theta": sphere.draw(self.noise.independent("prior"), np.zeros(sphere.p))}
-        return self.scenario.prior.draw(self.noise.independent("prior")) if self.scenario.prior else self._truth
+        return self.scenario.prior.draw(self.noise.independent("prior")) if self.scenario.prior else self.truth
 
     @property
     def target_per_row(self) -> bool:
@@ -64,10 +65,7 @@ class Slice(Draws):
 
     @cached_property
     def params(self) -> Params:
-        return {
-            name: value[self.rows] if self.per_row and np.ndim(value) else value
-            for name, value in self.whole.params.items()
-        }
+        return params_at(self.whole.params, self.rows) if self.per_row else self.whole.params
 
     @cached_property
     def target(self) -> Any:

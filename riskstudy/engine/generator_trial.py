@@ -18,6 +18,7 @@ from riskstudy.engine.job import Scenario
 from riskstudy.engine.simulate import steady_arithmetic
 from riskstudy.engine.streams import Streams, piece_rows
 from riskstudy.models.base import Model
+from riskstudy.models.parameter import params_at
 
 _BATCHES, _ROWS = 16, 32
 _TIED_TOGETHER = 100.0
@@ -31,7 +32,7 @@ def try_generator(scenario: Scenario, truths: Sequence[Params]) -> None:
     with steady_arithmetic():
         if scenario.prior:
             drawn = Draws(scenario, {}, streams.window(0, 1)).params
-            truths = [{name: value[0] if np.ndim(value) else value for name, value in drawn.items()}]
+            truths = [params_at(drawn, 0)]
         # Data may be certain at one end of the parameter space, so one true value with fresh data is enough.
         for position in dict.fromkeys((len(truths) // 2, 0, len(truths) - 1)):
             if _is_fresh(model, function, streams, truths[position]):

@@ -16,7 +16,6 @@ from threadpoolctl import ThreadpoolController
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.randomness import watching_globals
-from riskstudy.core.types import Params
 from riskstudy.engine.draws import Draws, Slice, streams_for
 from riskstudy.engine.job import Job
 from riskstudy.engine.scores import Scores
@@ -94,7 +93,7 @@ def _block(job: Job, streams: Streams, start: int, stop: int, finish: Callable[[
             noise = streams.window(low, high)
             for point, positions in points.items():
                 whole = Draws(scenario, job.truths[point], noise)
-                for first, last, draws in _drawn(whole, job.truths[point], streams, low, calls):
+                for first, last, draws in _drawn(whole, streams, low, calls):
                     for position in positions:
                         contender = job.cells[position].contender
                         pieces[position].append(
@@ -108,7 +107,7 @@ def _block(job: Job, streams: Streams, start: int, stop: int, finish: Callable[[
 
 
 def _drawn(
-    whole: Draws, truth: Params, streams: Streams, low: int, calls: list[tuple[int, int]]
+    whole: Draws, streams: Streams, low: int, calls: list[tuple[int, int]]
 ) -> Iterator[tuple[int, int, Draws | str]]:
     """The data for each call, out of those drawn from replicate `low`; or the message of a generator that raised."""
     scenario, size = whole.scenario, whole.noise.size
@@ -121,8 +120,8 @@ def _drawn(
         # Each data set has its own generator, so drawing a part again gives the same data.
         middle = low + size // 2
         for first, last in calls if len(calls) > 1 else [(low, middle), (middle, low + size)]:
-            part = Draws(scenario, truth, streams.window(first, last))
-            yield from _drawn(part, truth, streams, first, [(first, last)])
+            part = Draws(scenario, whole.truth, streams.window(first, last))
+            yield from _drawn(part, streams, first, [(first, last)])
         return
     for first, last in calls:
         rows = slice(first - low, last - low)

@@ -85,10 +85,6 @@ class Sums:
             return None
         return self.largest
 
-    def sizes(self, count: int) -> Array:
-        """How many values each group holds, after `count` replicates."""
-        return group_sizes(count) - (0 if self.missing is None else self.missing)
-
 
 def _stands_out(largest: float, total: float, squares: float, count: int) -> bool:
     """Whether the largest value holds over 2% of the variance. If not, no tail is heavy."""

@@ -14,6 +14,7 @@ from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Scenario
 from riskstudy.engine.streams import Streams
 from riskstudy.estimators.base import Rule
+from riskstudy.models.parameter import params_at
 
 _MOST_COUNTS = 256
 _SECONDS_ON_COUNTS = 2.0
@@ -65,7 +66,7 @@ class _Trial:
         noise, params = draws.noise.independent(stream) if stream else draws.noise, draws.params
         if rows is not None:
             data = data[rows]
-            params = {name: each[rows] if draws.per_row and np.ndim(each) else each for name, each in params.items()}
+            params = params_at(params, rows) if draws.per_row else params
         decided = apply(self.rule, data, noise, draws.scenario.target.size, params, draws.per_row)
         if rows is None:
             self.fastest = min(self.fastest, time.perf_counter() - start)

@@ -6,6 +6,12 @@ from typing import Any
 import numpy as np
 
 from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array, Params
+
+
+def params_at(params: Params, rows: int | slice | Array) -> dict[str, Any]:
+    """Those of some `rows`, out of parameters drawn for each data set. One that the prior fixes stays as it is."""
+    return {name: value[rows] if np.ndim(value) else value for name, value in params.items()}
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,8 @@ def _levels(spec: Any) -> list[Level]:
         levels = [Level(_shown(value), value) for value in (values if isinstance(values, tuple) else [values])]
     if not levels:
         raise InputError("it has no levels. List some, as in [3, 5, 10].")
-    if len({type(level.shown) for level in levels} - {int, float}) and len({type(x.shown) for x in levels}) > 1:
+    kinds = {type(level.shown) for level in levels}
+    if len(kinds) > 1 and not kinds <= {int, float}:
         levels = [level._replace(shown=str(level.shown)) for level in levels]
     seen = set()
     for level in levels:

@@ -14,6 +14,7 @@ from riskstudy.engine.draws import Draws, Slice, streams_for
 from riskstudy.engine.scoring import losses_of
 from riskstudy.engine.simulate import steady_arithmetic, windows
 from riskstudy.engine.sobol import sobol_count
+from riskstudy.models.parameter import params_at
 from riskstudy.study.design import shown
 from riskstudy.study.factors import Level
 from riskstudy.study.plan import Entry, Plan
@@ -52,7 +53,7 @@ class Replay:
             one = Slice(self._draws, slice(self._row, self._row + 1), self._draws.noise)
             self.data = one.observations[0]
             self.target = one.target[0] if one.target_per_row else one.target
-        self.truth = {name: value[0] if one.per_row and np.ndim(value) else value for name, value in one.params.items()}
+        self.truth = params_at(one.params, 0) if one.per_row else dict(one.params)
         self._one = one
 
     def run(self, through: Callable[..., Any] | None = None) -> Attempt:
