@@ -1,0 +1,13 @@
+import numpy as np
+
+from benchmarks.studies.common import squared_errors
+
+
+def risks(replications, p=17):
+    rng, rows = np.random.default_rng(0), []
+    for tau in np.linspace(0.4, 1.8, 5):
+        theta = tau * rng.standard_normal((replications, p))
+        y = theta + rng.standard_normal((replications, p))
+        factor = 1 - (p - 2) / (y**2).sum(axis=1, keepdims=True)
+        rows += squared_errors([y, factor * y, np.maximum(factor, 0) * y, y / 2], theta)
+    return rows
