@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from riskstudy.analysis.differences import Curve, difference
 from riskstudy.core.types import Array
 from riskstudy.engine.bands import ALPHA
 from riskstudy.engine.risk import Risk
+from riskstudy.numerics import special
 
 _AT_ONCE = 4096
 """The most pairs that are compared at a time, which bounds memory."""
@@ -100,7 +100,7 @@ def maxima(cells: Cells, curve: Array) -> Maxima:
     """
     sizes = np.bincount(curve)
     kinds, which = np.unique(sizes, return_inverse=True)
-    quantiles = special.stdtrit(cells.groups - 1, 1 - ALPHA / (2 * np.append(kinds, 1)))
+    quantiles = special.student_reach(cells.groups - 1, ALPHA / (2 * np.append(kinds, 1)))
     widening = np.where(cells.length > 0, (quantiles[:-1] / quantiles[-1])[which][curve], 1)
     lower = np.where(widening > 1, cells.estimate - widening * (cells.estimate - cells.lower), cells.lower)
     lower = np.maximum(lower, np.where(cells.lower >= 0, 0, -np.inf))

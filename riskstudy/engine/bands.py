@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.engine.job import Job
@@ -12,6 +11,7 @@ from riskstudy.engine.risk import Checkpoint, Risk, Status
 from riskstudy.engine.sobol import SCRAMBLES
 from riskstudy.engine.tails import unseen
 from riskstudy.engine.tally import GROUPS, Sums, Tally, group_sizes
+from riskstudy.numerics import special
 
 ALPHA = 0.05
 """One minus the confidence of every band and verdict."""
@@ -54,7 +54,7 @@ def _means(all_sums: list[Sums], total: int, sobol: bool) -> list[_Mean]:
     # Where the loss hardly varies, the sum of squares has lost its digits and the groups have not.
     by_groups = sobol | (variance * count < 1e-9 * mean**2)
     error = np.sqrt(np.where(count > 1, np.where(by_groups, between_groups, variance), np.nan))
-    t = special.stdtrit(np.where(by_groups, width, count) - 1, 1 - ALPHA / 2)
+    t = special.student_reach(np.where(by_groups, width, count) - 1, ALPHA / 2)
     standardised = influence / np.sqrt(spread)[:, None]
     skew = np.nan_to_num((standardised * standardised * standardised).sum(axis=1))
     lower = mean - error * np.maximum(t, _hall(t, skew))
@@ -97,7 +97,7 @@ def _risk(job: Job, cell: int, loss: int, tally: Tally, mean: _Mean) -> Risk:
     if known and (independent or not risk.mcse):
         # The true variance allows for outcomes too rare to have been drawn.
         risk.mcse = float(np.sqrt(known.variance / total))
-        reach = special.ndtri(1 - ALPHA / 2) * risk.mcse
+        reach = special.normal_reach(ALPHA / 2) * risk.mcse
         if not risk.penalty:
             risk.lower, risk.upper = min(risk.lower, mean.mean - reach), max(risk.upper, mean.mean + reach)
     if not known and (largest := sums.tail(mean.n)) is not None:
@@ -147,4 +147,4 @@ def _floor(sums: Sums, mean: _Mean, lower: float) -> float:
     if sums.squares > 1e12 * squares:
         return lower
     error = np.sqrt(max(squares / mean.n - capped**2, 0) / (mean.n - 1))
-    return max(lower, float(capped - special.ndtri(1 - ALPHA / 2) * error))
+    return max(lower, float(capped - special.normal_reach(ALPHA / 2) * error))

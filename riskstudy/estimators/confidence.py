@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import special
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Probability
@@ -14,6 +13,7 @@ from riskstudy.estimators.sample import any_sizes, observations, require_sample
 from riskstudy.models.binomial import Binomial
 from riskstudy.models.normal import Normal
 from riskstudy.models.poisson import Poisson
+from riskstudy.numerics import special
 
 INTERVAL = frozenset({"estimate", "lower", "upper"})
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 from pydantic import PositiveFloat
-from scipy import special
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Probability
 from riskstudy.estimators.base import Decision, Problem, Rule
 from riskstudy.estimators.significance import NullTest
 from riskstudy.losses.zero_one import at_most
+from riskstudy.numerics import special
 from riskstudy.posteriors.bayes_factor_bounds import PriorClass, log_bound
 from riskstudy.posteriors.bayes_factors import LogFactor, log_factor
 from riskstudy.priors.base import Prior

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import special
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Probability
@@ -15,6 +14,7 @@ from riskstudy.estimators.likelihood import require_mle, with_standard_error
 from riskstudy.losses.zero_one import Hypothesis, at_most
 from riskstudy.models.binomial import Binomial
 from riskstudy.models.poisson import Poisson
+from riskstudy.numerics import special
 from riskstudy.posteriors.null import Null, ends
 
 

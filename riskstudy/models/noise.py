@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from scipy import special
 
 from riskstudy.core.types import Array
+from riskstudy.numerics import special
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class Noise(ABC):
         return self.shared(variate, lambda: self._values(variate))
 
     def normal(self, width: int | None = None, name: str = "") -> Array:
-        return self.of(Variate(f"normal {name}", width, _normal, special.ndtri, in_order=True))
+        return self.of(Variate(f"normal {name}", width, _normal, normal_quantile, in_order=True))
 
     def uniform(self, width: int | None = None, name: str = "") -> Array:
         return self.of(Variate(f"uniform {name}", width, _uniform, np.asarray, in_order=True))
@@ -84,6 +84,10 @@ class Noise(ABC):
 
 def _normal(rng: np.random.Generator, size: tuple[int, ...]) -> Array:
     return rng.standard_normal(size)
+
+
+def normal_quantile(u: Array) -> Array:
+    return np.asarray(special.ndtri(u))
 
 
 def _uniform(rng: np.random.Generator, size: tuple[int, ...]) -> Array:

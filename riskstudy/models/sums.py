@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Values
 from riskstudy.distributions.named import Named
+from riskstudy.numerics import special
 
 _SHORT = 64
 _CHUNK = 2**15

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions import families
@@ -18,6 +17,7 @@ from riskstudy.distributions.mixture import Blend, Mixture
 from riskstudy.distributions.tabulated import WORST_ERROR, Tabulated
 from riskstudy.distributions.views import Folded
 from riskstudy.models.normal import Normal
+from riskstudy.numerics import special
 from riskstudy.numerics.line import Integrand
 from riskstudy.numerics.rules import normal_lattice
 from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, UNRESOLVED, Points, Posterior, reasons

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
-from scipy import special
 
 from riskstudy.core.types import Array
+from riskstudy.numerics import special
 from riskstudy.numerics.peaks import no_nan
 from riskstudy.numerics.summit import PointFunction
 

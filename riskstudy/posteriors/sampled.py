@@ -5,11 +5,11 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
-from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Nodes
 from riskstudy.distributions.cloud import Cloud
+from riskstudy.numerics import special
 from riskstudy.numerics.peaks import no_nan
 from riskstudy.numerics.summit import PointFunction, summit
 from riskstudy.numerics.survey import probes_on_line, survey

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from riskstudy.analysis.performance import Summed, performance
 from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.types import Array
 from riskstudy.engine.measures import ingredients, may_be_heavy, raw_material
 from riskstudy.engine.tally import TAIL, Channel, Sums
+from riskstudy.numerics import special
 from riskstudy.study import datafile
 from riskstudy.study.columns import COLUMNS
 from riskstudy.study.table import Table, type_of

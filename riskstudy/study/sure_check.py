@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from riskstudy.analysis.sure import Stein
 from riskstudy.core.errors import InputError
@@ -15,6 +14,7 @@ from riskstudy.engine.simulate import steady_arithmetic
 from riskstudy.engine.streams import Streams, piece_rows
 from riskstudy.engine.tails import unseen
 from riskstudy.models.normal_means import NormalMeans
+from riskstudy.numerics import special
 from riskstudy.study.plan import Entry, Plan
 from riskstudy.study.table import Table
 from riskstudy.study.tables import Run, levels

@@ -7,11 +7,12 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
-from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.counts import Count
 from riskstudy.engine.exact.quadrature import Accuracy, Bounded, Integrand, by_owner, integrate
+from riskstudy.models.noise import normal_quantile
+from riskstudy.numerics import special
 
 Points: TypeAlias = dict[Hashable, Array]
 """Columns of equal length: "cell", and a value for each axis that has been fixed."""
@@ -104,7 +105,7 @@ class Quantiles(Continuous):
 
     def __init__(self, key: Hashable, quantile: Callable[[Array], Array]) -> None:
         self.key, self._quantile = key, quantile
-        self.can_go_farther = quantile is special.ndtri
+        self.can_go_farther = quantile is normal_quantile
         self.fine = False
         """Whether to start from close nodes, which see narrower features."""
 

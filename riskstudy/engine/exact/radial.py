@@ -9,11 +9,11 @@ from functools import cache, lru_cache
 
 import numpy as np
 from numpy.polynomial import Polynomial
-from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.engine.exact.axes import Continuous, Inner, Points, rows_of
 from riskstudy.engine.exact.quadrature import Bounded, Integrand
+from riskstudy.numerics import special
 
 _ASYMPTOTIC_FROM = 30.0
 _TERMS = 14

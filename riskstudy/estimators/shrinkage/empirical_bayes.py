@@ -3,7 +3,6 @@
 from typing import ClassVar
 
 import numpy as np
-from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.estimators.aimed import for_any_target
@@ -20,6 +19,7 @@ from riskstudy.estimators.shrinkage.common import (
 )
 from riskstudy.estimators.shrinkage.prior_variance import Method, VarianceFit
 from riskstudy.estimators.spherical import stein_rule
+from riskstudy.numerics import special
 
 
 class EmpiricalBayes(_FitsPrior):

@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 from pydantic import NonNegativeFloat
-from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.estimators.shrinkage.common import in_pieces, known_sds
 from riskstudy.losses.base import Loss
+from riskstudy.numerics import special
 
 
 class SoftThreshold(Estimator):

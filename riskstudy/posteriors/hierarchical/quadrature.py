@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.atoms import Atoms
@@ -18,6 +17,7 @@ from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.families import LOG_ROOT_2PI
 from riskstudy.distributions.mixture import Blend
 from riskstudy.distributions.tabulated import Tabulated, tabulate
+from riskstudy.numerics import special
 from riskstudy.numerics.bump_grid import packed
 from riskstudy.numerics.peaks import RowFunction
 from riskstudy.priors.belief import Belief

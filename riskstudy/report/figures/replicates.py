@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from scipy import special
 
+from riskstudy.numerics import special
 from riskstudy.report import words
 from riskstudy.report.figures import scales
 from riskstudy.report.figures.theme import INK
