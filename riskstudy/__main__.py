@@ -1,5 +1,21 @@
-"""`python -m riskstudy` is the `riskstudy` command."""
+"""The `riskstudy` command, and `python -m riskstudy`: settings that belong to a whole process, and then the app."""
 
-from riskstudy.cli import app
+import gc
+import os
 
-app(prog_name="riskstudy")
+
+def main() -> None:
+    # Studies use one thread a process, and OpenBLAS would start the others as NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make 100,000 lasting objects, which the collector would look through again and again, and at exit.
+    gc.set_threshold(30_000)
+    from riskstudy.cli import app
+
+    try:
+        app(prog_name="riskstudy")
+    finally:
+        gc.freeze()
+
+
+if __name__ == "__main__":
+    main()

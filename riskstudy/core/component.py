@@ -1,7 +1,7 @@
 """The base of every model, prior, loss and estimator."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from riskstudy.core.errors import InputError, unknown
 from riskstudy.core.functions import UserFunction, names_function
-from riskstudy.core.registry import members
+from riskstudy.core.registry import defined_in, members, members_near
 from riskstudy.core.validated import Validated
 
 
@@ -24,8 +24,8 @@ class Component(Validated):
     kind: ClassVar[str]
     aliases: ClassVar[tuple[str, ...]] = ()
     wraps_function: ClassVar[bool] = False
-    """True for the one class of a kind that stands for a user's function. It has the fields `function` and
-    `options`, and `options` collects every key that is not one of its fields."""
+    """True for the one class of a kind that stands for a user's function, in the package's `custom` module. It has
+    the fields `function` and `options`, and `options` collects every key that is not one of its fields."""
 
     @classmethod
     def config_name(cls) -> str:
@@ -35,17 +35,16 @@ class Component(Validated):
     @cache
     def catalogue(cls) -> dict[str, type[Self]]:
         """The built-in components of this kind, by config name and alias."""
-        return {
-            name: member
-            for member in cls._members()
-            if not member.wraps_function
-            for name in (member.config_name(), *member.aliases)
-        }
+        return cls._by_name(members(cls._package()).values())
 
     @classmethod
-    def _members(cls) -> list[type[Self]]:
-        package = cls.__module__.rpartition(".")[0]
-        return [member for member in members(package).values() if issubclass(member, cls)]
+    def _package(cls) -> str:
+        return cls.__module__.rpartition(".")[0]
+
+    @classmethod
+    def _by_name(cls, classes: Iterable[Any]) -> dict[str, type[Self]]:
+        built_in = [each for each in classes if issubclass(each, cls) and each is not cls and not each.wraps_function]
+        return {name: each for each in built_in for name in (each.config_name(), *each.aliases)}
 
     @classmethod
     def parse(cls, spec: Any) -> Self:
@@ -78,8 +77,20 @@ class Component(Validated):
     def named_by(cls, use: Any) -> type[Self] | None:
         """The class that a name or a function stands for."""
         if names_function(use):
-            return next((member for member in cls._members() if member.wraps_function), None)
-        return cls.catalogue().get(use.casefold()) if isinstance(use, str) else None
+            return cls._function_wrapper()
+        return cls._built_in(use.casefold()) if isinstance(use, str) else None
+
+    @classmethod
+    @cache
+    def _function_wrapper(cls) -> type[Self] | None:
+        classes = defined_in([f"{cls._package()}.custom"]).values()
+        return next((each for each in classes if issubclass(each, cls) and each.wraps_function), None)
+
+    @classmethod
+    @cache
+    def _built_in(cls, name: str) -> type[Self] | None:
+        """Only an alias or a wrong name needs the whole catalogue imported."""
+        return cls._by_name(members_near(cls._package(), name).values()).get(name) or cls.catalogue().get(name)
 
     @model_validator(mode="wrap")
     @classmethod

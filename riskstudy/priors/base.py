@@ -33,10 +33,6 @@ class Prior(Component):
             spec = {"use": "scipy", "name": spec.dist.name, **dict(zip(names, spec.args, strict=False)), **spec.kwds}
         return super().parse(spec)
 
-    @classmethod
-    def _members(cls) -> list[type[Self]]:
-        return [member for member in super()._members() if member is not Prior]
-
     def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
         """This prior for one coordinate of the parameter `name`. A prior with no range of its own takes low to high."""
         raise InputError(f"the {self.config_name()} prior is not for one number, so it cannot be used here.")

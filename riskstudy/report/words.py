@@ -166,5 +166,5 @@ def measure_name(measure: str, capital: bool = True) -> str:
 
 def loss_name(loss: str) -> str:
     """ "squared loss", from a loss's label."""
-    loss = loss.replace("_", " ") if loss in Loss.catalogue() else loss
+    loss = loss.replace("_", " ") if re.fullmatch("[a-z_]+", loss) and Loss.named_by(loss) else loss
     return loss if re.search("loss|score|error", loss.casefold()) else f"{loss} loss"

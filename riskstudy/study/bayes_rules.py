@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from riskstudy.core.errors import InputError
-from riskstudy.engine.exact import require_exact
 from riskstudy.engine.job import Contender, Scenario
 from riskstudy.engine.prepare import prepare
 from riskstudy.estimators.bayesian import Bayes, PosteriorMean, PosteriorMedian, PosteriorMode
@@ -23,6 +22,8 @@ def bayes_rule(
     try:
         contender = prepare(Bayes(prior=prior, loss=loss), scenario, [{}])
         if scenario.method == "exact":
+            from riskstudy.engine.exact import require_exact
+
             require_exact(scenario, contender, [{}])
     except InputError:
         return None

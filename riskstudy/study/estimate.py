@@ -24,7 +24,6 @@ from riskstudy.study.plan import Plan
 from riskstudy.study.progress import Progress
 from riskstudy.study.runner import Work, run_all
 from riskstudy.study.workers.actions import integrated
-from riskstudy.study.workers.cluster import Cluster
 from riskstudy.study.workers.pool import Pool, Task
 
 _FIRST_LOOK = 2**10
@@ -48,11 +47,12 @@ def estimate(
 ) -> dict[Key, Outcome]:
     config, jobs = plan.config, jobs_for(plan.entries + plan.unlisted)
     with ExitStack() as stack:
-        pool = stack.enter_context(
-            Pool(plan.name, workers, plan.isolated, jobs)
-            if scheduler is None
-            else Cluster(scheduler, plan.sources, plan.depends.all, progress.say)
-        )
+        if scheduler is None:
+            pool = stack.enter_context(Pool(plan.name, workers, plan.isolated, jobs))
+        else:
+            from riskstudy.study.workers.cluster import Cluster
+
+            pool = stack.enter_context(Cluster(scheduler, plan.sources, plan.depends.all, progress.say))
         cache = None
         if cache_file:
             cache = stack.enter_context(Cache(cache_file, plan.depends.files(config.depends), pool))

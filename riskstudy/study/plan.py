@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Params
 from riskstudy.core.workspace import forget_files, loaded_sources
-from riskstudy.engine.exact import require_exact
 from riskstudy.engine.generator_trial import try_generator
 from riskstudy.engine.job import Contender, Scenario
 from riskstudy.engine.prepare import prepare
@@ -22,7 +21,6 @@ from riskstudy.models.target import Target
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import bind
 from riskstudy.study.assumed import require_same_data, require_same_target
-from riskstudy.study.bayes_rules import bayes_rule
 from riskstudy.study.config import LEAST_TIMEOUT, Config
 from riskstudy.study.depends import Depends
 from riskstudy.study.design import Design, Point, Rival, shown, values_at
@@ -110,6 +108,8 @@ class Plan:
         )
 
     def _bayes_rules(self) -> dict[tuple[Site, int], Entry]:
+        from riskstudy.study.bayes_rules import bayes_rule
+
         listed: dict[Site, dict[Contender, Entry]] = {}
         for entry in self.entries:
             if entry.site.prior is not None:
@@ -251,6 +251,8 @@ class Plan:
                 contender = self._prepared(arguments, has_function, timeout)
                 contender.depends = depends
                 if scenario.method == "exact":
+                    from riskstudy.engine.exact import require_exact
+
                     require_exact(scenario, contender, self._truths[scenario])
                 return contender
 

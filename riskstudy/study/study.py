@@ -1,19 +1,15 @@
 """A study: checked when it is made, and run when asked."""
 
-import platform
 import time
 from collections.abc import Mapping
 from contextlib import nullcontext
-from functools import cache
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from riskstudy import __version__
 from riskstudy.core.component import describe
 from riskstudy.core.errors import InputError, located
-from riskstudy.study.challenge import challenge_table
+from riskstudy.study.cache.fingerprint import versions
 from riskstudy.study.columns import COLUMNS
 from riskstudy.study.comparisons import comparison_tables
 from riskstudy.study.conclusions import conclusion_tables
@@ -26,12 +22,13 @@ from riskstudy.study.measures import measure_table
 from riskstudy.study.plan import Plan
 from riskstudy.study.prior_weights import weights_table
 from riskstudy.study.progress import Progress
-from riskstudy.study.replay import Replay
 from riskstudy.study.results import Results
 from riskstudy.study.storage import Reporter, store
-from riskstudy.study.sure_check import require_sure, sure_table
 from riskstudy.study.table import Table
 from riskstudy.study.tables import Run, failure_table, risk_table
+
+if TYPE_CHECKING:
+    from riskstudy.study.replay import Replay
 
 MOST_WORKERS = 1024
 
@@ -87,6 +84,8 @@ class Study:
         with located(self.source.name) if self.source else nullcontext():
             plan = Plan(self.config, self._folder)
             if self.config.sure:
+                from riskstudy.study.sure_check import require_sure
+
                 require_sure(plan)
         return plan
 
@@ -102,12 +101,15 @@ class Study:
             "prior_weights": weights_table(run),
             "failures": failure_table(run),
             **({"estimates": estimates_table(run)} if self.config.keep else {}),
-            **({"sure": sure_table(run)} if self.config.sure else {}),
         }
+        if self.config.sure:
+            from riskstudy.study.sure_check import sure_table
+
+            tables["sure"] = sure_table(run)
         tables |= conclusion_tables(run, tables["dominance"])
         manifest = {
             "config": describe(dict(self.config) | {"report": run.layout.report}),
-            "versions": _versions(),
+            "versions": versions(),
             "timings": {"run_seconds": round(time.perf_counter() - start, 3)},
             "work": {"computed": bar.done, "reused": bar.skipped},
         }
@@ -115,6 +117,8 @@ class Study:
 
     def challenge(self, workers: int | None = None, progress: bool = True) -> Table:
         """Run the study, and search off its grid for true values at which a `dominates` verdict fails."""
+        from riskstudy.study.challenge import challenge_table
+
         with Progress(self.config.title or "Simulating", progress) as bar:
             run = Run(self.plan, layout_of(self.plan), estimate(self.plan, bar, workers, None, None))
         return challenge_table(run)
@@ -125,8 +129,10 @@ class Study:
         replicate: int = 0,
         at: Mapping[str, Any] | None = None,
         prior: str | None = None,
-    ) -> Replay:
+    ) -> "Replay":
         """One data set, as a run draws it in the cell whose factors have the levels `at`. See `Replay.run`."""
+        from riskstudy.study.replay import Replay
+
         return Replay(self.plan, estimator, replicate, at or {}, prior)
 
 
@@ -139,9 +145,3 @@ def load(path: str | PathLike[str], **changes: Any) -> Study:
         if given in changes:
             keys.pop(displaced, None)
     return Study(path, **keys | changes)
-
-
-@cache
-def _versions() -> dict[str, str]:
-    packages = {name: version(name) for name in ("numpy", "scipy")}
-    return {"riskstudy": __version__, "python": platform.python_version(), **packages}

@@ -35,19 +35,25 @@ _BOOKKEEPING = re.compile(
 _SEES_EVERYTHING = ("globals", "eval", "exec")
 
 
+def versions() -> dict[str, str]:
+    return {
+        "riskstudy": __version__,
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "scipy": scipy.__version__,
+    }
+
+
 @cache
 def build() -> dict[str, str]:
     """What every number depends on. riskstudy counts by its text, since a checkout changes between versions."""
     package, digest = Path(__file__).parents[2], hashlib.sha256()
-    for path in sorted(package.rglob("*.py")):
-        if path.relative_to(package).parts[0] not in ("cli", "report", "experiments"):
-            digest.update(path.read_bytes())
-    return {
-        "riskstudy": f"{__version__}+{digest.hexdigest()[:12]}",
-        "python": ".".join(platform.python_version_tuple()[:2]),
-        "numpy": np.__version__,
-        "scipy": scipy.__version__,
-    }
+    for layer in sorted(package.glob("*/")):
+        if layer.name not in ("cli", "report", "experiments"):
+            for path in sorted(layer.rglob("*.py"), key=str):
+                digest.update(path.read_bytes())
+    minor = platform.python_version().rpartition(".")[0]
+    return versions() | {"riskstudy": f"{__version__}+{digest.hexdigest()[:12]}", "python": minor}
 
 
 class Fingerprints:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from riskstudy.engine.exact import exact_cells
 from riskstudy.engine.job import Job
 from riskstudy.engine.ledger import count_in
 from riskstudy.engine.scores import Scores
@@ -41,6 +40,8 @@ def simulated(job: Job, positions: Sequence[int], stretch: Stretch) -> list[Any]
 
 
 def integrated(job: Job, positions: Sequence[int], stretch: None) -> list[Any]:
+    from riskstudy.engine.exact import exact_cells
+
     return exact_cells(_only(job, positions))
 
 
