@@ -1,53 +1,63 @@
-"""Each command as a fresh process, start-up included, against a script for the same job where there is one."""
+"""Each command as a fresh process, and in Python where it has a form there, against a script in commands/."""
 
-import subprocess
-import sys
+import io
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import matplotlib as mpl
 import numpy as np
+import pandas as pd
 
-from benchmarks.harness import Case
+import riskstudy as rs
+from benchmarks.commands import fit, report, summarise
+from benchmarks.harness import Case, python
+from riskstudy.report.write import write_report
+from riskstudy.study.summarise import summarise as our_summarise
 
 STEIN = """
 replications = {replications}
 grid = {{ norm = {{ from = 0, to = 12, points = 25 }} }}
 model = {{ use = "normal_means", p = 7 }}
 truth = {{ norm = "$norm" }}
+"""
+WHOLE = """
+seed = {seed}
+replications = {replications}
+grid = {{ p = {dimensions}, signal = {{ from = 0, to = 4, points = {points} }} }}
+model = {{ use = "normal_means", p = "$p" }}
+truth = {{ norm = "$signal * sqrt($p)" }}
+bayes_risk = {{ Normal = {{ use = "normal", mean = 0, sd = 1 }} }}
+"""
+RULES = """
 [estimators]
 MLE = "mle"
 JS = "james_stein"
-Positive = {{ use = "james_stein", positive_part = true }}
-Bayes = {{ use = "posterior_mean", prior = {{ use = "normal", mean = 0, sd = 1 }} }}
+Positive = { use = "james_stein", positive_part = true }
+Bayes = { use = "posterior_mean", prior = { use = "normal", mean = 0, sd = 1 } }
 """
-SUMMARISE = """
-import sys, pandas as pd
-table = pd.read_csv(sys.argv[1])
-table = table.assign(squared=table.estimate**2, covered=table.estimate.abs() < 1.96 * table.se, variance=table.se**2)
-print(table.groupby("method").agg(["mean", "std", "sem"]))
-"""
-FIT = """
-import sys, pandas as pd, matplotlib.pyplot as plt
-table = pd.read_csv(sys.argv[1])
-y = table.estimate - table.estimate.mean()
-table["shrunk"] = table.estimate - min(1, (len(y) - 3) / (y @ y)) * y
-table.to_csv(sys.argv[2] + "/fit.csv")
-plt.plot(table.estimate, table.shrunk, ".")
-plt.savefig(sys.argv[2] + "/fit.png")
-"""
-
-
-def python(*arguments):
-    """Run with a fresh folder in place of OUT, so that nothing is cached."""
-    with TemporaryDirectory() as out:
-        command = [sys.executable, *(str(argument).replace("OUT", out) for argument in arguments)]
-        subprocess.run(command, check=True, capture_output=True)
+DIMENSIONS = [4, 6, 9, 20]
+HERE = Path(__file__).parent
 
 
 def command(*arguments):
     return partial(python, "-m", "riskstudy", *arguments)
+
+
+def script(name, *arguments):
+    return partial(python, HERE / "commands" / f"{name}.py", *arguments)
+
+
+def sizes(small, usual):
+    """Each size with its target."""
+    return (small, 0), (usual, 2), (10 * usual, 2)
+
+
+def config(folder, replications=100_000, points=25, dimensions=DIMENSIONS, seed=0):
+    path = folder / f"study_{seed}.toml"
+    path.write_text(WHOLE.format(replications=replications, points=points, dimensions=dimensions, seed=seed) + RULES)
+    return path
 
 
 def replicates(path, rows):
@@ -57,21 +67,84 @@ def replicates(path, rows):
     return path
 
 
+def studies(folder):
+    fresh = partial(Case, command=True)
+    for words in (["--help"], ["list"], ["new", "OUT/mine"]):
+        yield fresh(
+            f"`{words[0]}`, against importing NumPy", "", command(*words), partial(python, "-c", "import numpy"), 0
+        )
+    for points, target in sizes(3, 25):
+        ours, theirs = command("check", config(folder, points=points)), script("stein", "check", points, *DIMENSIONS)
+        yield fresh("`check`", f"{16 * points:,} cells", ours, theirs, target)
+    for count, target in sizes(10_000, 200_000):
+        (path := folder / "stein.toml").write_text(STEIN.format(replications=count) + RULES)
+        ours = command("run", path, "--no-report", "--workers", 1, "--out", "OUT")
+        yield fresh("`run --no-report`", f"{count:,}", ours, partial(python, HERE / "stein_numpy.py", 7, count), target)
+    for count, target in sizes(10_000, 100_000):
+        size, path = f"{count:,}", config(folder, count)
+        ours = command("run", path, "--workers", 1, "--out", "OUT")
+        yield fresh("`run` with its report", size, ours, script("run", "OUT", 1, count, *DIMENSIONS), target)
+        ours = command("challenge", path, "--workers", 1)
+        yield fresh("`challenge`", size, ours, script("stein", "challenge", count, *DIMENSIONS), target)
+        ours = command("replay", path, "p=4", "signal=0", "--estimator", "JS", "--replicate", count - 1)
+        yield fresh("`replay` of the last data set", size, ours, script("stein", "replay", count - 1), target)
+    for count, target in sizes(1, 2):
+        paths = [config(folder, dimensions=[8], seed=seed) for seed in range(count)]
+        ours, theirs = (
+            command("gallery", *paths, "--workers", 1, "--out", "OUT"),
+            script("run", "OUT", count, 100_000, 8),
+        )
+        yield fresh("`gallery`", f"{count} of 100 cells", ours, theirs, target)
+
+
+def stored(folder):
+    def our_tables():
+        results = rs.read_results(out)
+        return [getattr(results, name) for name in results.tables]
+
+    def their_tables():
+        return {path.stem: pd.read_csv(path) for path in out.glob("*.csv")}
+
+    def png(draw, *arguments):
+        with mpl.rc_context(report.STYLE):
+            draw(*arguments).savefig(io.BytesIO(), format="png")
+
+    for points, target in sizes(5, 25):
+        size, out = f"{16 * points:,} cells", folder / f"results_{points}"
+        results = rs.load(config(folder, 10_000, points)).run(workers=1, out=out, progress=False)
+        tables = their_tables()
+        yield Case("`read_results`, as DataFrames", size, our_tables, their_tables, target)
+        ours, theirs = partial(png, rs.plot.risk_curves, results), partial(png, report.curves, tables["risk"], "Risk")
+        yield Case("`plot.risk_curves`, as a PNG", size, ours, theirs, target)
+        yield Case(
+            "`report`", size, partial(write_report, results, folder), partial(report.report, tables, folder), target
+        )
+        yield Case("`report`", size, command("report", out), script("report", out, "OUT"), target, command=True)
+
+
+def data_files(folder):
+    path = folder / "table.csv"
+    for rows, target in sizes(400, 40_000):
+        case = partial(Case, "`summarise`", f"{rows:,} rows", target=target)
+        yield case(partial(our_summarise, replicates(path, rows), "0"), partial(summarise.summarise, path))
+        yield case(
+            command("summarise", path, "--true", 0, "--out", "OUT"), script("summarise", path, "OUT"), command=True
+        )
+    for rows, target in sizes(50, 2_000):
+        rng = np.random.default_rng(1)
+        sd = rng.uniform(0.5, 2, rows)
+        y = 3 + 1.2 * rng.standard_t(8, rows) + sd * rng.standard_normal(rows)
+        pd.DataFrame({"name": [f"unit {row}" for row in range(rows)], "estimate": y, "se": sd}).to_csv(
+            path, index=False
+        )
+        for name, sds, column in (("`fit`, one sd", 1.0, []), ("`fit`, an sd each", sd, ["se"])):
+            case = partial(Case, name, f"{rows:,} rows", target=target)
+            yield case(lambda y=y, sds=sds: rs.fit(y, sds).table, partial(fit.fit, y, sds))
+            ours = command("fit", path, "--value", "estimate", "--sd", *column or [1], "--out", "OUT/fit.csv")
+            yield case(ours, script("fit", path, "OUT", *column), command=True)
+
+
 def cases() -> Iterator[Case]:
-    numpy = partial(python, "-c", "import numpy")
-    yield Case("`--help`, against importing NumPy", "", command("--help"), numpy, 0)
     with TemporaryDirectory() as name:
-        config, table = Path(name) / "stein.toml", Path(name) / "table.csv"
-        for count, target in ((10_000, 0), (200_000, 2), (2_000_000, 2)):
-            config.write_text(STEIN.format(replications=count))
-            ours = command("run", config, "--no-report", "--workers", 1, "--out", "OUT")
-            script = partial(python, Path(__file__).with_name("stein_numpy.py"), 7, count)
-            yield Case("`run --no-report`", f"{count:,}", ours, script, target)
-        for word, *arguments in (["list"], ["check", config], ["replay", config, "norm=0", "--estimator", "JS"]):
-            yield Case(f"`{word}`, against importing NumPy", "", command(word, *arguments), numpy, 0)
-        for rows, target in ((400, 0), (40_000, 2), (400_000, 2)):
-            ours = command("summarise", replicates(table, rows), "--true", 0, "--out", "OUT")
-            yield Case("`summarise`", f"{rows:,} rows", ours, partial(python, "-c", SUMMARISE, table), target)
-        for rows, target in ((20, 0), (2_000, 2), (20_000, 2)):
-            ours = command("fit", replicates(table, rows), "--value", "estimate", "--out", "OUT/fit.csv")
-            yield Case("`fit`", f"{rows:,} rows", ours, partial(python, "-c", FIT, table, "OUT"), target)
+        for group in (studies, stored, data_files):
+            yield from group(Path(name))
