@@ -3,6 +3,7 @@
 python -m benchmarks.harness [AREA[:TEXT] ...]    runs the files bench_AREA.py, or all; TEXT picks rows
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from tempfile import TemporaryDirectory
 
 from threadpoolctl import threadpool_limits
 
+ROOT = Path(__file__).parents[1]
 HEADER = "| case | size | Python: ms | ratio | command: ms | ratio | target |\n|---|---|--:|--:|--:|--:|--:|"
 
 
@@ -39,7 +41,7 @@ def python(*arguments: object) -> None:
     with TemporaryDirectory() as out:
         command = [sys.executable, *(str(argument).replace("OUT", out) for argument in arguments)]
         one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-        subprocess.run(command, check=True, capture_output=True, env=one_thread, cwd=Path(__file__).parents[1])
+        subprocess.run(command, check=True, capture_output=True, env=one_thread, cwd=ROOT)
 
 
 def seconds(call: Callable[[], object]) -> float:
@@ -81,6 +83,8 @@ def line(case: Case, row: dict[bool, str]) -> str:
 
 def main(words: list[str]) -> None:
     areas = words or [path.stem.removeprefix("bench_") for path in sorted(Path(__file__).parent.glob("bench_*.py"))]
+    compileall.compile_dir(ROOT / "riskstudy", quiet=1)  # As pip does on installing.
+    compileall.compile_dir(ROOT / "benchmarks", quiet=1)
     print(HEADER)
     for word in areas:
         area, _, text = word.partition(":")

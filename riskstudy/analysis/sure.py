@@ -12,9 +12,9 @@ import numpy as np
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
 from riskstudy.engine.apply import apply
+from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.job import Contender, Scenario
 from riskstudy.engine.prepare import prepare
-from riskstudy.engine.simulate import steady_arithmetic
 from riskstudy.engine.streams import Streams, piece_rows
 from riskstudy.estimators.base import Estimator
 from riskstudy.losses.distance import Squared

@@ -10,7 +10,8 @@ import numpy as np
 
 from riskstudy.core.randomness import seeded
 from riskstudy.core.types import Array, Params
-from riskstudy.engine.decided import Decided, Note, ShapeError, checked_batch, checked_rows, message_of
+from riskstudy.engine.decided import Decided, Note, ShapeError, message_of
+from riskstudy.engine.returned import checked_batch, checked_rows
 from riskstudy.engine.watch import Lost, watched
 from riskstudy.estimators.base import Rule
 from riskstudy.models.batches import batch_of

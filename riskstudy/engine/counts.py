@@ -10,8 +10,10 @@ from riskstudy.engine.apply import apply
 from riskstudy.engine.decided import Decided
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.losses import losses_of
 from riskstudy.engine.scores import Repeats
 from riskstudy.engine.streams import Streams
+from riskstudy.engine.tally import Moments
 
 _WIDEST = 2**16
 """Counts that spread wider than this repeat too little to gain from."""
@@ -30,7 +32,7 @@ def decisions_on_drawn(contender: Contender, draws: Draws) -> tuple[Decided, Rep
     return (decided, repeats) if contender.rule.deterministic else None
 
 
-def decisions_on_all(contender: Contender, draws: Draws) -> tuple[Decided, Array] | None:
+def _decisions_on_all(contender: Contender, draws: Draws) -> tuple[Decided, Array] | None:
     """The decisions on every count that is not negligible, and the counts' probabilities."""
     if "outcomes" not in draws.memo:
         draws.memo["outcomes"] = draws.scenario.model.outcomes(draws.params)
@@ -40,12 +42,12 @@ def decisions_on_all(contender: Contender, draws: Draws) -> tuple[Decided, Array
     return decisions_on(contender, draws.scenario, int(values[0]), int(values[-1])), probabilities
 
 
-def can_vary(scenario: Scenario, truth: Params) -> bool:
+def _can_vary(scenario: Scenario, truth: Params) -> bool:
     """Whether every count is possible, as it is unless θ is at an end of its range."""
     return all(each.low < truth[name] < each.high for name, each in scenario.model.parameters.items())
 
 
-def decisions_on_ends(contender: Contender, scenario: Scenario) -> Decided:
+def _decisions_on_ends(contender: Contender, scenario: Scenario) -> Decided:
     """The decisions on the smallest count and on the largest, if there is one."""
     if "ends" not in contender.tables:
         ends = np.array([end for end in (0, scenario.model.largest_count) if end != np.inf], dtype=int)
@@ -72,3 +74,28 @@ def _decide(contender: Contender, scenario: Scenario, counts: Array) -> Decided:
     noise = Streams("").window(0, len(counts))
     data = scenario.model.complete(counts, noise, {}) if contender.rule.reads == "observations" else counts
     return apply(contender.rule, data, noise, scenario.target.size)
+
+
+def known_moments(contender: Contender, draws: Draws) -> dict[int, Moments]:
+    """The true moments of each loss on count data, including counts too rare to be drawn."""
+    scenario = draws.scenario
+    if contender.fallback or not contender.rule.deterministic:
+        return {}
+    known = {}
+    listable = contender.route == "table" and not draws.target_per_row
+    if listable and (listed := _decisions_on_all(contender, draws)):
+        decided, probabilities = listed
+        for position, losses in losses_of(scenario, decided, draws.target).items():
+            losses = np.where(probabilities > 0, losses, 0)
+            mean = float(probabilities @ losses)
+            if not np.isnan(mean):
+                # A loss may grow so fast that the counts beyond those listed still matter.
+                beyond = probabilities[-1] < 1e-20 and probabilities[-1] * abs(losses[-1]) > 1e-12 * abs(mean)
+                variance = float(probabilities @ (losses - mean) ** 2)
+                known[int(position)] = Moments(np.nan if beyond else mean, variance)
+    if draws.per_row or _can_vary(scenario, draws.params):
+        target = draws.target[0] if draws.target_per_row else draws.target
+        for position, losses in losses_of(scenario, _decisions_on_ends(contender, scenario), target).items():
+            if np.isposinf(losses).any():
+                known[int(position)] = Moments(np.inf, np.inf)
+    return known

@@ -13,9 +13,9 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.core.functions import UserFunction
 from riskstudy.core.types import Array, Params
+from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Scenario
-from riskstudy.engine.simulate import steady_arithmetic
 from riskstudy.engine.streams import Streams, piece_rows
 from riskstudy.models.base import Model
 from riskstudy.models.parameter import params_at

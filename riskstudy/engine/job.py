@@ -1,6 +1,7 @@
 """What the engine is asked for: the risks of several rules on the same data sets."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.streams import BLOCK, piece_rows
 from riskstudy.estimators.base import Pole, Rule
-from riskstudy.losses.base import Loss
+from riskstudy.losses.base import ErrorLoss, Loss
 from riskstudy.models.base import Model
 from riskstudy.models.sphere import Sphere
 from riskstudy.models.target import Target
@@ -52,6 +53,15 @@ class Scenario:
         """The losses that are multiples of the squared error in θ: each one's multiple, by its position."""
         weights = [loss.squared_error_weight(self.target.size or 1) for loss in self.losses]
         return {position: w for position, w in enumerate(weights) if w is not None and self.target.is_theta}
+
+    @cached_property
+    def error_losses(self) -> dict[int, Callable[[Array], Array]]:
+        """The losses that depend on the error alone, as functions of it, by position."""
+        return {position: loss.of_error for position, loss in enumerate(self.losses) if isinstance(loss, ErrorLoss)}
+
+    @cached_property
+    def bounded_losses(self) -> tuple[int, ...]:
+        return tuple(position for position, loss in enumerate(self.losses) if loss.penalty)
 
     @cached_property
     def prior_sphere(self) -> Sphere | None:

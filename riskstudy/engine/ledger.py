@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.scores import Scores
-from riskstudy.engine.simulate import Span, steady_arithmetic
+from riskstudy.engine.simulate import Span
 from riskstudy.engine.tally import Tally
 
 

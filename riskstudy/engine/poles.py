@@ -1,9 +1,7 @@
-"""Rules for normal means that blow up at a point or on a flat, as James-Stein does at its centre.
+"""Finding where a rule for normal means blows up, as James-Stein does at its centre, and how fast.
 
 If the loss grows like ρ^(−k) at distance ρ from a pole that d directions lead off, the risk is infinite for k ≥ d,
-and the variance of the loss for 2k ≥ d. A change of variables mends the second case. Each draw within one sd of
-the pole is moved along its ray to the distance ρ^γ, with γ = d/(d − k), and weighted by the ratio of densities
-times the Jacobian. The mean is unchanged, the weighted loss is bounded, and replicates stay independent.
+and the variance of the loss for 2k ≥ d. `stretch.py` mends the second case.
 """
 
 import numpy as np
@@ -14,7 +12,7 @@ from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Scenario, Singularity
 from riskstudy.engine.streams import Streams
 from riskstudy.estimators.base import Decision, Pole, Rule
-from riskstudy.models.sphere import Radial, squared_length
+from riskstudy.models.sphere import squared_length
 
 _DISTANCES = np.array([1e-2, 1e-4, 1e-6, 1e-9])
 """The first two measure the growth that draws can meet. The last two show whether it goes on, or is capped."""
@@ -71,49 +69,3 @@ def _powers(scenario: Scenario, target: Array, parts: Decision) -> tuple[Array, 
     powers = np.log(losses[:, 1::2] / losses[:, ::2]) / np.log(_DISTANCES[::2] / _DISTANCES[1::2])
     powers = np.where(np.isposinf(losses[:, 1::2]), np.inf, np.nan_to_num(powers)).round(1)
     return powers[:, 0], powers[:, 1]
-
-
-def _stretch(singularity: Singularity, power: float, distance: Array, along: Array) -> tuple[Array, Array]:
-    """The factor on each distance, and the weights. In sds, θ is `along` from the pole in the draw's direction."""
-    factor = distance ** (power - 1)
-    density_ratio = np.exp(distance * (factor - 1) * (along - distance * (factor + 1) / 2))
-    return factor, power * factor**singularity.pole.codimension * density_ratio
-
-
-def _worth_stretching(singularity: Singularity, power: float, draws: Draws) -> bool:
-    """From 7 sds away, fewer than one draw in 10^9 comes within one sd of the pole."""
-    if power == 1 or draws.per_row:
-        return power != 1
-    offset = singularity.pole.offset(draws.params["theta"] / singularity.sds)
-    return bool(offset @ offset < 7**2)
-
-
-def stretched_radial(singularity: Singularity, power: float, draws: Draws) -> tuple[Array, Array, Radial] | None:
-    """The rows near the origin, their weights, and those data sets after the move."""
-    if not _worth_stretching(singularity, power, draws):
-        return None
-    sd = singularity.sds[0]
-    rows = np.flatnonzero(draws.radial.length < sd)
-    if not rows.size:
-        return None
-    length, along, across = (part[rows] for part in draws.radial)
-    factor, weights = _stretch(singularity, power, length / sd, along / sd)
-    return rows, weights, Radial(factor * length, along, across)
-
-
-def stretched(singularity: Singularity, power: float, draws: Draws) -> tuple[Array, Array, Array, Array] | None:
-    """The rows near the pole, their weights, those data sets after the move, and their feet on the pole."""
-    if not _worth_stretching(singularity, power, draws):
-        return None
-    pole, sds, theta = singularity.pole, singularity.sds, draws.params["theta"]
-    offset = pole.offset(draws.statistic if (sds == 1).all() else draws.statistic / sds)
-    rows = np.flatnonzero(squared_length(offset) < 1)
-    if not rows.size:
-        return None
-    offset = offset.T.take(rows, axis=1).T  # Column-major, like the batch.
-    distance = np.sqrt(squared_length(offset))
-    along = (pole.offset((theta[rows] if draws.per_row else theta) / sds) * offset).sum(axis=1) / distance
-    factor, weights = _stretch(singularity, power, distance, along)
-    offset *= sds
-    feet = draws.statistic.T.take(rows, axis=1).T - offset
-    return rows, weights, feet + factor[:, None] * offset, feet

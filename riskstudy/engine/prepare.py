@@ -6,9 +6,9 @@ from typing import Any
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Params
+from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.job import Contender, Route, Scenario, radial_losses
 from riskstudy.engine.poles import find_pole_at_zero, find_singularity
-from riskstudy.engine.simulate import steady_arithmetic
 from riskstudy.engine.trial import try_out
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.models.base import Model

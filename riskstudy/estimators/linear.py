@@ -6,8 +6,8 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Problem, Rule
-from riskstudy.losses.base import Loss
-from riskstudy.losses.distance import Absolute, over_coordinates
+from riskstudy.losses.base import Loss, over_coordinates
+from riskstudy.losses.distance import Absolute
 from riskstudy.numerics import special
 
 

@@ -10,7 +10,7 @@ from riskstudy.core.types import Array, Probability
 from riskstudy.distributions.adaptive import expectation
 from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.mapped import Mapped
-from riskstudy.losses.base import Loss, check_shapes, error_of, over_coordinates
+from riskstudy.losses.base import ErrorLoss, Loss, check_shapes, over_coordinates
 
 
 def _not_zero(value: float) -> float:
@@ -26,14 +26,15 @@ NonZeroFloat = Annotated[float, AfterValidator(_not_zero)]
 def _exp_excess(x: Array) -> Array:
     """exp(x) − 1 − x, with its full precision near zero."""
     excess: Array = np.expm1(x)
-    excess -= np.minimum(x, 1e3)
-    if (small := excess < 1e-9).any():
-        near = x[small]
-        excess[small] = near * near / 2 * (1 + near / 3 * (1 + near / 4))
+    excess -= x
+    # Cancellation near zero and inf − inf are both rare, so they are mended afterwards.
+    if (rows := np.flatnonzero(~(excess >= 1e-9))).size:
+        near = x.flat[rows]
+        excess.flat[rows] = near * near / 2 * (1 + near / 3 * (1 + near / 4))
     return excess
 
 
-class Linex(Loss):
+class Linex(ErrorLoss):
     """Asymmetric loss exp(c·e) − c·e − 1 in the error e = a − θ, summed over coordinates (Varian, 1975).
 
     The Bayes action is −log E[exp(−cθ) | x] / c, where that expectation is finite.
@@ -46,10 +47,8 @@ class Linex(Loss):
     average: bool = False
     """Average over coordinates instead."""
 
-    def __call__(self, theta: Array, action: Array) -> Array:
-        scaled = error_of(theta, action)
-        scaled *= self.c
-        return over_coordinates(_exp_excess(scaled), self.average)
+    def of_error(self, error: Array) -> Array:
+        return over_coordinates(_exp_excess(self.c * error), self.average)
 
     @np.errstate(all="ignore")
     def _log_mgf(self, posterior: Distribution) -> Array:
@@ -71,7 +70,7 @@ class Linex(Loss):
         )
 
 
-class Quantile(Loss):
+class Quantile(ErrorLoss):
     """The check loss: q·(θ − a) for an underestimate and (1 − q)·(a − θ) for an overestimate.
 
     It is summed over coordinates, and the Bayes action is the posterior's q quantile.
@@ -84,11 +83,10 @@ class Quantile(Loss):
 
     def _terms(self, error: Array) -> Array:
         over = error * (1 - self.q)
-        error *= -self.q
-        return np.asarray(np.maximum(over, error, out=over))
+        return np.asarray(np.maximum(over, error * -self.q, out=over))
 
-    def __call__(self, theta: Array, action: Array) -> Array:
-        return over_coordinates(self._terms(error_of(theta, action)), self.average)
+    def of_error(self, error: Array) -> Array:
+        return over_coordinates(self._terms(error), self.average)
 
     def bayes_action(self, posterior: Distribution) -> Array:
         return posterior.quantile(self.q)
@@ -115,9 +113,12 @@ class Entropy(Loss):
     def __call__(self, theta: Array, action: Array) -> Array:
         check_shapes(theta, action)
         self._require_positive(np.less(theta, 0))
-        ratio = np.where(action == theta, 1, np.maximum(action, 0) / theta)
-        terms = _exp_excess(self.power * np.log(ratio))
-        return over_coordinates(np.where(action < 0, np.inf, terms), self.average)
+        ratio = action / theta
+        if not np.min(ratio, initial=1) > 0:
+            ratio = np.where(action == theta, 1, np.maximum(ratio, 0))
+        np.log(ratio, out=ratio)
+        ratio *= self.power
+        return over_coordinates(_exp_excess(ratio), self.average)
 
     def _require_positive(self, wrong: Any) -> None:
         if np.any(wrong):

@@ -96,6 +96,17 @@ class Loss(Component):
             )
 
 
+class ErrorLoss(Loss):
+    """A function of the error a − θ alone."""
+
+    @abstractmethod
+    def of_error(self, error: Array) -> Array:
+        """One loss for each data set, in a new array."""
+
+    def __call__(self, theta: Array, action: Array) -> Array:
+        return self.of_error(error_of(theta, action))
+
+
 def check_shapes(theta: Any, action: Any) -> None:
     """Refuse actions that do not match θ one to one, although NumPy would broadcast them."""
     shape = np.shape(action)

@@ -10,12 +10,11 @@ from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
 from riskstudy.distributions.adaptive import expectation
 from riskstudy.distributions.base import Distribution
-from riskstudy.losses.base import Loss, error_of
-from riskstudy.losses.base import over_coordinates as over_coordinates
+from riskstudy.losses.base import ErrorLoss, Loss, error_of, over_coordinates
 from riskstudy.models.target import Target
 
 
-class Squared(Loss):
+class Squared(ErrorLoss):
     """Squared error (a − θ)², summed over coordinates. The Bayes action is the posterior mean."""
 
     summary: ClassVar[Literal["mean"]] = "mean"
@@ -23,9 +22,8 @@ class Squared(Loss):
     average: bool = False
     """Average over coordinates instead."""
 
-    def __call__(self, theta: Array, action: Array) -> Array:
-        error = error_of(theta, action)
-        total: Array = np.square(error, out=error) if error.ndim == 1 else np.einsum("ij,ij->i", error, error)
+    def of_error(self, error: Array) -> Array:
+        total: Array = np.square(error) if error.ndim == 1 else np.einsum("ij,ij->i", error, error)
         return total / error.shape[1] if self.average and error.ndim > 1 else total
 
     def bayes_action(self, posterior: Distribution) -> Array:
@@ -38,7 +36,7 @@ class Squared(Loss):
         return 1 / size if self.average else 1.0
 
 
-class Absolute(Loss):
+class Absolute(ErrorLoss):
     """Absolute error |a − θ|, summed over coordinates. The Bayes action is the posterior median."""
 
     summary: ClassVar[Literal["median"]] = "median"
@@ -46,9 +44,8 @@ class Absolute(Loss):
     average: bool = False
     """Average over coordinates instead."""
 
-    def __call__(self, theta: Array, action: Array) -> Array:
-        error = error_of(theta, action)
-        return over_coordinates(np.abs(error, out=error), self.average)
+    def of_error(self, error: Array) -> Array:
+        return over_coordinates(np.abs(error), self.average)
 
     def bayes_action(self, posterior: Distribution) -> Array:
         return posterior.median()

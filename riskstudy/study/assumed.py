@@ -4,9 +4,9 @@ import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Params
+from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Scenario
-from riskstudy.engine.simulate import steady_arithmetic
 from riskstudy.engine.streams import Streams
 from riskstudy.models.base import Model
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Job
-from riskstudy.engine.simulate import Span, steady_arithmetic
+from riskstudy.engine.simulate import Span
 from riskstudy.engine.sobol import sobol_count
 from riskstudy.engine.streams import Streams
 from riskstudy.engine.tally import Log, Tally, merged

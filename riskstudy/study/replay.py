@@ -9,11 +9,12 @@ import numpy as np
 
 from riskstudy.core.errors import InputError, unknown
 from riskstudy.engine.apply import apply
+from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.decided import Decided
 from riskstudy.engine.draws import Draws, Slice, streams_for
-from riskstudy.engine.scoring import losses_of
-from riskstudy.engine.simulate import steady_arithmetic, windows
+from riskstudy.engine.losses import losses_of
 from riskstudy.engine.sobol import sobol_count
+from riskstudy.engine.windows import windows
 from riskstudy.models.parameter import params_at
 from riskstudy.study.design import shown
 from riskstudy.study.factors import Level

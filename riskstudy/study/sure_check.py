@@ -7,10 +7,10 @@ import numpy as np
 
 from riskstudy.analysis.sure import Stein
 from riskstudy.core.errors import InputError
+from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.bands import ALPHA
 from riskstudy.engine.job import Contender
 from riskstudy.engine.risk import Risk
-from riskstudy.engine.simulate import steady_arithmetic
 from riskstudy.engine.streams import Streams, piece_rows
 from riskstudy.engine.tails import unseen
 from riskstudy.models.normal_means import NormalMeans

@@ -10,13 +10,13 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.core.randomness import watching_globals
 from riskstudy.core.types import Params
+from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.bands import as_infinite
 from riskstudy.engine.exact.expectations import NEGLIGIBLE, Expectations
 from riskstudy.engine.exact.frames import frame_for
 from riskstudy.engine.formulas import formula
 from riskstudy.engine.job import Cell, Contender, Job, Scenario
 from riskstudy.engine.risk import Risk
-from riskstudy.engine.simulate import steady_arithmetic
 from riskstudy.engine.tally import Channel, Incidents, Sums, Tally
 
 _FORMULA_ERROR = 1e-9

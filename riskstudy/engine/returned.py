@@ -1,0 +1,104 @@
+"""Checking what a user's estimator returns, and making a batch of decisions out of it."""
+
+import reprlib
+from collections.abc import Mapping
+from contextlib import suppress
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.types import Array
+from riskstudy.engine.decided import LIKE_TARGET, PARTS, Decided, Note, ShapeError, message_of
+from riskstudy.engine.predictives import is_batch, is_law
+
+
+def checked_batch(result: Any, count: int, size: int | None) -> dict[str, Any]:
+    """The parts of a batch of `count` results, in exactly the shapes that the target calls for."""
+    parts = {}
+    for name, value in (result if isinstance(result, Mapping) else {"estimate": result}).items():
+        try:
+            parts[str(name)] = _laws(value, count) if name == "predictive" else _numbers(name, value, count, size)
+        except ShapeError:
+            if name in PARTS:
+                raise
+    if not parts:
+        raise ShapeError(f"it returned no numbers. Return an estimate, or a mapping with any of: {', '.join(PARTS)}.")
+    return parts
+
+
+def _laws(value: Any, count: int) -> Any:
+    if is_batch(value):
+        return value
+    if isinstance(value, list | np.ndarray) and len(value) == count:
+        laws = [None if isinstance(law, float) and np.isnan(law) else law for law in value]
+        if all(law is None or is_law(law) for law in laws):
+            return np.fromiter(laws, dtype=object, count=count)
+    raise ShapeError(
+        "its predictive is not a distribution for each data set. Return one such as scipy.stats.norm(mean, sd)."
+    )
+
+
+def _numbers(name: str, value: Any, count: int, size: int | None) -> Array:
+    shape = (count, size) if size is not None and name in LIKE_TARGET else (count,)
+    wanted = f"{size} numbers" if len(shape) == 2 else "one number"
+    try:
+        masked = isinstance(value, np.ndarray) and hasattr(value, "filled")
+        values = np.asarray(value.astype(float).filled(np.nan) if masked else value)
+        values = values.astype(float) if values.dtype == object else values
+    except (TypeError, ValueError):
+        values = np.asarray("")
+    if values.dtype.kind not in "biuf":
+        shown = reprlib.repr(value[0] if isinstance(value, list) and value else value)
+        raise ShapeError(f"its {name} is {shown}. Return {wanted} for each data set.")
+    if values.shape != shape and not (values.shape in ((count,), (count, 1)) and np.prod(shape) == count):
+        if values.shape[:1] == (count,):
+            hint = (
+                ' Name several results, as in {"estimate": …, "se": …}.' if size is None and name == "estimate" else ""
+            )
+            raise ShapeError(f"its {name} has shape {values.shape[1:]}. Return {wanted} for each data set.{hint}")
+        raise ShapeError(f"its {name} does not have a row for each data set. Return {wanted} for each, along axis 0.")
+    # These may be held until the block ends, and a function may fill the same array again before then.
+    return values.reshape(shape).astype(float, copy=len(shape) == 1)
+
+
+def checked_rows(results: list[Any], size: int | None, notes: list[Note]) -> Decided:
+    """The decisions in one result a data set, where `notes` tells of those that raised."""
+    raised = Decided({}, len(results), notes).failed
+    if type(None) in set(map(type, results)):
+        nothing = np.array([result is None for result in results]) & ~raised
+        notes = [*notes, Note("nan", "it returned None", np.flatnonzero(nothing))] if nothing.any() else notes
+        raised |= nothing
+    if raised.all():
+        return Decided({}, len(results), notes)
+    kept = [result for result, failed in zip(results, raised, strict=True) if not failed] if notes else results
+    try:
+        decided = Decided(checked_batch(_by_part(kept), len(kept), size), len(kept), [])
+    except ShapeError:
+        decided = Decided.join([_checked_row(result, size) for result in kept])
+    if raised.any():
+        blank = Decided({}, 1, [])
+        decided = Decided.join([decided, blank]).take(np.where(raised, len(kept), np.cumsum(~raised) - 1))
+    decided.notes += notes
+    return decided
+
+
+def _checked_row(result: Any, size: int | None) -> Decided:
+    try:
+        return Decided(checked_batch(_by_part([result]), 1, size), 1, [])
+    except ShapeError as error:
+        return Decided({}, 1, [Note("shape", message_of(error), np.zeros(1, dtype=int))])
+
+
+def _by_part(results: list[Any]) -> Any:
+    """A list of mappings as a mapping of lists. A list of anything else is a list of estimates."""
+    mappings = [issubclass(kind, Mapping) for kind in set(map(type, results))]
+    if not any(mappings):
+        return results
+    if not all(mappings):
+        raise ShapeError
+    if set(map(len, results)) == {len(results[0])} and set(map(type, results)) == {dict}:
+        with suppress(KeyError):
+            return {name: list(map(itemgetter(name), results)) for name in results[0]}
+    names = dict.fromkeys(name for result in results for name in result)
+    return {name: [result.get(name, np.nan) for result in results] for name in names}
