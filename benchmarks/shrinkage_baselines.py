@@ -1,7 +1,7 @@
 """The shrinkage rules as a careful NumPy and SciPy user writes them. Each maps a batch of data sets to estimates."""
 
 import numpy as np
-from scipy import optimize, special
+import scipy
 
 
 def npmle(y, atoms=300):
@@ -21,7 +21,7 @@ def npmle(y, atoms=300):
             support = (weights > 0) | ((gradient >= padded[:-2]) & (gradient >= padded[2:]) & (gradient > 1))
             system = np.vstack([(likelihood[support] / density).T - 2, np.ones(support.sum())])
             triangle = np.linalg.qr(np.column_stack([system, np.append(np.zeros(len(row)), 1)]), mode="r")
-            goal = optimize.nnls(triangle[:, :-1], triangle[:, -1])[0]
+            goal = scipy.optimize.nnls(triangle[:, :-1], triangle[:, -1])[0]
             move = goal / goal.sum() - weights[support]
             change = move @ likelihood[support] / density
             while np.log1p(np.maximum(change, -1 + 1e-16)).sum() < change.sum() / 3:
@@ -36,20 +36,20 @@ def spike_and_slab(y):
 
     def parts(row, weight, rate):
         sides = [sign * row + rate for sign in (-1, 1)]
-        mills = [np.sqrt(np.pi / 2) * special.erfcx(side / np.sqrt(2)) for side in sides]
+        mills = [np.sqrt(np.pi / 2) * scipy.special.erfcx(side / np.sqrt(2)) for side in sides]
         ratio = rate / 2 * (mills[0] + mills[1])
         return sides[0] * mills[0], sides[1] * mills[1], ratio, 1 - weight + weight * ratio
 
     def objective(point, row):
-        weight, rate = special.expit(point[0]), np.exp(point[1])
+        weight, rate = scipy.special.expit(point[0]), np.exp(point[1])
         left, right, ratio, density = parts(row, weight, rate)
         slopes = (1 - weight) * (ratio - 1), ratio + rate**2 / 2 * (left + right - 2)
         return -np.log(density).sum(), [-weight * (slope / density).sum() for slope in slopes]
 
     estimates = np.empty_like(y)
     for row, estimate in zip(y, estimates, strict=True):
-        point = optimize.minimize(objective, [-2, -1], args=(row,), jac=True, bounds=[(-15, 15), (-5, 5)]).x
-        weight, rate = special.expit(point[0]), np.exp(point[1])
+        point = scipy.optimize.minimize(objective, [-2, -1], args=(row,), jac=True, bounds=[(-15, 15), (-5, 5)]).x
+        weight, rate = scipy.special.expit(point[0]), np.exp(point[1])
         left, right, _, density = parts(row, weight, rate)
         estimate[:] = weight * rate / 2 * (right - left) / density
     return estimates
@@ -75,13 +75,13 @@ def hierarchical(y, sd, nodes=400):
     w = 1 / (sd**2 + tau[:, None] ** 2)
     total, sums = w.sum(axis=1), y @ w.T
     logs = np.log(tau) + (np.log(w).sum(axis=1) - np.log(total) - y**2 @ w.T + sums**2 / total) / 2
-    weights = special.softmax(logs, axis=1)
+    weights = scipy.special.softmax(logs, axis=1)
     return y - sd**2 * (y * (weights @ w) - (weights * sums / total) @ w)
 
 
 def harmonic(y):
     shape, half = y.shape[1] / 2 - 1, (y**2).sum(axis=1, keepdims=True) / 2
-    return (1 - shape / half * special.gammainc(shape + 1, half) / special.gammainc(shape, half)) * y
+    return (1 - shape / half * scipy.special.gammainc(shape + 1, half) / scipy.special.gammainc(shape, half)) * y
 
 
 def berger(y, sd):
@@ -98,7 +98,7 @@ def sure_threshold(y):
 
 def oracle_separable(y, theta):
     atoms, counts = np.unique(theta, return_counts=True)
-    return special.softmax(np.log(counts) - 0.5 * (y[..., None] - atoms) ** 2, axis=-1) @ atoms
+    return scipy.special.softmax(np.log(counts) - 0.5 * (y[..., None] - atoms) ** 2, axis=-1) @ atoms
 
 
 def ridge(y, x):
