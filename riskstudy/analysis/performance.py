@@ -15,8 +15,7 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.engine import measures as channels
-from riskstudy.engine.job import Method
-from riskstudy.engine.sobol import SCRAMBLES
+from riskstudy.engine.means import LOST_DIGITS, means, scatter
 from riskstudy.engine.tails import is_heavy
 from riskstudy.engine.tally import Sums
 
@@ -28,8 +27,6 @@ _MEANS = {
 }
 _STATUSES = ("ok", "heavy_tail", "infinite", "conditional", "failed")
 _OK, _HEAVY, _INFINITE, _CONDITIONAL, _FAILED = range(5)
-_LOST_DIGITS = 1e-10
-"""A variance below this share of the squared mean cannot be had from a sum of squares."""
 
 
 class Summed(NamedTuple):
@@ -59,7 +56,8 @@ class _Measure:
     partial: Array
     """Whether some replicates did not count toward it."""
     influence: Array
-    """Each group's share of the error."""
+    """How far each independent part of the run moves it."""
+    parts: Array
 
     def root(self) -> "_Measure":
         root = np.sqrt(self.estimate)
@@ -93,14 +91,14 @@ class Performance:
         return [(name, row[0], row[1], int(row[2]), _STATUSES[int(row[3])]) for name, row in ordered]
 
 
-def performance(cells: Sequence[Summed], method: Method = "monte_carlo") -> list[Performance]:
-    """The measures of each cell. All have the same number of groups."""
+def performance(cells: Sequence[Summed], exact: bool = False, scrambles: int = 0) -> list[Performance]:
+    """The measures of each cell. All have the same number of groups, which fall into any `scrambles` in turn."""
     with np.errstate(all="ignore"):
-        calculation = _Calculation(cells, method)
-        found = calculation.measures()
+        found = _Calculation(cells, exact, scrambles).measures()
         shares: Any = [None] * len(cells)
         if variance := found.get("variance"):
-            relative = calculation.scaled(variance.influence / variance.estimate[:, None]).astype(np.float32)
+            scale = np.sqrt(variance.parts / np.maximum(variance.parts - 1, 1)) / variance.estimate
+            relative = (variance.influence * scale[:, None]).astype(np.float32)
             shares = [row if present else None for row, present in zip(relative, variance.present, strict=True)]
     failed = np.array([cell.failed for cell in cells])
     numbers, present = np.zeros((len(cells), len(found), 4)), np.zeros((len(cells), len(found)), dtype=bool)
@@ -108,7 +106,7 @@ def performance(cells: Sequence[Summed], method: Method = "monte_carlo") -> list
         status = np.where(failed, _FAILED, np.maximum(measure.status, _CONDITIONAL * measure.partial))
         estimate = np.where(failed, np.nan, measure.estimate)
         trusted = (measure.status == _OK) & np.isfinite(estimate)
-        if method == "exact":
+        if exact:
             error, count = np.where(trusted, 0, np.nan), np.zeros(len(cells))
         else:
             error, count = np.where(trusted & (measure.count > 1), measure.error, np.nan), measure.count
@@ -121,8 +119,8 @@ def performance(cells: Sequence[Summed], method: Method = "monte_carlo") -> list
 
 
 class _Calculation:
-    def __init__(self, cells: Sequence[Summed], method: Method) -> None:
-        self.cells, self.method = cells, method
+    def __init__(self, cells: Sequence[Summed], exact: bool, scrambles: int) -> None:
+        self.cells, self.exact, self.scrambles = cells, exact, scrambles
         self.sizes = np.array([cell.sizes for cell in cells], dtype=float)
         self.channels = dict.fromkeys(channel for cell in cells for channel in cell.sums)
 
@@ -150,23 +148,13 @@ class _Calculation:
     def _mean(self, channel: str) -> _Measure:
         blank = Sums(np.zeros(self.sizes.shape[1]), 0.0)
         all_sums = [cell.sums.get(channel, blank) for cell in self.cells]
-        groups, squares = np.array([sums.groups for sums in all_sums]), np.array([sums.squares for sums in all_sums])
-        sizes, status = self.sizes.copy(), np.zeros(len(groups), dtype=int)
+        found = means(all_sums, self.sizes, self.scrambles)
+        count, mean, error, status = found.count, found.mean, found.error, np.zeros(len(all_sums), dtype=int)
         for cell, sums in enumerate(all_sums):
-            if sums.missing is not None:
-                sizes[cell] -= sums.missing
-            if sums.largest is not None:
-                own = int(sizes[cell].sum())
-                tail = sums.tail(own)
-                status[cell] = _HEAVY if tail is not None and is_heavy(tail, own) else _OK
-        count = sizes.sum(axis=1)
-        mean = groups.sum(axis=1) / count
-        status[squares == np.inf] = _HEAVY
-        status[(squares == np.inf) & ~np.isfinite(mean)] = _INFINITE
-        influence = (groups - sizes * mean[:, None]) / count[:, None]
-        spread = squares / count - mean**2
-        by_groups = (self.method == "sobol") | (spread < _LOST_DIGITS * mean**2)
-        error = np.where(by_groups, self._error(influence), np.sqrt(spread / (count - 1)))
+            if sums.squares == np.inf:
+                status[cell] = _HEAVY if np.isfinite(mean[cell]) else _INFINITE
+            elif sums.largest is not None and (tail := sums.tail(own := int(count[cell]))) is not None:
+                status[cell] = _HEAVY if is_heavy(tail, own) else _OK
         error[error < 1e-15 * np.abs(mean)] = 0
         if channel in channels.RATES:
             mean = np.clip(mean, 0, 1)
@@ -174,29 +162,18 @@ class _Calculation:
             error = np.where(np.minimum(mean, 1 - mean) * count < 1e-6, np.maximum(error, 1 / count), error)
         present = np.array([sums is not blank for sums in all_sums])
         partial = np.array([sums.missing is not None and sums.missing.any() for sums in all_sums])
-        return _Measure(present, mean, error, count, status, partial, influence)
-
-    def scaled(self, influence: Array) -> Array:
-        """Shares of an error, one for each independent part of the run, whose squares sum to its square."""
-        if self.method == "sobol":
-            influence = influence.reshape(len(influence), -1, SCRAMBLES).sum(axis=1)
-        groups = np.minimum(np.count_nonzero(self.sizes, axis=1), influence.shape[1])
-        return np.asarray(influence * np.sqrt(groups / np.maximum(groups - 1, 1))[:, None])
-
-    def _error(self, influence: Array) -> Array:
-        shares = self.scaled(influence)
-        return np.asarray(np.sqrt(np.einsum("ij,ij->i", shares, shares)))
+        return _Measure(present, mean, error, count, status, partial, found.influence, found.parts)
 
     def _variance(self, bias: _Measure, mse: _Measure) -> _Measure:
-        count, exact = bias.count, self.method == "exact"
+        count, exact = bias.count, self.exact
         spread = mse.estimate - bias.estimate**2
         # Adding the squared error of the mean is Bessel's correction, in a form that holds for Sobol points too.
         variance = spread if exact else np.where(count > 1, spread + bias.error**2, np.nan)
         influence = mse.influence - 2 * bias.estimate[:, None] * bias.influence
         influence *= np.where(spread > 0, variance / spread, 0)[:, None]
-        error = np.hypot(self._error(influence), np.sqrt(2) * bias.error**2)
+        error = np.hypot(scatter(influence, bias.parts), np.sqrt(2) * bias.error**2)
         # Where the bias dwarfs the spread, only the scatter of the groups' means still shows it.
-        lost = (spread < _LOST_DIGITS * bias.estimate**2) & (exact | (count > 1))
+        lost = (spread < LOST_DIGITS * bias.estimate**2) & (exact | (count > 1))
         variance = np.where(lost, 0 if exact else count * bias.error**2, variance)
         error = np.where(lost, variance * np.sqrt(2 / (np.count_nonzero(self.sizes, axis=1) - 1)), error)
         influence[lost] = np.nan
@@ -209,9 +186,10 @@ class _Calculation:
         return _Measure(
             top.present & bottom.present,
             100 * (ratio - 1),
-            self._error(influence),
+            scatter(influence, top.parts),
             np.minimum(top.count, bottom.count),
             np.maximum(np.maximum(top.status, bottom.status), _INFINITE * np.isinf(ratio)),
             top.partial | bottom.partial,
             influence,
+            top.parts,
         )
