@@ -1,7 +1,11 @@
-"""What a study adds to each call of a user's function, and what the measures cost."""
+"""Users' functions of one data set against a bare loop that makes the same calls, and what the measures cost.
 
-from collections.abc import Iterator
+Run by itself, it prints the microseconds that a study adds to each call.
+"""
+
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +13,7 @@ import pandas as pd
 import riskstudy as rs
 from benchmarks.harness import Case, seconds
 
-CALLS = 100_000
+NORMAL = {"use": "normal", "n": 10, "sd": 1}
 
 
 def first(x):
@@ -48,43 +52,81 @@ def with_global(x):
     return np.random.random()  # noqa: NPY002
 
 
-def _run(model, estimator, replications=CALLS, **keys):
+def slope(data):
+    return data["x"].cov(data["y"]) / data["x"].var()
+
+
+def trimmed(x):
+    return np.sort(x)[2:-2].mean()
+
+
+def capped(theta, action):
+    return min(abs(action - theta), 1.0)
+
+
+def study(model, estimator, replications, **keys):
     keys = {"truth": {"theta": 0.0}, "estimators": {"it": estimator}} | keys
-    return partial(rs.Study(model=model, replications=replications, **keys).run, workers=1, progress=False)
+    return rs.Study(model=model, replications=replications, **keys).run(workers=1, progress=False)
 
 
-def overheads() -> Iterator[tuple[str, float]]:
-    """Microseconds a call over a bare loop that draws the same data and makes the same calls."""
-    rng, normal = np.random.default_rng(0), {"use": "normal", "n": 10, "sd": 1}
+def risk(losses):
+    return np.mean(losses), np.std(losses) / np.sqrt(len(losses))
 
-    def batch():
-        return rng.standard_normal((CALLS, 10))
 
-    pairs = {
-        "estimator": (_run(normal, first), lambda: [first(x) for x in batch()]),
-        "estimator with an option": (
-            _run(normal, {"use": with_option, "shift": 1.0}),
-            lambda: [with_option(x, shift=1.0) for x in batch()],
+def squared(estimates):
+    return risk(np.square(estimates))
+
+
+class Pair(NamedTuple):
+    """A study and a bare loop, each a function of the number of replications."""
+
+    ours: Callable
+    bare: Callable
+    calls: int = 1
+    """To users' functions, in each replication."""
+    usual: int = 20_000
+
+
+def pairs() -> dict[str, Pair]:
+    rng = np.random.default_rng(0)
+
+    def batch(count):
+        return rng.standard_normal((count, 10))
+
+    def both(generator, estimator, usual=20_000):
+        ours = partial(study, {"use": generator, "n": 10}, estimator)
+        return Pair(ours, lambda count: squared([estimator(generator(0.0, 10, rng)) for _ in range(count)]), 2, usual)
+
+    def alone(estimator):
+        return Pair(partial(study, NORMAL, estimator), lambda count: squared([estimator(x) for x in batch(count)]))
+
+    return {
+        "estimator": alone(first),
+        "estimator, a trimmed mean": alone(trimmed),
+        "estimator with an option": Pair(
+            partial(study, NORMAL, {"use": with_option, "shift": 1.0}),
+            lambda count: squared([with_option(x, shift=1.0) for x in batch(count)]),
         ),
-        "estimator with rng": (_run(normal, with_rng), lambda: [with_rng(x, rng) for x in batch()]),
-        "estimator with three parts": (_run(normal, with_parts), lambda: [with_parts(x) for x in batch()]),
-        "generator": (
-            _run({"use": generate, "n": 10}, "sample_mean"),
-            lambda: np.array([generate(0.0, 10, rng) for _ in range(CALLS)]).mean(axis=1),
+        "estimator with rng": Pair(
+            partial(study, NORMAL, with_rng), lambda count: squared([with_rng(x, rng) for x in batch(count)])
         ),
+        "estimator with three parts": Pair(
+            partial(study, NORMAL, with_parts), lambda count: squared([with_parts(x)["estimate"] for x in batch(count)])
+        ),
+        "estimator that draws from a global generator": alone(with_global),
+        "loss": Pair(
+            partial(study, NORMAL, "mle", loss=capped),
+            lambda count: risk([capped(0.0, mean) for mean in rng.normal(0, 10**-0.5, count)]),
+        ),
+        "generator": Pair(
+            partial(study, {"use": generate, "n": 10}, "sample_mean"),
+            lambda count: squared(np.array([generate(0.0, 10, rng) for _ in range(count)]).mean(axis=1)),
+        ),
+        "generator of an array, and estimator": both(generate, zero),
+        "generator of a tuple, and estimator": both(generate_pair, zero),
+        "generator of a DataFrame, and estimator": both(generate_frame, zero, 2000),
+        "generator of a DataFrame, and its slope": both(generate_frame, slope, 1000),
     }
-    for name, (ours, bare) in pairs.items():
-        yield name, 1e6 * (seconds(ours) - seconds(bare)) / CALLS
-    for name, generator, count in (
-        ("an array", generate, CALLS),
-        ("a tuple of two arrays", generate_pair, CALLS),
-        ("a DataFrame", generate_frame, CALLS // 25),
-    ):
-        ours = seconds(_run({"use": generator, "n": 10}, zero, count))
-        bare = seconds(lambda: [zero(generator(0.0, 10, rng)) for _ in range(count)])  # noqa: B023
-        yield f"generator of {name} and an estimator, each", 1e6 * (ours - bare) / (2 * count)
-    ours, bare = seconds(_run(normal, with_global, 10_000)), seconds(lambda: [with_global(0) for _ in range(10_000)])
-    yield "estimator that draws from a global generator", 1e6 * (ours - bare) / 10_000
 
 
 def mean_and_se(x):
@@ -102,16 +144,22 @@ def _measures_by_hand(thetas, replications):
 
 
 def cases() -> Iterator[Case]:
+    for name, (ours, bare, calls, usual) in pairs().items():
+        # The target allows 10% or 2 µs a call, whichever is more.
+        each = seconds(partial(bare, usual // 20)) / (usual // 20)
+        target = round(each / (each + max(each / 10, 2e-6 * calls)), 2)
+        for count in (usual // 10, usual, 10 * usual):
+            sides = partial(ours, count), partial(bare, count)
+            yield Case(f"A user's {name}, against a bare loop", f"{count:,}", *sides, target * (count >= usual))
     thetas = np.linspace(0, 1, 10)
-    for replications in (10_000, 100_000):
-        estimator = {"use": mean_and_se, "vectorized": True}
-        keys = {"grid": {"mu": thetas}, "truth": {"theta": "$mu"}}
-        ours = _run({"use": "normal", "n": 10, "sd": 1}, estimator, replications, **keys)
-        size = f"10 points, {replications:,} replications"
-        yield Case("every measure of a mean and its se", size, ours, partial(_measures_by_hand, thetas, replications))
+    for count, target in ((1000, 0), (10_000, 2), (100_000, 2)):
+        estimator, keys = {"use": mean_and_se, "vectorized": True}, {"grid": {"mu": thetas}, "truth": {"theta": "$mu"}}
+        sides = partial(study, NORMAL, estimator, count, **keys), partial(_measures_by_hand, thetas, count)
+        yield Case("Every measure of a user's vectorized mean and its se", f"{count:,}", *sides, target)
 
 
 if __name__ == "__main__":
-    print("| function of one data set | µs a call over a bare loop |\n|---|--:|")
-    for name, overhead in overheads():
-        print(f"| {name} | {overhead:.2f} |", flush=True)
+    print("| function of one data set | µs a call in a bare loop | µs more in a study |\n|---|--:|--:|")
+    for name, (ours, bare, calls, usual) in pairs().items():
+        ours, bare = (1e6 * seconds(partial(side, 2 * usual)) / (2 * usual * calls) for side in (ours, bare))
+        print(f"| {name} | {bare:.1f} | {ours - bare:.1f} |", flush=True)

@@ -7,6 +7,7 @@ import os
 def main() -> None:
     # Studies use one thread a process, and OpenBLAS would start the others as NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Looking for them reads every installed package.
     # Imports make 100,000 lasting objects, which the collector would look through again and again, and at exit.
     gc.set_threshold(30_000)
     from riskstudy.cli import app
