@@ -237,9 +237,17 @@ class Blend(_Mixed):
         return Atoms(np.nan_to_num(values), masses).atoms() if len(values) else (values, masses)
 
     def quantile(self, q: Values) -> Array:
-        result = super().quantile(q)
-        for value, mass in () if self.discrete else zip(*self.atoms(), strict=True):
-            below = self.cdf(value)
+        if self.discrete:
+            return super().quantile(q)
+        values, masses = self.atoms()
+        reached = [self.cdf(value) for value in values]
+        (slab, share), *others = (pair for pair in zip(self.parts, self.weights, strict=True) if not pair[0].discrete)
+        if others:
+            result = super().quantile(q)
+        else:
+            passed = sum(mass * (below < q) for mass, below in zip(masses, reached, strict=True))
+            result = slab.quantile(np.clip((q - passed) / np.maximum(share, 1e-300), 0, 1))
+        for value, mass, below in zip(values, masses, reached, strict=True):
             result = np.where((mass > 0) & (below - mass <= q) & (q <= below), value, result)
         return result
 

@@ -1,67 +1,24 @@
 """Rules that act on the posterior of the target."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
-from riskstudy.estimators.base import Decision, Estimator, Problem, Rule
+from riskstudy.estimators.base import Estimator, Problem, Rule
+from riskstudy.estimators.inference import Inference
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.losses.asymmetric import Linex, Quantile
 from riskstudy.losses.base import Loss
 from riskstudy.losses.custom import CustomLoss
 from riskstudy.losses.zero_one import Hypothesis
 from riskstudy.models.target import Target, examples
-from riskstudy.posteriors.base import Method, Posterior, Updater
+from riskstudy.posteriors.base import Method
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.null import widened
-from riskstudy.posteriors.targets import mean_of, posterior_of
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import Independent, Joint
-
-
-@dataclass(frozen=True)
-class Inference:
-    """A prior made ready for one problem."""
-
-    problem: Problem
-    update: Updater
-
-    def rule(
-        self,
-        act: Callable[[Posterior], Array | Decision],
-        gives: Collection[str] = ("estimate",),
-        numerical: bool = False,
-        lacking: str = "the target is not defined at every value that the posterior allows",
-        most: int | None = None,
-    ) -> Rule:
-        """The rule that updates each batch and then acts. `lacking` is another way in which a row can be NaN."""
-        update = self.update
-
-        def decide(statistic: Any, rng: np.random.Generator | None = None) -> Array | Decision:
-            with np.errstate(all="ignore"):
-                return act(update(statistic, rng))
-
-        batch = update.numeric_batch if numerical or not self.problem.target.selects else update.batch
-        return Rule(
-            decide,
-            gives=frozenset(gives),
-            needs=frozenset({"rng"} if update.needs_rng else ()),
-            batch=min(batch, most) if batch and most else batch,
-            failure=f"{update.failure}; or {lacking}",
-        )
-
-    def summary(self, which: Literal["mean", "median", "mode"]) -> Rule:
-        target, linear = self.problem.target, self.update.linear
-        if linear and target.is_theta and (which == "mean" or linear.symmetric):
-            return linear_rule(self.problem, linear.slope, linear.intercept)
-        if which == "mean":
-            rule = self.rule(lambda posterior: mean_of(target, posterior), lacking="the target has no posterior mean")
-            return replace(rule, radial=self.update.radial) if target.is_theta else rule
-        return self.rule(lambda posterior: getattr(posterior_of(target, posterior), which)())
 
 
 class Bayesian(Estimator):
@@ -74,7 +31,7 @@ class Bayesian(Estimator):
     "large_sample". By default it is the most exact one that applies."""
 
     def _inference(self, problem: Problem) -> Inference:
-        return Inference(problem, updater(problem.model, self.prior, self.method))
+        return Inference(problem, updater(problem.model, self.prior, self.method), self.method)
 
 
 class PosteriorMean(Bayesian):
@@ -124,11 +81,11 @@ class Bayes(Bayesian):
             offset = (loss.bayes_action(posterior) - posterior.mean())[0]
             return linear_rule(problem, linear.slope, linear.intercept + offset)
         return inference.rule(
-            lambda posterior: loss.bayes_decision(posterior_of(target, posterior)),
+            loss.bayes_decision,
             loss.gives,
             loss.numerical,
             lacking="no action has the least posterior expected loss",
-            most=search_batch(loss, target),
+            searched=search_batch(loss, target),
         )
 
 
@@ -138,7 +95,7 @@ class PosteriorPredictive(Bayesian):
     def rule(self, problem: Problem) -> Rule:
         if not problem.target.is_random:
             raise InputError('this rule predicts. Set target = "new_observation", or estimate with "posterior_mean".')
-        return self._inference(problem).rule(lambda posterior: {"predictive": posterior.predictive()}, ["predictive"])
+        return self._inference(problem).rule(lambda law: {"predictive": law}, ["predictive"])
 
 
 def loss_to_minimise(loss: Loss | None, problem: Problem) -> Loss:

@@ -9,8 +9,6 @@ from riskstudy.estimators.bayesian import Bayesian
 from riskstudy.estimators.confidence import Interval
 from riskstudy.losses.search import least
 from riskstudy.numerics.rules import leading
-from riskstudy.posteriors.base import Posterior
-from riskstudy.posteriors.targets import posterior_of
 
 
 class CredibleInterval(Interval, Bayesian):
@@ -21,10 +19,10 @@ class CredibleInterval(Interval, Bayesian):
     def rule(self, problem: Problem) -> Rule:
         level = self.level or problem.level
 
-        def act(posterior: Posterior) -> Decision:
-            return dict(zip(("lower", "upper"), posterior_of(problem.target, posterior).interval(level), strict=True))
+        def act(law: Distribution) -> Decision:
+            return dict(zip(("lower", "upper"), law.interval(level), strict=True))
 
-        return self._inference(problem).rule(act, ("lower", "upper"))
+        return self._inference(problem).rule(act, ("lower", "upper"), by_coordinate=True)
 
 
 class HpdInterval(Interval, Bayesian):
@@ -37,8 +35,7 @@ class HpdInterval(Interval, Bayesian):
     def rule(self, problem: Problem) -> Rule:
         level = self.level or problem.level
 
-        def act(posterior: Posterior) -> Decision:
-            law = posterior_of(problem.target, posterior)
+        def act(law: Distribution) -> Decision:
             region = law.hpd(level)
             pieces = (~np.isnan(region[..., 0])).sum(axis=-1)
             lower, upper = region[..., 0, 0], region[..., 0, 1]

@@ -59,3 +59,11 @@ def normal_lattice() -> tuple[Array, Array]:
     scores = 0.9 * np.log(cells / (1 - cells))
     weights = np.prod(np.exp(-np.square(scores) / 2) / (cells * (1 - cells)), axis=1)
     return scores, weights / weights.sum()
+
+
+@cache
+def clenshaw_curtis(order: int) -> tuple[Array, Array]:
+    """Chebyshev points of [0, 1] with both ends, and rows that give the integral and then each Chebyshev coefficient."""
+    angles = np.linspace(np.pi, 0, order)
+    series = np.linalg.inv(np.cos(np.outer(angles, np.arange(order))))
+    return (1 + np.cos(angles)) / 2, np.vstack([1 / (1 - np.arange(0, order, 2) ** 2) @ series[::2], series])

@@ -160,8 +160,6 @@ class Updater:
     """The most data sets to pass at once, or None for any number. Pass at most `numeric_batch` if you will use
     `expect`, `expected_loss`, `map`, `of`, `hpd` or `predictive`."""
     linear: Linear | None = None
-    failure: str = IMPROPER
-    """What a NaN row can mean."""
     radial: Callable[[Array], Array] | None = None
     """Maps ‖y‖ to the signed length of the posterior mean of θ along y, if that commutes with rotations."""
 

@@ -12,12 +12,12 @@ from riskstudy.core.errors import InputError, unknown
 from riskstudy.models.base import Model
 from riskstudy.models.noise import RandomNoise
 from riskstudy.numerics.line import Line
-from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, UNRESOLVED, Method, Posterior, Updater
+from riskstudy.posteriors.base import IMPROPER, Method, Posterior, Updater
 from riskstudy.posteriors.conjugate import linear_form, prior_kernel
 from riskstudy.posteriors.exact import in_closed_form, solve
-from riskstudy.posteriors.gaussian import NO_PEAK, laplace, large_sample
+from riskstudy.posteriors.gaussian import laplace, large_sample
 from riskstudy.posteriors.product import Product
-from riskstudy.posteriors.sampled import UNCONVERGED, Sampled
+from riskstudy.posteriors.sampled import Sampled
 from riskstudy.posteriors.tails import tails
 from riskstudy.posteriors.vectors import ByCoordinate, Repacked
 from riskstudy.priors.joint import Independent, Joint, bind
@@ -25,14 +25,6 @@ from riskstudy.priors.joint import Independent, Joint, bind
 MOST_DIMENSIONS = 60
 """For the samplers and Laplace's method, unless each coordinate has data of its own."""
 
-_TROUBLES: dict[Method, list[str]] = {
-    "closed_form": [],
-    "quadrature": [UNRESOLVED],
-    "gibbs": [UNCONVERGED],
-    "metropolis": [UNCONVERGED],
-    "laplace": [NO_PEAK],
-    "large_sample": [NO_PEAK],
-}
 
 
 def updater(model: Model, prior: Any, method: Method = "auto") -> Updater:
@@ -76,10 +68,8 @@ def for_independent(joint: Independent, method: Method) -> Updater:
         return ByCoordinate(product, run) if separable else run(product)
 
     _refuse_if_always_improper(joint, separable)
-    troubles = [IMPROPER] * (not joint.proper) + _TROUBLES[chosen] + [IMPOSSIBLE]
-    failure = "; or ".join(troubles)
     batch = None if chosen == "closed_form" and conjugate else _batch(joint, chosen, dimension, formulas, separable)
-    return Updater(joint, chosen, update, batch, linear_form(joint) if chosen == "closed_form" else None, failure)
+    return Updater(joint, chosen, update, batch, linear_form(joint) if chosen == "closed_form" else None)
 
 
 def _check(joint: Independent, method: Method, closed: bool, dimension: int) -> None:

@@ -143,7 +143,7 @@ def updater(joint: TwoLevel, method: Method) -> Updater:
     if method == "gibbs":
         gibbs.check(joint)
         batch = _batch(2**10, p)
-        return Updater(joint, method, lambda y, rng: Sampled(joint, y, rng), batch, failure=gibbs.UNMIXED)
+        return Updater(joint, method, lambda y, rng: Sampled(joint, y, rng), batch)
     if method not in ("auto", "quadrature"):
         raise InputError(f'the method "{method}" does not apply to this prior. Use "quadrature" or "gibbs".')
 
@@ -158,11 +158,10 @@ def updater(joint: TwoLevel, method: Method) -> Updater:
             "quadrature",
             lambda y, rng: Integrated(joint, y, lambda y: factor(squared_length(y))[:, None] * y),
             _batch(2**15, p),
-            failure=_UNSETTLED,
             radial=lambda length: factor(np.square(length)) * length,
         )
     lattice = Lattice.of(joint)
     closed = joint.fixed_mu is not None or "normal" in joint.mu.kernels
     batch = _batch(2**15 if closed else 2**7, p)
     quick_mean = lattice.mean if lattice else None
-    return Updater(joint, "quadrature", lambda y, rng: Integrated(joint, y, quick_mean), batch, failure=_UNSETTLED)
+    return Updater(joint, "quadrature", lambda y, rng: Integrated(joint, y, quick_mean), batch)

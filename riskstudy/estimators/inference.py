@@ -1,0 +1,103 @@
+"""From a prior, and something to do with each posterior, to a rule."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from riskstudy.core.types import Array
+from riskstudy.estimators.base import Decision, Problem, Rule
+from riskstudy.estimators.explained import Explained
+from riskstudy.estimators.interpolated import Interpolated
+from riskstudy.estimators.linear import linear_rule
+from riskstudy.models.normal_means import NormalMeans
+from riskstudy.posteriors.base import Method, Updater
+from riskstudy.posteriors.choose import updater
+from riskstudy.posteriors.targets import mean_of, posterior_of
+from riskstudy.priors.joint import Independent
+
+
+@dataclass(frozen=True)
+class Inference:
+    """A prior made ready for one problem."""
+
+    problem: Problem
+    update: Updater
+    method: Method
+    """As it was asked for."""
+
+    def rule(
+        self,
+        act: Callable[[Any], Decision],
+        gives: Collection[str] = ("estimate",),
+        numerical: bool = False,
+        lacking: str = "the target is not defined at every value that the posterior allows",
+        searched: int | None = None,
+        by_coordinate: bool = False,
+        view: Callable[..., Any] = posterior_of,
+    ) -> Rule:
+        """The rule that acts on `view` of the target and each batch of posteriors.
+
+        `lacking` says why a sound posterior can give NaN. An action that is `searched` for takes that many data
+        sets at a time. With `by_coordinate`, each coordinate of a vector is decided as it would be alone.
+        """
+        update, target, parts = self.update, self.problem.target, tuple(sorted(gives))
+
+        def decider(update: Updater) -> Callable[..., Decision]:
+            @np.errstate(all="ignore")
+            def decide(statistic: Any, rng: np.random.Generator | None = None) -> Decision:
+                posterior = update(statistic, rng)
+                decision = act(view(target, posterior))
+                vital = next((decision[part] for part in ("estimate", "lower", "reject") if part in decision), None)
+                if vital is None or not np.isnan(vital.min(initial=0)):
+                    return decision
+                failed, reasons = np.isnan(vital).reshape(len(vital), -1).any(axis=1), posterior.failures()
+                return Explained(decision, np.where(failed, np.where(reasons == "", lacking, reasons), ""))
+
+            return decide
+
+        def batch_of(update: Updater) -> int | None:
+            batch = update.numeric_batch if numerical or not target.selects else update.batch
+            return min(batch, searched) if batch and searched else batch
+
+        needs: frozenset[Literal["rng"]] = frozenset({"rng"} if update.needs_rng else ())
+        batch, failure = batch_of(update), f"the posterior could not be found, or {lacking}"
+        rule = Rule(decider(update), gives=frozenset(gives), needs=needs, batch=batch, failure=failure)
+        # A test may accept on a stretch too narrow for a table to see.
+        if not batch or needs or {"predictive", "reject"} & set(gives) or not (one := self._of_one(by_coordinate)):
+            return rule
+        assert isinstance(one.joint, Independent)
+        tolerance, monotone = (1e-6, False) if searched else (1e-8, target.is_theta)
+        table = Interpolated(decider(one), one.joint, parts, batch_of(one) or batch, tolerance, monotone)
+        return replace(rule, decide=table, batch=16 * batch)
+
+    def _of_one(self, by_coordinate: bool) -> Updater | None:
+        """What updates on one continuous number, if the rule is a function of one or of each coordinate by itself."""
+        model, joint, target = self.problem.model, self.update.joint, self.problem.target
+        if type(joint) is not Independent or list(joint.beliefs) != ["theta"] or model.opaque:
+            return None
+        if isinstance(model, NormalMeans) and model.sphere and by_coordinate and target.is_theta:
+            one = NormalMeans(p=1, sd=model.sphere.sd)
+            return updater(one, replace(joint, model=one), self.method)
+        single = model.statistic_width == 1 and model.largest_count is None
+        return self.update if single and not model.parameters["theta"].size and not target.size else None
+
+    def summary(self, which: Literal["mean", "median", "mode"]) -> Rule:
+        target, linear = self.problem.target, self.update.linear
+        if linear and target.is_theta and (which == "mean" or linear.symmetric):
+            return linear_rule(self.problem, linear.slope, linear.intercept)
+        if which == "mean":
+            rule = self.rule(_as_estimate, lacking="the target has no posterior mean", by_coordinate=True, view=mean_of)
+        else:
+            rule = self.rule(lambda law: _as_estimate(getattr(law, which)()), by_coordinate=True)
+
+        def decide(statistic: Any, **rng: Any) -> Any:
+            decision = rule.decide(statistic, **rng)
+            return decision if isinstance(decision, Explained) else decision["estimate"]
+
+        return replace(rule, decide=decide, radial=self.update.radial if which == "mean" and target.is_theta else None)
+
+
+def _as_estimate(values: Array) -> Decision:
+    return {"estimate": values}
