@@ -1,5 +1,6 @@
 """Users' functions, given as objects or as "file.py:name"."""
 
+import copy
 import inspect
 import re
 import traceback
@@ -8,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
+import numpy as np
 from pydantic import PlainValidator
 
 from riskstudy.core.errors import InputError, unknown
@@ -28,8 +30,8 @@ class UserFunction:
         self, call: Callable[..., Any], name: str, path: Path | None = None, workspace: Workspace | None = None
     ) -> None:
         self.call, self.name, self.path, self.workspace = call, name, path, workspace
-        self.draws_globally = False
-        """Whether it has been seen to use NumPy's or Python's global generator."""
+        self.draws_globally = frozenset[str]()
+        """The global generators that it has been seen to use: "numpy" and "python"."""
 
     @classmethod
     def of(cls, value: Any, folder: Path = Path()) -> "UserFunction":
@@ -86,6 +88,19 @@ class UserFunction:
 
 Function: TypeAlias = Annotated[UserFunction, PlainValidator(UserFunction.of)]
 """The annotation of an option that takes a function."""
+
+
+def as_argument(value: Any) -> Any:
+    """An option as a function gets it. Arrays are read-only, and containers are its own, so it can harm no other."""
+    if isinstance(value, np.ndarray):
+        view = value.view()
+        view.flags.writeable = False
+        return view
+    if type(value) is dict:
+        return {key: as_argument(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(as_argument, value))
+    return copy.deepcopy(value) if hasattr(value, "__array__") else value
 
 
 def _load(path: Path, name: str, workspace: Workspace | None = None) -> UserFunction:

@@ -2,14 +2,16 @@
 
 import random
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
 
-from riskstudy.core.functions import UserFunction
+if TYPE_CHECKING:
+    from riskstudy.core.functions import UserFunction
 
 T = TypeVar("T")
 EachRng = Callable[[str], Callable[[int], np.random.Generator]]
@@ -40,59 +42,61 @@ def watching_globals(attempt: Callable[[], T], start_again: Callable[[], None]) 
 
     If they turn out to have been used, the attempt is made again with every call looked at.
     """
-    saved, token = _global_states(), _watched.set(True)
+    token = _watched.set(True)
     try:
-        result = attempt()
+        with globals_kept() as used:
+            result = attempt()
     finally:
         _watched.reset(token)
-        used = _restore(saved)
     if not used:
         return result
     start_again()
     return attempt()
 
 
-def seeded(function: UserFunction, each_rng: EachRng, name: str, calls: int, run: Callable[[Iterable[Any]], T]) -> T:
+def seeded(function: "UserFunction", each_rng: EachRng, name: str, calls: int, run: Callable[[Iterable[Any]], T]) -> T:
     """`run(rngs)`, which makes `calls` calls of `function`, taking the next of `rngs` just before each.
 
-    Each is that call's own generator, or None if the function has no `rng`. Seeding the global generators for
-    every call is slow, so it starts, and the calls are made again, once the function is seen to use them. The
+    Each is that call's own generator, or None if the function has no `rng`. Seeding a global generator for every
+    call is slow, so it starts, and the calls are made again, once the function is seen to use that one. The
     caller's global generators are left as they were.
     """
 
     def rngs() -> Iterable[Any]:
         return map(each_rng(name), range(calls)) if function.names("rng") else repeat(None, calls)
 
-    def seeding_globals() -> Iterator[Any]:
+    def seeding(libraries: frozenset[str]) -> Iterator[Any]:
         for source, rng in zip(map(each_rng(f"{name} globals"), range(calls)), rngs(), strict=True):
-            words = source.bit_generator.random_raw(4).view(np.uint32)
-            np.random.seed(words[:4])  # noqa: NPY002
-            random.seed(int.from_bytes(words[4:].tobytes()))
+            words = source.bit_generator.random_raw(4)
+            if "numpy" in libraries:
+                np.random.seed(words[:2].view(np.uint32))  # noqa: NPY002
+            if "python" in libraries:
+                random.seed(int.from_bytes(words[2:].tobytes()))
             yield rng
 
     if _watched.get() and not function.draws_globally:
         return run(rngs())
-    saved = _global_states()
+    while True:
+        known = function.draws_globally
+        with globals_kept() as used:
+            result = run(seeding(known) if known else rngs())
+        if used <= known:
+            return result
+        function.draws_globally |= used
+
+
+@contextmanager
+def globals_kept() -> Iterator[set[str]]:
+    """Puts NumPy's and Python's global generators back as they were. The set then names those that had moved."""
+    numpy_was: Any = np.random.get_state()  # noqa: NPY002
+    python_was, moved = random.getstate(), set[str]()
     try:
-        if not function.draws_globally:
-            result = run(rngs())
-            if not _restore(saved):
-                return result
-            function.draws_globally = True
-        return run(seeding_globals())
+        yield moved
     finally:
-        _restore(saved)
-
-
-def _global_states() -> tuple[Any, Any]:
-    return np.random.get_state(), random.getstate()  # noqa: NPY002
-
-
-def _restore(saved: tuple[Any, Any]) -> bool:
-    """Put the global generators back as they were, and say whether they had moved."""
-    (numpy_was, python_was), (numpy_is, python_is) = saved, _global_states()
-    if python_was == python_is and numpy_was[2:] == numpy_is[2:] and (numpy_was[1] == numpy_is[1]).all():
-        return False
-    np.random.set_state(numpy_was)  # noqa: NPY002
-    random.setstate(python_was)
-    return True
+        numpy_is: Any = np.random.get_state()  # noqa: NPY002
+        if numpy_was[2:] != numpy_is[2:] or (numpy_was[1] != numpy_is[1]).any():
+            moved.add("numpy")
+            np.random.set_state(numpy_was)  # noqa: NPY002
+        if python_was != random.getstate():
+            moved.add("python")
+            random.setstate(python_was)

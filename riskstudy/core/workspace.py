@@ -24,6 +24,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from riskstudy.core.randomness import globals_kept
+
 _numbers = count(1)
 _alive: "weakref.WeakValueDictionary[str, Workspace]" = weakref.WeakValueDictionary()
 _current: dict[Path, "Workspace"] = {}
@@ -134,19 +136,18 @@ class Workspace:
         if self._running:
             yield
             return
-        path, states = sys.path[:], (np.random.get_state(), random.getstate())  # noqa: NPY002
+        path = sys.path[:]
         sys.path += self._added
-        np.random.seed(0)  # noqa: NPY002
-        random.seed(0)
         self._running = True
         try:
-            yield
+            with globals_kept():
+                np.random.seed(0)  # noqa: NPY002
+                random.seed(0)
+                yield
         finally:
             self._running = False
             self._added = [entry for entry in sys.path if entry not in path and not is_installed(entry)]
             sys.path[:] = [entry for entry in sys.path if entry not in self._added]
-            np.random.set_state(states[0])  # noqa: NPY002
-            random.setstate(states[1])
 
     def import_(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Sequence[str] = (), level: int = 0

@@ -1,14 +1,10 @@
 """A user's function as an estimator."""
 
-import copy
 from functools import partial
 from typing import Any, ClassVar, Literal
 
-import numpy as np
-
 from riskstudy.core.errors import InputError
-from riskstudy.core.functions import Function
-from riskstudy.core.types import Array
+from riskstudy.core.functions import Function, as_argument
 from riskstudy.estimators.base import Estimator, Problem, Rule
 
 _ON_REQUEST: tuple[Literal["rng", "truth"], ...] = ("rng", "truth")
@@ -42,16 +38,3 @@ class CustomEstimator(Estimator):
             equivariant=self.equivariant,
             needs=frozenset(name for name in _ON_REQUEST if function.names(name) and name not in options),
         )
-
-
-def as_argument(value: Any) -> Any:
-    """An option as the function gets it. Arrays are read-only, and containers are its own, so it can harm no other."""
-    if isinstance(value, np.ndarray):
-        view: Array = value.view()
-        view.flags.writeable = False
-        return view
-    if type(value) is dict:
-        return {key: as_argument(item) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map(as_argument, value))
-    return copy.deepcopy(value) if hasattr(value, "__array__") else value

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import model_validator
 
 from riskstudy.core.errors import InputError, located, unknown
-from riskstudy.core.functions import Function
+from riskstudy.core.functions import Function, as_argument
 from riskstudy.core.randomness import seeded
 from riskstudy.core.types import Array, Params
 from riskstudy.models.base import Model
@@ -36,11 +36,9 @@ class _Given(Parameter):
 
 
 def _argument(value: Any) -> Any:
-    """Lists of numbers as read-only arrays, so that one call cannot change the next."""
-    if isinstance(value, list | tuple | np.ndarray) and (array := numbers_in(value)) is not None:
-        array.flags.writeable = False
-        return array
-    return value
+    """A generator gets a list of numbers as an array."""
+    array = numbers_in(value) if isinstance(value, list | tuple | np.ndarray) else None
+    return as_argument(value if array is None else array)
 
 
 class CustomModel(Model):
