@@ -3,6 +3,8 @@
 It is run on fixed runs of consecutive counts, so that no result depends on which other counts were wanted.
 """
 
+import math
+
 import numpy as np
 
 from riskstudy.core.types import Array, Params
@@ -67,7 +69,7 @@ def decisions_on(contender: Contender, scenario: Scenario, low: int, high: int) 
         if start not in tables:
             stop = min(start + run, (scenario.model.largest_count or 0) + 1)
             tables[start] = _decide(contender, scenario, np.arange(start, int(stop)))
-    return Decided.join([tables[start] for start in starts]).take(np.arange(low, high + 1) - starts[0])
+    return Decided.join([tables[start] for start in starts]).take(slice(low - starts[0], high + 1 - starts[0]))
 
 
 def _decide(contender: Contender, scenario: Scenario, counts: Array) -> Decided:
@@ -86,16 +88,16 @@ def known_moments(contender: Contender, draws: Draws) -> dict[int, Moments]:
     if listable and (listed := _decisions_on_all(contender, draws)):
         decided, probabilities = listed
         for position, losses in losses_of(scenario, decided, draws.target).items():
-            losses = np.where(probabilities > 0, losses, 0)
-            mean = float(probabilities @ losses)
-            if not np.isnan(mean):
+            losses = np.where(probabilities, losses, 0)
+            mean, last = float(probabilities.dot(losses)), probabilities.item(-1)
+            if not math.isnan(mean):
                 # A loss may grow so fast that the counts beyond those listed still matter.
-                beyond = probabilities[-1] < 1e-20 and probabilities[-1] * abs(losses[-1]) > 1e-12 * abs(mean)
-                variance = float(probabilities @ (losses - mean) ** 2)
+                beyond = last < 1e-20 and last * abs(losses.item(-1)) > 1e-12 * abs(mean)
+                variance = float(probabilities.dot(np.square(losses - mean)))
                 known[int(position)] = Moments(np.nan if beyond else mean, variance)
     if draws.per_row or _can_vary(scenario, draws.params):
         target = draws.target[0] if draws.target_per_row else draws.target
         for position, losses in losses_of(scenario, _decisions_on_ends(contender, scenario), target).items():
-            if np.isposinf(losses).any():
+            if np.inf in losses.tolist():
                 known[int(position)] = Moments(np.inf, np.inf)
     return known

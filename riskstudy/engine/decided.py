@@ -108,13 +108,14 @@ class Decided:
         rows = np.arange(self.count)
         return Decided.join([self, fallback]).take(np.where(self.failed, rows + self.count, rows))
 
-    def take(self, rows: Array) -> "Decided":
-        notes = [note._replace(rows=np.flatnonzero(np.isin(rows, note.rows))) for note in self.notes]
+    def take(self, rows: Array | slice) -> "Decided":
+        chosen = np.arange(self.count)[rows] if isinstance(rows, slice) else rows
+        notes = [note._replace(rows=np.flatnonzero(np.isin(chosen, note.rows))) for note in self.notes]
         parts = {
             name: (part if isinstance(part, Distribution) else one_a_row(part, self.count))[rows]
             for name, part in self.parts.items()
         }
-        return Decided(parts, len(rows), [note for note in notes if note.rows.size])
+        return Decided(parts, len(chosen), [note for note in notes if note.rows.size])
 
     @staticmethod
     def join(batches: Sequence["Decided"]) -> "Decided":

@@ -109,7 +109,7 @@ def _covers_centre(error: Array, lower: Any, upper: Any, weights: Array | None) 
 
 def may_be_heavy(channel: Channel) -> bool:
     """Whether this channel's tail needs watching. That of the error shows in its square."""
-    return channel not in (ERROR, *RATES)
+    return channel != ERROR and channel not in RATES
 
 
 def to_keep(decided: Decided, target: Any, per_row: bool) -> dict[str, Array]:
@@ -125,4 +125,4 @@ def expected(material: dict[Channel, Array], probabilities: Array) -> dict[Chann
     """The sums behind exact measures, from the `raw_material` of every outcome: one group, of total weight 1."""
     probabilities = probabilities / probabilities.sum()
     channels = ingredients(material, probabilities)
-    return {name: Sums.of_counts(values, probabilities[None]) for name, values in channels.items()}
+    return {name: Sums.of_counts(values, probabilities[None], probabilities) for name, values in channels.items()}

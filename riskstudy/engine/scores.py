@@ -8,9 +8,11 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.engine.measures import ingredients, may_be_heavy
+from riskstudy.engine.streams import BLOCK
 from riskstudy.engine.tally import GROUPS, Channel, Log, Moments, Sums, Tally, bounded, end_to_end, merged
 
 _FEW_VALUES = 256
+_GROUP_OF = np.arange(BLOCK) % GROUPS
 
 
 class Repeats:
@@ -22,8 +24,13 @@ class Repeats:
     @cached_property
     def counts(self) -> Array:
         """How often each group drew each value."""
-        cells = self.index * GROUPS + (np.arange(len(self.index)) & (GROUPS - 1))
+        cells = self.index * GROUPS
+        cells += _GROUP_OF[: len(cells)]
         return np.bincount(cells, minlength=self.distinct * GROUPS).reshape(-1, GROUPS).T.astype(float)
+
+    @cached_property
+    def totals(self) -> Array:
+        return np.asarray(self.counts.sum(axis=0))
 
 
 @dataclass(slots=True)
@@ -61,13 +68,13 @@ class Scores:
 
     def tally(self) -> Tally:
         """The sums of one block, which starts in group 0."""
-        counts = self.repeats.counts if self.repeats and self.repeats.distinct <= _FEW_VALUES else None
-        values = ingredients(self.each()) if counts is None else ingredients(self.values, counts.sum(axis=0))
-        # Two channels may be one array, as the squared loss and the squared error are.
-        sums: dict[int, Sums] = {}
+        few = self.repeats if self.repeats and self.repeats.distinct <= _FEW_VALUES else None
+        values = ingredients(self.values, few.totals) if few else ingredients(self.each())
+        sums: dict[Channel, Sums] = {}
+        summed: dict[int, Sums] = {}  # Two channels may be one array, as the squared loss and the squared error are.
         for channel, each in values.items():
-            if id(each) not in sums:
+            if id(each) not in summed:
                 tail = may_be_heavy(channel) and channel not in self.light_tailed
-                sums[id(each)] = Sums.of(each, tail) if counts is None else Sums.of_counts(each, counts)
-        by_channel = {channel: sums[id(each)] for channel, each in values.items()}
-        return Tally(self.count, by_channel, bounded(self.log), self.known, self.kept)
+                summed[id(each)] = Sums.of_counts(each, few.counts, few.totals) if few else Sums.of(each, tail)
+            sums[channel] = summed[id(each)]
+        return Tally(self.count, sums, bounded(self.log), self.known, self.kept)

@@ -1,7 +1,5 @@
 """From a window of data sets to one contender's losses on them."""
 
-import numpy as np
-
 from riskstudy.engine import counts
 from riskstudy.engine.apply import apply
 from riskstudy.engine.decided import Decided
@@ -65,5 +63,5 @@ def _decide(contender: Contender, draws: Draws) -> Decided:
 def _stand_in(fallback: Contender, draws: Draws) -> Decided:
     """A rule over batches sees the whole step, so that its result does not depend on how the work was cut."""
     if isinstance(draws, Slice) and not fallback.rule.looped:
-        return _decide(fallback, draws.whole).take(np.arange(draws.whole.noise.size)[draws.rows])
+        return _decide(fallback, draws.whole).take(draws.rows)
     return _decide(fallback, draws)

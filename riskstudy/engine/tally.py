@@ -4,6 +4,7 @@ Replicate i is summed in group i mod GROUPS. The groups are independent, so diff
 errors between cells that were run apart, and a Sobol scramble is a set of groups.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -18,6 +19,7 @@ TAIL = 256
 """How many of the largest losses are kept, to judge the tail by."""
 _MOST_MESSAGES = 20
 _ONES = np.ones(1024)
+_EACH_GROUP = _ONES[:GROUPS]
 
 Channel: TypeAlias = int | str
 """A number that each replicate yields: a loss by its position, or a measure's ingredient by name."""
@@ -29,9 +31,10 @@ def group_sizes(count: int) -> Array:
 
 def group_sums(values: Array) -> Array:
     rows, extra = divmod(len(values), GROUPS)
-    sums: Array = _ONES[:rows] @ values[: rows * GROUPS].reshape(rows, GROUPS)
-    if extra:
-        sums[:extra] += values[rows * GROUPS :]
+    if not extra:
+        return np.asarray(_ONES[:rows].dot(values.reshape(rows, GROUPS)))
+    sums = group_sums(values[:-extra])
+    sums[:extra] += values[-extra:]
     return sums
 
 
@@ -49,22 +52,26 @@ class Sums:
     @classmethod
     def of(cls, values: Array, tail: bool = False) -> "Sums":
         """The sums of consecutive replicates, the first of which is in group 0."""
-        squares, missing, present = float(values @ values), None, values
+        squares, missing, present = float(values.dot(values)), None, values
         if squares != squares:
             nans = np.isnan(values)
             missing, present, values = group_sums(nans), values[~nans], np.where(nans, 0, values)
-            squares = float(values @ values)
+            squares = float(values.dot(values))
         groups = group_sums(values)
-        return cls(groups, squares, missing, _tail_of(present, float(groups.sum()), squares) if tail else None)
+        return cls(
+            groups, squares, missing, _tail_of(present, float(groups.dot(_EACH_GROUP)), squares) if tail else None
+        )
 
     @classmethod
-    def of_counts(cls, values: Array, counts: Array) -> "Sums":
-        """The sums where values[j] came up counts[g, j] times in group g."""
-        nans = np.isnan(values)
-        missing = counts[:, nans].sum(axis=1) if nans.any() else None
-        totals = counts.sum(axis=0)
-        values = np.where(nans | (totals == 0), 0, values)
-        return cls(counts @ values, float(totals @ values**2), missing)
+    def of_counts(cls, values: Array, counts: Array, totals: Array) -> "Sums":
+        """The sums where values[j] came up counts[g, j] times in group g, and totals[j] times in all."""
+        squares, missing = float(totals.dot(values * values)), None
+        if not math.isfinite(squares):
+            nans = np.isnan(values)
+            missing = counts[:, nans].sum(axis=1) if nans.any() else None
+            values = np.where(nans | (totals == 0), 0, values)
+            squares = float(totals.dot(values * values))
+        return cls(counts.dot(values), squares, missing)
 
     @classmethod
     def absent(cls, count: int) -> "Sums":
@@ -88,17 +95,18 @@ class Sums:
 
 def _stands_out(largest: float, total: float, squares: float, count: int) -> bool:
     """Whether the largest value holds over 2% of the variance. If not, no tail is heavy."""
-    return squares == np.inf or bool((largest - total / count) ** 2 > 0.02 * (squares - total * total / count))
+    excess = largest - total / count
+    return squares == np.inf or bool(excess * excess > 0.02 * (squares - total * total / count))
 
 
 def _tail_of(values: Array, total: float, squares: float) -> Array | None:
     """The largest values, if the very largest stands out."""
-    if not values.size or not _stands_out(values.max(), total, squares, len(values)):
+    if not values.size or not _stands_out(values.item(values.argmax()), total, squares, len(values)):
         return None
     if len(values) >= 64 * TAIL:
         # A sixteenth of the values shows where to cut, which is quicker than ranking them all.
         sample = values[: len(values) // 16]
-        above = values[values >= np.partition(sample, -TAIL // 8)[-TAIL // 8]]
+        above = values.compress(values >= np.partition(sample, -TAIL // 8)[-TAIL // 8])
         values = above if len(above) >= TAIL else values
     return _largest(values)
 

@@ -109,8 +109,8 @@ class ErrorLoss(Loss):
 
 def check_shapes(theta: Any, action: Any) -> None:
     """Refuse actions that do not match θ one to one, although NumPy would broadcast them."""
-    shape = np.shape(action)
-    if not 0 < len(shape) <= 2 or np.shape(theta) not in (shape, shape[1:]):
+    shape = np.asarray(action).shape
+    if not 0 < len(shape) <= 2 or np.asarray(theta).shape not in (shape, shape[1:]):
         raise InputError(
             f"actions of shape {shape} do not fit a target of shape {np.shape(theta)}. "
             "Give one action a data set, each shaped like the target."
