@@ -3,19 +3,20 @@
 import gc
 import os
 
+from riskstudy.core.collector import pass_over_imports
+
 
 def main() -> None:
     # Studies use one thread a process, and OpenBLAS would start the others as NumPy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # Looking for them reads every installed package.
-    # Imports make 100,000 lasting objects, which the collector would look through again and again, and at exit.
-    gc.set_threshold(30_000)
+    pass_over_imports()
     from riskstudy.cli import app
 
     try:
         app(prog_name="riskstudy")
     finally:
-        gc.freeze()
+        gc.freeze()  # Exiting would collect everything once more.
 
 
 if __name__ == "__main__":

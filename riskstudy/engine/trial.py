@@ -51,7 +51,21 @@ def try_out(rule: Rule, scenario: Scenario, truths: Sequence[Params]) -> tuple[f
         on_counts = _Trial(rule, draws, scenario.model.complete(counts, draws.noise, draws.params))
         on_counts.check_repeatable()
         on_counts.check_rows_apart()
+    if scenario.model.largest_count is not None:
+        trial.check_no_overflow()
+        draws = Draws(scenario, truths[0], streams.window(0, 1))
+        highest = np.array([_highest_count(scenario, truths, streams)])
+        _Trial(rule, draws, scenario.model.complete(highest, draws.noise, draws.params)).check_no_overflow()
     return frozenset(gives), trial.fastest / count
+
+
+def _highest_count(scenario: Scenario, truths: Sequence[Params], streams: Streams) -> int:
+    """The largest count that there is, or else one that a study is most unlikely to pass."""
+    if (largest := scenario.model.largest_count) and largest < np.inf:
+        return int(largest)
+    noise = streams.window(0, 1024 if scenario.prior else 1)
+    drawn = max(Draws(scenario, truth, noise).statistic.max() for truth in truths)
+    return int(drawn + 12 * np.sqrt(drawn) + 24)
 
 
 class _Trial:
@@ -116,6 +130,14 @@ class _Trial:
             raise InputError(
                 f"{self.rule.function!r} mixes data sets: its result for one row depends on the rest of the batch. "
                 "Work along axis 1, as in x.mean(axis=1) and x.shape[1], or leave out vectorized = true."
+            )
+
+    def check_no_overflow(self) -> None:
+        """NumPy's whole numbers wrap round in silence. Floats do not, nor Python's, which can also index a list."""
+        if any(_differ(self.result, self._run(self.data.astype(kind))) for kind in (float, object)):
+            raise InputError(
+                f"{self.rule.function!r} gives another answer if its counts, such as {self.data.max()}, are floats: "
+                "as 64-bit integers they overflow, as in x**20, or a fraction is cut off. Begin with x = 1.0 * x."
             )
 
     def _check_draws_apart(self) -> None:

@@ -219,3 +219,32 @@ def test_a_failure_costs_only_its_own_predictive(estimator):
     assert patch.estimate == pytest.approx(plug_in.estimate)
     with pytest.raises(rs.InputError, match="not a distribution"):
         study({"it": lambda x: {"predictive": x.mean()}}, target="new_observation", loss="log_score")
+
+
+def cut_off(x):
+    shares = np.zeros_like(x)
+    shares[:] = x / len(x)
+    return shares.sum()
+
+
+@pytest.mark.parametrize(
+    ("slip", "model"),
+    [
+        (lambda x: x**20 / 20.0**20, BINOMIAL),
+        (batched(lambda x: x**20 / 20.0**20), BINOMIAL),
+        (lambda x: range(21)[x] * (x**20 / 20.0**20), BINOMIAL),
+        (lambda x: x**5 / 1e20, {"use": "binomial", "n": 10_000}),
+        (lambda x: 2.0**-70 * x.sum() ** 20, {"use": "poisson", "n": 3}),
+        (cut_off, {"use": "poisson", "n": 3}),
+    ],
+)
+def test_arithmetic_that_goes_wrong_in_whole_numbers_is_refused(slip, model):
+    with pytest.raises(rs.InputError, match="another answer if its counts"):
+        study({"slip": slip}, model)
+
+
+def test_counts_stay_whole_numbers_and_the_mend_for_overflow_works():
+    powers = [count**20 / 20**20 for count in range(21)]
+    risk = run({"looked up": lambda x: powers[x], "mended": lambda x: (1.0 * x) ** 20 / 20.0**20}, BINOMIAL).risk
+    exact = stats.binom.pmf(range(21), 20, 0.5) @ (np.array(powers) - 0.5) ** 2
+    assert list(risk.exact) == pytest.approx([exact, exact])

@@ -4,7 +4,6 @@ It imports the engine once. Then, where the platform can, it forks a child to se
 dies, so that a crash costs milliseconds and not a new interpreter. The parent never runs a user's code.
 """
 
-import gc
 import os
 import signal
 import sys
@@ -14,6 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
+from riskstudy.core.collector import pass_over_imports
 from riskstudy.study.workers.wire import (
     BUSY,
     CALL,
@@ -41,11 +41,11 @@ def main(signs_file: str, owner: int) -> None:
     requests, replies = os.dup(0), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    pass_over_imports()
     for module in ("engine.prepare", "study.workers.actions", "study.workers.parcels"):
         import_module(f"riskstudy.{module}")
     if not hasattr(os, "fork"):
         return _serve(os.fdopen(requests, "rb"), replies, signs)
-    gc.freeze()
 
     def end_with_owner(*_: object) -> None:
         if os.getppid() != owner:
