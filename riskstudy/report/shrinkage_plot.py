@@ -21,9 +21,9 @@ _MOST_AS_VECTORS = 2000
 
 def shrinkage(fit: Fit, ax: Any = None) -> Figure:
     """Each observed value with its estimate and interval, in a panel for each estimator of `rs.fit`'s result."""
-    y, by_row = fit.values.to_numpy(), len(fit.values) <= _MOST_ROWS
-    names = [str(name) for name in fit.values.index] if by_row else []
-    quantity, rows = str(fit.values.name or "value"), str(fit.values.index.name or "row")
+    y, by_row = fit.observed.values, len(fit.sd) <= _MOST_ROWS
+    names = list(map(str, range(len(y)) if fit.observed.rows is None else fit.observed.rows)) if by_row else []
+    quantity, rows = str(fit.observed.name or "value"), str(fit.observed.rows_name or "row")
     settings = theme.settings("paper", [*names, *fit.fitted, quantity, rows], own_figure=ax is None)
     with themed(settings, afresh=ax is None):
         count = len(fit.fitted)

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from riskstudy.core.component import Component
 from riskstudy.core.errors import InputError, located
@@ -17,14 +16,29 @@ from riskstudy.estimators.bayesian import PosteriorMean, PosteriorMedian, Poster
 from riskstudy.estimators.custom import CustomEstimator
 from riskstudy.estimators.james_stein import JamesStein
 from riskstudy.estimators.likelihood import Mle
+from riskstudy.estimators.shrinkage.empirical_bayes import EmpiricalBayes
 from riskstudy.losses.distance import Squared
 from riskstudy.models.normal_means import NormalMeans
 from riskstudy.models.target import Target
 from riskstudy.posteriors.choose import updater
 from riskstudy.priors.base import Prior
+from riskstudy.study import slopes
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SUFFIXES = {"estimate": "", "se": "_sd", "lower": "_lower", "upper": "_upper", "risk": "_risk"}
 _LARGEST, _WIDEST_RATIO = 1e50, 1e12
+
+
+class Observed(NamedTuple):
+    """What a Series holds, for the command line, which does without pandas."""
+
+    values: Any
+    name: Any
+    rows: Any
+    """Their names, or None."""
+    rows_name: Any
 
 
 @dataclass
@@ -42,7 +56,7 @@ class Fitted:
 class Fit:
     """The result of `fit`. `fit["npmle"]` is that estimator's column of estimates."""
 
-    values: "pd.Series[float]"
+    observed: Observed
     sd: Array
     level: float
     fitted: dict[str, Fitted]
@@ -58,12 +72,21 @@ class Fit:
         }
 
     @property
-    def table(self) -> pd.DataFrame:
-        return pd.DataFrame({"value": self.values.to_numpy(), "sd": self.sd} | self.columns, index=self.values.index)
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        columns = {"value": self.observed.values, "sd": self.sd} | self.columns
+        return pd.DataFrame(np.array(list(columns.values())).T, self.observed.rows, list(columns), copy=False)
+
+    @property
+    def values(self) -> "pd.Series[float]":
+        return self["value"].rename(self.observed.name)
 
     @property
     def risk(self) -> "pd.Series[float]":
         """Stein's unbiased estimate of each rule's total squared error, or NaN where it does not hold."""
+        import pandas as pd
+
         totals = {name: np.sum(fitted.parts.get("risk", np.nan)) for name, fitted in self.fitted.items()}
         return pd.Series(totals, dtype=float, name="risk")
 
@@ -103,8 +126,11 @@ def fit(
     """
     if not 0 < level < 1:
         raise InputError(f"level = {level!r} should be between 0 and 1, as in 0.95.")
-    index = values.index if isinstance(values, pd.Series) else None
-    y = _numbers("values", values, index, (1,))
+    if not isinstance(values, Observed):
+        index = values.index if _has_index(values) else None
+        values = Observed(values, getattr(values, "name", None), index, getattr(index, "name", None))
+    index = values.rows
+    y = _numbers("values", values.values, index, (1,))
     sds = _numbers("sd", sd, index, (0, 1), len(y))
     sds = np.full(len(y), sds)
     if (sds < 0).any():
@@ -127,19 +153,24 @@ def fit(
             estimator = _estimator(spec, covariates, noisy)
             own = _apply(estimator, y[noisy], sds[noisy], level, seed) if noisy.any() else Fitted({"estimate": y[:0]})
         fitted[name] = _with_exact_rows(own, y, noisy)
-    result = Fit(pd.Series(y, index=index, name=getattr(values, "name", None)), sds, level, fitted)
+    result = Fit(values._replace(values=y), sds, level, fitted)
     if len({"value", "sd", *result.columns}) < 2 + sum(len(own.parts) for own in fitted.values()):
         raise InputError('two columns would have one name. Label the estimators apart, and not "value" or "sd".')
     return result
 
 
+def _has_index(given: Any) -> bool:
+    """Whether it is a Series or a DataFrame."""
+    return hasattr(given, "iloc")
+
+
 def _numbers(name: str, given: Any, index: Any, dimensions: tuple[int, ...], length: int | None = None) -> Array:
-    if index is not None and isinstance(given, pd.Series | pd.DataFrame) and not given.index.equals(index):
+    if index is not None and _has_index(given) and not given.index.equals(index):
         if not (given.index.is_unique and index.isin(given.index).all()):
             raise InputError(f"{name}: its index does not match that of the values. Align them, or pass an array.")
         given = given.loc[index]
     try:
-        numbers = np.array(given.astype(float) if isinstance(given, pd.Series | pd.DataFrame) else given, dtype=float)
+        numbers = np.array(given.astype(float) if _has_index(given) else given, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name}: these are not all numbers ({error}).") from None
     if numbers.ndim not in dimensions or not numbers.size or (numbers.ndim and length not in (None, len(numbers))):
@@ -180,7 +211,7 @@ def labelled(specs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
 def _options(spec: Any) -> Mapping[str, Any]:
     """The options that the built-in estimator in `spec` takes."""
     use = spec.get("use") if isinstance(spec, Mapping) else spec
-    kind = Estimator.catalogue().get(use.casefold()) if isinstance(use, str) else type(use)
+    kind = Estimator.named_by(use) if isinstance(use, str) else type(use)
     return kind.model_fields if kind and issubclass(kind, Estimator) else {}
 
 
@@ -188,7 +219,7 @@ def _estimator(spec: Any, x: Array | None, noisy: Array) -> Estimator:
     """The estimator, with intervals if it has any, and with its options cut to the rows that have noise."""
     given = dict(spec) if isinstance(spec, Mapping) else {"use": spec}
     use = given.get("use")
-    if isinstance(use, Prior) or (isinstance(use, str) and use.casefold() in Prior.catalogue()):
+    if isinstance(use, Prior) or (isinstance(use, str) and not Estimator.named_by(use) and Prior.named_by(use)):
         return PosteriorMean(prior=spec)
     options = _options(spec)
     extra = {"details": True, "x": x}
@@ -219,18 +250,20 @@ def _apply(estimator: Estimator, y: Array, sd: Array, level: float, seed: int) -
         return Fitted({"estimate": np.full(len(y), np.nan)}, failure="; ".join(reasons) or "it gave no estimate")
     first = {name: part[0] for name, part in decided.parts.items() if isinstance(part, np.ndarray)}
     parts = {name: first[name] for name in _SUFFIXES if np.ndim(first.get(name, 0)) == 1}
-    slopes = None
+    numbers, slope = {name: float(value) for name, value in first.items() if np.ndim(value) == 0}, None
     if isinstance(estimator, PosteriorMean | PosteriorMedian | PosteriorMode):
         posterior = updater(model, estimator.prior, estimator.method)(y[None], noise.rng("estimator from 0"))
         (parts["lower"],), (parts["upper"],) = posterior.interval(level)
         (parts["se"],) = posterior.sd()
         # The derivative of a posterior mean in its own observation is the posterior variance over the noise's.
-        slopes = np.square(parts["se"] / sd) if isinstance(estimator, PosteriorMean) else None
+        slope = np.square(parts["se"] / sd) if isinstance(estimator, PosteriorMean) else None
+    elif isinstance(estimator, EmpiricalBayes) and estimator.details:
+        slope = slopes.of_empirical_bayes(estimator, y, sd**2, numbers["prior_sd"] ** 2)
     elif _is_continuous(estimator, rule):
-        slopes = _slopes(rule, y, sd)
-    if slopes is not None:
-        parts["risk"] = np.square(parts["estimate"] - y) + sd**2 * (2 * slopes - 1)
-    return Fitted(parts, {name: float(value) for name, value in first.items() if np.ndim(value) == 0})
+        slope = slopes.by_differences(rule, y, sd)
+    if slope is not None:
+        parts["risk"] = np.square(parts["estimate"] - y) + sd**2 * (2 * slope - 1)
+    return Fitted(parts, numbers)
 
 
 def _is_continuous(estimator: Estimator, rule: Rule) -> bool:
@@ -240,22 +273,9 @@ def _is_continuous(estimator: Estimator, rule: Rule) -> bool:
     return isinstance(estimator, Mle | JamesStein) or bool(getattr(estimator, "continuous", False))
 
 
-def _slopes(rule: Rule, y: Array, sd: Array) -> Array:
-    """The derivative of each estimate in its own observation, by central differences.
-
-    With over 2,048 values several move at once, with random signs, so that their effects on each other average out.
-    """
-    rows = np.arange(len(y))
-    groups = min(len(y), max(2**22 // len(y), 4))
-    steps = np.zeros((groups, len(y)))
-    moved = rows % groups, rows
-    steps[moved] = np.maximum(1e-4 * sd, 1e-12 * abs(y).max()) * np.random.default_rng(0).choice([-1, 1], len(y))
-    decisions = (rule.decide(y + sign * steps) for sign in (1, -1))
-    up, down = ((one["estimate"] if isinstance(one, Mapping) else one)[moved] for one in decisions)
-    return np.asarray((up - down) / ((y + steps[moved]) - (y - steps[moved])))
-
-
 def _with_exact_rows(fitted: Fitted, y: Array, noisy: Array) -> Fitted:
+    if noisy.all():
+        return fitted
     parts = {name: np.zeros(len(y)) if name in ("se", "risk") else y.copy() for name in fitted.parts}
     for name, part in parts.items():
         part[noisy] = fitted.parts[name]

@@ -1,27 +1,25 @@
 """`fit` from a user's table, and back to one."""
 
 import csv
-import math
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
-from riskstudy.study.datafile import Table, read_table
-from riskstudy.study.fit import Fit, fit, labelled
+from riskstudy.study.datafile import DataFile, read_table, written
+from riskstudy.study.fit import Fit, Observed, fit, labelled
 
 _SIGNED = re.compile(r"[-+][\d.,\s]*(?:[eE][-+]?\d+)?%?")
 _LINE = re.compile(r"\s*(?:(?P<label>[^={]+?)\s*=)?\s*(?P<spec>.*?)\s*", re.DOTALL)
 
 
 class Source(NamedTuple):
-    table: Table
+    table: DataFile
     numbers: dict[str, Array]
     """The columns that the fit used, by heading."""
 
@@ -38,7 +36,9 @@ def fit_file(
     seed: int,
 ) -> tuple[Source, Fit]:
     named = labelled([_parsed(line) for line in estimators or ["empirical_bayes"]])
-    table = read_table(path, [value, *x], decimal)
+    table = read_table(
+        path, [value, *x], decimal, numeric=() if label in (value, *x, sd) and label else [value, *x, sd or value]
+    )
     numbers = {table.column(name): table.numbers(name) for name in (value, *x)}
     sds: Any = 1.0
     if sd is not None and sd not in table.columns and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", sd):
@@ -47,8 +47,8 @@ def fit_file(
         sds = numbers[table.column(sd)] = table.numbers(sd)
         if len(negative := np.flatnonzero(sds < 0)):
             raise InputError(f"{table.where(negative[0], sd)}: an sd cannot be negative. Correct it.")
-    index = pd.Index(table.text(label), name=table.column(label)) if label else pd.Index(table.row_numbers, name="row")
-    values = pd.Series(numbers[table.column(value)], index=index, name=table.column(value))
+    rows = (table.text(label), table.column(label)) if label else (table.row_numbers, "row")
+    values = Observed(numbers[table.column(value)], table.column(value), *rows)
     covariates = np.column_stack([numbers[table.column(name)] for name in x]) if x else None
     result = fit(values, sds, named, x=covariates, level=level, seed=seed)
     for heading in result.columns:
@@ -79,17 +79,13 @@ def write_fit(source: Source, result: Fit, path: Path) -> None:
     """The user's rows and then the fit's columns, as plain CSV."""
     table, numbers = source
     columns = [
-        _written(numbers[name]) if name in numbers else map(_inert, cells)
-        for name, cells in zip(table.columns, zip(*table.rows, strict=True), strict=True)
+        written(numbers[name]) if name in numbers else map(_inert, cells.tolist())
+        for name, cells in zip(table.columns, table.cells, strict=True)
     ]
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(_inert, (*table.columns, *result.columns)))
-        writer.writerows(zip(*columns, *map(_written, result.columns.values()), strict=True))
-
-
-def _written(numbers: Array) -> Iterator[str]:
-    return ("" if math.isnan(number) else repr(number).removesuffix(".0") for number in numbers.tolist())
+        writer.writerows(zip(*columns, *map(written, result.columns.values()), strict=True))
 
 
 def _inert(cell: str) -> str:

@@ -35,7 +35,7 @@ def save(tmp_path):
 )
 @pytest.mark.parametrize("columns", [(), ("y",)])
 def test_a_spreadsheets_table_reads_like_a_clean_one(save, text, columns):
-    table = read_table(save(text), columns)
+    table = read_table(save(text), columns, numeric=columns)
     assert table.text("site") == ["A", "B"]
     assert table.numbers("y").tolist() == [1234.5, -0.25]
     assert len(table.columns) == 2
@@ -65,9 +65,29 @@ def test_one_column_may_have_decimal_commas(save):
         ("site,y\nZürich,1\n".encode("cp1252"), "CSV UTF-8"),
     ],
 )
-def test_a_fault_is_named_with_its_place(save, text, message):
+@pytest.mark.parametrize("numeric", [(), ("y",)])
+def test_a_fault_is_named_with_its_place(save, text, message, numeric):
     with pytest.raises(InputError, match=f"data.csv.*{message}"):
-        read_table(save(text), ["y"]).numbers("y")
+        read_table(save(text), ["y"], numeric=numeric).numbers("y")
+
+
+CELLS = ["1", "-2.5", "1e3", " 4 ", '"5"', "A", "", "NA", "inf", "y", "Total", "# note", '"open', ' "a,b"', '"a\nb"']
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(st.lists(st.lists(st.sampled_from(CELLS), max_size=3) | st.just(["3", "B"]), max_size=3))
+def test_a_column_reads_the_same_whether_or_not_it_is_parsed_as_numbers(tmp_path_factory, rows):
+    path = tmp_path_factory.getbasetemp() / "either.csv"
+    path.write_text("y,site\n1,A\n" + "\n".join(map(",".join, rows)))
+
+    def outcome(numeric):
+        try:
+            table = read_table(path, ["y"], numeric=numeric)
+            return str(table.numbers("y", missing=True)), table.text("site"), list(table.row_numbers)
+        except InputError as error:
+            return str(error)
+
+    assert outcome(["y"]) == outcome([])
 
 
 def test_another_column_or_an_option_settles_the_decimal_mark(save):
@@ -87,7 +107,7 @@ def test_numbers_come_back_to_the_last_digit(tmp_path_factory, values, delimiter
     path = tmp_path_factory.mktemp("table") / "data.csv"
     with path.open("w", newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows([("y", "note"), *((value, 'a,"b";c') for value in values)])
-    assert read_table(path, ["y"], decimal=".").numbers("y").tolist() == values
+    assert read_table(path, ["y"], decimal=".", numeric=["y"]).numbers("y").tolist() == values
 
 
 def test_a_config_takes_a_column_or_a_matrix(save):

@@ -98,3 +98,15 @@ def test_one_estimators_failure_leaves_the_others():
 def test_bad_input_is_explained(arguments, message):
     with pytest.raises(InputError, match=message):
         fit(*arguments)
+
+
+@pytest.mark.parametrize("method", ["likelihood", "moments", "sure"])
+@pytest.mark.parametrize(("center", "columns"), [("mean", 0), (0.5, 0), ("mean", 2), ("mean", 11)])
+@pytest.mark.parametrize("spread", [0.1, 3])
+def test_the_estimated_risk_of_empirical_bayes_is_that_by_central_differences(method, center, columns, spread):
+    rng = np.random.default_rng(1)
+    y, sd, x = rng.normal(0.5, spread, 12), rng.uniform(0.5, 2, 12), rng.normal(size=(12, columns)) if columns else None
+    rule = {"EB": {"use": "empirical_bayes", "method": method, "center": center}}
+    up, down = (np.diag([fit(y + step, sd, rule, x=x)["EB"] for step in size * np.eye(12)]) for size in (1e-3, -1e-3))
+    table = fit(y, sd, rule, x=x).table
+    np.testing.assert_allclose(table.EB_risk, (table.EB - y) ** 2 + sd**2 * ((up - down) / 1e-3 - 1), atol=1e-4)
