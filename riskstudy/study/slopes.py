@@ -11,7 +11,7 @@ from riskstudy.estimators.shrinkage.empirical_bayes import EmpiricalBayes
 
 
 def by_differences(rule: Rule, y: Array, sd: Array) -> Array:
-    """With over 2,048 values several move at once, with random signs, so that their effects on each other average out."""
+    """With over 2,048 values several move at once, with random signs, so that effects on each other average out."""
     rows = np.arange(len(y))
     groups = min(len(y), max(2**22 // len(y), 4))
     steps = np.zeros((groups, len(y)))

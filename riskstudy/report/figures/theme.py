@@ -4,19 +4,26 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
-import seaborn as sns
 from matplotlib import font_manager, ft2font
-from matplotlib.colors import to_hex
 
-from riskstudy.report.rows import grouped
 from riskstudy.study.layout import Layout
 
 INK, FAINT, GRID = "#222222", "#5f5f5f", "#e6e6e6"
 DPI = 150
 _FONT = "DejaVu Sans"
-_SEABORN = sns.color_palette("colorblind").as_hex()
-# Seaborn's palette without its two palest colours, then black and three of Paul Tol's "muted" scheme.
-COLOURS = (*(_SEABORN[i] for i in (0, 3, 2, 4, 1, 9, 5, 7)), "#111111", "#882255", "#332288", "#999933")
+# Seaborn's "colorblind" palette without its two palest colours, then black and three of Paul Tol's "muted" scheme.
+COLOURS = (
+    *("#0173b2", "#d55e00", "#029e73", "#cc78bc", "#de8f05", "#56b4e9", "#ca9161", "#949494"),
+    *("#111111", "#882255", "#332288", "#999933"),
+)
+SEABORN = {
+    **dict.fromkeys(("axes.grid", "axes.axisbelow", "patch.force_edgecolor"), True),
+    **dict.fromkeys(("xtick.bottom", "ytick.left"), False),
+    "lines.solid_capstyle": "round",
+    "patch.edgecolor": "w",
+    "patch.linewidth": 0.8,
+}
+"""What figures keep of its "whitegrid" style and "paper" context. Importing it takes longer than drawing three."""
 _MARKERS = "osD^vPX<>ph*d"
 _DASHES: tuple[Any, ...] = ("-", (0, (5, 1.5)), (0, (2.2, 1.2)), (0, (5, 1.2, 1.2, 1.2)), (0, (9, 2)))
 
@@ -32,17 +39,24 @@ class Look(NamedTuple):
 def looks(layout: Layout) -> dict[str, Look]:
     """The look of each estimator, and of each line of `[estimators]`, whose tuning values are shades of its colour."""
     found: dict[str, Look] = {}
-    members = grouped(({"label": label, "family": family} for label, family in layout.families.items()), ["family"])
-    for place, ((family,), own) in enumerate(members.items()):
+    members: dict[str, list[str]] = {}
+    for label, family in layout.families.items():
+        members.setdefault(family, []).append(label)
+    for place, (family, own) in enumerate(members.items()):
         colour = COLOURS[place % len(COLOURS)]
         found.setdefault(family, Look(colour, _MARKERS[place % len(_MARKERS)], _DASHES[place % len(_DASHES)]))
-        light, dark = (sns.set_hls_values(colour, l=lightness) for lightness in (0.68, 0.18))
-        shades = sns.blend_palette([light, colour, dark], len(own)) if len(own) > 1 else [colour]
-        for step, (row, shade) in enumerate(zip(own, shades, strict=True)):
-            label = row["label"]
+        shades = _shades(colour, len(own)) if len(own) > 1 else [colour]
+        for step, (label, shade) in enumerate(zip(own, shades, strict=True)):
             dashes = (0, (1, 1.3)) if label in layout.oracles else _DASHES[(place + step) % len(_DASHES)]
-            found[label] = Look(to_hex(shade), _MARKERS[(place + step) % len(_MARKERS)], dashes)
+            found[label] = Look(shade, _MARKERS[(place + step) % len(_MARKERS)], dashes)
     return found
+
+
+def _shades(colour: str, count: int) -> list[str]:
+    import seaborn as sns
+
+    light, dark = (sns.set_hls_values(colour, l=lightness) for lightness in (0.68, 0.18))
+    return list(sns.blend_palette([light, colour, dark], count).as_hex())
 
 
 def settings(context: str, texts: Iterable[str], own_figure: bool = True) -> dict[Any, Any]:
@@ -56,8 +70,7 @@ def settings(context: str, texts: Iterable[str], own_figure: bool = True) -> dic
     sizes |= {"xtick.labelsize": 8, "ytick.labelsize": 8, "lines.linewidth": 1.4, "lines.markersize": 4.2}
     sizes |= {"xtick.major.pad": 5, "ytick.major.pad": 4}
     return {
-        **sns.axes_style("whitegrid"),
-        **sns.plotting_context("paper"),
+        **SEABORN,
         **{key: scale * size for key, size in sizes.items()},
         **literal,
         **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), INK),
@@ -70,7 +83,7 @@ def settings(context: str, texts: Iterable[str], own_figure: bool = True) -> dic
         "grid.linewidth": 0.6,
         "hatch.linewidth": 0.6,
         # The generic name is for programs that show the SVG and lack the fonts.
-        "font.family": [*families, "sans-serif"],
+        "font.family": [*families, "sans-serif"] if families[1:] else ["sans-serif"],
         "font.sans-serif": [_FONT, "Verdana"],
         "text.hinting": "no_hinting",
         # Journals ask for TrueType, but the fonts of many scripts can be embedded only as Type 3.
