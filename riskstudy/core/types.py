@@ -12,6 +12,10 @@ Array: TypeAlias = NDArray[Any]
 Params: TypeAlias = Mapping[str, Any]
 """Values of a model's parameters by name: one value for all data sets, or a batch of them."""
 
+LIKE_TARGET = ("estimate", "se", "lower", "upper")
+PARTS = (*LIKE_TARGET, "p_value", "reject", "predictive")
+"""The parts of a decision that have a meaning of their own. The first few are shaped like the target."""
+
 Probability: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
 Limit: TypeAlias = Annotated[float, Field(allow_inf_nan=True)]
 """An end of an interval, which may be infinite."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.engine.job import Job
+from riskstudy.engine.means import Means, means
 from riskstudy.engine.risk import Checkpoint, Risk, Status
 from riskstudy.engine.sobol import SCRAMBLES
 from riskstudy.engine.tails import unseen
-from riskstudy.engine.tally import GROUPS, Sums, Tally, group_sizes
+from riskstudy.engine.tally import Sums, Tally, group_sizes
 from riskstudy.numerics import special
 
 ALPHA = 0.05
@@ -33,33 +34,21 @@ def risks(job: Job, tallies: Sequence[Tally]) -> list[list[Risk]]:
     absent = Sums.absent(total)
     with np.errstate(all="ignore"):
         all_sums = [tally.sums.get(loss, absent) for tally in tallies for loss in losses]
-        means = iter(_means(all_sums, total, sobol=scenario.method == "sobol"))
-        return [[_risk(job, cell, loss, tally, next(means)) for loss in losses] for cell, tally in enumerate(tallies)]
+        found = iter(
+            _with_bands(means(all_sums, group_sizes(total), SCRAMBLES if scenario.method == "sobol" else 0), total)
+        )
+        return [[_risk(job, cell, loss, tally, next(found)) for loss in losses] for cell, tally in enumerate(tallies)]
 
 
-def _means(all_sums: list[Sums], total: int, sobol: bool) -> list[_Mean]:
-    """Means with Student's band, widened by Hall's (1992) correction for skewness."""
-    groups, full = np.array([sums.groups for sums in all_sums]), group_sizes(total)
-    sizes = np.array([full if sums.missing is None else full - sums.missing for sums in all_sums])
-    count = sizes.sum(axis=1)
-    mean = groups.sum(axis=1) / count
-    influence = (groups - sizes * mean[:, None]) / count[:, None]
-    if sobol:
-        influence = influence.reshape(-1, GROUPS // SCRAMBLES, SCRAMBLES).sum(axis=1)
-    influence = influence[:, :total]
-    width = influence.shape[1]
-    spread = np.einsum("ij,ij->i", influence, influence)
-    between_groups = spread * width / np.float64(width - 1)
-    variance = (np.array([sums.squares for sums in all_sums]) / count - mean**2) / (count - 1)
-    # Where the loss hardly varies, the sum of squares has lost its digits and the groups have not.
-    by_groups = sobol | (variance * count < 1e-9 * mean**2)
-    error = np.sqrt(np.where(count > 1, np.where(by_groups, between_groups, variance), np.nan))
-    t = special.student_reach(np.where(by_groups, width, count) - 1, ALPHA / 2)
-    standardised = influence / np.sqrt(spread)[:, None]
-    skew = np.nan_to_num((standardised * standardised * standardised).sum(axis=1))
+def _with_bands(found: Means, total: int) -> list[_Mean]:
+    """Student's band, widened by Hall's (1992) correction for skewness."""
+    mean, error, influence = found.mean, found.error, found.influence[:, :total]
+    t = special.student_reach(np.where(found.by_parts, found.parts, found.count) - 1, ALPHA / 2)
+    standardised = influence / np.sqrt(np.vecdot(influence, influence))[:, None]
+    skew = np.nan_to_num(np.vecdot(standardised * standardised, standardised))
     lower = mean - error * np.maximum(t, _hall(t, skew))
     upper = mean + error * np.maximum(t, _hall(t, -skew))
-    columns = (count.astype(int), mean, error, lower, upper)
+    columns = (found.count.astype(int), mean, error, lower, upper)
     return list(map(_Mean, *(column.tolist() for column in columns), influence))
 
 

@@ -14,8 +14,6 @@ from riskstudy.engine.predictives import one_a_row
 from riskstudy.engine.tally import Channel, Incidents, Log, merged
 from riskstudy.estimators.base import Rule
 
-LIKE_TARGET = ("estimate", "se", "lower", "upper")
-PARTS = (*LIKE_TARGET, "p_value", "reject", "predictive")
 _VITAL = ("estimate", "lower", "upper", "p_value", "reject")
 """The first of these that a decision has must not be NaN. A missing `se`, say, is no failure."""
 _RANGES = {"se": (0, np.inf), "p_value": (0, 2), "reject": (0, 1)}

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from riskstudy.core.types import Array
-from riskstudy.engine.decided import PARTS, Decided
+from riskstudy.core.types import PARTS, Array
 from riskstudy.engine.tally import Channel, Sums
 from riskstudy.numerics import special
 
@@ -110,15 +109,6 @@ def _covers_centre(error: Array, lower: Any, upper: Any, weights: Array | None) 
 def may_be_heavy(channel: Channel) -> bool:
     """Whether this channel's tail needs watching. That of the error shows in its square."""
     return channel != ERROR and channel not in RATES
-
-
-def to_keep(decided: Decided, target: Any, per_row: bool) -> dict[str, Array]:
-    """What `keep` saves: each part, with NaN where the rule failed, and the target if each row has its own."""
-    kept = {name: np.array(part, dtype=float) for name, part in decided.parts.items() if name != "predictive"}
-    if decided.notes:
-        failed = decided.failed
-        kept = {name: np.where(failed, np.nan, part.T).T for name, part in kept.items()}
-    return kept | {TRUE_VALUE: np.asarray(target, dtype=float)} if per_row else kept
 
 
 def expected(material: dict[Channel, Array], probabilities: Array) -> dict[Channel, Sums]:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from riskstudy.core.types import Array
-from riskstudy.engine.decided import LIKE_TARGET, PARTS, Decided, Note, ShapeError, message_of
+from riskstudy.core.types import LIKE_TARGET, PARTS, Array
+from riskstudy.engine.decided import Decided, Note, ShapeError, message_of
 from riskstudy.engine.predictives import is_batch, is_law
 
 

@@ -1,12 +1,17 @@
 """From a window of data sets to one contender's losses on them."""
 
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.types import Array
 from riskstudy.engine import counts
 from riskstudy.engine.apply import apply
 from riskstudy.engine.decided import Decided
 from riskstudy.engine.draws import Draws, Slice
 from riskstudy.engine.job import Contender
 from riskstudy.engine.losses import losses_of
-from riskstudy.engine.measures import ERROR, SQUARED_ERROR, raw_material, to_keep
+from riskstudy.engine.measures import ERROR, SQUARED_ERROR, TRUE_VALUE, raw_material
 from riskstudy.engine.radial import radial_scores
 from riskstudy.engine.scores import Repeats, Scores
 from riskstudy.engine.stretch import mend
@@ -39,7 +44,7 @@ def score(contender: Contender, draws: Draws, start: int) -> Scores:
     if start == 0 and scenario.model.largest_count is not None:
         scores.known = counts.known_moments(contender, draws)
     if scenario.keep:
-        scores.kept = to_keep(decided, draws.target, draws.target_per_row)
+        scores.kept = _to_keep(decided, draws.target, draws.target_per_row)
     return scores
 
 
@@ -65,3 +70,12 @@ def _stand_in(fallback: Contender, draws: Draws) -> Decided:
     if isinstance(draws, Slice) and not fallback.rule.looped:
         return _decide(fallback, draws.whole).take(draws.rows)
     return _decide(fallback, draws)
+
+
+def _to_keep(decided: Decided, target: Any, per_row: bool) -> dict[str, Array]:
+    """What `keep` saves: each part, with NaN where the rule failed, and the target if each row has its own."""
+    kept = {name: np.array(part, dtype=float) for name, part in decided.parts.items() if name != "predictive"}
+    if decided.notes:
+        failed = decided.failed
+        kept = {name: np.where(failed, np.nan, part.T).T for name, part in kept.items()}
+    return kept | {TRUE_VALUE: np.asarray(target, dtype=float)} if per_row else kept

@@ -58,9 +58,8 @@ class Sums:
             missing, present, values = group_sums(nans), values[~nans], np.where(nans, 0, values)
             squares = float(values.dot(values))
         groups = group_sums(values)
-        return cls(
-            groups, squares, missing, _tail_of(present, float(groups.dot(_EACH_GROUP)), squares) if tail else None
-        )
+        largest = _tail_of(present, float(groups.dot(_EACH_GROUP)), squares) if tail else None
+        return cls(groups, squares, missing, largest)
 
     @classmethod
     def of_counts(cls, values: Array, counts: Array, totals: Array) -> "Sums":

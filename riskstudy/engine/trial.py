@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from riskstudy.core.errors import InputError
-from riskstudy.core.types import Array, Params
+from riskstudy.core.types import PARTS, Array, Params
 from riskstudy.engine.apply import apply
-from riskstudy.engine.decided import PARTS, Decided
+from riskstudy.engine.decided import Decided
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Scenario
 from riskstudy.engine.streams import Streams

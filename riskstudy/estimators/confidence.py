@@ -72,7 +72,7 @@ class WaldInterval(Interval):
     """
 
     def rule(self, problem: Problem) -> Rule:
-        fit, z = with_standard_error(problem), -special.ndtri(self._tail(problem))
+        fit, z = with_standard_error(problem), special.normal_reach(self._tail(problem))
 
         @np.errstate(invalid="ignore")
         def decide(statistic: Any) -> Decision:
@@ -128,7 +128,7 @@ class WilsonInterval(Interval):
     aliases: ClassVar[tuple[str, ...]] = ("wilson",)
 
     def rule(self, problem: Problem) -> Rule:
-        z = -special.ndtri(self._tail(problem))
+        z = special.normal_reach(self._tail(problem))
 
         def ends(x: Array, model: Binomial | Poisson) -> tuple[Array, Array]:
             def lower(count: Array, share: Array | float) -> Array:

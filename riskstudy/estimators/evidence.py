@@ -10,7 +10,6 @@ from riskstudy.core.types import Probability
 from riskstudy.estimators.base import Decision, Problem, Rule
 from riskstudy.estimators.significance import NullTest
 from riskstudy.losses.zero_one import at_most
-from riskstudy.numerics import special
 from riskstudy.posteriors.bayes_factor_bounds import PriorClass, log_bound
 from riskstudy.posteriors.bayes_factors import LogFactor, log_factor
 from riskstudy.priors.base import Prior
@@ -27,13 +26,15 @@ class _FactorTest(NullTest):
         return name
 
     def _rule(self, factor: LogFactor, threshold: float) -> Rule:
+        odds_against = (1 - self.prior_probability) / self.prior_probability
+
         @np.errstate(over="ignore")
         def decide(statistic: Any) -> Decision:
             logs = factor.of(statistic)
             return {
                 "reject": at_most(logs, np.log(threshold) + 1e-12),
                 "log_bayes_factor": logs,
-                "null_probability": 1 / (1 + np.exp(-special.logit(self.prior_probability) - logs)),
+                "null_probability": 1 / (1 + odds_against * np.exp(-logs)),
             }
 
         return Rule(decide, gives=frozenset({"reject", "log_bayes_factor", "null_probability"}), batch=factor.batch)

@@ -1,7 +1,5 @@
 """Classical tests."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -52,18 +50,22 @@ class SignificanceTest(NullTest):
     def _verdict(self, problem: Problem, p_value: Array) -> Decision:
         return {"reject": at_most(p_value, self._alpha(problem))} | ({"p_value": p_value} if self.p_value else {})
 
-    def _by_pivot(
-        self, problem: Problem, estimate: Array, se: Array, cdf: Callable[[Any], Any], quantile: Callable[[Any], Any]
-    ) -> Decision:
-        """The verdict from how many standard errors the estimate lies inside the null, which is negative outside."""
+    def _by_pivot(self, problem: Problem, estimate: Array, se: Array, df: int | None) -> Decision:
+        """The verdict from how many standard errors the estimate lies inside the null, which is negative outside.
+
+        That is compared with Student's t on `df` degrees of freedom, or with the normal if `df` is None.
+        """
         (low, high), (least, most) = ends(self._null(problem)), problem.target.limits
         if low == high or least < low < high < most:
             sides, inside = 2, np.minimum(high - estimate, estimate - low)
         else:
             sides, inside = 1, high - estimate if low <= least else estimate - low
+        pivot, tail = _in_errors(inside, se), self._alpha(problem) / sides
         if self.p_value:
-            return self._verdict(problem, np.minimum(sides * cdf(_in_errors(inside, se)), 1))
-        return {"reject": at_most(_in_errors(inside, se), quantile(self._alpha(problem) / sides))}
+            below = special.ndtr(pivot) if df is None else special.stdtr(df, pivot)
+            return self._verdict(problem, np.minimum(sides * below, 1))
+        critical = -special.normal_reach(tail) if df is None else special.stdtrit(df, tail)
+        return {"reject": at_most(pivot, critical)}
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -86,7 +88,7 @@ class WaldTest(SignificanceTest):
         def decide(statistic: Any) -> Decision:
             estimate, se = fit(statistic)
             if not least < low < high < most:
-                return self._by_pivot(problem, estimate, se, special.ndtr, special.ndtri)
+                return self._by_pivot(problem, estimate, se, None)
             distance, half = abs(estimate - (low + high) / 2), (high - low) / 2
             near, far = (special.ndtr(_in_errors(end - distance, se)) for end in (half, -half))
             return self._verdict(problem, near + far)
@@ -112,7 +114,7 @@ class TTest(SignificanceTest):
         self._null(problem)
 
         def act(mean: Array, se: Array, df: int) -> Decision:
-            return self._by_pivot(problem, mean, se, partial(special.stdtr, df), partial(special.stdtrit, df))
+            return self._by_pivot(problem, mean, se, df)
 
         return studentised(problem)(act, self._gives)
 

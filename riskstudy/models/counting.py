@@ -58,21 +58,28 @@ def _row_by_row(law: Callable[[Array], Count], theta: Array, uniform: Array) -> 
 def _add_up(mean: Array, variance: Array, uniform: Array, largest: float) -> Array:
     """Take the probabilities of 0, 1, 2… from u until it is used up.
 
-    For binomial and Poisson counts alike, P(k + 1)/P(k) = (a − bk)/(k + 1), with a and b from the two moments.
+    For binomial and Poisson counts alike, P(k + 1)/P(k) = a·(1 − k/largest)/(k + 1), where a = mean²/variance.
     """
-    a, b = mean * mean / variance, (mean - variance) / variance
-    probability = np.exp(-np.where(b > 0, a * np.log1p(b) / b, mean))
-    left, counts = uniform - probability, np.zeros(len(uniform), dtype=np.uint8)
+    a = mean * mean / variance
+    probability = np.exp(-mean if largest == np.inf else -largest * np.log1p(a / largest))
+    left, counts = uniform - probability, np.zeros(len(uniform), dtype=np.int64)
+    rows: Array = np.arange(len(uniform))
+    steps: Array = np.zeros(len(uniform), dtype=np.uint8)
     for k in range(int(min(largest, 4 * _SMALL_MEAN))):
         more = left >= 0
-        if not more.any():
-            break
-        counts += more.view(np.uint8)
+        if 3 * np.count_nonzero(more) < len(more):  # Most rows are done, so go on with the rest alone.
+            counts[rows], kept = steps, np.flatnonzero(more)
+            a, probability, left, rows, steps, more = (
+                each.take(kept) for each in (a, probability, left, rows, steps, more)
+            )
+            if not len(kept):
+                break
+        steps += more.view(np.uint8)
         probability *= a
-        probability *= 1 / (k + 1)
+        probability *= (1 - k / largest) / (k + 1)
         left -= probability
-        a -= b
-    return counts.astype(np.int64)
+    counts[rows] = steps
+    return counts
 
 
 def _walk(law: Callable[[Array], Count], theta: Array, uniform: Array) -> Array:

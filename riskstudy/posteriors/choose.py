@@ -26,7 +26,6 @@ MOST_DIMENSIONS = 60
 """For the samplers and Laplace's method, unless each coordinate has data of its own."""
 
 
-
 def updater(model: Model, prior: Any, method: Method = "auto") -> Updater:
     """What turns batches of the model's statistics into posteriors, or an `InputError` that says why nothing can.
 

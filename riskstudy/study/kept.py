@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from riskstudy.core.types import Array
-from riskstudy.engine.decided import PARTS
+from riskstudy.core.types import PARTS, Array
 from riskstudy.engine.measures import TRUE_VALUE
 from riskstudy.engine.streams import Streams
 from riskstudy.study.plan import Entry

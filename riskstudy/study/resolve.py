@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -150,14 +150,3 @@ def _spread(size: int, given: Mapping[str, Any]) -> Array:
             raise InputError("it must be 0 where nonzero = 0. Leave such cells out with `when`.")
     theta[:count] = norm / max(count, 1) ** 0.5
     return theta
-
-
-def direction(model: Model, given: Mapping[str, Any], truths: Iterable[Params]) -> str:
-    """Which way a vector θ points, in words, from `[truth]` with its factors still in it and what that came to."""
-    if (model.parameters.get("theta", Parameter()).size or 1) == 1 or model.wraps_function:
-        return ""
-    if "nonzero" in given:
-        count = str(given["nonzero"]).replace("$", "")
-        return "θ on the first coordinate" if count == "1" else f"θ on the first {count} coordinates"
-    even = "theta" not in given or not any(np.ptp(truth["theta"]) for truth in truths if truth)
-    return "θ with equal coordinates" if even else "θ as [truth] gives it"

@@ -17,7 +17,7 @@ from riskstudy.study.config import Config, read_toml
 from riskstudy.study.estimate import estimate
 from riskstudy.study.folder import Folder
 from riskstudy.study.kept import estimates_table
-from riskstudy.study.layout import layout_of
+from riskstudy.study.lay_out import layout_of
 from riskstudy.study.measures import measure_table
 from riskstudy.study.plan import Plan
 from riskstudy.study.prior_weights import weights_table

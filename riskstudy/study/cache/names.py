@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from riskstudy.core.errors import InputError
+from riskstudy.core.types import PARTS
 from riskstudy.core.workspace import stamp
-from riskstudy.engine.decided import PARTS
 from riskstudy.engine.job import Contender, Scenario
 from riskstudy.engine.simulate import Span
 from riskstudy.engine.tally import Tally
