@@ -1,6 +1,7 @@
 """One window of data sets, in whichever forms the rules ask for."""
 
-from functools import cached_property
+import threading
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -93,4 +94,12 @@ def streams_for(scenario: Scenario, truth: Params) -> Streams:
         draws = Draws(scenario, truth, noise)
         return scenario.sphere and draws.radial, draws.statistic, draws.target, draws.observations
 
-    return SobolStreams(scenario.stream_key, variates_of(draw_everything))
+    if not (held := _held_for(scenario, threading.get_ident())):
+        held.append(SobolStreams(scenario.stream_key, variates_of(draw_everything)))
+    return held[0]
+
+
+@lru_cache(maxsize=2)
+def _held_for(scenario: Scenario, thread: int) -> list[Streams]:
+    """Scrambling is slow, and so is skipping ahead, so each task goes on with the streams of the one before."""
+    return []

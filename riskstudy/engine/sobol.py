@@ -56,21 +56,24 @@ class SobolStreams(Streams):
             return super()._draw(variate, index, rows, count)
         block, first = divmod(index * rows, BLOCK)
         column = self._columns[variate]
-        columns = column if variate.width is None else slice(column, column + variate.width)
-        return variate.quantile(self._uniforms(block)[first : first + count, columns])
+        points = self._uniforms(block)[..., column : column + (variate.width or 1)].swapaxes(0, 1).reshape(BLOCK, -1)
+        # The middle of each cell, so that no point is 0 and no quantile infinite.
+        uniforms = points[first : first + count] + 2.0 ** -(_BITS + 1)
+        return variate.quantile(uniforms if variate.width else uniforms[:, 0])
 
     def _uniforms(self, block: int) -> Array:
+        """The block's points, as (scrambles, points of each, dimensions)."""
         if block != self._block:
             each = BLOCK // SCRAMBLES
-            if block < self._block or not self._engines:
+            if not self._engines:
                 self._engines = [
                     scipy.stats.qmc.Sobol(self._dimension, bits=_BITS, rng=self.generator("scramble", scramble))
                     for scramble in range(SCRAMBLES)
                 ]
             for engine in self._engines:
+                if engine.num_generated > block * each:
+                    engine.reset()
                 if skipped := block * each - engine.num_generated:
                     engine.fast_forward(skipped)
-            points = np.stack([engine.random(each) for engine in self._engines], axis=1)
-            # The middle of each cell, so that no point is 0 and no quantile infinite.
-            self._block, self._points = block, points.reshape(BLOCK, -1) + 2.0 ** -(_BITS + 1)
+            self._block, self._points = block, np.array([engine.random(each) for engine in self._engines])
         return self._points

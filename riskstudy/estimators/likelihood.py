@@ -14,6 +14,7 @@ from riskstudy.losses.base import Loss
 from riskstudy.losses.scores import LogScore
 from riskstudy.models.base import Model
 from riskstudy.models.target import examples
+from riskstudy.numerics.matrices import inverse_root
 
 _STEP = 1e-4
 """The step of the delta method's central differences, in standard errors."""
@@ -44,32 +45,26 @@ def with_standard_error(problem: Problem) -> Callable[[Any], tuple[Array, Array]
 
         return known
     model.information({name: values[0] for name, values in examples(model).items()})
-    sizes = [parameter.size or 1 for parameter in model.parameters.values()]
+    ends = np.cumsum([parameter.size or 1 for parameter in model.parameters.values()]).tolist()
+    spans = dict(zip(model.parameters, map(slice, [0, *ends], ends), strict=False))
 
     @np.errstate(all="ignore")
     def delta(statistic: Any) -> tuple[Array, Array]:
         fitted = model.mle(statistic)
-        steps = _STEP * _covariance_root(model.information(fitted), len(statistic), sum(sizes))
         estimate, variance = target.of(fitted), 0.0
-        for column in np.moveaxis(steps, -1, 0):
-            moves = dict(zip(model.parameters, np.split(column, np.cumsum(sizes)[:-1], axis=1), strict=True))
+        for column in inverse_root(model.information(fitted).reshape(-1, ends[-1], ends[-1])).T:
+            step = _STEP * column
+            moves = {name: step[spans[name]].T.reshape(-1, *fitted[name].shape[1:]) for name in target.reads}
             above, below = (
-                target.of({name: value + sign * moves[name].reshape(value.shape) for name, value in fitted.items()})
-                for sign in (1, -1)
+                target.of({name: move(fitted[name], by) for name, by in moves.items()})
+                for move in (np.add, np.subtract)
             )
-            variance = variance + np.square((above - below) / (2 * _STEP))
-        return estimate, np.where(np.isinf(estimate), np.inf, np.sqrt(variance))
+            variance = variance + np.square(above - below)
+        se = np.sqrt(variance) * (0.5 / _STEP)
+        se[np.isinf(estimate)] = np.inf
+        return estimate, se
 
     return delta
-
-
-def _covariance_root(information: Array, rows: int, size: int) -> Array:
-    """A matrix R for each row, such that R·Rᵀ is the inverse of the information."""
-    if size == 1:
-        return np.broadcast_to(np.reshape(information, (-1, 1, 1)) ** -0.5, (rows, 1, 1))
-    sound = np.isfinite(information).all(axis=(-2, -1), keepdims=True)
-    root = np.linalg.inv(np.linalg.cholesky(np.where(sound, information, np.eye(size)))).swapaxes(-2, -1)
-    return np.broadcast_to(np.where(sound, root, np.nan), (rows, size, size))
 
 
 class Mle(Estimator):

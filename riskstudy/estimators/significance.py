@@ -160,6 +160,8 @@ class LikelihoodRatioTest(SignificanceTest):
         @np.errstate(all="ignore")
         def decide(statistic: Any) -> Decision:
             best, at_null = (model.log_likelihood(statistic, at) for at in (model.mle(statistic), {"theta": null}))
-            return self._verdict(problem, special.erfc(np.sqrt(np.maximum(best - at_null, 0))))
+            if self.p_value:
+                return self._verdict(problem, special.erfc(np.sqrt(np.maximum(best - at_null, 0))))
+            return {"reject": at_most(at_null - best, -(special.normal_reach(self._alpha(problem) / 2) ** 2) / 2)}
 
         return Rule(decide, gives=self._gives)

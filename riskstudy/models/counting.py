@@ -30,7 +30,7 @@ def draw_counts(law: Callable[[Array | float], Count], theta: Array | float, noi
     """For each row's uniform u, the least count whose distribution function under `law(θ)` exceeds u."""
     uniform = noise.uniform()
     if np.ndim(theta) or 22 * law(theta).sd() > _LONGEST_TABLE:
-        return _row_by_row(law, np.broadcast_to(theta, uniform.shape), uniform)
+        return _row_by_row(law(theta), uniform)
 
     def sort() -> tuple[Array, Array]:
         order = np.argsort(uniform)
@@ -45,13 +45,16 @@ def draw_counts(law: Callable[[Array | float], Count], theta: Array | float, noi
 
 
 @np.errstate(all="ignore")
-def _row_by_row(law: Callable[[Array], Count], theta: Array, uniform: Array) -> Array:
-    whole = law(theta)
-    mean, variance = whole.mean(), whole.variance()
+def _row_by_row(law: Count, uniform: Array) -> Array:
+    mean, variance = (np.broadcast_to(moment, uniform.shape) for moment in (law.mean(), law.variance()))
     small = (mean < _SMALL_MEAN) & (variance > 1e-6 * mean)
-    counts = _add_up(np.where(small, mean, 1), np.where(small, variance, 1), uniform, whole.largest)
-    if len(rest := np.flatnonzero(~small)):
-        counts[rest] = _walk(law, theta[rest], uniform[rest])
+    if small.all():
+        return _add_up(mean, variance, uniform, law.largest)
+    counts, doubtful = _from_normal(mean, variance, uniform, law.largest)
+    if len(rows := np.flatnonzero(small)):
+        counts[rows] = _add_up(mean[rows], variance[rows], uniform[rows], law.largest)
+    if len(rows := np.flatnonzero(doubtful & ~small)):
+        counts[rows] = _walk(law[rows], counts[rows], uniform[rows])
     return counts
 
 
@@ -82,20 +85,26 @@ def _add_up(mean: Array, variance: Array, uniform: Array, largest: float) -> Arr
     return counts
 
 
-def _walk(law: Callable[[Array], Count], theta: Array, uniform: Array) -> Array:
-    """Start at the Cornish-Fisher approximation, which is nearly always right, and step until it is."""
-    whole, z = law(theta), np.clip(special.ndtri(uniform), -9, 9)
-    mean, variance = whole.mean(), whole.variance()
-    # For binomial and Poisson counts alike, the third cumulant over the second is 2·variance/mean − 1.
-    skew = np.nan_to_num(2 * variance / mean - 1)
-    counts = np.clip(np.rint(mean + np.sqrt(variance) * z + skew * (z * z - 1) / 6), 0, whole.largest)
-    below, rows = whole.cdf(counts), np.arange(len(counts))
+def _from_normal(mean: Array, variance: Array, uniform: Array, largest: float) -> tuple[Array, Array]:
+    """Counts by the Cornish-Fisher expansion (Giles and Beentjes, 2024), and which are too close to a step to trust.
+
+    From a variance of 2 up, the expansion is off by less than (1 + z²)²/(45·variance), found by a search over laws.
+    """
+    z, sd, q = special.ndtri(uniform).clip(-9, 9), np.sqrt(variance), variance / mean
+    squared, pq = z * z, q * (1 - q)
+    x = mean + 0.5 + sd * z + (q / 3 - 1 / 6) * (squared - 1) + z / sd * (7 * pq - 1 - (pq + 0.5) * squared) / 36
+    wide = variance >= 2
+    counts = np.floor(x if wide.all() else np.where(wide, x, mean + 0.5))
+    slack = 0.5 - np.square(1 + squared) / (30 * variance) - 1e-14 * mean
+    return counts.clip(0, largest).astype(np.int64), ~(wide & (abs(x - counts - 0.5) < slack))
+
+
+def _walk(law: Count, counts: Array, uniform: Array) -> Array:
+    """Step each count until its distribution function is the first to exceed u."""
+    rows = np.arange(len(counts))
     while len(rows):
-        here, u = law(theta[rows]), uniform[rows]
-        up = below <= u
-        down = ~up & (below - here.mass(counts[rows]) > u) & (counts[rows] > 0)
-        down[down] = law(theta[rows[down]]).cdf(counts[rows[down]] - 1) > u[down]
-        counts[rows] += up.astype(int) - down
-        rows = rows[up | down]
-        below = law(theta[rows]).cdf(counts[rows])
-    return np.asarray(counts, dtype=np.int64)
+        before, at = law[rows].cdf(counts[rows] - np.array([[1], [0]]))
+        steps = (at <= uniform[rows]).astype(int) - (before > uniform[rows])
+        counts[rows] += steps
+        rows = rows[steps != 0]
+    return counts

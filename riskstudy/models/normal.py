@@ -93,7 +93,7 @@ class Normal(Model):
     def information(self, params: Params) -> Array:
         if self.sd:
             return np.full(np.shape(params["theta"]), self.n / self.sd**2)
-        return np.asarray(np.multiply.outer(self.n / np.square(params["sd"]), np.diag([1.0, 2.0])))
+        return np.asarray(np.multiply.outer(np.diag([1.0, 2.0]), self.n / np.square(params["sd"]).T).T)
 
     def jeffreys(self, name: str, jointly: bool) -> Kernel:
         return Kernel(0 if name == "theta" else -2 if jointly else -1, 0)

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -55,3 +57,15 @@ def test_impossible_counts_and_huge_means_are_refused():
         models.Binomial(n=5).observed(6)
     with pytest.raises(InputError, match="too large"):
         models.Poisson().draw_statistic(noise(), {"theta": 1e20})
+
+
+@pytest.mark.parametrize("n", [41, 45, 90, 700, 10**5])
+def test_counts_just_beside_a_step_of_the_distribution_function_fall_on_the_right_side(n):
+    rng = np.random.default_rng(n)
+    theta = rng.random(20_000)
+    count = rng.binomial(n, theta)
+    below, mass = stats.binom.cdf(count - 1, n, theta), stats.binom.pmf(count, n, theta)
+    inside = 10 ** rng.uniform(-5, -0.3, len(theta))
+    uniform = below + mass * np.where(rng.random(len(theta)) < 0.5, inside, 1 - inside)
+    source = SimpleNamespace(uniform=lambda: uniform)
+    assert (models.Binomial(n=n).draw_statistic(source, {"theta": theta}) == count).all()
