@@ -10,7 +10,7 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.counts import Count
-from riskstudy.engine.exact.quadrature import Accuracy, Bounded, Integrand, by_owner, integrate
+from riskstudy.engine.exact.quadrature import Accuracy, Bounded, Integrand, Panels, by_owner, integrate, rough_places
 from riskstudy.models.noise import normal_quantile
 from riskstudy.numerics import special
 
@@ -22,9 +22,9 @@ LAST_TAIL = 2.0**-43
 """Beyond this probability, a tail is extrapolated."""
 _PROBE = np.log(16)
 _END = np.log(1 / LAST_TAIL - 1)
-_OFFSET = 0.0137042
+OFFSET = 0.0137042
 """Keeps nodes off round numbers, where a rule may divide zero by zero."""
-_MOST_TERMS = 2**17
+_MOST_TERMS = 2**15
 
 
 def rows_of(points: Points, rows: Array | slice) -> Points:
@@ -51,6 +51,8 @@ class Continuous(Axis):
 
     can_go_farther = False
     hints: "Hints | None" = None
+    key: Hashable
+    """The column that it sets, which rises with t."""
 
     @abstractmethod
     def _edges(self, points: Points, far: bool) -> Array: ...
@@ -61,14 +63,19 @@ class Continuous(Axis):
     def average(self, inner: Inner, points: Points, accuracy: Accuracy) -> Bounded:
         return in_parts(partial(self._average, inner, accuracy), points, 2**19 // accuracy.most_panels)
 
+    def _panels(self, integrand: Integrand, edges: Array, points: Points, accuracy: Accuracy) -> Panels:
+        panels = integrate(integrand, self.hints.added_to(edges, points) if self.hints else edges, accuracy)
+        if self.hints:
+            self.hints.learn(points, *rough_places(panels))
+        return panels
+
     def _average(self, inner: Inner, accuracy: Accuracy, points: Points, far: bool = False) -> Bounded:
         integrand, edges = self._integrand(inner, points), self._edges(points, far)
-        found = integrate(integrand, self.hints.added_to(edges, points) if self.hints else edges, accuracy)
-        if self.hints:
-            self.hints.learn(points, *found.rough)
-        tails = _tails(integrand, edges[:, [0, -1]], found.size)
-        result = Bounded(found.value + tails.value, found.error + tails.error)
-        short = np.isinf(tails.value) | (tails.error > accuracy.relative * found.size + accuracy.absolute)
+        panels = self._panels(integrand, edges, points, accuracy)
+        size = by_owner(panels.owner, abs(panels.value), len(edges))
+        tails = _tails(integrand, edges[:, [0, -1]], size)
+        result = Bounded(*map(np.add, panels.totals(len(edges)), tails))
+        short = np.isinf(tails.value) | (tails.error > accuracy.relative * size + accuracy.absolute)
         if self.can_go_farther and not far and len(rows := np.flatnonzero(short.any(axis=0))):
             result.value[:, rows], result.error[:, rows] = self._average(inner, accuracy, rows_of(points, rows), True)
         return result
@@ -93,7 +100,7 @@ def _tails(integrand: Integrand, ends: Array, size: Array) -> Bounded:
 def _logits(scores: Sequence[float] | Array) -> Array:
     """Edges at these normal scores and at their mirror images."""
     half = special.log_ndtr(scores) - special.log_ndtr(np.negative(scores))
-    return np.concatenate([[-_END], _OFFSET - half[::-1], [_OFFSET], _OFFSET + half, [_END]])
+    return np.concatenate([[-_END], OFFSET - half[::-1], [OFFSET], OFFSET + half, [_END]])
 
 
 _COARSE, _FINE = _logits([0.9, 2, 3.2, 4.4, 5.8]), _logits([*np.arange(0.25, 4.1, 0.25), 4.5, 5, 5.7, 6.5])
@@ -119,9 +126,9 @@ class Quantiles(Continuous):
         def function(owner: Array, t: Array) -> Bounded:
             tail, upper = special.expit(-abs(t)), t > 0
             if self.can_go_farther:
-                return inner(rows_of(points, owner) | {self.key: np.copysign(special.ndtri(tail), t), self: t})
+                return inner(rows_of(points, owner) | {self.key: np.copysign(special.ndtri(tail), t)})
             values = self._quantile(np.where(upper, 1 - tail, tail))
-            found = inner(rows_of(points, owner) | {self.key: values, self: t})
+            found = inner(rows_of(points, owner) | {self.key: values})
             # Near 1, floating point holds few digits of 1 − u.
             return Bounded(found.value, found.error + abs(found.value) * (upper * 2.0**-53 / tail))
 
@@ -161,7 +168,7 @@ class Hints:
         return np.sort(np.hstack([edges, hints]), axis=1)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Atoms(Axis):
     """One number that takes the same few values at every point."""
 
@@ -178,44 +185,58 @@ class Atoms(Axis):
 
 def span(law: Count, reach: float = 11) -> tuple[Array, Array]:
     """The least and greatest count within about `reach` sds. At 11, Bernstein's inequality leaves out under 1e-25."""
-    mean, room = law.mean(), reach * law.sd() + reach**2 / 3
+    mean, sd = law.mean(), law.sd()
+    room = (reach * sd + reach**2 / 3) * (sd > 0)
     return np.maximum(mean - room, 0).astype(np.int64), np.minimum(mean + room, law.largest).astype(np.int64)
 
 
-@dataclass(frozen=True)
+def _masses(law: Count, values: Array, high: Array) -> Array:
+    """The probabilities of rows of consecutive binomial or Poisson counts, from the second column up to `high`.
+
+    P(k)/P(k − 1) = (mean²/variance)·(1 − (k − 1)/largest)/k.
+    """
+    ratios = (law.mean() * (law.mean() / law.variance()))[:, None] / values
+    if law.largest < np.inf:
+        ratios *= (law.largest + 1.0 - values) / law.largest
+    inside = values <= high[:, None]
+    ratios[~inside] = ratios[:, :2] = 1
+    logs = np.log(ratios, out=ratios).cumsum(axis=1)
+    logs -= logs.max(axis=1, keepdims=True)
+    mass = np.exp(logs, out=logs) * inside
+    mass[:, 0] = 0
+    # A running sum, unlike a plain one, has digits that do not depend on how far the row is padded.
+    return np.asarray(mass / mass.cumsum(axis=1)[:, -1:])
+
+
+@dataclass(eq=False)
 class Counts(Axis):
     """A count, whose distribution depends on the point."""
 
     key: Hashable
     law: Callable[[Points], Count]
 
-    def average(self, inner: Inner, points: Points, accuracy: Accuracy) -> Bounded:
-        low, high = span(self.law(points))
-        return in_parts(partial(self._sum, inner), points, max(_MOST_TERMS // int((high - low).max() + 3), 1))
-
-    def _sum(self, inner: Inner, points: Points, reach: float = 11) -> Bounded:
+    def average(self, inner: Inner, points: Points, accuracy: Accuracy, reach: float = 11) -> Bounded:
         law = self.law(points)
         low, high = span(law, reach)
+        count, width = len(low), int((high - low).max()) + 1
+        if count > (most := max(_MOST_TERMS // width, 1)):
+            return in_parts(partial(self.average, inner, accuracy=accuracy, reach=reach), points, most)
+        values = low[:, None] + np.arange(-1, width + 1)
+        mass = _masses(law, values, high)
         # The extreme counts always take part, however unlikely: an infinite loss there makes the risk infinite.
-        extra_low, extra_high = low > 0, (high < law.largest) & np.isfinite(law.largest)
-        lengths = high - low + 1 + extra_low + extra_high
-        stops = np.cumsum(lengths)
-        owner, count = np.repeat(np.arange(len(low)), lengths), len(low)
-        values = np.arange(stops[-1]) + (low - extra_low - stops + lengths)[owner]
-        values[(stops - lengths)[extra_low]] = 0
-        values[stops[extra_high] - 1] = law.largest if extra_high.any() else 0
-        terms = rows_of(points, owner) | {self.key: values}
-        mass = self.law(terms).mass(values)
-        mass = np.maximum(mass, 1e-300 * ((law.sd() > 0)[owner] & ((values == 0) | (values == law.largest))))
-        at_cut = ((values == low[owner]) & extra_low[owner]) | ((values == high[owner]) & (values < law.largest))
-        rows = np.flatnonzero(mass)
-        owner, mass, found = owner[rows], mass[rows], inner(rows_of(terms, rows))
-        weighted = found.value * mass
-        size, cut = by_owner(owner, abs(weighted), count), by_owner(owner, abs(weighted) * at_cut[rows], count)
-        rounding = 1e-14 + 10 * abs(np.bincount(owner, mass, count) - 1)
-        short = cut > 1e-15 * size + 1e-280
-        error = by_owner(owner, found.error * mass, count) + rounding * size
-        result = Bounded(by_owner(owner, weighted, count), np.where(short, np.inf, error))
+        ends = np.array([[0], [law.largest if law.largest < np.inf else 0]])
+        cut, varies = np.array([low > 0, high < law.largest]), law.sd() > 0
+        taken = varies & [[True], [law.largest < np.inf]]
+        values[:, [0, -1]], mass[:, [0, -1]] = ends.T, (np.maximum(law.mass(ends) * cut, 1e-300) * taken).T
+        kept = mass > 0
+        lengths, mass = np.count_nonzero(kept, axis=1), mass[kept]
+        starts = np.cumsum(lengths) - lengths
+        found = inner({key: column.repeat(lengths) for key, column in points.items()} | {self.key: values[kept]})
+        terms = found.value * mass
+        value, size, error = (np.add.reduceat(part, starts, axis=1) for part in (terms, abs(terms), found.error * mass))
+        at_cut = abs(terms[:, [starts + taken[0], starts + lengths - 1 - taken[1]]])
+        short = np.where(cut & varies, at_cut, 0).sum(axis=1) > 1e-15 * size + 1e-280
+        error = np.where(short, np.inf, error + 1e-15 * (lengths + 100) * size)
         if reach < 100 and len(rows := np.flatnonzero(short.any(axis=0))):
-            result.value[:, rows], result.error[:, rows] = self._sum(inner, rows_of(points, rows), 4 * reach)
-        return result
+            value[:, rows], error[:, rows] = self.average(inner, rows_of(points, rows), accuracy, 4 * reach)
+        return Bounded(value, error)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, NoReturn
@@ -49,6 +50,10 @@ class Frame(ABC):
     @abstractmethod
     def sample(self, points: Points) -> Sample: ...
 
+    @property
+    def integrals(self) -> list[Continuous]:
+        return [axis for axis in self.axes if isinstance(axis, Continuous)]
+
     def start(self, cells: Array) -> Points:
         return {"cell": cells}
 
@@ -68,7 +73,7 @@ def frame_for(scenario: Scenario, contender: Contender, truths: Sequence[Params]
             raise InputError(f"its decisions are random, so its risk is no integral over the data. {_SIMULATE}")
     normal = _normal_prior(scenario, contender) if squared else None
     symmetric = squared and radial_losses(contender.rule, scenario) and not contender.fallback
-    kind = _RadialFrame if symmetric and (normal or not scenario.prior) else _DataFrame
+    kind = _RadialFrame if symmetric and (normal or not scenario.prior) else DataFrame
     return kind(scenario, contender, truths, normal)
 
 
@@ -82,11 +87,14 @@ class _NormalPrior(NamedTuple):
     """The posterior's total variance."""
 
 
+def _blind(contender: Contender) -> bool:
+    return not any(each.rule.needs for each in (contender, contender.fallback) if each)
+
+
 def _normal_prior(scenario: Scenario, contender: Contender) -> _NormalPrior | None:
     """A normal prior on normal means, where θ can be integrated out of squared error by hand."""
     sphere, normal = scenario.sphere, scenario.prior and scenario.prior.theta_normal()
-    blind = not any(each.rule.needs for each in (contender, contender.fallback) if each)
-    if not (sphere and normal and blind) or np.ptp(normal[1]):
+    if not (sphere and normal and _blind(contender)) or np.ptp(normal[1]):
         return None
     sd = float(np.hypot(sphere.sd, np.max(normal[1])))
     share = (float(np.max(normal[1])) / sd) ** 2
@@ -155,7 +163,7 @@ def _noise_at(points: Points) -> Noise:
     return _Nodes(len(points["cell"]), look_up)
 
 
-class _DataFrame(Frame):
+class DataFrame(Frame):
     """An axis for each number that the parameters, the data and the target are made from."""
 
     def __init__(
@@ -163,9 +171,9 @@ class _DataFrame(Frame):
     ) -> None:
         super().__init__(scenario, contender)
         model, target = scenario.model, scenario.target
-        self._truths = {name: np.array([truth[name] for truth in truths]) for name in truths[0]}
+        self.truths = {name: np.array([truth[name] for truth in truths]) for name in truths[0]}
         fixed = not (scenario.prior or target.is_random)
-        self._targets = np.array([target.of(truth) for truth in truths]) if fixed else None
+        self._targets = np.array([target.of(truth) for truth in truths]) if fixed and not target.is_theta else None
         self._prior = prior
         self._whole = any(each.rule.reads == "observations" for each in (contender, contender.fallback) if each)
         self._counted = model.largest_count is not None
@@ -175,6 +183,23 @@ class _DataFrame(Frame):
         if self._counted and self._whole and model.width > 2:
             raise self._too_many()
         self.axes = self._axes()
+
+    def at(self, truths: dict[str, Array]) -> "DataFrame":
+        """The same at other true values, when the target is θ."""
+        moved = copy(self)
+        moved.truths = truths
+        return moved
+
+    @property
+    def shift_sds(self) -> Array | None:
+        """If each axis is the normal error in one coordinate of θ's MLE, and the rule sees only the data: their sds."""
+        scenario, model = self.scenario, self.scenario.model
+        if scenario.prior or not (scenario.target.is_theta and model.mle_is_normal and _blind(self.contender)):
+            return None
+        size = model.parameters["theta"].size or 1
+        variance = model.mle_variance(np.zeros(size))
+        independent = size == 1 or model.noise_sds is not None
+        return np.sqrt(variance) if variance is not None and independent and len(self.axes) == size else None
 
     def _too_many(self) -> InputError:
         mend = _SIMULATE
@@ -228,7 +253,7 @@ class _DataFrame(Frame):
 
     def _check_counts(self, names: list[str]) -> None:
         prior = self.scenario.prior
-        theta = prior.quantile(np.array([LAST_TAIL, 0.1, 0.5, 0.9, 1 - LAST_TAIL])) if prior else self._truths["theta"]
+        theta = prior.quantile(np.array([LAST_TAIL, 0.1, 0.5, 0.9, 1 - LAST_TAIL])) if prior else self.truths["theta"]
         theta = np.minimum(theta, 1e15)
         terms = np.prod([np.ptp(span(self._law(name, theta)), axis=0) + 1.0 for name in names], axis=0).max()
         if terms > (most := _MOST_COUNTS_UNDER_PRIOR if prior else _MOST_COUNTS):
@@ -237,7 +262,7 @@ class _DataFrame(Frame):
     def _params(self, points: Points, noise: Noise) -> Params:
         if self.scenario.prior and not self._prior:
             return self.scenario.prior.draw(noise.independent("prior"))
-        return {name: values[points["cell"]] for name, values in self._truths.items()}
+        return {name: values.T.take(points["cell"], axis=-1).T for name, values in self.truths.items()}
 
     def _data(self, points: Points, noise: Noise, params: Params) -> tuple[Any, Any, Any]:
         """The statistic, the observations if any rule reads them, and the target."""
@@ -279,13 +304,14 @@ class _DataFrame(Frame):
 
         decided = decide(self.contender)
         if self.contender.fallback and decided.notes:
-            failed, notes = decided.failed, decided.notes
-            both = Decided.join([decided, decide(self.contender.fallback)])
-            decided = both.take(np.arange(len(failed)) + len(failed) * failed)
+            notes, decided = decided.notes, decided.patched(decide(self.contender.fallback))
             decided.notes += [note._replace(kind="warning") for note in notes if note.kind != "warning"]
         return Sample(decided, target, self._prior.spread if self._prior else 0.0)
 
     def _look_up(self, contender: Contender, statistic: Array) -> Decided:
+        low, high = int(statistic.min()), int(statistic.max())
+        if high - low < len(statistic):
+            return counts.decisions_on(contender, self.scenario, low, high).take(statistic - low)
         distinct, which = np.unique(statistic, return_inverse=True)
         runs = np.split(distinct, np.flatnonzero(np.diff(distinct) > 1) + 1)
         tables = [counts.decisions_on(contender, self.scenario, int(run[0]), int(run[-1])) for run in runs]
@@ -299,9 +325,7 @@ def near_origin(frame: Frame, cells: Array) -> Points | None:
     """
     model, axes = frame.scenario.model, frame.axes
     single = len(axes) == 1 and isinstance(axes[0], Continuous) and not frame.scenario.prior
-    if not (
-        single and isinstance(frame, _DataFrame) and model.mle_is_normal and model.parameters["theta"].size is None
-    ):
+    if not (single and isinstance(frame, DataFrame) and model.mle_is_normal and model.parameters["theta"].size is None):
         return None
     sd = np.sqrt(model.mle_variance(np.zeros(1)) or 1.0)
     fitted = np.tile(sd * np.array([1e-6, -1e-6, 1e-9, -1e-9]), len(cells))

@@ -10,12 +10,12 @@ any other's.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from riskstudy.core.types import Array
+from riskstudy.numerics.rules import clenshaw_curtis
 
 _ORDER = 17
 _NARROWEST = 2.0**-40
@@ -24,7 +24,13 @@ _NARROW = 1e-7
 """An infinite value in a panel this narrow is the pole itself, which has probability zero."""
 _AT_JUMP = 100
 """The depth of the sliver that holds a jump."""
+_EITHER_END = np.arange(_ORDER) % 2
+"""A sliver's nodes are its two ends by turns, for which the rule gives their mean, and half the step as its error."""
 _ROUGH_DEPTH = 4
+
+_PLACES, _ROWS = clenshaw_curtis(_ORDER)
+RULE = _ROWS[[0, -4, -3, -2, -1]]
+"""From the values at a panel's nodes to their mean over the panel, and to their last four Chebyshev coefficients."""
 
 
 class Bounded(NamedTuple):
@@ -62,16 +68,7 @@ class Accuracy(NamedTuple):
     """How many parts a bracket around a jump is cut into at a time. More take fewer calls, but more points."""
 
 
-class Integrals(NamedTuple):
-    value: Array
-    error: Array
-    size: Array
-    """About the integral of the absolute value."""
-    rough: tuple[Array, Array]
-    """The owners and places of the jumps and corners that were found, in order."""
-
-
-class _Panels(NamedTuple):
+class Panels(NamedTuple):
     """Panels run along the last axis."""
 
     owner: Array
@@ -86,21 +83,27 @@ class _Panels(NamedTuple):
     samples: Array
     """The unweighted function at the nodes: (channels, nodes, panels)."""
 
-    def take(self, which: Array) -> "_Panels":
-        return _Panels(*(part.compress(which, axis=-1) for part in self))
+    def take(self, which: Array) -> "Panels":
+        return Panels(*(part.compress(which, axis=-1) for part in self))
 
     @staticmethod
-    def join(*batches: "_Panels") -> "_Panels":
-        return _Panels(*(np.concatenate(parts, axis=-1) for parts in zip(*batches, strict=True)))
+    def join(*batches: "Panels") -> "Panels":
+        return Panels(*(np.concatenate(parts, axis=-1) for parts in zip(*batches, strict=True)))
+
+    def totals(self, count: int) -> Bounded:
+        """The integrals of `count` owners."""
+        return Bounded(*(by_owner(self.owner, part, count) for part in (self.value, self.error + self.lasting)))
+
+    @property
+    def nodes(self) -> Array:
+        ends = np.array([self.low, self.high])
+        return np.where(self.depth == _AT_JUMP, ends[_EITHER_END], _nodes(*ends))
 
 
-@cache
-def _rule() -> tuple[Array, Array]:
-    """Nodes on [0, 1], and the rows that give the integral and the last four Chebyshev coefficients."""
-    angles = np.linspace(np.pi, 0, _ORDER)
-    to_series = np.linalg.inv(np.cos(np.outer(angles, np.arange(_ORDER))))
-    weights = np.reciprocal(1.0 - np.arange(0, _ORDER, 2) ** 2) @ to_series[::2]
-    return (1 + np.cos(angles)) / 2, np.vstack([weights, to_series[-4:]])
+def _nodes(low: Array, high: Array) -> Array:
+    t = low + np.outer(_PLACES, high - low)
+    t[-1] = high
+    return np.asarray(t)
 
 
 def by_owner(owner: Array, terms: Array, count: int) -> Array:
@@ -108,71 +111,62 @@ def by_owner(owner: Array, terms: Array, count: int) -> Array:
     return np.array([np.bincount(owner, channel, count) for channel in terms])
 
 
-def integrate(integrand: Integrand, edges: Array, accuracy: Accuracy) -> Integrals:
-    """The integral over each row of `edges`, which rise, and may repeat."""
+def integrate(integrand: Integrand, edges: Array, accuracy: Accuracy) -> Panels:
+    """The panels that settle the integral over each row of `edges`, which rise, and may repeat."""
     count = len(edges)
-    owner, column = np.nonzero(np.diff(edges) > 0)
+    owner, column = np.nonzero(edges[:, 1:] > edges[:, :-1])
     panels = _evaluated(integrand, owner, edges[owner, column], edges[owner, column + 1], 0 * owner)
-    totals = np.zeros((3, len(panels.value), count))
-    places = []
-    while len(panels.owner):
+    finished: list[Panels] = []
+    while True:
         owner = panels.owner
         size, error = (by_owner(owner, part, count) for part in (abs(panels.value), panels.error))
         number, allowed = np.bincount(owner, minlength=count), accuracy.relative * size + accuracy.absolute
         # The worst panels go first, so that rounding noise cannot use up the panels before a pole is reached.
         unsettled = (error > allowed) & (number < accuracy.most_panels) & (accuracy.budget.left > 0)
         share = np.where(unsettled, np.maximum(allowed, 1e-3 * error) / number, np.inf)
-        wanted = panels.error > np.maximum(share[:, owner], 2 * panels.lasting)
+        wanted = panels.error > np.maximum(share.take(owner, axis=1), 2 * panels.lasting)
         split = wanted.any(axis=0)
-        going_on = np.bincount(owner[split], minlength=count)[owner] > 0
-        if not going_on.all():
-            done = ~going_on
-            for total, part in zip(
-                totals, (panels.value, panels.error + panels.lasting, abs(panels.value)), strict=True
-            ):
-                total += by_owner(owner[done], part[:, done], count)
-            places.append((owner[done], (panels.low + panels.high)[done] / 2, panels.depth[done]))
         if not split.any():
-            break
-        panels = _Panels.join(
+            return Panels.join(*finished, panels) if finished else panels
+        going_on = np.bincount(owner[split], minlength=count)[owner] > 0
+        finished.append(panels.take(~going_on))
+        panels = Panels.join(
             panels.take(going_on & ~split), *_split(integrand, panels.take(split), wanted[:, split], accuracy)
         )
-    return Integrals(totals[0], totals[1], totals[2], _deepest(*map(np.concatenate, zip(*places, strict=True))))
 
 
-def _evaluated(integrand: Integrand, owner: Array, low: Array, high: Array, depth: Array) -> _Panels:
-    nodes, rows = _rule()
-    width, shape = high - low, (-1, len(owner), _ORDER)
-    t = low[:, None] + width[:, None] * nodes
-    t[:, -1] = high
-    owners, t = np.repeat(owner, _ORDER), t.ravel()
+def _evaluated(integrand: Integrand, owner: Array, low: Array, high: Array, depth: Array) -> Panels:
+    if len(owner) == 1:
+        # NumPy would add up a single column in another order.
+        return _evaluated(integrand, *(part.repeat(2) for part in (owner, low, high, depth))).take(np.arange(2) < 1)
+    width, shape = high - low, (-1, _ORDER, len(owner))
+    owners, t = np.tile(owner, _ORDER), _nodes(low, high).ravel()
     samples, inherited = (part.reshape(shape) for part in integrand.function(owners, t))
-    density = integrand.density(owners, t).reshape(shape) * width[:, None]
-    diverges = np.zeros(samples.shape[:2], dtype=bool)
+    density = integrand.density(owners, t).reshape(shape[1:]) * width
+    diverges: Array | bool = False
     if not (finite := np.isfinite(samples)).all():
-        diverges = (~finite & (density > 0)).any(axis=2) & (width > _NARROW)
+        diverges = (~finite & (density > 0)).any(axis=1) & (width > _NARROW)
         samples, inherited = np.where(finite, samples, 0), np.where(finite, inherited, 0)
     terms = samples * density
-    value, *last = np.einsum("kn,cpn->kcp", rows, terms)
-    error = np.where(diverges, 0, np.abs(last).sum(axis=0))
-    lasting = np.einsum("n,cpn->cp", rows[0], inherited * density)
+    sums = np.einsum("kn,cnp->kcp", RULE, terms)
+    error = np.where(diverges, 0, abs(sums[1:]).sum(axis=0))
+    lasting = np.einsum("np,cnp->cp", RULE[0, :, None] * density, inherited)
     # The nodes themselves are rounded, which shows where the function is steep.
-    lasting += np.ptp(terms, axis=2) * (4e-16 * (1 + abs(low)) / np.maximum(width, _NARROWEST))
+    lasting += np.ptp(terms, axis=1) * (4e-16 * (1 + abs(low)) / np.maximum(width, _NARROWEST))
     lasting[np.isnan(lasting)] = np.inf
-    return _Panels(owner, low, high, depth, np.where(diverges, np.inf, value), error, lasting, samples.swapaxes(1, 2))
+    return Panels(owner, low, high, depth, np.where(diverges, np.inf, sums[0]), error, lasting, samples)
 
 
-def _split(integrand: Integrand, panels: _Panels, wanted: Array, accuracy: Accuracy) -> list[_Panels]:
+def _split(integrand: Integrand, panels: Panels, wanted: Array, accuracy: Accuracy) -> list[Panels]:
     """What takes the place of `panels`, given the channels in which each misses the tolerance."""
     pieces = []
     if (narrow := panels.high - panels.low < _NARROWEST * np.maximum(abs(panels.low), 1)).any():
         pieces.append(_at_poles(integrand, panels.take(narrow)))
         panels, wanted = panels.take(~narrow), wanted[:, ~narrow]
-    places = panels.low + np.outer(_rule()[0], panels.high - panels.low)
-    places[-1] = panels.high
-    slopes = np.diff(panels.samples, axis=1) / np.diff(_rule()[0])[:, None] * wanted[:, None]
-    cuts = np.take_along_axis(places, _around_corners(slopes), axis=0)
-    rows, slivers = _at_jumps(integrand, panels, places, abs(slopes), accuracy)
+    places, steps = _nodes(panels.low, panels.high), np.diff(panels.samples, axis=1) * wanted[:, None]
+    slopes = steps / np.diff(_PLACES)[:, None]
+    cuts = places[_around_corners(slopes), np.arange(len(panels.owner))]
+    rows, slivers = _at_jumps(integrand, panels, places, abs(steps), abs(slopes), accuracy)
     cuts[:, rows] = slivers.low, slivers.high
     low, high = np.vstack([panels.low, cuts]), np.vstack([cuts, panels.high])
     kept = high > low
@@ -187,16 +181,15 @@ def _split(integrand: Integrand, panels: _Panels, wanted: Array, accuracy: Accur
 def _around_corners(slopes: Array) -> Array:
     """For each panel, the nodes on both sides of where it does most of its bending, or else its middle node twice."""
     bends = abs(np.diff(slopes, axis=1))
-    shares = np.nan_to_num(bends / bends.sum(axis=1, keepdims=True)).max(axis=0)
+    shares = (bends / (bends.sum(axis=1, keepdims=True) + 1e-300)).max(axis=0)
     node = shares.argmax(axis=0)
     return np.where(shares.max(axis=0) > 0.35, [node, node + 2], _ORDER // 2)
 
 
 def _at_jumps(
-    integrand: Integrand, panels: _Panels, places: Array, slopes: Array, accuracy: Accuracy
-) -> tuple[Array, _Panels]:
+    integrand: Integrand, panels: Panels, places: Array, steps: Array, slopes: Array, accuracy: Accuracy
+) -> tuple[Array, Panels]:
     """The panels in which a jump is found, and the slivers that hold those jumps."""
-    steps = abs(np.diff(panels.samples, axis=1))
     beside = np.zeros(slopes.shape)
     beside[:, 1:] = slopes[:, :-1]
     np.maximum(beside[:, :-1], slopes[:, 1:], out=beside[:, :-1])
@@ -205,14 +198,15 @@ def _at_jumps(
     rows = np.flatnonzero(sudden.any(axis=(0, 1)) & (panels.high - panels.low > _NARROW))
     channel = sudden.any(axis=1).argmax(axis=0)[rows]
     node = (steps * sudden)[channel, :, rows].argmax(axis=1)
-    ends = places[[node, node + 1], rows]
-    values = np.stack([panels.samples[:, node, rows], panels.samples[:, node + 1, rows]])
+    sides = [node, node + 1]
+    ends, values = places[sides, rows], panels.samples[:, sides, rows].swapaxes(0, 1)
     real = _close_in(integrand, panels.owner[rows], channel, ends, values, accuracy)
     rows, (low, high), values = rows[real], ends[:, real], values[..., real]
     owner, depth = panels.owner[rows], np.full(len(rows), _AT_JUMP)
     halves = values * (integrand.density(owner, low) * (high - low) / 2)
     value, lasting = halves.sum(axis=0), abs(halves[1] - halves[0])
-    return rows, _Panels(owner, low, high, depth, value, 0 * value, lasting, panels.samples[..., rows])
+    step = values[_EITHER_END].swapaxes(0, 1)
+    return rows, Panels(owner, low, high, depth, value, 0 * value, lasting, step)
 
 
 def _close_in(
@@ -237,7 +231,7 @@ def _close_in(
     return np.asarray(real & ~((abs(values).max(axis=0) > 30 * sizes) & (sizes > 0)).any(axis=0))
 
 
-def _at_poles(integrand: Integrand, panels: _Panels) -> _Panels:
+def _at_poles(integrand: Integrand, panels: Panels) -> Panels:
     """The integrals over slivers, taking the integrand to be a power of the distance from their middles."""
     middle, width = (panels.low + panels.high) / 2, panels.high - panels.low
     t = middle + np.outer([-16, 16, -4096, 4096], width)
@@ -249,8 +243,9 @@ def _at_poles(integrand: Integrand, panels: _Panels) -> _Panels:
     return panels._replace(value=value, error=np.zeros(mass.shape), lasting=2 * mass)
 
 
-def _deepest(owner: Array, place: Array, depth: Array) -> tuple[Array, Array]:
-    """The panels that were split more often than their neighbours, and more than a smooth function calls for."""
+def rough_places(panels: Panels) -> tuple[Array, Array]:
+    """The owners and places of jumps and corners, in order: of panels that were split more than their neighbours."""
+    owner, place, depth = panels.owner, (panels.low + panels.high) / 2, panels.depth
     deep = np.isin(owner, owner[depth >= _ROUGH_DEPTH])
     order = np.flatnonzero(deep)[np.lexsort((place[deep], owner[deep]))]
     depth = np.pad(depth[order], 1)

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from riskstudy.core.types import Array
-from riskstudy.engine.exact.axes import Continuous, Inner, Points, rows_of
+from riskstudy.engine.exact.axes import OFFSET, Continuous, Inner, Points, rows_of
 from riskstudy.engine.exact.quadrature import Bounded, Integrand
 from riskstudy.numerics import special
 
 _ASYMPTOTIC_FROM = 30.0
 _TERMS = 14
-_NEAR_ZERO = np.array([-30, -21, -14, -9, -6, -4, -2.5, -1.5, -0.7]) + 0.0137042
+_NEAR_ZERO = np.array([-30, -21, -14, -9, -6, -4, -2.5, -1.5, -0.7]) + OFFSET
 
 
 @cache
@@ -78,7 +78,7 @@ def bessel_terms(order: float, kappa: Array) -> tuple[Array, Array]:
 class Length(Continuous):
     """‖y‖ = log(1 + e^t) in sds, given the column "norm". It sets the columns "length" and "versine"."""
 
-    can_go_farther = True
+    can_go_farther, key = True, "length"
 
     def __init__(self, p: int) -> None:
         self.p = p
@@ -86,7 +86,7 @@ class Length(Continuous):
     def _edges(self, points: Points, far: bool) -> Array:
         # The length is a 1-Lipschitz function of normal noise, so its tails are no heavier than a normal's.
         steps = np.concatenate([np.arange(0.5, 4.6, 0.5), [5.5, 7, 10], np.arange(13, 38, 3) if far else []])
-        middle = np.sqrt(points["norm"] ** 2 + self.p)[:, None] - 0.2137042
+        middle = np.sqrt(points["norm"] ** 2 + self.p)[:, None] - 0.2 - OFFSET
         edges = np.maximum(middle + np.concatenate([-steps[::-1], [0], steps]), _NEAR_ZERO[-1])
         start = edges[:, :1]
         return np.sort(np.hstack([np.where(start < 3, _NEAR_ZERO, start), edges]), axis=1)

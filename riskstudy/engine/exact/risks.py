@@ -1,5 +1,6 @@
 """From a job to its exact risks, measures and failures."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -69,7 +70,7 @@ def _known(job: Job, contender: Contender, positions: list[int], loss: int) -> l
 
 
 def _risk(value: float, error: float, nonnegative: bool, exact: float = np.nan) -> Risk:
-    if not np.isfinite(value):
+    if not math.isfinite(value):
         return as_infinite(Risk("ok", 0, exact=exact))
     lower = max(value - error, 0.0 if nonnegative else -np.inf)
     return Risk("ok" if error < np.inf else "heavy_tail", 0, 0, value, 0.0, lower, value + error, exact)

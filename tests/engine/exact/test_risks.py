@@ -317,3 +317,34 @@ def test_a_line_through_the_origin_is_its_one_observation_problem():
     mode = {"use": "posterior_mode", "prior": {"use": "discrete", "values": [8, 9, 11]}}
     assert risk(line, "2 * theta", mode).estimate[0] == pytest.approx(risk(one, "2 * theta", mode).estimate[0])
     assert risk(line, "1 / theta", "mle").status[0] == "infinite"
+
+
+@pytest.mark.parametrize(
+    ("rule", "model", "thetas"),
+    [
+        (batch(pretest, cut=4), NORMAL, [*np.linspace(-13, 13, 150), 1e4]),
+        (batch(pretest, cut=4), means(2), [0.3, 3.9, 1.1, 5.0]),
+        ("mle", {"use": "binomial", "n": 3000}, np.linspace(0, 1, 41)),
+    ],
+)
+def test_points_that_share_nodes_or_arrays_keep_their_own_digits(rule, model, thetas):
+    keys = {"loss": ["squared", "absolute"]} if model != means(2) else {}
+    whole, some = (run(rule, model, "$t", grid={"t": grid}, **keys) for grid in (thetas, thetas[2::13]))
+    for table in ("risk", "measures"):
+        part = getattr(some, table)
+        assert len(part.merge(getattr(whole, table))) == len(part)
+
+
+def test_shared_nodes_give_each_point_its_risk_and_bias_at_any_scale():
+    sd, scores = 0.02, np.append(np.linspace(-13, 13, 27), 4000.5)
+    results = run(batch(pretest, cut=(3 * sd) ** 2), NORMAL | {"sd": sd}, "$t", grid={"t": sd * scores})
+    for row, score in zip(results.risk.itertuples(), scores, strict=True):
+        assert_bounds(row, sd**2 * hard_risk(score, 3))
+    bias = norm.pdf(3 - scores) - norm.pdf(3 + scores) - scores * (norm.cdf(3 - scores) - norm.cdf(-3 - scores))
+    assert results.measures.query("measure == 'bias'").estimate.tolist() == pytest.approx(sd * bias, abs=1e-12)
+
+
+def test_a_failure_that_only_some_points_can_reach_leaves_the_others_standing():
+    table = run(positive_only, NORMAL, "$t", grid={"t": [5, 11, 40]}).risk
+    assert table.status.tolist() == ["failed", "ok", "ok"]
+    assert table.estimate[1:].tolist() == pytest.approx([1, 1], rel=1e-10)
