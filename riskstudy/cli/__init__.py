@@ -56,17 +56,6 @@ def _plainly(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "new": new,
-    "check": check,
-    "run": run,
-    "report": report,
-    "gallery": gallery,
-    "challenge": challenge,
-    "replay": replay,
-    "summarise": summarise,
-    "fit": fit,
-    "list": list_components,
-}
-for _name, _command in _COMMANDS.items():
-    app.command(_name)(_plainly(_command))
+for _command in (new, check, run, report, gallery, challenge, replay, summarise, fit):
+    app.command()(_plainly(_command))
+app.command("list")(_plainly(list_components))

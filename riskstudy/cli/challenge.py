@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from riskstudy.cli.studies import Config, Replications, Seed, Workers, given
+from riskstudy.core.errors import InputError
+
 if TYPE_CHECKING:
     from riskstudy.study.table import Table
 
@@ -14,20 +17,18 @@ _WHERE = {"between": "between the grid's points", "beyond": "beyond the grid", "
 
 
 def challenge(
-    config: Annotated[Path, typer.Argument(help="The study's TOML file.")],
+    config: Config,
     out: Annotated[Path | None, typer.Option(help="A CSV file for the evidence.")] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Processes for the study itself.")] = None,
-    replications: Annotated[int | None, typer.Option(min=1, help="In place of the config's.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="In place of the config's.")] = None,
+    workers: Workers = None,
+    replications: Replications = None,
+    seed: Seed = None,
 ) -> None:
     """Search off the grid for a true value at which a "dominates" verdict fails, and confirm it on fresh draws."""
-    from riskstudy.core.errors import InputError
     from riskstudy.study.study import load
 
     if out and (out.exists() or not out.parent.is_dir()):
         raise InputError(f"--out: {out} exists already, or its folder does not. Name a new file.")
-    changes = {key: value for key, value in (("replications", replications), ("seed", seed)) if value is not None}
-    table = load(config, **changes).challenge(workers)
+    table = load(config, **given(replications=replications, seed=seed)).challenge(workers)
     typer.echo("\n".join(_lines(table)) or 'The study has no "dominates" verdict to challenge.')
     if out:
         table.write(out)

@@ -2,12 +2,12 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
 from riskstudy.cli.plain_text import aligned, printable
-from riskstudy.cli.run import load_isolated
+from riskstudy.cli.studies import Config, load_isolated
 
 if TYPE_CHECKING:
     from riskstudy.study.plan import Entry
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _MOST_MESSAGES = 3
 
 
-def check(config: Annotated[Path, typer.Argument(help="The study's TOML file.")]) -> None:
+def check(config: Config) -> None:
     """Validate a study, try every estimator on a few data sets, and forecast time and memory."""
     from riskstudy.study.forecast import forecast
 

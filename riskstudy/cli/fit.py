@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from riskstudy.core.errors import InputError
+
 _ESTIMATOR = (
     "An estimator's name, or a prior's for its posterior mean. Repeat it for several. For a label or options, "
     'write a line of [estimators]: \'JS = { use = "james_stein", center = "mean" }\'.  [default: empirical_bayes]'
@@ -34,17 +36,14 @@ def fit(
     no_plot: Annotated[bool, typer.Option("--no-plot", help="Write the table alone.")] = False,
 ) -> None:
     """Shrink a column of your own estimates, and draw the result."""
-    from riskstudy.core.errors import InputError
-    from riskstudy.study.fit_file import fit_file, write_fit
+    from riskstudy.study.fit_file import fit_file
 
     out = out or Path(f"{data.stem}_fit.csv")
     if out.suffix.casefold() in (".png", ".pdf", ".xlsx", ".xls") or out.is_dir():
         raise InputError(f'--out "{out}" is where the CSV table goes. Give a file name that ends in .csv.')
     if out.exists() and data.exists() and out.samefile(data):
         raise InputError(f'--out "{out}" is the data file itself. Give another name.')
-    source, result = fit_file(data, value, sd, label, estimator or (), x or (), level, decimal, seed)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_fit(source, result, out)
+    result = fit_file(data, out, value, sd, label, estimator or (), x or (), level, decimal, seed)
     if sd is None:
         typer.echo("There is no --sd, so every value is taken to have an sd of 1, as z-scores do.", err=True)
     typer.echo(f"{result.summary()}\nThe table is in {out}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from riskstudy.cli.run import load_isolated
+from riskstudy.cli.studies import load_isolated, resumable
 from riskstudy.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,13 +43,11 @@ def gallery(
     jobs = (joblib.delayed(_run)(config, out, workers if len(named) == 1 else 1) for config in named.values())
     done: dict[str, _Outcome] = {}
     try:
-        for outcome in joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)(jobs):
-            done[outcome.name] = outcome
-            state = ("done", "done, but an estimator failed", "not finished")[outcome.status]
-            typer.echo(f"[{len(done)}/{len(named)}] {outcome.name}: {state} ({outcome.seconds:.1f} s)", err=True)
-    except KeyboardInterrupt:
-        typer.echo("\nStopped. The work so far is saved: run the same command to go on.", err=True)
-        raise typer.Exit(130) from None
+        with resumable():
+            for outcome in joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)(jobs):
+                done[outcome.name] = outcome
+                state = ("done", "done, but an estimator failed", "not finished")[outcome.status]
+                typer.echo(f"[{len(done)}/{len(named)}] {outcome.name}: {state} ({outcome.seconds:.1f} s)", err=True)
     except BrokenExecutor:
         left = ", ".join(name for name in named if name not in done)
         raise InputError(f"A process died while running one of: {left}. Find which with `riskstudy run`.") from None

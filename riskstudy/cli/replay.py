@@ -6,23 +6,22 @@ from typing import Annotated, Any
 import typer
 
 from riskstudy.cli.plain_text import printable
-from riskstudy.cli.run import load_isolated
+from riskstudy.cli.studies import Config, Replications, Seed, load_isolated
 from riskstudy.core.errors import InputError
 
 
 def replay(
-    config: Annotated[Path, typer.Argument(help="The study's TOML file.")],
+    config: Config,
     at: Annotated[list[str] | None, typer.Argument(metavar="FACTOR=LEVEL...", help="The cell.")] = None,
     estimator: Annotated[str | None, typer.Option(metavar="LABEL", help="The estimator to run.")] = None,
     replicate: Annotated[int, typer.Option(min=0, help="The data set, numbered as in failures.csv.")] = 0,
     prior: Annotated[str | None, typer.Option(metavar="LABEL", help="For a cell of the Bayes risk table.")] = None,
-    replications: Annotated[int | None, typer.Option(min=1, help="If the run was given it.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="If the run was given it.")] = None,
+    replications: Replications = None,
+    seed: Seed = None,
     save: Annotated[Path | None, typer.Option(help="Write the data set to a new .csv, .npy or .pkl file.")] = None,
     debug: Annotated[bool, typer.Option("--pdb", help="Debug where it raises, or else from its first line.")] = False,
 ) -> None:
     """Rebuild one data set of a study, and run an estimator on it."""
-    import pdb
     import traceback
 
     for pair in at or ():
@@ -31,8 +30,7 @@ def replay(
     if save is not None and (save.suffix not in (".csv", ".npy", ".pkl") or save.exists()):
         raise InputError(f"--save {save}: name a file that does not exist yet and ends in .csv, .npy or .pkl.")
     levels = {name.strip(): level.strip() for name, _, level in (pair.partition("=") for pair in at or ())}
-    changes = {key: value for key, value in (("replications", replications), ("seed", seed)) if value is not None}
-    one = load_isolated(config, **changes).replay(estimator, replicate, levels, prior)
+    one = load_isolated(config, replications=replications, seed=seed).replay(estimator, replicate, levels, prior)
     typer.echo(f"{printable(one.entry.rival.label)}, replicate {replicate}")
     _show({"data": one.data, **one.truth, "target": one.target})
     if save is not None:
@@ -45,10 +43,13 @@ def replay(
         typer.echo("".join(traceback.format_exception(None, attempt.error, frames and frames.tb_next)), err=True)
     for kind, message in attempt.notes:
         typer.echo(f"{'warning' if kind == 'warning' else 'failed'}: {printable(message)}", err=True)
-    if debug and attempt.error is not None:
-        pdb.post_mortem(attempt.error.__traceback__)
-    elif debug:
-        one.run(through=pdb.runcall)
+    if debug:
+        import pdb
+
+        if attempt.error is None:
+            one.run(through=pdb.runcall)
+        else:
+            pdb.post_mortem(attempt.error.__traceback__)
     raise typer.Exit(int(attempt.failed))
 
 

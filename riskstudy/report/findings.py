@@ -7,7 +7,7 @@ from statistics import fmean
 
 from riskstudy.numerics import special
 from riskstudy.report import words
-from riskstudy.report.rows import Key, Row, distinct, factors_of, grouped, key_of, rows_of
+from riskstudy.report.rows import Key, Row, best_of, distinct, factors_of, grouped, key_of, rows_of
 from riskstudy.study.results import Results
 
 _TROUBLES = {
@@ -69,14 +69,13 @@ class Findings:
     def least_risk(self) -> Iterator[str]:
         """The best estimator of each setting, where there is no parameter space to compare across."""
         if self.points == 1 and len(distinct(self.risks, "estimator")) > 1:
-            rows = [row for row in rows_of(self.results, "best") if not (self.layout.priors and row["prior"])]
-            for leaders, own in _leaders(rows, self.factors, "standing"):
+            for leaders, own in _leaders(best_of(self.results, under_prior=False), self.factors, "standing"):
                 yield f"{self._lead(leaders)} the least risk{self._where(own, self.factors, self.layout.estimators)}."
 
     def least_bayes_risk(self) -> Iterator[str]:
         factors = factors_of(self.results, "bayes_risk", tuning=False)
-        rows = rows_of(self.results, "best") if self.layout.priors and len(self.layout.estimators) > 1 else []
-        for (prior,), under in grouped((row for row in rows if row["prior"]), ["prior"]).items():
+        rows = best_of(self.results, under_prior=True) if len(self.layout.estimators) > 1 else []
+        for (prior,), under in grouped(rows, ["prior"]).items():
             for leaders, own in _leaders(under, factors, "standing"):
                 where = self._where(own, factors)
                 yield f"With the prior {words.named(prior)}, {self._lead(leaders)} the least Bayes risk{where}."

@@ -13,6 +13,7 @@ _LINE = 76
 """About how many letters of a table fit across a page of the article class."""
 _ONE_PAGE = 32
 _STUB = 22
+_SMALL = r"\small\setlength{\tabcolsep}{4pt}"
 
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 _MATHS = {
@@ -25,6 +26,7 @@ _MATHS = {
 }
 _ACCENTS = {"\u0302": r"\hat", "\u0303": r"\tilde", "\u0304": r"\bar", "\u0305": r"\bar"}
 _ACCENTED = re.compile(f"([A-Za-z{_GREEK}])([{''.join(_ACCENTS)}])")
+_POWER = re.compile(r"e\+?(-?)0*(\d+)")
 _LATEX = str.maketrans(
     {
         **{letter: "\\" + letter for letter in "#$%&_{}"},
@@ -50,8 +52,8 @@ def _latex_cell(cell: Cell) -> str:
         return _stacked(cell.text, _STUB, "l")
 
     def number(text: str) -> str:
-        text = re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", text)
-        return re.sub("∞|inf", r"\\infty", text).replace(",", "{,}")
+        text = _POWER.sub(r"\\times10^{\1\2}", text) if "e" in text else text
+        return text.replace("inf", "∞").replace("∞", r"\infty").replace(",", "{,}")
 
     value = rf"\mathbf{{{number(cell.text)}}}" if cell.bold else number(cell.text)
     mark = {"†": r"{}^\dagger", "‡": r"{}^\ddagger"}.get(cell.mark, "")
@@ -102,16 +104,11 @@ def latex(tables: Sequence[PaperTable]) -> str:
             caption = rf"\caption{{{_latex_text(table.caption + (' Continued.' if block else f' {table.note}'))}}}"
             shape = f"{{@{{}}{''.join(sides)}@{{}}}}"
             if len(body) * math.ceil(max(len(cell.text) for row in table.rows for cell in row) / _STUB) > _ONE_PAGE:
-                opening = [r"{\small\setlength{\tabcolsep}{4pt}", rf"\begin{{longtable}}{shape}", caption + r" \\"]
+                opening = ["{" + _SMALL, rf"\begin{{longtable}}{shape}", caption + r" \\"]
                 lines += [*opening, *head, r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot", *body]
                 lines += [r"\end{longtable}}", ""]
             else:
-                opening = [
-                    r"\begin{table}[htbp]",
-                    r"\centering\small\setlength{\tabcolsep}{4pt}",
-                    caption,
-                    r"\smallskip",
-                ]
+                opening = [r"\begin{table}[htbp]", rf"\centering{_SMALL}", caption, r"\smallskip"]
                 lines += [*opening, rf"\begin{{tabular}}{shape}", *head, *body, r"\bottomrule", r"\end{tabular}"]
                 lines += [r"\end{table}", ""]
     return "\n".join(lines)

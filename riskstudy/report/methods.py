@@ -1,6 +1,5 @@
 """The methods section of a paper, written from the config in the order of Morris, White and Crowther (2019)."""
 
-import inspect
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -131,8 +130,8 @@ def _computation(results: Results, config: Mapping[str, Any]) -> str:
 def _explained(kind: type[Component], spec: Any) -> str:
     """A component with its options, then the first sentence of its description if it is built in."""
     use = spec.get("use") if isinstance(spec, Mapping) else spec
-    known = kind.catalogue().get(str(use).casefold())
-    line = " ".join((inspect.getdoc(known) or "").partition("\n\n")[0].replace("`", "").split()) if known else ""
+    known = kind.named_by(str(use))
+    line = words.opening(known).replace("`", "") if known and not known.wraps_function else ""
     sentence = re.split(r"(?<=\.) (?=[A-Z])", line)[0]
     sentence = re.sub(r"^(The|An?|One|Its|Each) ", lambda match: match[0].lower(), sentence)
     return f"{_value(spec)}: {sentence}" if sentence else f"{_value(spec)}."

@@ -1,12 +1,11 @@
 """The report as one page that needs no other file."""
 
 import base64
-import inspect
 import math
-import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +13,7 @@ import jinja2
 
 from riskstudy.report import markup, summary
 from riskstudy.report.methods import methods
-from riskstudy.report.rows import grouped
-from riskstudy.report.tables import PaperTable, failure_table
+from riskstudy.report.tables import PaperTable, failure_table, paper_tables
 from riskstudy.study.results import Results
 
 PAGE = "report.html"
@@ -38,8 +36,12 @@ class Picture(NamedTuple):
     files: Mapping[str, bytes]
 
 
-def caption_of(function: Any) -> str:
-    return " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
+class Section(NamedTuple):
+    """The tables for a paper that come from one table of results."""
+
+    source: str
+    tables: list[PaperTable]
+    files: Mapping[str, bytes]
 
 
 def render(template: str, **values: Any) -> str:
@@ -57,19 +59,16 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters["address"] = _address
-    environment.filters["minus"] = lambda text: re.sub(r"(^|e)-", r"\1−", text)
+    environment.filters["minus"] = lambda text: text.replace("-", "−")
     environment.tests["nan"] = math.isnan
     return environment
 
 
-def _address(content: bytes | str, kind: str) -> str:
-    data = content.encode() if isinstance(content, str) else content
+def _address(data: bytes, kind: str) -> str:
     return f"data:{_TYPES[kind]};base64,{base64.b64encode(data).decode()}"
 
 
-def page(
-    results: Results, pictures: Sequence[Picture], missing: Mapping[str, str], tables: Sequence[PaperTable]
-) -> str:
+def page(results: Results, pictures: Sequence[Picture], missing: Mapping[str, str], tables: Sequence[Section]) -> str:
     """`missing` has the reason for each figure that was asked for and cannot be drawn."""
     failures = failure_table(results)
     switched = [picture for picture in pictures if picture.name in _SWITCHED]
@@ -82,21 +81,22 @@ def page(
         switched=switched,
         pictures=[picture for picture in pictures if picture not in switched],
         missing=missing,
-        groups=[(source, own, _downloads(results, source, own)) for source, own in by_source(tables).items()],
-        failures=failures and (failures, _downloads(results, "failures", [failures])),
+        groups=tables,
+        failures=failures and _section(results, [failures]),
         methods=methods(results),
     )
 
 
-def by_source(tables: Sequence[PaperTable]) -> dict[str, list[PaperTable]]:
-    groups = grouped(({"source": table.source, "table": table} for table in tables), ["source"])
-    return {source: [row["table"] for row in rows] for (source,), rows in groups.items()}
+def sections(results: Results) -> list[Section]:
+    return [_section(results, list(own)) for _, own in groupby(paper_tables(results), lambda table: table.source)]
 
 
-def _downloads(results: Results, source: str, tables: Sequence[PaperTable]) -> dict[str, bytes | str]:
-    files: dict[str, bytes | str] = {}
+def _section(results: Results, tables: list[PaperTable]) -> Section:
+    source, files = tables[0].source, {}
     if len(results.tables[source].rows) <= _MOST_EMBEDDED:
         with tempfile.TemporaryDirectory() as folder:
             results.tables[source].write(path := Path(folder) / "table.csv")
             files["csv"] = path.read_bytes()
-    return files | {"tex": markup.latex(tables), "md": markup.markdown(tables)}
+    return Section(
+        source, tables, files | {"tex": markup.latex(tables).encode(), "md": markup.markdown(tables).encode()}
+    )

@@ -25,6 +25,11 @@ def rows_of(results: Results, name: str) -> list[Row]:
     return rows
 
 
+def best_of(results: Results, under_prior: bool) -> list[Row]:
+    """The rows of the leaders in Bayes risk, or else in risk."""
+    return [row for row in rows_of(results, "best") if bool(results.layout.priors and row["prior"]) == under_prior]
+
+
 def factors_of(results: Results, name: str, tuning: bool = True) -> list[str]:
     """The factors that lead a table, with or without the estimators' own."""
     known = {*results.layout.factors, *(results.layout.tuning if tuning else ())}

@@ -17,6 +17,10 @@ from riskstudy.study.report_options import ReportOptions
 _MOST_ROWS = 40
 """With more values than this there is no room for their names, and estimates are drawn against the values."""
 _MOST_AS_VECTORS = 2000
+_ESTIMATE: dict[str, Any] = {"marker": "o", "linestyle": "", "color": theme.COLOURS[0]}
+_OBSERVED: dict[str, Any] = _ESTIMATE | {"color": theme.FAINT, "markerfacecolor": "white", "markersize": 5.5}
+_INTERVAL: dict[str, Any] = {"color": "#b5d3e7"}
+_UNSHRUNK: dict[str, Any] = {"color": theme.FAINT, "linewidth": 0.8, "linestyle": (0, (4, 2))}
 
 
 def shrinkage(fit: Fit, ax: Any = None) -> Figure:
@@ -29,12 +33,7 @@ def shrinkage(fit: Fit, ax: Any = None) -> Figure:
         count = len(fit.fitted)
         size = (4.2 if count == 1 else 2.6, max(1.2, 1.1 * len(y) * lettering.row_height(names))) if by_row else None
         sheet = Sheet(ReportOptions(), settings, ax, count, panel=size, rigid=by_row)
-        drawn = [
-            own.parts[part]
-            for own in fit.fitted.values()
-            for part in ("estimate", "lower", "upper")
-            if part in own.parts
-        ]
+        drawn = [own.parts.get(part, y) for own in fit.fitted.values() for part in ("estimate", "lower", "upper")]
         limits = _limits(np.concatenate([y, *drawn]))
         for panel, (name, fitted) in zip(sheet.panels, fit.fitted.items(), strict=True):
             panel.title = f"{name} (failed)" if fitted.failure else name
@@ -54,18 +53,6 @@ def _limits(values: Array) -> tuple[float, float]:
     finite = values[np.isfinite(values)]
     margin = 0.05 * (np.ptp(finite) or abs(finite[0]) or 1)
     return finite.min() - margin, finite.max() + margin
-
-
-_OBSERVED: dict[str, Any] = {
-    "marker": "o",
-    "linestyle": "",
-    "color": theme.FAINT,
-    "markerfacecolor": "white",
-    "markersize": 5.5,
-}
-_ESTIMATE: dict[str, Any] = {"marker": "o", "linestyle": "", "color": theme.COLOURS[0]}
-_INTERVAL: dict[str, Any] = {"color": "#b5d3e7"}
-_UNSHRUNK: dict[str, Any] = {"color": theme.FAINT, "linewidth": 0.8, "linestyle": (0, (4, 2))}
 
 
 def _draw_rows(ax: Axes, y: Array, parts: dict[str, Array]) -> None:

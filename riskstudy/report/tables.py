@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from riskstudy.report import words
-from riskstudy.report.rows import NAN, Key, Row, are_numbers, distinct, factors_of, grouped, key_of, rows_of
+from riskstudy.report.rows import NAN, Key, Row, are_numbers, best_of, distinct, factors_of, grouped, key_of, rows_of
 from riskstudy.report.verdicts import crossing_points
 from riskstudy.study.results import Results
 
@@ -14,6 +14,7 @@ MOST_ROWS = 1000
 _MARKS = {"heavy_tail": "†", "conditional": "‡"}
 _MEANINGS = {"†": "Heavy tail: the error is unknown.", "‡": "Conditional: data sets that failed were dropped."}
 _BRACKETS = "Monte Carlo standard errors are in brackets."
+_TITLES = {"risk": "Risk", "maximum_risk": "Maximum risk", "bayes_risk": "Bayes risk", "regret": "Regret"}
 _LEADING = ("best", "tied")
 
 
@@ -39,30 +40,24 @@ class PaperTable:
 
 
 def paper_tables(results: Results) -> list[PaperTable]:
-    layout, best = results.layout, rows_of(results, "best")
+    layout = results.layout
     exact = layout.method == "exact"
     errors = "Computed exactly." if exact else _BRACKETS
     bold = "Bold: the least in its row, and any that a paired test cannot tell from it."
     tables = []
-    for source, title in (
-        ("risk", "Risk"),
-        ("maximum_risk", "Maximum risk"),
-        ("bayes_risk", "Bayes risk"),
-        ("regret", "Regret"),
-    ):
+    for source, title in _TITLES.items():
         under_prior = source in ("bayes_risk", "regret")
         stubs = [*factors_of(results, source, tuning=False), *["prior"] * under_prior]
         cell = [*stubs, "loss", "estimator"]
-        leading = {key_of(row, cell) for row in best if bool(layout.priors and row["prior"]) == under_prior}
+        leading = {key_of(row, cell) for row in best_of(results, under_prior)}
         rows = [row for row in rows_of(results, source) if row["status"] != "skipped"]
         note = f"{errors} {bold}"
         if source == "maximum_risk":
-            risks = rows_of(results, "risk")
-            if len(grouped(risks, layout.space)) < 2:
+            if len(grouped(rows_of(results, "risk"), layout.space)) < 2:
                 continue
             leading = {key_of(row, cell) for row in rows if row["minimax"] in _LEADING}
             rows = [row | {"mcse": (row["upper"] - row["lower"]) / 2} for row in rows]
-            title += f" over {words.region(layout, risks, layout.space)}"
+            title += f" over {words.whole_space(results)}"
             note = f"{errors if exact else 'In brackets is half the width of a simultaneous 95% band.'} {bold}"
         for (loss,), own in grouped(rows, ["loss"]).items():
             turned = not under_prior and set(distinct(own, "estimator")) & set(layout.directional.get(loss, ()))
@@ -130,7 +125,7 @@ def _verdicts(results: Results) -> Iterator[PaperTable]:
         if row["verdict"] in ("dominates", "better")
         or (row["verdict"] not in ("dominated", "worse") and rank[row["estimator"]] > rank[row["rival"]])
     ]
-    reach = words.region(layout, rows_of(results, "risk"), layout.space) if rows else ""
+    reach = words.whole_space(results) if rows else ""
     for (loss,), own in grouped(rows, ["loss"]).items():
         body = []
         for lead, row in zip(_stubs(own[:MOST_ROWS], [*factors, "estimator", "rival"]), own, strict=False):

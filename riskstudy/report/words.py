@@ -1,5 +1,6 @@
 """Numbers, lists and ranges as they are written in a sentence."""
 
+import inspect
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -8,8 +9,9 @@ from itertools import groupby
 from typing import Any
 
 from riskstudy.losses.base import Loss
-from riskstudy.report.rows import Row, are_numbers, distinct, grouped, key_of
+from riskstudy.report.rows import Row, are_numbers, distinct, grouped, key_of, rows_of
 from riskstudy.study.layout import Layout
+from riskstudy.study.results import Results
 
 _MOST_NAMED = 5
 _MEASURES = {
@@ -152,6 +154,16 @@ def region(layout: Layout, rows: Sequence[Row], factors: Sequence[str]) -> str:
         count = len(grouped(points.values(), tangled))
         text = f"{count:,} combinations of {listed(tangled)} (such as {point(layout, rows[0], tangled)})"
     return text + shared
+
+
+def whole_space(results: Results) -> str:
+    """The range of the parameter space."""
+    return region(results.layout, rows_of(results, "risk"), results.layout.space)
+
+
+def opening(documented: Any) -> str:
+    """The first paragraph of a docstring, on one line."""
+    return " ".join((inspect.getdoc(documented) or "").partition("\n\n")[0].split())
 
 
 def printable(text: str) -> str:

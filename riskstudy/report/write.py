@@ -1,31 +1,16 @@
 """All the files of a report."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from riskstudy.report import markup
 from riskstudy.report.figures.catalogue import KINDS, figures
 from riskstudy.report.figures.files import files
 from riskstudy.report.figures.sheet import Drawing
 from riskstudy.report.figures.view import View
-from riskstudy.report.page import PAGE, Picture, by_source, caption_of, page
-from riskstudy.report.tables import paper_tables
+from riskstudy.report.page import PAGE, Picture, page, sections
+from riskstudy.report.words import opening
 from riskstudy.study.results import Results
 
 
-@contextmanager
-def _old_objects_unswept() -> Iterator[None]:
-    """Figures make much garbage, and each sweep for it would otherwise walk every imported module and table."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
-
-
-@_old_objects_unswept()
 def write_report(results: Results, folder: Path) -> None:
     """Write `figures/`, `tables/` and `report.html` in `folder`. The same results give the same bytes."""
     written: dict[str, bytes] = {}
@@ -33,14 +18,13 @@ def write_report(results: Results, folder: Path) -> None:
     for name, figure in figures(View(results)):
         if isinstance(figure, Drawing):
             wide, high = figure.get_size_inches()
-            pictures.append(Picture(name, figure.heading, caption_of(KINDS[name].draw), (wide, high), files(figure)))
+            pictures.append(Picture(name, figure.heading, opening(KINDS[name].draw), (wide, high), files(figure)))
             written |= {f"figures/{name}.{kind}": content for kind, content in pictures[-1].files.items()}
         else:
             missing[name] = str(figure)
-    tables = paper_tables(results)
-    for source, own in by_source(tables).items():
-        written[f"tables/{source}.tex"] = markup.latex(own).encode()
-        written[f"tables/{source}.md"] = markup.markdown(own).encode()
+    tables = sections(results)
+    for source, _, texts in tables:
+        written |= {f"tables/{source}.{kind}": texts[kind] for kind in ("tex", "md")}
     written[PAGE] = page(results, pictures, missing, tables).encode()
     for name, content in written.items():
         (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)

@@ -4,14 +4,14 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Probability
 from riskstudy.core.validated import Validated
 from riskstudy.engine.job import Method
 from riskstudy.study.limits import MOST_REPLICATIONS
-from riskstudy.study.report_options import ReportOptions
+from riskstudy.study.report_options import Names, ReportOptions
 
 LEAST_TIMEOUT = 0.01
 Replications = Annotated[int, Field(ge=1, le=MOST_REPLICATIONS)]
@@ -42,7 +42,7 @@ class Config(Validated):
     """The level of estimators' intervals and tests. Bands on risks are always 95%."""
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.001
     """In verdicts, risks within this share of each other are tied."""
-    space: tuple[str, ...] | None = None
+    space: Names | None = None
     """The factors that span the parameter space. By default, those that `[truth]` uses and `[model]` does not."""
     when: str | None = None
     """A condition on the factors. Cells where it is false are left out."""
@@ -72,11 +72,6 @@ class Config(Validated):
     """Labelled estimators."""
     report: ReportOptions = Field(default_factory=ReportOptions)
     """What the figures show."""
-
-    @field_validator("space", mode="before")
-    @classmethod
-    def _one_name_is_a_list(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

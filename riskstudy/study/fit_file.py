@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,14 +18,9 @@ _SIGNED = re.compile(r"[-+][\d.,\s]*(?:[eE][-+]?\d+)?%?")
 _LINE = re.compile(r"\s*(?:(?P<label>[^={]+?)\s*=)?\s*(?P<spec>.*?)\s*", re.DOTALL)
 
 
-class Source(NamedTuple):
-    table: DataFile
-    numbers: dict[str, Array]
-    """The columns that the fit used, by heading."""
-
-
 def fit_file(
     path: Path,
+    out: Path,
     value: str,
     sd: str | None,
     label: str | None,
@@ -34,11 +29,10 @@ def fit_file(
     level: float,
     decimal: str | None,
     seed: int,
-) -> tuple[Source, Fit]:
+) -> Fit:
+    """Write the user's rows to `out`, and after them the fit's columns."""
     named = labelled([_parsed(line) for line in estimators or ["empirical_bayes"]])
-    table = read_table(
-        path, [value, *x], decimal, numeric=() if label in (value, *x, sd) and label else [value, *x, sd or value]
-    )
+    table = read_table(path, [value, *x], decimal, numeric={value, *x, sd or value} - {label})
     numbers = {table.column(name): table.numbers(name) for name in (value, *x)}
     sds: Any = 1.0
     if sd is not None and sd not in table.columns and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", sd):
@@ -56,7 +50,8 @@ def fit_file(
             raise InputError(
                 f'{table.name} has a column "{heading}" already. Label the estimator, as in --estimator "new=NAME".'
             )
-    return Source(table, numbers), result
+    _write(table, numbers, result.columns, out)
+    return result
 
 
 def _parsed(line: str) -> tuple[str, Any]:
@@ -75,17 +70,17 @@ def _parsed(line: str) -> tuple[str, Any]:
         ) from None
 
 
-def write_fit(source: Source, result: Fit, path: Path) -> None:
-    """The user's rows and then the fit's columns, as plain CSV."""
-    table, numbers = source
+def _write(table: DataFile, numbers: dict[str, Array], added: dict[str, Array], path: Path) -> None:
+    """The columns that were read as `numbers` are written plainly, and the rest as they came."""
     columns = [
         written(numbers[name]) if name in numbers else map(_inert, cells.tolist())
         for name, cells in zip(table.columns, table.cells, strict=True)
     ]
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_inert, (*table.columns, *result.columns)))
-        writer.writerows(zip(*columns, *map(written, result.columns.values()), strict=True))
+        writer.writerow(map(_inert, (*table.columns, *added)))
+        writer.writerows(zip(*columns, *map(written, added.values()), strict=True))
 
 
 def _inert(cell: str) -> str:

@@ -2,39 +2,21 @@
 
 import math
 from collections.abc import Collection
-from typing import Annotated, Any, ClassVar, Literal, TypeAlias, get_args
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.validated import Validated, plain
 
 Scale: TypeAlias = Literal["auto", "linear", "log"]
-FigureName: TypeAlias = Literal[
-    "risk",
-    "ratio",
-    "difference",
-    "winner_map",
-    "dominance",
-    "dominance_order",
-    "maximum_risk",
-    "bayes_risk",
-    "regret",
-    "risk_over_prior",
-    "risk_against_n",
-    "bias_variance",
-    "coverage",
-    "interval_length",
-    "rejection_rate",
-    "zip",
-    "lollipop",
-    "nested_loop",
-]
-_WITH_LIMITS = tuple(
-    name
-    for name in get_args(FigureName)
-    if name not in ("winner_map", "dominance", "dominance_order", "bias_variance", "zip", "nested_loop")
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(lambda one: (one,) if isinstance(one, str) else one)]
+"""A list of names, or just one."""
+_WITH_LIMITS = (
+    *("risk", "ratio", "difference", "maximum_risk", "bayes_risk", "regret", "risk_over_prior", "risk_against_n"),
+    *("coverage", "interval_length", "rejection_rate", "lollipop"),
 )
+FIGURES = (*_WITH_LIMITS, "winner_map", "dominance", "dominance_order", "bias_variance", "zip", "nested_loop")
 _Inches = Annotated[float, Field(ge=2, le=40)]
 
 
@@ -47,7 +29,7 @@ class ReportOptions(Validated):
     """The factor that curves run along. By default, the parameter space."""
     reference: str | None = None
     """The estimator that differences and ratios are taken against. By default, the first."""
-    panels: tuple[str, ...] = ()
+    panels: Names = ()
     """Factors to order the panels by. The last varies along each row."""
     columns: Annotated[int, Field(ge=1, le=12)] | None = None
     """The number of panels in a row."""
@@ -69,24 +51,19 @@ class ReportOptions(Validated):
     """Put a title and notes in each figure. Turn it off where the paper's caption does that."""
     labels: dict[str, str] = Field(default_factory=dict)
     """What to call each factor on axes and panels."""
-    estimators: tuple[str, ...] = ()
+    estimators: Names = ()
     """The estimators to draw, by label or by line of `[estimators]`. By default, all."""
-    figures: tuple[str, ...] | None = None
+    figures: Names | None = None
     """The figures to draw. By default, those that suit the study."""
     aims: str = ""
     """What the study is for, to open the methods section."""
-
-    @field_validator("panels", "estimators", "figures", mode="before")
-    @classmethod
-    def _one_name_is_a_list(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str) else value
 
     @field_validator("figures")
     @classmethod
     def _known_figures(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
         for name in names or ():
-            if name not in get_args(FigureName):
-                raise unknown("figure", name, get_args(FigureName))
+            if name not in FIGURES:
+                raise unknown("figure", name, FIGURES)
         return names
 
     @field_validator("limits")

@@ -1,9 +1,7 @@
 """A new study's files: a small working one, or a copy of a shipped experiment."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from riskstudy.core.errors import InputError, unknown
 
@@ -78,23 +76,11 @@ def create(folder: Path, source: str | None = None) -> list[Path]:
 
 
 def _copy_of(source: str, name: str) -> dict[str, bytes]:
-    import tomllib
-
     experiments = shipped()
     if source not in experiments:
         raise unknown("shipped experiment", source, experiments)
-    config = experiments[source]
-    texts = _texts(tomllib.loads(config.read_text(encoding="utf-8")))
-    mentioned = dict.fromkeys(re.sub(r"(?<=\.py):\w+$", "", text) for text in texts)
-    beside = {path.relative_to(config.parent).as_posix(): path for path in config.parent.rglob("*.*")}
-    return {f"{name}.toml": config.read_bytes()} | {
-        file: beside[file].read_bytes() for file in mentioned if file in beside
+    config, folder = experiments[source].read_bytes(), experiments[source].parent
+    quoted = re.findall(r'"([\w/-]+\.\w+)[":]', config.decode())
+    return {f"{name}.toml": config} | {
+        file: (folder / file).read_bytes() for file in quoted if (folder / file).is_file()
     }
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)

@@ -29,11 +29,17 @@ def run(tmp_path, monkeypatch):
 
 
 def test_a_run_writes_its_tables_and_ends_with_its_verdicts(run):
-    result = run("return (x + 2) / 24", "--replications", "500", "--seed", "3")
+    result = run("return (x + 2) / 24", "--replications", "5e2", "--seed", "3")
     stored = rs.read_results("results/small")
     assert result.exit_code == 0
     assert "MLE has lower risk than Mine" in result.output and "small" in result.output.splitlines()[-1]
     assert set(stored.risk.replications) == {500} and stored.manifest["config"]["seed"] == 3
+
+
+@pytest.mark.parametrize("count", ["0", "2.5", "1e-3", "inf", "many"])
+def test_replications_are_a_whole_number(run, count):
+    result = run("return x", "--replications", count)
+    assert result.exit_code == 2 and "100000 or 1e5" in result.output
 
 
 def test_a_failed_estimator_is_status_one(run):
@@ -58,6 +64,8 @@ def test_list_and_version():
     ("code", "heavy"),
     [
         ("import riskstudy.cli", {"numpy", "pandas", "pydantic"}),
+        ("import riskstudy.report.write, riskstudy.study.fit_file", {"pandas", "seaborn", "scipy.special"}),
+        ("import riskstudy.study.summarise", {"pandas", "scipy", "riskstudy.models"}),
         (
             "import riskstudy as rs, riskstudy.engine.simulate; dir(rs.estimators), dir(rs.priors), dir(rs.models)",
             {"pandas", "seaborn", "matplotlib", "scipy.stats"},

@@ -4,6 +4,8 @@ import warnings
 import matplotlib as mpl
 import numpy as np
 import pytest
+import seaborn as sns
+from fontTools import subset
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.colors import to_hex
@@ -11,10 +13,11 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import riskstudy as rs
+from riskstudy.report.figures import theme
 from riskstudy.report.figures.catalogue import KINDS, figures
 from riskstudy.report.figures.layers import covers
 from riskstudy.report.figures.view import View
-from riskstudy.study.report_options import FigureName
+from riskstudy.study.report_options import FIGURES
 
 
 def line(ax, label):
@@ -61,7 +64,19 @@ def test_the_check_of_legibility_can_fail(study, faults):
 
 
 def test_the_config_knows_every_figure():
-    assert set(KINDS) == set(FigureName.__args__)
+    assert set(KINDS) == set(FIGURES)
+
+
+def test_the_theme_is_seaborns():
+    assert set(theme.COLOURS[:8]) < set(sns.color_palette("colorblind").as_hex())
+    theirs = sns.axes_style("whitegrid") | sns.plotting_context("paper")
+    assert theme.SEABORN.items() <= theirs.items()
+
+
+def test_a_pdf_embeds_truetype_and_leaves_the_font_library_as_it_was(study):
+    before = subset.load_font
+    rs.plot.risk_curves(study("alone")).savefig(file := io.BytesIO(), format="pdf")
+    assert b"/FontFile2" in file.getvalue() and subset.load_font is before
 
 
 def test_curves_are_the_closed_forms(study):

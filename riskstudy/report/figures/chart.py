@@ -47,10 +47,10 @@ class Chart:
 class Series:
     """One line of one panel."""
 
-    def __init__(self, look: str, rows: Sequence[Row], x: Sequence[float], total: int) -> None:
-        self.look = look
+    def __init__(self, look: str, rows: Sequence[Row], x: Sequence[float], place: int, total: int) -> None:
+        self.look, self.place, self.total = look, place, total
         order = np.argsort(x)
-        rows = [rows[min(place, len(rows) - 1)] for place in order]  # One row makes a level line.
+        rows = [rows[min(at, len(rows) - 1)] for at in order]  # One row makes a level line.
         self.x = np.array(x, dtype=float)[order]
         numbers = [[row.get(name, NAN) for name in ("estimate", "lower", "upper", "exact")] for row in rows]
         self.estimate, self.lower, self.upper, exact = np.array(numbers, dtype=float).T
@@ -63,6 +63,5 @@ class Series:
         self.estimate = np.where(finite, self.estimate, np.nan)
         self.line = self.estimate
         """What the line passes through."""
-        self.place, self.total = 0, total
         self.top = np.inf
         """The most of it that need be in view."""

@@ -8,7 +8,7 @@ from riskstudy.report.figures import lettering, scales
 from riskstudy.report.figures.chart import Chart, Series
 from riskstudy.report.figures.marks import LANE, draw_dots, draw_lines, draw_lollipops, legend_keys
 from riskstudy.report.figures.sheet import Panel, Sheet
-from riskstudy.report.figures.theme import INK
+from riskstudy.report.figures.theme import RULE
 from riskstudy.report.figures.view import MOST_ESTIMATORS, View
 from riskstudy.report.rows import NAN, are_numbers, distinct, grouped
 
@@ -37,9 +37,7 @@ def draw(view: View, chart: Chart) -> Figure:
         for place, line in enumerate(names):
             if members := by_line.get((line,)):
                 at = [position[row[x]] for row in members if row[x] is not None] if x else [place]
-                series = Series(line[1], members, at or list(position.values()), len(names))
-                series.place = place
-                drawn[-1].append(series)
+                drawn[-1].append(Series(line[1], members, at or list(position.values()), place, len(names)))
         if chart.ceiling and x:
             notes += ["Curves are cut off at the top."] * _cap(drawn[-1], chart.ceiling(own))
     every = [series for own in drawn for series in own]
@@ -122,7 +120,7 @@ def _scale(view: View, sheet: Sheet, panel: Panel, chart: Chart, own: list[Serie
         (ax.set_ylim if chart.x else ax.set_xlim)(*limits)
     if chart.rule is not None:
         line = ax.axhline if chart.x else ax.axvline
-        line(chart.rule, color=INK, linewidth=0.8, linestyle=(0, (3, 2)) if chart.rule_name else "-", zorder=1.5)
+        line(chart.rule, zorder=1.5, **RULE if chart.rule_name else RULE | {"linestyle": "-"})
 
 
 def _reading(view: View, chart: Chart, every: list[Series], numeric: bool, exact: bool) -> list[str]:

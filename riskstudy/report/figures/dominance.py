@@ -16,7 +16,7 @@ from riskstudy.report.figures.layers import Layers
 from riskstudy.report.figures.sheet import Panel
 from riskstudy.report.figures.theme import INK
 from riskstudy.report.figures.view import MOST_PANELS, NothingToDraw, Panels, View
-from riskstudy.report.rows import Row, grouped, rows_of
+from riskstudy.report.rows import Row, grouped
 
 _EQUALS = Path([(-1, 0.4), (1, 0.4), (-1, -0.4), (1, -0.4)], [Path.MOVETO, Path.LINETO] * 2)
 _CELLS: dict[str, tuple[str, str, Any, str]] = {
@@ -48,7 +48,7 @@ def _verdicts(view: View, shape: Callable[[list[Row]], Hashable]) -> tuple[list[
         parts.append((", ".join(filter(None, [words.loss_name(same[0][0]["loss"]) * several, where])), same[0]))
     if len(alike) > MOST_PANELS:
         notes.append(f"The first {MOST_PANELS} of {len(alike):,} panels are shown.")
-    reach = words.region(view.layout, rows_of(view.results, "risk"), view.layout.space)
+    reach = words.whole_space(view.results)
     tie = f"risks within {words.percent(view.layout.tolerance)} are tied"
     notes += [f"Over the grid of {reach}; {tie}." if reach else f"{tie.capitalize()}.", *view.direction_note(rows)]
     return labels, Panels(parts, None, "" if several else words.loss_name(rows[0]["loss"]), notes)

@@ -4,7 +4,6 @@ import io
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 from PIL import Image
 
 from riskstudy.report.figures.sheet import Drawing, themed
@@ -12,7 +11,7 @@ from riskstudy.report.figures.sheet import Drawing, themed
 _UNDATED = {"pdf": {"CreationDate": None, "Creator": None, "Producer": None}, "svg": {"Date": None, "Creator": None}}
 
 
-def png(figure: Drawing) -> bytes:
+def _png(figure: Drawing) -> bytes:
     """In 256 colours, which takes a third of the room."""
     canvas: Any = figure.canvas
     with themed(figure.settings):
@@ -29,10 +28,9 @@ def png(figure: Drawing) -> bytes:
     return file.getvalue()
 
 
-def vector(figure: Figure, kind: str) -> bytes:
-    figure.savefig(file := io.BytesIO(), format=kind, metadata=_UNDATED[kind])
-    return file.getvalue()
-
-
 def files(figure: Drawing) -> dict[str, bytes]:
-    return {"png": png(figure), "pdf": vector(figure, "pdf"), "svg": vector(figure, "svg")}
+    made = {"png": _png(figure)}
+    for kind, metadata in _UNDATED.items():
+        figure.savefig(file := io.BytesIO(), format=kind, metadata=metadata)
+        made[kind] = file.getvalue()
+    return made

@@ -83,11 +83,8 @@ def _number(x: float, as_power: bool, even: bool) -> str:
     if not as_power or x == 0 or 0.1 <= abs(x) <= 100:
         return np.format_float_positional(x, 4, fractional=False, trim="-")
     mantissa, _, power = np.format_float_scientific(x, 3, trim="-").partition("e")
-    return (
-        (mantissa[:-1] if mantissa in ("1", "-1") and not even else f"{mantissa}×")
-        + "10"
-        + str(int(power)).translate(_RAISED)
-    )
+    factor = mantissa[:-1] if mantissa in ("1", "-1") and not even else f"{mantissa}×"
+    return f"{factor}10{str(int(power)).translate(_RAISED)}"
 
 
 def number_ticks(axis: Axis, length: float, levels: Sequence[float] = (), blank: tuple[float, float] = (0, 0)) -> None:
@@ -127,12 +124,8 @@ def number_ticks(axis: Axis, length: float, levels: Sequence[float] = (), blank:
         return
     least = low if scale == "log" else transform.linthresh  # type: ignore[attr-defined]
     first, last = math.floor(math.log10(least)), math.ceil(math.log10(max(high, -low)))
-    for stride, multiples in [
-        (1, (1, 1.5, 2, 3, 5, 7)),
-        (1, (1, 2, 5)),
-        (1, (1, 3)),
-        *((k, (1,)) for k in range(1, last - first + 2)),
-    ]:
+    within_decades = [(1, (1, 1.5, 2, 3, 5, 7)), (1, (1, 2, 5)), (1, (1, 3))]
+    for stride, multiples in [*within_decades, *((k, (1,)) for k in range(1, last - first + 2))]:
         ticks = [m * 10.0**k for k in range(first, last + 1) if k % stride == 0 for m in multiples]
         ticks = sorted([0, *ticks, *(-x for x in ticks)]) if scale == "symlog" else ticks
         ticks = [x for x in ticks if low <= x <= high]

@@ -11,7 +11,7 @@ from riskstudy.core.types import Array
 from riskstudy.report.figures import scales
 from riskstudy.report.figures.chart import FLAGS, Chart, Series
 from riskstudy.report.figures.sheet import Panel
-from riskstudy.report.figures.theme import INK
+from riskstudy.report.figures.theme import INK, RULE
 from riskstudy.report.figures.view import View
 
 EXACT: dict[str, Any] = {"color": "black", "linewidth": 0.45}
@@ -41,14 +41,8 @@ def draw_lines(view: View, panel: Panel, chart: Chart, own: list[Series], levels
         colour, _, dashes = view.looks[series.look]
         lower, upper = _clipped(series, ax.get_ylim())
         if (upper > lower).any():
-            ax.fill_between(
-                series.x,
-                lower,
-                np.where(series.open, series.estimate, upper),
-                color=colour,
-                alpha=0.2 if len(own) < 7 else 0.1,
-                lw=0,
-            )
+            top = np.where(series.open, series.estimate, upper)
+            ax.fill_between(series.x, lower, top, color=colour, alpha=0.2 if len(own) < 7 else 0.1, lw=0)
         # A curve that later ones would hide is drawn wider, so that it shows on both sides of them.
         grown = min(covered, 5)
         wide = thick * (1 + 0.9 * grown**0.8)
@@ -76,10 +70,8 @@ def _covered(ax: Axes, own: list[Series]) -> list[int]:
     for first in reversed(range(len(own))):
         for later in range(first + 1, len(own)):
             _, here, there = np.intersect1d(own[first].x, own[later].x, return_indices=True)
-            if (
-                np.sum(abs(heights[first][here] - heights[later][there]) < near)
-                > 0.8 * np.isfinite(heights[first]).sum()
-            ):
+            close = abs(heights[first][here] - heights[later][there]) < near
+            if close.sum() > 0.8 * np.isfinite(heights[first]).sum():
                 depths[first] = max(depths[first], depths[later] + 1)
     return depths
 
@@ -165,5 +157,5 @@ def legend_keys(chart: Chart, every: list[Series], numeric: bool) -> dict[str, A
     if numeric and any(_has_exact(chart, series) for series in every):
         keys["Exact "] = Line2D([], [], **EXACT)
     if chart.rule_name:
-        keys[f"{chart.rule_name} "] = Line2D([], [], color=INK, linewidth=0.8, linestyle=(0, (3, 2)))
+        keys[f"{chart.rule_name} "] = Line2D([], [], **RULE)
     return keys

@@ -15,7 +15,7 @@ from riskstudy.report.figures.chart import Chart
 from riskstudy.report.figures.measures import measured
 from riskstudy.report.figures.theme import FAINT, INK
 from riskstudy.report.figures.view import NothingToDraw, View
-from riskstudy.report.rows import NAN, distinct, grouped, key_of, ordered, rows_of
+from riskstudy.report.rows import NAN, best_of, distinct, grouped, key_of, ordered
 
 _MOST_COMBINATIONS = 2000
 
@@ -25,7 +25,7 @@ def maximum_risk(view: View) -> Figure:
     rows, factors = view.rows("maximum_risk"), view.factors("maximum_risk")
     x = view.along(rows, factors)
     x = x if x and (x == view.options.x or len(distinct(rows, x)) > 4) else None
-    reach = words.region(view.layout, rows_of(view.results, "risk"), view.layout.space)
+    reach = words.whole_space(view.results)
     title = f"Maximum risk over {reach}" if reach else "Maximum risk"
     chart = Chart(rows, factors, x, title, "Maximum risk", "maximum_risk", bands="simultaneous 95% bands")
     chart.notes = view.direction_note(rows)
@@ -40,7 +40,7 @@ def winner_map(view: View) -> Figure:
     if len(factors) < 2:
         raise NothingToDraw("a map needs two factors with several levels each.")
     x, y, *others = factors
-    rows = [row for row in view.table("best") if not (layout.priors and row["prior"])]
+    rows = list(filter(view.admits, best_of(view.results, under_prior=False)))
     panels = view.cut(rows, others)
     across, up = ({level: place for place, level in enumerate(ordered(risks, name))} for name in (x, y))
     sheet = view.sheet(panels)
@@ -99,14 +99,13 @@ def nested_loop(view: View, measure: str = "risk") -> Figure:
     panels.columns = 1
     sheet = view.sheet(panels, (wide, high), rigid=True)
     edges, share = np.arange(len(keys) + 1) + 0.5, lane / high
+    corners = np.repeat(edges, 2)[1:-1]
     for panel, (_, own) in zip(sheet.panels, panels.parts, strict=True):
         ax, cells = panel.ax, {key_of(row, [*factors, "estimator"]): row["estimate"] for row in own}
-        values = {label: np.array([cells.get((*key, label), NAN) for key in keys]) for label in labels}
-        values = {label: line for label, line in values.items() if any(row["estimator"] == label for row in own)}
-        notes += ["A gap is a cell that failed, was left out or is infinite."] * (
-            not np.isfinite([*values.values()]).all()
-        )
+        shown = filter(distinct(own, "estimator").__contains__, labels)
+        values = {label: np.array([cells.get((*key, label), NAN) for key in keys]) for label in shown}
         lines, asked = list(values.values()), view.options.y_scale
+        notes += ["A gap is a cell that failed, was left out or is infinite."] * (not np.isfinite(lines).all())
         spread = np.abs(np.concatenate(lines))
         spread = spread[np.isfinite(spread)]
         dwarfed = measure == "risk" and spread.size and spread.max() > 30 * np.quantile(spread, 0.25)
@@ -117,7 +116,7 @@ def nested_loop(view: View, measure: str = "risk") -> Figure:
         for place, (label, line) in enumerate(values.items()):
             colour, marker, dashes = view.looks[label]
             line, every = np.where(np.isfinite(line), line, NAN), max(1, len(keys) // 12)
-            ax.plot(np.repeat(edges, 2)[1:-1], np.repeat(line, 2), color=colour, ls=dashes, lw=1.1, label=label)
+            ax.plot(corners, np.repeat(line, 2), color=colour, ls=dashes, lw=1.1, label=label)
             marked = slice(place * max(1, every // len(values)) % every, None, every)
             shift = (place + 0.5) / len(values) * 0.7 + 0.15
             ax.plot(edges[:-1][marked] + shift, line[marked], linestyle="", marker=marker, color=colour, markersize=3.5)
@@ -125,14 +124,7 @@ def nested_loop(view: View, measure: str = "risk") -> Figure:
             base = share * (len(factors) - 1 - place) + 0.012
             rise = size * lettering.LEADING / high / (len(levels[factor]) - 1)
             heights = base + rise * np.repeat([steps[key][place] for key in keys], 2)
-            ax.plot(
-                np.repeat(edges, 2)[1:-1],
-                heights,
-                color=FAINT,
-                lw=0.8,
-                transform=ax.get_xaxis_transform(),
-                scaley=False,
-            )
+            ax.plot(corners, heights, color=FAINT, lw=0.8, transform=ax.get_xaxis_transform(), scaley=False)
             top = base + 1.15 * size * lettering.LEADING / high
             ax.text(0.008, top, text, size=size, color=FAINT, va="bottom", transform=ax.transAxes, parse_math=False)
         ax.set_xlim(edges[0], edges[-1])

@@ -47,10 +47,8 @@ def risk_over_prior(view: View) -> Figure:
         raise NothingToDraw(
             "this figure needs [bayes_risk], and a parameter space of one factor that sets θ or its norm."
         )
-    (x,), settings = (
-        view.layout.space,
-        [name for name in view.factors("prior_weights") if name not in view.layout.space],
-    )
+    (x,) = view.layout.space
+    settings = [name for name in view.factors("prior_weights") if name != x]
     by_setting = grouped(weights, settings)
     priors = distinct(weights, "prior")[: len(_HATCHES)]
 

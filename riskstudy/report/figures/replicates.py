@@ -2,7 +2,6 @@
 
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,7 +10,7 @@ from matplotlib.lines import Line2D
 from riskstudy.numerics import special
 from riskstudy.report import words
 from riskstudy.report.figures import scales
-from riskstudy.report.figures.theme import INK
+from riskstudy.report.figures.theme import INK, RULE
 from riskstudy.report.figures.view import MOST_PANELS, NothingToDraw, View
 from riskstudy.report.rows import Row
 
@@ -33,7 +32,6 @@ def zip_plot(view: View) -> Figure:
     under_prior = ["prior"] * bool(view.layout.priors)
     panels = view.cut(cells[:MOST_PANELS], [*factors, *under_prior, "estimator"])
     sheet = view.sheet(panels, None if len(cells) < 3 else (2.15, 1.7))
-    nominal: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": (0, (3, 2))}
     for panel, (_, (cell,)) in zip(sheet.panels, panels.parts, strict=True):
         ax, (lower, upper) = panel.ax, cell["ends"]
         misses = (lower > 0) | (upper < 0)
@@ -47,13 +45,13 @@ def zip_plot(view: View) -> Figure:
             x = np.clip(np.column_stack([lower[shown], upper[shown], height * np.nan])[own], *ax.get_xlim())
             ax.plot(x.ravel(), np.repeat(height[own], 3), color=colour, linewidth=0.6, solid_capstyle="butt")
         ax.axvline(0, color=INK, linewidth=0.6)
-        ax.axhline(100 * view.layout.level, **nominal)
+        ax.axhline(100 * view.layout.level, **RULE)
         ax.set_ylim(0, 100)
         ax.grid(False)
         panel.title = f"{panel.title}: {100 * (1 - misses.mean()):.1f}% cover".removeprefix(": ")
         panel.x_label, panel.y_label = "Interval minus true value", "Centile of distance"
     sheet.legend = {"Covers": Line2D([], [], color=_COVERS, lw=3), "Misses": Line2D([], [], color=_MISSES, lw=3)}
-    sheet.legend[f"Nominal {words.percent(view.layout.level)}"] = Line2D([], [], **nominal)
+    sheet.legend[f"Nominal {words.percent(view.layout.level)}"] = Line2D([], [], **RULE)
     sheet.notes.append(f"Each panel draws up to {_DRAWN} intervals, evenly spaced in rank.")
     sheet.notes += [f"The first {MOST_PANELS} cells are shown."] * (len(cells) > MOST_PANELS)
     return sheet.finish(panels.heading("Zip plot"))
@@ -66,7 +64,7 @@ def _cells(view: View) -> list[Row]:
         return []
     columns = list(table.types)
     lead = columns.index("replicate")
-    reach = special.ndtri((1 + view.layout.level) / 2)
+    reach = special.normal_reach((1 - view.layout.level) / 2)
     cells: list[Row] = []
     for key, rows in groupby(table.rows, itemgetter(slice(lead))):
         cell = dict(zip(columns, key, strict=False))

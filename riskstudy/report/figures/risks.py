@@ -83,10 +83,8 @@ def _draw_paired(view: View, chart: Chart, level: float) -> Figure:
             panel.ax.plot(found, [level] * len(found), zorder=3, label="crossings", **_CROSSING)
             sheet.legend["Crossing "] = Line2D([], [], **_CROSSING)
 
-    chart.rule, chart.bands = (
-        level,
-        "paired 95% bands" + ", simultaneous over the parameter space" * bool(view.layout.space),
-    )
+    chart.rule = level
+    chart.bands = "paired 95% bands" + ", simultaneous over the parameter space" * bool(view.layout.space)
     chart.extra = mark_crossings if [chart.x] == view.layout.space else None
     return curves.draw(view, chart)
 

@@ -21,6 +21,8 @@ from riskstudy.study.report_options import ReportOptions
 
 _EDGE, _GAP, _LEAST_PANEL = 0.08, 0.14, 0.9
 """In inches."""
+_LEGEND: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 0), "frameon": False, "handlelength": 2.8}
+_LEGEND |= {"handletextpad": 0.6, "columnspacing": 1.4, "borderpad": 0, "borderaxespad": 0}
 
 
 @contextmanager
@@ -36,7 +38,7 @@ def themed(settings: dict[Any, Any], afresh: bool = True) -> Iterator[None]:
 @contextmanager
 def _bare_fonts() -> Iterator[None]:
     """Embed fonts without their glyphs' names and rules of placing. No PDF reads those, and they are slow to subset."""
-    from fontTools import subset
+    from fontTools import subset  # type: ignore[import-untyped]
 
     def load_font(*arguments: Any, **options: Any) -> Any:
         font = usual(*arguments, **options)
@@ -169,15 +171,8 @@ class Sheet:
 
     def _lay_out(self, heading: str, note: str) -> None:
         zoom = math.sqrt(points("font.size") / 9)
-        usual = (
-            (4.9, 3.0)
-            if self.count == 1
-            else (2.9, 2.0)
-            if self._across < 3
-            else (2.3, 2.0)
-            if self.count < 7
-            else (2.15, 1.6)
-        )
+        many = (2.3, 2.0) if self.count < 7 else (2.15, 1.6)
+        usual = (4.9, 3.0) if self.count == 1 else (2.9, 2.0) if self._across < 3 else many
         wide, high = least = self.panel or (zoom * usual[0], zoom * usual[1])
         least = least if self.rigid else (_LEAST_PANEL, _LEAST_PANEL)
         asked = self.options.size
@@ -233,20 +228,8 @@ class Sheet:
                 if (count := math.ceil(len(labels) / rows)) == 1
                 or sum(part.max() for part in np.array_split(widths, count)) <= room
             )
-            legend = figure.legend(
-                self.legend.values(),
-                labels,
-                loc="lower center",
-                bbox_to_anchor=(0.5, 0),
-                bbox_transform=corner(0.5, 0, _EDGE + bottom),
-                ncols=columns,
-                frameon=False,
-                handlelength=2.8,
-                handletextpad=0.6,
-                columnspacing=1.4,
-                borderpad=0,
-                borderaxespad=0,
-            )
+            place = corner(0.5, 0, _EDGE + bottom)
+            legend = figure.legend(self.legend.values(), labels, bbox_transform=place, ncols=columns, **_LEGEND)
             made.append(legend)
             bottom += legend.get_window_extent().height / figure.dpi + _GAP / 1.5
         return top, bottom, made

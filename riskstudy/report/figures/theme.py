@@ -10,6 +10,8 @@ from riskstudy.study.layout import Layout
 
 INK, FAINT, GRID = "#222222", "#5f5f5f", "#e6e6e6"
 DPI = 150
+RULE: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": (0, (3, 2))}
+"""A line at a nominal level."""
 _FONT = "DejaVu Sans"
 # Seaborn's "colorblind" palette without its two palest colours, then black and three of Paul Tol's "muted" scheme.
 COLOURS = (

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -100,9 +101,8 @@ class View:
 
     def label(self, estimator: str) -> str:
         """An estimator's name in a figure, which says if it is not on the same footing as the others."""
-        marks = ["oracle"] * words.needs_oracle_mark(self.layout, estimator) + ["conditional"] * (
-            estimator in self._conditional
-        )
+        marks = ["oracle"] * words.needs_oracle_mark(self.layout, estimator)
+        marks += ["conditional"] * (estimator in self._conditional)
         return f"{estimator} ({', '.join(marks)})" if marks else estimator
 
     @cached_property
@@ -166,14 +166,14 @@ class View:
         return [f"For {self.layout.direction}."] if matters else []
 
 
+@dataclass
 class Panels:
-    def __init__(self, parts: list[tuple[str, list[Row]]], columns: int | None, common: str, notes: list[str]) -> None:
-        self.parts = parts
-        """The title and the rows of each."""
-        self.columns = columns
-        self.common = common
-        """What all of them share, in words."""
-        self.notes = notes
+    parts: list[tuple[str, list[Row]]]
+    """The title and the rows of each."""
+    columns: int | None
+    common: str
+    """What all of them share, in words."""
+    notes: list[str]
 
     def heading(self, title: str) -> str:
         return f"{title} ({self.common})" if self.common else title
