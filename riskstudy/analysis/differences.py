@@ -1,6 +1,6 @@
 """Paired differences between risk curves, with bands that hold over the whole curve at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ _ROUNDING = 1e-9
 
 
 class Curve:
-    """One estimator's risks at the points of a parameter space."""
+    """Risks under one loss, as arrays: usually one estimator's, at the points of a parameter space."""
 
     def __init__(self, risks: Sequence[Risk]) -> None:
         self.risks = risks
@@ -24,10 +24,19 @@ class Curve:
             [(r.estimate, r.lower, r.upper, r.exact, r.penalty, r.unseen, max(r.checkpoints, default=0)) for r in risks]
         ).T
 
+    def take(self, points: Iterable[int]) -> "Curve":
+        return Curve([self.risks[point] for point in points])
+
     @cached_property
-    def judgeable(self) -> bool:
-        """Whether every point has a risk and an error."""
-        return all(risk.status in ("ok", "heavy_tail", "infinite") and risk.upper == risk.upper for risk in self.risks)
+    def sound(self) -> Array:
+        """Which points have a risk and an error that a verdict can rest on."""
+        judged = ("ok", "heavy_tail", "infinite")
+        return np.array([risk.status in judged and risk.upper == risk.upper for risk in self.risks])
+
+    @property
+    def groups(self) -> int:
+        """How many independent groups the errors come from."""
+        return next((len(point.influence) for risk in self.risks for point in risk.checkpoints.values()), 2)
 
     def after(self, lengths: Array) -> tuple[Array, Array]:
         """Means and influences after these numbers of replications; zeros where the number is 0."""

@@ -3,8 +3,6 @@
 Everything works on all of a study's cells at once. A group is the set of cells that share a number in an array.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,52 +10,20 @@ import numpy as np
 from riskstudy.analysis.differences import Curve, difference
 from riskstudy.core.types import Array
 from riskstudy.engine.bands import ALPHA
-from riskstudy.engine.risk import Risk
 from riskstudy.numerics import special
 
 _AT_ONCE = 4096
 """The most pairs that are compared at a time, which bounds memory."""
-_JUDGED = ("ok", "heavy_tail", "infinite")
 
 
-class Cells(Curve):
-    """Any risks under one loss, to be compared in pairs."""
-
-    @cached_property
-    def sound(self) -> Array:
-        """Which have a risk and an error that a verdict can rest on."""
-        return np.array([risk.status in _JUDGED and risk.upper == risk.upper for risk in self.risks])
-
-    @cached_property
-    def groups(self) -> int:
-        """How many independent groups the errors come from."""
-        return next((len(point.influence) for risk in self.risks for point in risk.checkpoints.values()), 2)
-
-    def beaten(self, cells: Array, rivals: Array, family: int, tolerance: float) -> Array:
-        """Whether each cell's risk is shown to be above its rival's, allowing for `family` such tests at once."""
-        shown = np.zeros(len(cells), dtype=bool)
-        for start in range(0, len(cells), _AT_ONCE):
-            part = slice(start, start + _AT_ONCE)
-            gap = difference(self._some(cells[part]), self._some(rivals[part]), family)
-            shown[part] = (gap.lower > 0) & (gap.upper > tolerance * gap.scale)
-        return shown
-
-    def _some(self, rows: Array) -> Curve:
-        risks = [self.risks[row] for row in rows.tolist()]
-        return _Some(risks, self, rows) if len(self.risks) <= _AT_ONCE else Curve(risks)
-
-
-class _Some(Curve):
-    """Some of a curve's points, with no second pass over their sums."""
-
-    def __init__(self, risks: Sequence[Risk], whole: Curve, rows: Array) -> None:
-        self.risks, self._whole, self._rows = risks, whole, rows
-        vars(self).update({name: each[rows] for name, each in vars(whole).items() if isinstance(each, np.ndarray)})
-
-    @cached_property
-    def _final(self) -> tuple[Array, Array]:
-        means, influence = self._whole.after(self._whole.length)
-        return means[self._rows], influence[self._rows]
+def _beaten(cells: Curve, own: Array, rivals: Array, family: int, tolerance: float) -> Array:
+    """Whether each of the cells `own` is shown to be above its rival, allowing for `family` such tests at once."""
+    shown = np.zeros(len(own), dtype=bool)
+    for start in range(0, len(own), _AT_ONCE):
+        part = slice(start, start + _AT_ONCE)
+        gap = difference(cells.take(own[part].tolist()), cells.take(rivals[part].tolist()), family)
+        shown[part] = (gap.lower > 0) & (gap.upper > tolerance * gap.scale)
+    return shown
 
 
 def _least(values: Array, group: Array, among: Array, count: int) -> Array:
@@ -68,7 +34,7 @@ def _least(values: Array, group: Array, among: Array, count: int) -> Array:
     return least
 
 
-def best_cells(cells: Cells, point: Array, competing: Array, rivals: int, tolerance: float) -> tuple[Array, Array]:
+def best_cells(cells: Curve, point: Array, competing: Array, rivals: int, tolerance: float) -> tuple[Array, Array]:
     """The cells with the least finite risk at their point, and the others that are not shown to be worse.
 
     The tests allow for each of `rivals` estimators being compared with the best.
@@ -76,7 +42,7 @@ def best_cells(cells: Cells, point: Array, competing: Array, rivals: int, tolera
     among = np.flatnonzero(competing & cells.sound & (cells.estimate < np.inf))
     leader = _least(cells.estimate, point, among, point.max() + 1)[point[among]]
     others, against = among[among != leader], leader[among != leader]
-    return among[among == leader], others[~cells.beaten(others, against, max(rivals - 1, 1), tolerance)]
+    return among[among == leader], others[~_beaten(cells, others, against, max(rivals - 1, 1), tolerance)]
 
 
 class Maxima(NamedTuple):
@@ -92,7 +58,7 @@ class Maxima(NamedTuple):
 
 
 @np.errstate(invalid="ignore")
-def maxima(cells: Cells, curve: Array) -> Maxima:
+def maxima(cells: Curve, curve: Array) -> Maxima:
     """Each curve's maximum with a 95% band.
 
     The greatest of many estimates is too high, so the lower ends are widened to hold at all points at once
@@ -111,7 +77,7 @@ def maxima(cells: Cells, curve: Array) -> Maxima:
 
 
 def minimax_curves(
-    cells: Cells, curve: Array, top: Maxima, setting: Array, competing: Array, rivals: int, tolerance: float
+    cells: Curve, curve: Array, top: Maxima, setting: Array, competing: Array, rivals: int, tolerance: float
 ) -> Array:
     """For each curve "best" if its maximum is the least of its setting, "tied", "beaten", or None for no verdict.
 
@@ -130,6 +96,6 @@ def minimax_curves(
     within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
     points = np.argsort(curve, kind="stable")[np.repeat((np.cumsum(sizes) - sizes)[against], lengths) + within]
     challenger = np.repeat(others, lengths)
-    shown = cells.beaten(top.cell[challenger], points, int(sizes.max()) * max(rivals - 1, 1), tolerance)
+    shown = _beaten(cells, top.cell[challenger], points, int(sizes.max()) * max(rivals - 1, 1), tolerance)
     standing[challenger[~shown]] = "tied"
     return standing

@@ -11,7 +11,7 @@ import numpy as np
 
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.streams import BLOCK, piece_rows
-from riskstudy.estimators.base import Pole, Rule
+from riskstudy.estimators.base import Estimator, Pole, Rule
 from riskstudy.losses.base import ErrorLoss, Loss
 from riskstudy.models.base import Model
 from riskstudy.models.sphere import Sphere
@@ -94,6 +94,9 @@ class Singularity:
 class Contender:
     """A rule, with the cheapest form of the data that gives its losses in one scenario."""
 
+    estimator: Estimator
+    assumed: Model | None
+    """The model that it assumes, if it names one."""
     rule: Rule
     route: Route
     singularity: Singularity | None = None
@@ -102,8 +105,6 @@ class Contender:
     drop_failures: bool = False
     seconds: float = 0.0
     """Roughly how long a user's function takes on one data set."""
-    sources: tuple[Any, ...] = ()
-    """The estimator and the model that it assumes: what a cache must notice changes in."""
     depends: tuple[Path, ...] = ()
     """Files that its function reads."""
     timeout: float | None = None

@@ -31,7 +31,7 @@ def prepare(
         stand_in = prepare(fallback, scenario, truths, assumed) if fallback else None
         route = _route(rule, scenario, alone=stand_in is None)
         singularity = find_singularity(rule, scenario) or find_pole_at_zero(rule, scenario, truths[0])
-        return Contender(rule, route, singularity, stand_in, drop_failures, seconds, (estimator, assumed))
+        return Contender(estimator, assumed, rule, route, singularity, stand_in, drop_failures, seconds)
 
 
 def _rule(estimator: Estimator, scenario: Scenario, assumed: Model) -> Rule:

@@ -8,6 +8,7 @@ import numpy as np
 from riskstudy.core.types import Array
 
 Status: TypeAlias = Literal["ok", "heavy_tail", "infinite", "failed", "conditional", "skipped"]
+WORST_FIRST: tuple[Status, ...] = ("failed", "skipped", "conditional", "infinite", "heavy_tail", "ok")
 
 
 class Checkpoint(NamedTuple):

@@ -32,7 +32,7 @@ def bayes_rule(
 
 
 def _is_bayes(contender: Contender, scenario: Scenario, prior: Prior, loss: Loss) -> bool:
-    estimator, assumed = contender.sources[:2]
+    estimator, assumed = contender.estimator, contender.assumed
     if not isinstance(estimator, Bayes | PosteriorMean | PosteriorMedian | PosteriorMode):
         return False
     if assumed not in (None, scenario.model) or estimator.method == "laplace" or estimator.prior != prior:

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskstudy.analysis.differences import Difference, difference
+from riskstudy.analysis.differences import Curve, Difference, difference
 from riskstudy.analysis.paths import Path, Region, describe_truth, paths
-from riskstudy.analysis.standings import Cells
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.bands import risks
@@ -81,7 +80,7 @@ class _Duel:
             method="exact" if exact else "monte_carlo",
             keep=False,
         )
-        curves = [Cells(self._risks(scenario, rule, truths, replications)) for rule in self.rules]
+        curves = [Curve(self._risks(scenario, rule, truths, replications)) for rule in self.rules]
         gap = difference(curves[0], curves[1], family)
         sound = curves[0].sound & curves[1].sound
         return gap._replace(estimate=np.where(sound, gap.estimate, np.nan), lower=np.where(sound, gap.lower, -np.inf))

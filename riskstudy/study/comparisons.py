@@ -32,7 +32,7 @@ class Setting:
         if not points:
             return None
         a, b = (self._curve(label, points) for label in (first, second))
-        return (points, difference(a, b)) if a.judgeable and b.judgeable else None
+        return (points, difference(a, b)) if a.sound.all() and b.sound.all() else None
 
     def _curve(self, label: str, points: list[tuple[Any, ...]]) -> Curve:
         if len(points) == len(self.entries[label]):

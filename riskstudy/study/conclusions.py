@@ -1,4 +1,4 @@
-"""The tables that draw conclusions across estimators: maximum risk, the best at each point, and regret."""
+"""The tables that draw conclusions across estimators: maximum risk, and the best at each point."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,18 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from riskstudy.analysis.differences import Curve, difference
-from riskstudy.analysis.standings import Cells, best_cells, maxima, minimax_curves
-from riskstudy.engine.risk import Risk
+from riskstudy.analysis.differences import Curve
+from riskstudy.analysis.standings import best_cells, maxima, minimax_curves
+from riskstudy.engine.risk import WORST_FIRST
 from riskstudy.study.comparisons import setting_factors
 from riskstudy.study.design import shown
 from riskstudy.study.plan import Entry
-from riskstudy.study.table import Table, type_of
+from riskstudy.study.table import Table
 from riskstudy.study.tables import Run, levels
 
 Row = tuple[Any, ...]
-
-_WORST_FIRST = ("failed", "skipped", "conditional", "infinite", "heavy_tail", "ok")
 
 
 def conclusion_tables(run: Run, dominance: Table) -> dict[str, Table]:
@@ -31,15 +29,9 @@ def conclusion_tables(run: Run, dominance: Table) -> dict[str, Table]:
             sheet = _Sheet(run, entries)
             best += sheet.best_rows(factors)
             maximum += [] if bayes else sheet.maximum_rows(dominance)
-    table = run.table("best", factors, best)
-    if not run.layout.priors:
-        # With no column of priors, a factor may have that name.
-        types = {name: type_of({row[at] for row in best}) for at, name in enumerate(factors) if name == "prior"}
-        table.types = {name: kind for name, kind in (table.types | types).items() if name != "prior" or types}
     return {
         "maximum_risk": run.table("maximum_risk", setting_factors(run) + design.tuning, maximum),
-        "best": table,
-        "regret": run.table("regret", run.factors(bayes=True), _regret_rows(run)),
+        "best": run.table("best", factors, best, prior=bool(run.layout.priors)),
     }
 
 
@@ -56,7 +48,7 @@ class _Sheet:
         self.estimator = np.array([numbers[entry.rival.label] for entry in entries])
         self.competes = np.array([label not in run.layout.oracles for label in self.labels])
         self.rivals = int(self.competes.sum())
-        self.by_loss = [Cells(risks) for risks in zip(*(run.outcome(entry).risks for entry in entries), strict=True)]
+        self.by_loss = [Curve(risks) for risks in zip(*(run.outcome(entry).risks for entry in entries), strict=True)]
 
     def best_rows(self, factors: Sequence[str]) -> Iterator[Row]:
         layout, found = self.run.layout, []
@@ -86,8 +78,8 @@ class _Sheet:
         for cells in self.by_loss:
             top = maxima(cells, curve)
             minimax = minimax_curves(cells, curve, top, setting, competes & whole, self.rivals, layout.tolerance)
-            status = np.full(len(codes), len(_WORST_FIRST) - 1)
-            np.minimum.at(status, curve, [_WORST_FIRST.index(risk.status) for risk in cells.risks])
+            status = np.full(len(codes), len(WORST_FIRST) - 1)
+            np.minimum.at(status, curve, [WORST_FIRST.index(risk.status) for risk in cells.risks])
             columns = (*top[:5], minimax, competes & top.sound, status)
             by_loss.append(zip(*(column.tolist() for column in columns), strict=True))
         for found in zip(*by_loss, strict=True):
@@ -97,32 +89,4 @@ class _Sheet:
                 where = ", ".join(f"{name} = {shown(entry.point[name])}" for name in layout.space)
                 where = "" if math.isnan(numbers[0]) else where
                 unbeaten = (*key[:lead], label, loss) not in beaten if judged else None
-                yield (*key, label, loss, *numbers, where or None, minimax, unbeaten, _WORST_FIRST[status])
-
-
-def _regret_rows(run: Run) -> list[Row]:
-    factors = run.factors(bayes=True)
-    leads, risks, least = [], [], []
-    for entry in run.entries(bayes=True):
-        for position, loss in enumerate(run.layout.losses):
-            leads.append((*levels(entry, factors), entry.site.prior, entry.rival.label, loss))
-            risks.append(run.outcome(entry).risks[position])
-            rule = run.plan.bayes_rules.get((entry.site, position))
-            outcome = rule and run.outcomes.get((rule.site, rule.contender))
-            least.append(outcome.risks[position] if outcome else Risk("skipped", 0))
-    if not leads:
-        return []
-    own, bayes = Curve(risks), Curve(least)
-    with np.errstate(invalid="ignore"):
-        columns = (*difference(own, bayes, 1)[:4], own.exact - bayes.exact, bayes.estimate)
-    rows = []
-    for lead, risk, rule, *numbers in zip(leads, risks, least, *(column.tolist() for column in columns), strict=True):
-        status = risk.status if rule.status == "ok" else min(risk.status, "skipped", key=_WORST_FIRST.index)
-        if rule.status == "heavy_tail":
-            status = min(risk.status, rule.status, key=_WORST_FIRST.index)
-        if status in _WORST_FIRST[:3]:
-            numbers[:5] = [math.nan] * 5
-        elif risk.mcse == rule.mcse == 0:
-            numbers[1] = 0.0
-        rows.append((*lead, *numbers, status))
-    return rows
+                yield (*key, label, loss, *numbers, where or None, minimax, unbeaten, WORST_FIRST[status])

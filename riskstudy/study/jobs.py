@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import TypeAlias
 
 from riskstudy.engine.job import Cell, Contender, Job
-from riskstudy.study.plan import Entry, Site
+from riskstudy.study.plan import Entry
+from riskstudy.study.sites import Site
 
 Key: TypeAlias = tuple[Site, Contender]
 """What a cell's risk depends on. Entries with the same key share one cell."""

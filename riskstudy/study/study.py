@@ -22,6 +22,7 @@ from riskstudy.study.measures import measure_table
 from riskstudy.study.plan import Plan
 from riskstudy.study.prior_weights import weights_table
 from riskstudy.study.progress import Progress
+from riskstudy.study.regret import regret_table
 from riskstudy.study.results import Results
 from riskstudy.study.storage import Reporter, store
 from riskstudy.study.table import Table
@@ -106,7 +107,7 @@ class Study:
             from riskstudy.study.sure_check import sure_table
 
             tables["sure"] = sure_table(run)
-        tables |= conclusion_tables(run, tables["dominance"])
+        tables |= conclusion_tables(run, tables["dominance"]) | {"regret": regret_table(run)}
         manifest = {
             "config": describe(dict(self.config) | {"report": run.layout.report}),
             "versions": versions(),

@@ -27,14 +27,14 @@ class Run:
         """Those under a prior, or those at a true value, in the config's order."""
         return (entry for entry in self.plan.entries if (entry.site.prior is not None) == bayes)
 
-    def table(self, name: str, factors: Sequence[str], rows: list[tuple[Any, ...]]) -> Table:
-        """The table `name`, whose rows begin with the levels of `factors`."""
+    def table(self, name: str, factors: Sequence[str], rows: list[tuple[Any, ...]], prior: bool = True) -> Table:
+        """The table `name`, whose rows begin with the levels of `factors`. It may leave out its column `prior`."""
         grid = self.plan.design.grid
         types = {}
         for position, factor in enumerate(factors):
             levels = {level.shown for level in grid.get(factor, ())}
             types[factor] = type_of(levels | {row[position] for row in rows})
-        return Table(types | COLUMNS[name], rows)
+        return Table(types | {key: kind for key, kind in COLUMNS[name].items() if prior or key != "prior"}, rows)
 
     def factors(self, bayes: bool) -> tuple[str, ...]:
         design = self.plan.design
@@ -60,6 +60,7 @@ def risk_table(run: Run, bayes: bool) -> Table:
 
 def failure_table(run: Run) -> Table:
     factors = (*run.plan.design.grid, *run.plan.design.tuning)
+    prior = "prior" not in factors  # With no priors in the study, a factor may have that name.
     rows = []
     for entry in run.plan.entries:
         outcome = run.outcome(entry)
@@ -69,5 +70,6 @@ def failure_table(run: Run) -> Table:
         for loss, risk in zip(run.layout.losses, outcome.risks, strict=True):
             if risk.failures > explained:
                 found.append(("nan", f"the {loss} loss is NaN", risk.failures - explained, None))
-        rows += [(*levels(entry, factors), entry.site.prior, entry.rival.label, *row) for row in found]
-    return run.table("failures", factors, rows)
+        for row in found:
+            rows.append((*levels(entry, factors), *([entry.site.prior] if prior else []), entry.rival.label, *row))
+    return run.table("failures", factors, rows, prior)

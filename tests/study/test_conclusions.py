@@ -148,3 +148,16 @@ def test_regret_can_be_turned_off():
     regret = stein({"MLE": "mle"}, regret=False).run().regret
     assert regret.status.tolist() == ["skipped"]
     assert regret.estimate.isna().all()
+
+
+def test_a_factor_named_prior_keeps_its_column_among_the_failures(tmp_path):
+    study = rs.Study(
+        grid={"prior": [1, 2]},
+        model={"use": "normal", "n": "$prior", "sd": 1},
+        truth={"theta": 0},
+        estimators={"Second": lambda x: x[1]},
+        replications=50,
+    )
+    study.run(out=tmp_path)
+    failures = rs.read_results(tmp_path).failures
+    assert failures[["prior", "estimator", "occurrences"]].values.tolist() == [[1, "Second", 50]]

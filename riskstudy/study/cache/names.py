@@ -23,7 +23,7 @@ from riskstudy.engine.simulate import Span
 from riskstudy.engine.tally import Tally
 from riskstudy.study.cache.fingerprint import Fingerprints, build, file_digest
 from riskstudy.study.jobs import Key, jobs_of
-from riskstudy.study.plan import Site
+from riskstudy.study.sites import Site
 from riskstudy.study.workers.actions import FIRST_FEW, Stretch, simulated
 from riskstudy.study.workers.pool import Pool, Task
 
@@ -75,7 +75,8 @@ class Names:
 
     def _contender(self, contender: Contender, scenario: Scenario) -> tuple[bytes, bool]:
         shape = contender.route, contender.step(scenario), contender.grain(scenario), contender.block(scenario)
-        own, in_own = self._prints.of([shape, contender.sources, contender.fallback and contender.fallback.sources])
+        stand_in = contender.fallback and contender.fallback.estimator
+        own, in_own = self._prints.of([shape, contender.estimator, contender.assumed, stand_in])
         shared, in_shared = self._scenario(scenario)
         paths = {*contender.depends, *(self._depends if in_own or in_shared else ())}
         return own + shared + repr(sorted(map(self._file, paths))).encode(), in_own or in_shared
