@@ -237,7 +237,7 @@ def _estimator(spec: Any, x: Array | None, noisy: Array) -> Estimator:
 
 @np.errstate(all="ignore")
 def _apply(estimator: Estimator, y: Array, sd: Array, level: float, seed: int) -> Fitted:
-    model = NormalMeans(p=len(y), sd=tuple(sd.tolist()) if np.ptp(sd) else float(sd[0]))
+    model = NormalMeans.model_construct(p=len(y), sd=tuple(sd.tolist()) if np.ptp(sd) else float(sd[0]))
     rule = estimator.rule(Problem(model, Target.parse("theta", model), (Squared(),), level))
     if "truth" in rule.needs:
         raise InputError("an oracle needs the true means, which real data do not come with. Use it in a study.")

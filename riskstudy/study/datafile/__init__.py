@@ -129,7 +129,7 @@ def read_table(
     try:
         with path.open(encoding="utf-8-sig") as file:
             lines = file.readlines()
-        if any("\0" in line for line in lines[:2]):
+        if "\0" in "".join(lines):
             raise UnicodeError
     except UnicodeError:
         raise InputError(f'{path.name}: this is not UTF-8 text. Save it from the spreadsheet as "CSV UTF-8".') from None
