@@ -16,10 +16,11 @@ from riskstudy.engine.losses import losses_of
 from riskstudy.engine.scores import Repeats
 from riskstudy.engine.streams import Streams
 from riskstudy.engine.tally import Moments
+from riskstudy.estimators.base import Rule
 
 _WIDEST = 2**16
 """Counts that spread wider than this repeat too little to gain from."""
-_MOST_REMEMBERED = 2**12
+MOST_REMEMBERED = 2**12
 
 
 def decisions_on_drawn(contender: Contender, draws: Draws) -> tuple[Decided, Repeats] | None:
@@ -60,16 +61,24 @@ def _decisions_on_ends(contender: Contender, scenario: Scenario) -> Decided:
 
 def decisions_on(contender: Contender, scenario: Scenario, low: int, high: int) -> Decided:
     """The decisions on the counts from `low` to `high`."""
-    rule, tables = contender.rule, contender.tables
-    run = 8 if rule.looped else min(256, rule.batch or 256)
-    if len(tables) > _MOST_REMEMBERED:
+    run, tables = run_length(contender.rule), contender.tables
+    if len(tables) > MOST_REMEMBERED:
         tables.clear()
     starts = range(low - low % run, high + 1, run)
     for start in starts:
         if start not in tables:
-            stop = min(start + run, (scenario.model.largest_count or 0) + 1)
-            tables[start] = _decide(contender, scenario, np.arange(start, int(stop)))
+            tables[start] = decisions_from(contender, scenario, start)
     return Decided.join([tables[start] for start in starts]).take(slice(low - starts[0], high + 1 - starts[0]))
+
+
+def run_length(rule: Rule) -> int:
+    return 8 if rule.looped else min(256, rule.batch or 256)
+
+
+def decisions_from(contender: Contender, scenario: Scenario, start: int) -> Decided:
+    """The decisions on the run of counts that begins at `start`."""
+    stop = min(start + run_length(contender.rule), (scenario.model.largest_count or 0) + 1)
+    return _decide(contender, scenario, np.arange(start, int(stop)))
 
 
 def _decide(contender: Contender, scenario: Scenario, counts: Array) -> Decided:

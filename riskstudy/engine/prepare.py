@@ -35,7 +35,8 @@ def prepare(
 
 
 def _rule(estimator: Estimator, scenario: Scenario, assumed: Model) -> Rule:
-    rule = estimator.rule(Problem(assumed, scenario.target.under(assumed), scenario.losses, scenario.level))
+    losses = scenario.losses if estimator.reads_losses else ()
+    rule = estimator.rule(Problem(assumed, scenario.target.under(assumed), losses, scenario.level))
     if assumed == scenario.model:
         return rule
     if assumed.width != scenario.model.width and not (scenario.model.wraps_function or assumed.wraps_function):

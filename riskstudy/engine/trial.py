@@ -43,29 +43,33 @@ def try_out(rule: Rule, scenario: Scenario, truths: Sequence[Params]) -> tuple[f
         draws = Draws(scenario, truths[position], streams.window(0, count))
         trial = _Trial(rule, draws, draws.observations)
         gives |= trial.check()
-    if scenario.model.largest_count is not None and scenario.model.width == 1 and rule.deterministic:
-        # A rule may toss a coin at one count only, as a randomised test does.
-        affordable = max(2, _SECONDS_ON_COUNTS * count / trial.fastest) if rule.looped else _MOST_COUNTS
-        counts = np.arange(int(min(scenario.model.largest_count + 1, _MOST_COUNTS, affordable)))
-        draws = Draws(scenario, truths[0], streams.window(0, len(counts)))
-        on_counts = _Trial(rule, draws, scenario.model.complete(counts, draws.noise, draws.params))
-        on_counts.check_repeatable()
-        on_counts.check_rows_apart()
     if scenario.model.largest_count is not None:
         trial.check_no_overflow()
-        draws = Draws(scenario, truths[0], streams.window(0, 1))
-        highest = np.array([_highest_count(scenario, truths, streams)])
-        _Trial(rule, draws, scenario.model.complete(highest, draws.noise, draws.params)).check_no_overflow()
+        _try_counts(rule, scenario, truths, streams, trial.fastest / count)
     return frozenset(gives), trial.fastest / count
+
+
+def _try_counts(rule: Rule, scenario: Scenario, truths: Sequence[Params], streams: Streams, seconds: float) -> None:
+    def on(counts: Array) -> _Trial:
+        draws = Draws(scenario, truths[0], streams.window(0, len(counts)))
+        return _Trial(rule, draws, scenario.model.complete(counts, draws.noise, draws.params))
+
+    on(np.array([_highest_count(scenario, truths, streams)])).check_no_overflow()
+    if scenario.model.width == 1 and rule.deterministic:
+        # A rule may toss a coin at one count only, as a randomised test does.
+        affordable = max(2, _SECONDS_ON_COUNTS / seconds) if rule.looped else _MOST_COUNTS
+        trial = on(np.arange(int(min((scenario.model.largest_count or 0) + 1, _MOST_COUNTS, affordable))))
+        trial.check_repeatable()
+        trial.check_rows_apart()
 
 
 def _highest_count(scenario: Scenario, truths: Sequence[Params], streams: Streams) -> int:
     """The largest count that there is, or else one that a study is most unlikely to pass."""
     if (largest := scenario.model.largest_count) and largest < np.inf:
         return int(largest)
-    noise = streams.window(0, 1024 if scenario.prior else 1)
-    drawn = max(Draws(scenario, truth, noise).statistic.max() for truth in truths)
-    return int(drawn + 12 * np.sqrt(drawn) + 24)
+    truth = max(truths, key=lambda truth: tuple(truth.values()))
+    drawn = Draws(scenario, truth, streams.window(0, 1024)).statistic.max()
+    return int(drawn + 8 * np.sqrt(drawn) + 24)
 
 
 class _Trial:
@@ -82,7 +86,7 @@ class _Trial:
             data = data[rows]
             params = params_at(params, rows) if draws.per_row else params
         decided = apply(self.rule, data, noise, draws.scenario.target.size, params, draws.per_row)
-        if rows is None:
+        if data is self.data:
             self.fastest = min(self.fastest, time.perf_counter() - start)
         decided.parts = {name: part if name == "predictive" else part.copy() for name, part in decided.parts.items()}
         return decided
@@ -134,10 +138,13 @@ class _Trial:
 
     def check_no_overflow(self) -> None:
         """NumPy's whole numbers wrap round in silence. Floats do not, nor Python's, which can also index a list."""
-        if any(_differ(self.result, self._run(self.data.astype(kind))) for kind in (float, object)):
+        wide = self._run(self.data.astype(float))
+        if (wide.failed & ~self.result.failed).any():
+            wide = wide.patched(self._run(self.data.astype(object)))
+        if _differ(self.result, wide):
             raise InputError(
                 f"{self.rule.function!r} gives another answer if its counts, such as {self.data.max()}, are floats: "
-                "as 64-bit integers they overflow, as in x**20, or a fraction is cut off. Begin with x = 1.0 * x."
+                "as 64-bit integers they overflow, as in x**20, or a fraction is cut off. Write 1.0 * x there."
             )
 
     def _check_draws_apart(self) -> None:

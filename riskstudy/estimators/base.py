@@ -95,6 +95,11 @@ class Estimator(Component):
 
     kind: ClassVar[str] = "estimator"
 
+    @property
+    def reads_losses(self) -> bool:
+        """Whether it takes an option that was left out from the study's losses. No other is told what they are."""
+        return any(getattr(self, name, "") is None for name in ("loss", "null"))
+
     @abstractmethod
     def rule(self, problem: Problem) -> Rule:
         """The rule for this problem, or an `InputError` that says why there is none. Called once a setting."""

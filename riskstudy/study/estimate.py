@@ -1,7 +1,7 @@
 """The risks of all a plan's cells: for a fixed number of replications, or until they are precise enough."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,8 @@ from riskstudy.study.config import Config
 from riskstudy.study.jobs import Key, job_of, jobs_for
 from riskstudy.study.plan import Plan
 from riskstudy.study.progress import Progress
-from riskstudy.study.runner import Work, run_all
+from riskstudy.study.runner import Known, Work, run_all
+from riskstudy.study.tabulate import tabulate
 from riskstudy.study.workers.actions import integrated
 from riskstudy.study.workers.pool import Pool, Task
 
@@ -56,7 +57,10 @@ def estimate(
         cache = None
         if cache_file:
             cache = stack.enter_context(Cache(cache_file, plan.depends.files(config.depends), pool))
-            cache.identify(key for keys in jobs.values() for key in keys)
+        keys = [key for own in jobs.values() for key in own]
+        tabulate(keys, pool, cache)
+        if cache:
+            cache.identify(keys)
         if config.method == "exact":
             return _integrated(jobs, pool, cache, progress)
         return _Simulation(config, pool, cache, progress).run(jobs)
@@ -128,18 +132,16 @@ class _Simulation:
     def _works(self, job: Job, keys: list[Key], total: int) -> list[Work]:
         """The job's cells, grouped by which of their replicates are known from the cache or from the last look."""
         if not self._cache and not self._unsettled:
-            return [Work(job, keys, total, {})]
-        groups: dict[tuple[Span, ...], dict[Key, dict[Span, Any]]] = defaultdict(dict)
+            return [Work(job, keys, total, [Known({}, {})] * len(keys))]
+        groups: dict[Hashable, dict[Key, Known]] = defaultdict(dict)
         block = job.block
         for key in keys:
-            known = self._cache.known(key, total) if self._cache else {}
+            spans, scored = self._cache.known(key, total) if self._cache else ({}, {})
             if (earlier := self._unsettled.pop(key, None)) and earlier.count >= block:
-                known[Span(0, earlier.count)] = earlier
-            groups[widest(known)][key] = known
-        return [
-            Work(job_of(list(own)), list(own), total, {span: [known[span] for known in own.values()] for span in spans})
-            for spans, own in groups.items()
-        ]
+                spans[Span(0, earlier.count)] = earlier
+            chosen = widest(spans)
+            groups[chosen, *scored][key] = Known({span: spans[span] for span in chosen}, scored)
+        return [Work(job_of(list(own)), list(own), total, list(own.values())) for own in groups.values()]
 
     def _take_stock(self, work: Work, seconds: float) -> None:
         if self._cache:

@@ -1,12 +1,13 @@
 """Running jobs in tasks of about half a second, and putting their results together."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from riskstudy.engine.job import Job
 from riskstudy.engine.ledger import Ledger, count_in
 from riskstudy.engine.simulate import Span
 from riskstudy.engine.tally import Tally
+from riskstudy.study.cache.losses import gathered, without_losses
 from riskstudy.study.jobs import Key
 from riskstudy.study.workers.actions import Reason, Stretch, not_run, simulated, why_given_up
 from riskstudy.study.workers.pool import Pool, Task
@@ -16,36 +17,47 @@ _TASK_SECONDS = 0.5
 _LONGEST_TASK_SECONDS = 8.0
 
 
+class Known(NamedTuple):
+    """What need not be run of one cell."""
+
+    spans: dict[Span, Any]
+    """Its results on spans that do not overlap, with all the losses that are not in `scored`."""
+    scored: dict[int, Tally]
+    """By position, the losses that are known on every replicate, each in a tally."""
+
+
 class Work:
     """A job to be run up to `total` replications, cut into tasks by how fast it has proved to be.
 
-    `known` holds its cells' results on the spans that need not be run.
+    `known` is for each cell. All have the same spans, and the same losses scored.
     """
 
-    def __init__(self, job: Job, keys: list[Key], total: int, known: Mapping[Span, list[Any]]) -> None:
+    def __init__(self, job: Job, keys: list[Key], total: int, known: Sequence[Known]) -> None:
         self.job, self.keys, self.total = job, keys, total
+        self.scored = [each.scored for each in known]
+        self._to_run, spans = without_losses(job, known[0].scored), known[0].spans
         self.ledger, self._grain = Ledger(job.block, total), job.grain
-        self.left = total - sum(count_in(span, total) for span in known)
+        self.left = total - sum(count_in(span, total) for span in spans)
         """How many replicates have yet to be handed out."""
-        self.saved = set(known)
+        self.saved = set(spans)
         """The spans that a cache already has."""
         self.seconds, self.timed = 0.0, 0
         self._overhead = float("inf")
         """The least that a task has cost beyond its estimators' calls."""
         self._added, self._tabulates = False, any(cell.contender.route == "table" for cell in job.cells)
         """On count data the first task makes decisions that the rest look up, so its time says little."""
-        self._next, self._ahead = 0, sorted(known, reverse=True)
+        self._next, self._ahead = 0, sorted(spans, reverse=True)
         self._given_up: dict[int, Reason] = {}
         self._trial_rate = sum(cell.contender.seconds for cell in job.cells) if self._grain == 1 else 0.0
-        for span, results in known.items():
-            self._file(span, results)
+        for span in spans:
+            self._file(span, [each.spans[span] for each in known])
 
     @property
     def rate(self) -> float:
         """Seconds a replicate, or 0 if that is not yet known."""
         return self.seconds / self.timed if self.timed else self._trial_rate
 
-    def take(self) -> Stretch:
+    def take(self, ticket: int) -> Task:
         while self._ahead and self._ahead[-1].start == self._next:
             self._next += self._ahead.pop().size
         start, size, rate = self._next, self._grain, self.rate
@@ -60,7 +72,7 @@ class Work:
             size = max(size, self.ledger.block)
         self._next += size
         self.left -= min(size, to_end)
-        return Stretch(Span(start, size), self.total, dict(self._given_up))
+        return Task(ticket, simulated, self._to_run, Stretch(Span(start, size), self.total, dict(self._given_up)))
 
     def add(self, span: Span, results: list[Any], timing: Timing) -> None:
         count, seconds = count_in(span, self.total), timing.seconds
@@ -80,10 +92,15 @@ class Work:
         """Each cell's tally, once the ledger is complete. One that was given up shows no sign of when that was."""
         tallies = self.ledger.finished()
         self.ledger.held.clear()
-        return [
-            not_run(self.total, self._given_up[position]) if position in self._given_up else tally
-            for position, tally in enumerate(tallies)
-        ]
+        for cell, scored in enumerate(self.scored):
+            if cell in self._given_up:
+                tallies[cell] = not_run(self.total, self._given_up[cell])
+            elif scored:
+                positions = range(len(self.job.scenario.losses))
+                others = [(scored.get(at, tallies[cell]), {at: at}) for at in positions]
+                tallies[cell] = gathered([(tallies[cell], {}), *others])
+                scored.clear()
+        return tallies
 
 
 def run_all(works: Sequence[Work], pool: Pool) -> Iterator[tuple[Work, int, float]]:
@@ -92,7 +109,7 @@ def run_all(works: Sequence[Work], pool: Pool) -> Iterator[tuple[Work, int, floa
     def tasks() -> Iterator[Task]:
         for ticket, work in enumerate(works):
             while work.left:
-                yield Task(ticket, simulated, work.job, work.take())
+                yield work.take(ticket)
 
     def seconds_left() -> float:
         """Jobs that have not started are taken to be as fast, cell for cell, as those that have."""

@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from riskstudy.engine.decided import Decided, Note
 from riskstudy.engine.risk import Checkpoint, Risk
 from riskstudy.engine.scores import Scores
 from riskstudy.engine.tally import Incidents, Moments, Sums, Tally
 
-_RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Checkpoint, Incidents, Moments, Risk, Scores, Sums, Tally)}
+_RECORDS: dict[str, Any] = {
+    kind.__name__: kind for kind in (Checkpoint, Decided, Incidents, Moments, Note, Risk, Scores, Sums, Tally)
+}
 _FIELDS = {kind: [f.name for f in fields(kind)] if is_dataclass(kind) else kind._fields for kind in _RECORDS.values()}
 _PLAIN = frozenset({type(None), bool, int, float, str})
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode

@@ -4,6 +4,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,6 +14,7 @@ T = TypeVar("T")
 
 _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA auto_vacuum = FULL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS nodes (cell, start, size, count, final, checksum, data, UNIQUE (cell, start, size, count));
 """
@@ -23,7 +25,7 @@ _LARGEST = 900 * 2**20
 
 
 class Node(NamedTuple):
-    cell: bytes
+    cell: str
     start: int
     size: int
     count_: int
@@ -40,6 +42,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._used: set[str] = set()
         self._connection: sqlite3.Connection | None = None
 
     def _open(self) -> sqlite3.Connection:
@@ -70,21 +73,25 @@ class Database:
                 "Then run the same again, and it will go on from the last save."
             ) from None
 
-    def read(self, cell: bytes) -> list[Node]:
+    def read(self, start: str) -> list[Node]:
+        """The nodes of the cells whose names begin with `start`."""
+
         def select(connection: sqlite3.Connection) -> list[Node]:
-            rows = connection.execute("SELECT * FROM nodes WHERE cell = ?", (cell,)).fetchall()
-            if not all(_sound(row) and row[0] == cell for row in rows):
+            rows = connection.execute("SELECT * FROM nodes WHERE cell BETWEEN ?1 AND ?1 || '~'", (start,)).fetchall()
+            if not all(_sound(row) and row[0].startswith(start) for row in rows):
                 raise sqlite3.DatabaseError("an entry is damaged")
+            self._used.update(row[0] for row in rows)
             return [Node._make((*row[:4], row[6])) for row in rows]
 
         return self._using(select)
 
-    def write(self, nodes: Iterable[tuple[Node, bool]], kept: Sequence[tuple[bytes, int, int]] = ()) -> None:
+    def write(self, nodes: Iterable[tuple[Node, bool]], kept: Sequence[tuple[str, int, int]] = ()) -> None:
         """Store all or none of `nodes`, each in place of those within it.
 
         A node that is marked final, or is named in `kept`, is one that a run ended with, and is never displaced.
         """
         rows = [(*node[:4], final, node.checksum, node.data) for node, final in nodes if len(node.data) < _LARGEST]
+        self._used.update(row[0] for row in rows)
 
         def transaction(connection: sqlite3.Connection) -> None:
             with connection:
@@ -98,6 +105,19 @@ class Database:
                 )
 
         self._using(transaction)
+
+    def prune(self, spare: int) -> None:
+        """Keep the cells that have been read or written here, and of the others the latest `spare` bytes."""
+
+        def transaction(connection: sqlite3.Connection) -> None:
+            sizes = connection.execute("SELECT cell, sum(length(data)) FROM nodes GROUP BY 1 ORDER BY max(rowid) DESC")
+            others = {cell: size for cell, size in sizes if cell not in self._used}
+            old = [(cell,) for cell, total in zip(others, accumulate(others.values()), strict=True) if total > spare]
+            with connection:
+                connection.executemany("DELETE FROM nodes WHERE cell = ?", old)
+
+        if self._path.exists() and self._path.stat().st_size > spare:
+            self._using(transaction)
 
     def _salvage(self) -> None:
         """Start a sound file, with the rows of the damaged one that can still be read."""

@@ -16,7 +16,7 @@ from dataclasses import fields, is_dataclass
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -56,22 +56,27 @@ def build() -> dict[str, str]:
     return versions() | {"riskstudy": f"{__version__}+{digest.hexdigest()[:12]}", "python": minor}
 
 
+class Print(NamedTuple):
+    digest: bytes
+    code: bool
+    """Whether any user's code went into it."""
+
+
 class Fingerprints:
     """Digests of values, which must not change while this lives: shared parts are looked at once."""
 
     def __init__(self) -> None:
-        self._known: dict[int, tuple[Any, bytes, bool]] = {}
+        self._known: dict[int, tuple[Any, Print]] = {}
 
-    def of(self, value: Any) -> tuple[bytes, bool]:
-        """The digest, and whether any user's code went into it."""
+    def of(self, value: Any) -> Print:
         walk = _Walk(self, inside=False)
-        return walk.digest(value), walk.met_code
+        return Print(walk.digest(value), walk.met_code)
 
-    def shared(self, value: Any, inside: bool) -> tuple[bytes, bool]:
+    def shared(self, value: Any, inside: bool) -> Print:
         if id(value) not in self._known:
             walk = _Walk(self, inside)
-            self._known[id(value)] = value, walk.digest(value, top=True), walk.met_code
-        return self._known[id(value)][1:]
+            self._known[id(value)] = value, Print(walk.digest(value, top=True), walk.met_code)
+        return self._known[id(value)][1]
 
 
 class _Walk:

@@ -1,34 +1,51 @@
-"""The name that a cell's work is stored under: a digest of everything that it depends on.
+"""The name that a cell's work is stored under: digests of everything that it depends on.
 
-Where a user's code has a part, the name also holds what that code gives on a few data sets. So a change that no
+Where a user's code has a part, a name also holds what that code gives on a few data sets. So a change that no
 digest can see, in a file that `depends` does not list, say, still leads to another name.
 """
 
 import hashlib
 import platform
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from riskstudy.core.errors import InputError
-from riskstudy.core.types import PARTS
+from riskstudy.core.types import PARTS, Array
 from riskstudy.core.workspace import stamp
 from riskstudy.engine.job import Contender, Scenario
 from riskstudy.engine.simulate import Span
 from riskstudy.engine.tally import Tally
-from riskstudy.study.cache.fingerprint import Fingerprints, build, file_digest
+from riskstudy.study.cache.fingerprint import Fingerprints, Print, build, file_digest
 from riskstudy.study.jobs import Key, jobs_of
-from riskstudy.study.sites import Site
 from riskstudy.study.workers.actions import FIRST_FEW, Stretch, simulated
 from riskstudy.study.workers.pool import Pool, Task
 
 _REPLAY_SECONDS = 3.0
 """Past this for one estimator in one setting, only some of its cells are replayed, unless one of them has changed."""
+
+Replay: TypeAlias = dict[str, str]
+"""For each digest in a name that a user's code went into, a digest of what that code gave."""
+
+
+class Name(NamedTuple):
+    decisions: str
+    """The digest of all that the rule's decisions depend on."""
+    losses: tuple[str, ...]
+    """That of each loss, by position."""
+
+    def label(self, unscored: Iterable[int] = ()) -> str:
+        """What a result is filed under. It lists the losses, in an order that is the same however they are given."""
+        return " ".join([self.decisions, *sorted({*self.losses} - {self.losses[at] for at in unscored})])
+
+    def after(self, replay: Replay) -> "Name":
+        decisions, *losses = (digest + replay.get(digest, "") for digest in (self.decisions, *self.losses))
+        return Name(decisions, tuple(losses))
 
 
 class Names:
@@ -37,20 +54,19 @@ class Names:
     def __init__(self, depends: Sequence[Path]) -> None:
         self._depends, self._prints = depends, Fingerprints()
         self._files: dict[Path, tuple[object, bytes]] = {}
-        self._contenders: dict[Contender, tuple[bytes, bool]] = {}
-        self._sites: dict[Site, tuple[bytes, bool]] = {}
-        self.loss_order = cache(self._loss_order)
-        self._scenario = cache(self._scenario_digest)
+        self.of_rule, self._of_losses = cache(self._rule), cache(self._losses)
+        self._of_truth = cache(lambda site: self._print(sorted(site.truth.items())))
+        self._of_scenario = cache(
+            lambda each: self._print([build(), platform.machine(), each.stream_key, replace(each, losses=())])
+        )
+        self.with_code: set[str] = set()
+        """The digests so far given that a user's code went into. A loss counts only by its own function."""
 
-    def of(self, key: Key) -> tuple[bytes, bool]:
-        """The cell's digest, and whether any user's code has a part in it."""
+    def of(self, key: Key) -> Name:
         site, contender = key
-        if contender not in self._contenders:
-            self._contenders[contender] = self._contender(contender, site.scenario)
-        if site not in self._sites:
-            self._sites[site] = self._prints.of(sorted(site.truth.items()))
-        (rule, in_rule), (truth, in_truth) = self._contenders[contender], self._sites[site]
-        return hashlib.sha256(rule + truth).digest()[:20], in_rule or in_truth
+        rule, truth = self.of_rule(contender, site.scenario), self._of_truth(site)
+        decisions = self._short(Print(hashlib.sha256(rule.digest + truth.digest).digest(), rule.code or truth.code))
+        return Name(decisions, self._of_losses(site.scenario))
 
     def check_files(self) -> None:
         """Work that may have read a newer file must not be stored under the name of the older."""
@@ -60,26 +76,68 @@ class Names:
                     raise InputError(f"{path} was changed while the study ran. Run it again.")
                 self._files[path] = now, digest
 
+    def _short(self, found: Print) -> str:
+        digest = found.digest[:12].hex()
+        if found.code:
+            self.with_code.add(digest)
+        return digest
+
+    def _print(self, value: object, depends: Sequence[Path] = ()) -> Print:
+        digest, code = self._prints.of(value)
+        files = sorted(map(self._file, {*depends, *(self._depends if code else ())}))
+        return Print(hashlib.sha256(digest + repr(files).encode()).digest(), code)
+
     def _file(self, path: Path) -> tuple[str, bytes]:
         if path not in self._files:
             self._files[path] = stamp(path), file_digest(path)
         return path.name, self._files[path][1]
 
-    def _loss_order(self, scenario: Scenario) -> list[int]:
-        """The positions of the losses, in an order that is the same however they are listed."""
-        return sorted(range(len(scenario.losses)), key=lambda position: self._prints.of(scenario.losses[position]))
+    def _losses(self, scenario: Scenario) -> tuple[str, ...]:
+        return tuple(self._short(self._print(loss.model_copy(update={"label": None}))) for loss in scenario.losses)
 
-    def _scenario_digest(self, scenario: Scenario) -> tuple[bytes, bool]:
-        losses = tuple(scenario.losses[position] for position in self.loss_order(scenario))
-        return self._prints.of([build(), platform.machine(), scenario.stream_key, replace(scenario, losses=losses)])
-
-    def _contender(self, contender: Contender, scenario: Scenario) -> tuple[bytes, bool]:
+    def _rule(self, contender: Contender, scenario: Scenario) -> Print:
         shape = contender.route, contender.step(scenario), contender.grain(scenario), contender.block(scenario)
-        stand_in = contender.fallback and contender.fallback.estimator
-        own, in_own = self._prints.of([shape, contender.estimator, contender.assumed, stand_in])
-        shared, in_shared = self._scenario(scenario)
-        paths = {*contender.depends, *(self._depends if in_own or in_shared else ())}
-        return own + shared + repr(sorted(map(self._file, paths))).encode(), in_own or in_shared
+        sources = [(each.estimator, each.assumed) for each in (contender, contender.fallback) if each]
+        # Exact risks under several losses may share their nodes.
+        tied = scenario.method == "exact" or any(estimator.reads_losses for estimator, _ in sources)
+        losses = sorted(self._of_losses(scenario)) if tied else []
+        own, shared = self._print([shape, sources, losses], contender.depends), self._of_scenario(scenario)
+        return Print(own.digest + shared.digest, own.code or shared.code or not self.with_code.isdisjoint(losses))
+
+    def replays(self, keys: Sequence[Key], pool: Pool) -> Iterator[tuple[dict[Key, Replay], float]]:
+        """What each cell gives on a few data sets, some cells at a time, with the seconds that they took."""
+        keeping = cache(lambda scenario: replace(scenario, keep=True, method="monte_carlo"))
+        owners: list[list[Key]] = []
+        tasks: list[Task] = []
+        for on_counts in (False, True):
+            for job, own in jobs_of(key for key in keys if (key[1].route == "table") == on_counts).items():
+                start = job.block * on_counts  # The first block of count data would try every possible count.
+                stretch = Stretch(Span(start, job.block), start + FIRST_FEW)
+                tasks.append(Task(len(tasks), simulated, replace(job, scenario=keeping(job.scenario)), stretch))
+                owners.append(own)
+        for done in pool.each(tasks):
+            tallies = zip(owners[done.ticket], done.results, strict=True)
+            yield {key: self._replay(self.of(key), tally) for key, tally in tallies}, done.timing.seconds
+
+    def _replay(self, name: Name, tally: Tally) -> Replay:
+        """A user's target shows only in the losses. Extras, such as timings, do not count."""
+        in_all = name.decisions in self.with_code
+        decided = {part: tally.kept[part] for part in PARTS if part in tally.kept}
+        kinds = sorted({kind for kind, _ in tally.log} - {"warning"})
+        replay = {name.decisions: summary(decided.values(), [*decided, *kinds])} if in_all else {}
+        for position, loss in enumerate(name.losses):
+            if (in_all or loss in self.with_code) and position in tally.sums:
+                replay[loss] = summary([tally.sums[position].groups[:FIRST_FEW]])
+        return replay
+
+
+def summary(arrays: Iterable[Array], words: Sequence[str] = ()) -> str:
+    """A digest in which numbers count to single precision, as processors differ in the last digits."""
+    digest = hashlib.sha256(repr(words).encode())
+    for values in arrays:
+        fractions, exponents = np.frexp(np.nan_to_num(values, nan=-1e308))
+        digest.update(fractions.astype(np.float32).tobytes() + exponents.tobytes())
+    return digest.hexdigest()[:16]
 
 
 def worth_replaying(keys: Sequence[Key]) -> list[Key]:
@@ -92,39 +150,3 @@ def worth_replaying(keys: Sequence[Key]) -> list[Key]:
         for contender, own in by_contender.items()
         for key in own[:: 1 + int(len(own) * FIRST_FEW * contender.seconds / _REPLAY_SECONDS)]
     ]
-
-
-def replays(keys: Sequence[Key], names: Names, pool: Pool) -> Iterator[tuple[dict[Key, bytes], float]]:
-    """A digest of what each cell gives on a few data sets, some cells at a time, with the seconds that they took."""
-    keeping = cache(lambda scenario: replace(scenario, keep=True, method="monte_carlo"))
-    jobs = [
-        (job, own, job.block * on_counts)  # The first block of count data would try every possible count.
-        for on_counts in (False, True)
-        for job, own in jobs_of(key for key in keys if (key[1].route == "table") == on_counts).items()
-    ]
-    tasks = [
-        Task(
-            ticket,
-            simulated,
-            replace(job, scenario=keeping(job.scenario)),
-            Stretch(Span(at, job.block), at + FIRST_FEW),
-        )
-        for ticket, (job, _, at) in enumerate(jobs)
-    ]
-    for done in pool.each(tasks):
-        job, own, _ = jobs[done.ticket]
-        order = names.loss_order(job.scenario)
-        yield {key: _summary(tally, order) for key, tally in zip(own, done.results, strict=True)}, done.timing.seconds
-
-
-def _summary(tally: Tally, loss_order: list[int]) -> bytes:
-    """Numbers count to single precision, as processors differ in the last digits. Extras such as timings do not."""
-    parts: Mapping[Any, Any] = {
-        **{name: tally.kept[name] for name in PARTS if name in tally.kept},
-        **{rank: tally.sums[loss].groups[:FIRST_FEW] for rank, loss in enumerate(loss_order) if loss in tally.sums},
-    }
-    digest = hashlib.sha256(repr([*parts, *sorted({kind for kind, _ in tally.log} - {"warning"})]).encode())
-    for values in parts.values():
-        fractions, exponents = np.frexp(np.nan_to_num(values, nan=-1e308))
-        digest.update(fractions.astype(np.float32).tobytes() + exponents.tobytes())
-    return digest.digest()[:12]

@@ -1,14 +1,16 @@
 """What a worker can be asked to do. Each action gives one result for each of a job's cells at `positions`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from riskstudy.engine.arithmetic import steady_arithmetic
+from riskstudy.engine.counts import decisions_from
 from riskstudy.engine.job import Job
 from riskstudy.engine.ledger import count_in
 from riskstudy.engine.scores import Scores
 from riskstudy.engine.simulate import Span, simulate
-from riskstudy.engine.tally import Incidents, Log, Tally
+from riskstudy.engine.tally import Incidents, Tally
 
 FIRST_FEW = 3
 """A cell with no `on_failure` is given up if this many of its first data sets all crash or time out."""
@@ -45,10 +47,18 @@ def integrated(job: Job, positions: Sequence[int], stretch: None) -> list[Any]:
     return exact_cells(_only(job, positions))
 
 
+def decided_from(start: int, job: Job, positions: Sequence[int], stretch: None) -> list[Any]:
+    """The decisions of the job's one rule on a run of counts, or None if they turn out to be random."""
+    contender = job.cells[0].contender
+    with steady_arithmetic():
+        decided = decisions_from(contender, job.scenario, start)
+    return [decided if contender.rule.deterministic else None]
+
+
 def not_run(count: int, reason: Reason, whole: bool = True) -> Any:
     log = {reason: Incidents(count, 0)}
     return Tally(count, {}, log) if whole else Scores(count, {}, log)
 
 
-def why_given_up(log: Log) -> Reason | None:
+def why_given_up(log: Iterable[Reason]) -> Reason | None:
     return next((reason for reason in log if reason[0] in ("crash", "timeout") and reason[1].endswith(GIVEN_UP)), None)

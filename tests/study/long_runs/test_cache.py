@@ -1,6 +1,7 @@
 import random
 import sqlite3
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -64,9 +65,111 @@ def test_only_new_cells_are_computed(rerun):
     assert rerun(bayes_risk=None, estimators={"half": lambda y: y / 2, "MLE": "mle"}) == 3 * 40_000
 
 
-def test_losses_may_be_reordered(rerun):
-    rerun(loss=["squared", "absolute"])
-    assert rerun(loss=["absolute", "squared"]) == 0
+def capped(theta, action):
+    return np.minimum(np.abs(action - theta), 1).sum()
+
+
+COUNTS = {"model": {"use": "binomial", "n": 9}, "truth": {"theta": 0.3}, "estimators": {"MLE": "mle"}}
+RATE = {"model": {"use": "exponential", "n": 3}, "truth": {"theta": 2}, "estimators": {"MLE": "mle"}}
+WITH_A_POLE = scalar("mle", target="1 / theta", replications=3000)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [STEIN | {"regret": False, "replications": 2500}, scalar(np.median), COUNTS, RATE, WITH_A_POLE],
+    ids=["radial", "looped", "counts", "heavy tail", "pole"],
+)
+def test_losses_may_be_reordered_renamed_or_removed_at_no_cost(rerun, keys):
+    rerun(keys, loss=["squared", "absolute", capped])
+    assert rerun(keys, loss=[capped, {"use": "absolute", "label": "L1"}, "squared"]) == 0
+    assert rerun(keys, loss=["absolute", "squared"]) == 0
+    assert rerun(keys, loss="absolute") == 0
+
+
+@pytest.mark.parametrize("replications", [700, 3000])
+def test_a_new_loss_is_scored_without_the_old(rerun, tmp_path, replications):
+    log = tmp_path / "calls"
+
+    def slow(theta, action):
+        with log.open("a") as file:
+            file.write("." * len(action))
+        return np.abs(action - theta) ** 0.1
+
+    old = {"use": slow, "vectorized": True}
+    keys = scalar(np.median, replications=replications, loss=["squared", old])
+    rerun(keys, loss=old)
+    study = rs.Study(**keys)
+    log.write_text("")
+    study.run(workers=1, out=tmp_path / "out")
+    assert len(log.read_text()) < 10  # The replay of three data sets, with its checks.
+    assert rerun(keys) == rerun(keys, loss="squared") == 0
+
+
+def test_a_new_loss_may_call_for_more_replications_than_the_old(rerun):
+    keys = scalar("mle", replications=None, precision=0.005)
+    assert rerun(keys, loss="absolute") < rerun(keys, loss=["squared", "absolute"])
+    assert rerun(keys, loss=["absolute", "squared"]) == 0
+
+
+def test_losses_from_different_runs_go_on_together(rerun):
+    keys = scalar(np.median, replications=2048)
+    rerun(keys, loss="squared")
+    rerun(keys, loss=["absolute", "squared"])
+    assert rerun(keys, loss=["absolute", "squared"], replications=3072) == 1024
+
+
+def test_a_rule_that_takes_its_loss_from_the_study_is_run_again_when_that_changes(rerun):
+    def keys(null):
+        tested = {"use": "hypothesis", "null": null}
+        return scalar("z_test", loss=["squared", tested])
+
+    assert [rerun(keys(null)) for null in (0, 0.4, 0)] == [50, 50, 0]
+
+
+def test_a_finished_run_drops_the_oldest_of_what_it_did_not_use(rerun, tmp_path, monkeypatch):
+    rerun(scalar("mle"), seed=0)
+    with closing(sqlite3.connect(tmp_path / "out/.riskstudy/cache.sqlite")) as connection:
+        (size,) = connection.execute("SELECT sum(length(data)) FROM nodes").fetchone()
+    monkeypatch.setattr("riskstudy.study.cache.cells._SPARE_BYTES", 1.5 * size)
+    assert [rerun(scalar("mle"), seed=seed) for seed in (1, 2, 1, 2, 0)] == [50, 50, 0, 0, 50]
+
+
+ON_COUNTS = """
+    import time
+    from pathlib import Path
+    def rule(x):
+        range(x)
+        time.sleep(0.003)
+        here = Path(__file__).parent
+        with (here / "calls").open("a") as file:
+            file.write(f"{x} ")
+        if x == 30 and (here / "stop").exists():
+            raise KeyboardInterrupt
+        return (x + float((here / "shift.txt").read_text())) / 40
+"""
+
+
+def test_a_slow_function_of_counts_goes_on_from_the_counts_that_it_has_done(project, text, monkeypatch):
+    project.configure('rule = "rules.py:rule"')
+    project.write("rules.py", ON_COUNTS)
+    project.write("shift.txt", "1")
+    monkeypatch.setattr("riskstudy.engine.trial._MOST_COUNTS", 2)
+    keys = {"model": {"use": "binomial", "n": 39}, "grid": {"theta": [0.2, 0.6]}}
+    study = project.load(**keys)
+    project.write("stop", "")
+    with pytest.raises(KeyboardInterrupt):
+        study.run(workers=1, out=project.out)
+    (project.folder / "stop").unlink()
+    project.write("calls", "")
+    results = study.run(workers=1, out=project.out)
+    # The middle of the three stored runs is made again as a check, and the two ends are tried for infinite losses.
+    assert sorted(map(int, (project.folder / "calls").read_text().split())) == [0, *range(8, 16), *range(24, 40), 39]
+    project.write("shift.txt", "2")
+    changed = study.run(workers=1, out=project.out)
+    monkeypatch.setattr("riskstudy.study.tabulate._SLOW_CALL", np.inf)
+    assert text(changed) == text(study.run(workers=1))
+    project.write("shift.txt", "1")
+    assert text(changed) != text(results) == text(study.run(workers=1))
 
 
 @pytest.mark.parametrize(
@@ -298,7 +401,7 @@ def test_the_command_goes_on_from_pythons_cache_whatever_objects_a_function_uses
 
 
 def test_damage_to_one_page_loses_only_the_nodes_near_it(tmp_path):
-    nodes = [Node(number.to_bytes(2), 0, 8, 8, bytes(900)) for number in range(1000)]
+    nodes = [Node(f"{number:04}", 0, 8, 8, bytes(900)) for number in range(1000)]
     database = Database(path := tmp_path / "cache.sqlite")
     database.write([(node, True) for node in nodes])
     database.close()

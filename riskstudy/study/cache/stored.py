@@ -1,0 +1,91 @@
+"""Choosing, from all that is stored of one cell, the results that a run can use."""
+
+import builtins
+import signal
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from riskstudy.engine.job import Contender
+from riskstudy.engine.ledger import Ledger, count_in, root_of, widest
+from riskstudy.engine.simulate import Span
+from riskstudy.study.cache.codec import decoded
+from riskstudy.study.cache.database import Node
+from riskstudy.study.cache.losses import gathered
+from riskstudy.study.cache.names import Name
+from riskstudy.study.runner import Known
+from riskstudy.study.workers.actions import Reason, why_given_up
+from riskstudy.study.workers.process import crash_message, timeout_message
+
+_CIRCUMSTANCES = (
+    *(
+        name
+        for name, kind in vars(builtins).items()
+        if isinstance(kind, type) and issubclass(kind, OSError | ImportError | MemoryError)
+    ),
+    crash_message(-getattr(signal, "SIGKILL", 9)),
+)
+"""How the messages start of failures that tell of the machine, not of the estimator."""
+
+
+class Stored:
+    """The nodes of one cell, from runs of any length and with any losses, for a run to `total` replications."""
+
+    def __init__(self, nodes: Sequence[Node], name: Name, contender: Contender, block: int, total: int) -> None:
+        self._losses, self._contender, self._block, self._total = name.losses, contender, block, total
+        self._nodes: dict[Span, list[Node]] = defaultdict(list)
+        largest = root_of(block, total).size
+        for node in nodes:
+            if node.count_ == count_in(span := Span(node.start, node.size), total) and span.size <= largest:
+                self._nodes[span].append(node)
+
+    def known(self) -> Known:
+        positions = range(len(self._losses))
+        spans, scored = self._spans(positions), dict[int, Any]()
+        if not self._complete(spans) and len(positions) > 1:
+            # Some losses may be known on every replicate. One is left to the run, to bring it the measures.
+            for position in positions:
+                if len(scored) < len(positions) - 1 and self._complete(own := self._spans([position])):
+                    ledger = Ledger(self._block, self._total)
+                    for span, result in own.items():
+                        ledger.add(span, [result])
+                    if not why_given_up((tally := ledger.finished()[0]).log):
+                        scored[position] = tally
+        return Known(self._spans([at for at in positions if at not in scored]) if scored else spans, scored)
+
+    def _complete(self, spans: Collection[Span]) -> bool:
+        return sum(count_in(span, self._total) for span in spans) == self._total
+
+    def _spans(self, positions: Sequence[int]) -> dict[Span, Any]:
+        """Results with the losses at `positions`, on the widest spans that have them and do not overlap."""
+        found: dict[Span, Any] = {}
+        left = set(self._nodes)
+        while spans := [span for span in widest(left) if span not in found]:
+            for span in spans:
+                if result := self._result(span, positions):
+                    found[span] = result
+                else:
+                    left.remove(span)
+        return found
+
+    def _result(self, span: Span, positions: Sequence[int]) -> Any:
+        sources, lacking = [], set(positions)
+        for node in self._nodes[span]:
+            if has := {position for position in lacking if self._losses[position] in node.cell.split()}:
+                losses, result = decoded(node.data)
+                if still_holds(result.log, self._contender):
+                    sources.append((result, {now: losses.index(self._losses[now]) for now in sorted(has)}))
+                    lacking -= has
+        return None if lacking else gathered(sources)
+
+
+def still_holds(log: Collection[Reason], contender: Contender) -> bool:
+    """Whether these failures would stand today. If they fail the cell, any that were the machine's get a new try."""
+    if not log:
+        return True
+    limit = timeout_message(contender.timeout) if contender.timeout else "no limit"
+    if any(kind == "timeout" and not message.startswith(limit) for kind, message in log):
+        return False
+    if contender.fallback or contender.drop_failures:
+        return why_given_up(log) is None
+    return not any(kind != "warning" and message.startswith(_CIRCUMSTANCES) for kind, message in log)
