@@ -4,7 +4,7 @@ import numpy as np
 
 from riskstudy.core.types import Array
 
-WORTH_CONDENSING = 400
+WORTH_CONDENSING = 100
 """With fewer values than this, condensing them saves no time."""
 
 

@@ -54,27 +54,27 @@ def least_favourable(
         model = Model.parse(model)
     with located("loss"):
         loss = Loss.parse(loss)
-    return solve(Target.parse(target, model), loss, low, high)
+    with threadpool_limits(1), np.errstate(all="ignore"):
+        return solve(Target.parse(target, model), loss, low, high)
 
 
 def solve(target: Target, loss: Loss, low: float | None, high: float | None) -> LeastFavourable:
-    with threadpool_limits(1), np.errstate(all="ignore"):
-        game = Game(target, loss, *_checked(target, loss, low, high))
-        best = latest = _best_on(game, grid := game.grid(0.4, 17))
-        for _ in range(_MOST_ROUNDS):
-            # Weight that is split between neighbours stands for one point between them.
-            merged = _best_on(game, _merged(game, latest)) if latest.gap < np.inf else latest
-            best = merged if merged.gap < max(best.gap, _TIDY) else best
-            if best.gap < (_TIDY if best is merged else _AIM) or not latest.gap < np.inf:
-                break
-            heavy = latest.points[latest.weights > 1e-5 * latest.weights.max()]
-            latest = _best_on(game, _apart(game, np.concatenate([merged.points, latest.peaks, heavy, grid])))
-            best = min(best, latest, key=lambda each: each.gap)
-        if not best.gap < _WIDEST_GAP:
-            raise InputError(
-                f"under the {loss.name} loss, the minimax risk is only known to lie between {best.lower:.4g} and "
-                f"{best.upper:.4g}. The search needs a smooth, strictly convex loss, such as squared error."
-            )
+    game = Game(target, loss, *_checked(target, loss, low, high))
+    best = latest = _best_on(game, grid := game.grid(0.4, 17))
+    for _ in range(_MOST_ROUNDS):
+        # Weight that is split between neighbours stands for one point between them.
+        merged = _best_on(game, _merged(game, latest)) if latest.gap < np.inf else latest
+        best = merged if merged.gap < max(best.gap, _TIDY) else best
+        if best.gap < (_TIDY if best is merged else _AIM) or not latest.gap < np.inf:
+            break
+        heavy = latest.points[latest.weights > 1e-5 * latest.weights.max()]
+        latest = _best_on(game, _apart(game, np.concatenate([merged.points, latest.peaks, heavy, grid])))
+        best = min(best, latest, key=lambda each: each.gap)
+    if not best.gap < _WIDEST_GAP:
+        raise InputError(
+            f"under the {loss.name} loss, the minimax risk is only known to lie between {best.lower:.4g} and "
+            f"{best.upper:.4g}. The search needs a smooth, strictly convex loss, such as squared error."
+        )
     slack = best.upper * (1e-12 + 10 * game.error)
     return LeastFavourable(best.points, best.weights, float(best.lower - slack), float(best.upper + slack))
 

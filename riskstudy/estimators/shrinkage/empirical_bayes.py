@@ -60,7 +60,7 @@ class EmpiricalBayes(_FitsPrior):
             estimate = y - pull.T
             if not self.details:
                 return {"estimate": estimate}
-            margin = special.ndtri((1 + problem.level) / 2) * np.sqrt(_error_variance(fit, w, pull).T)
+            margin = special.normal_reach((1 - problem.level) / 2) * np.sqrt(_error_variance(fit, w, pull).T)
             return {
                 "estimate": estimate,
                 "se": np.sqrt(variance * (w * prior_variance).T),

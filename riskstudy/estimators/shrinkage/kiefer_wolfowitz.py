@@ -44,8 +44,7 @@ def kernel(atoms: Array, y: Array, sd: Array) -> Array:
     np.square(values, out=values)
     values *= -0.5 / sd**2
     # Products of smaller values would be subnormal numbers, which are slow.
-    np.maximum(values, -300, out=values)
-    return np.exp(values, out=values)
+    return np.exp(values.clip(-300, 0, out=values), out=values)
 
 
 def fit_mixing(y: Array, sd: Array) -> Mixing:

@@ -28,7 +28,7 @@ class Slab(NamedTuple):
 
 
 def _mills(x: Array) -> Array:
-    scaled = np.maximum(x, -_FAR)
+    scaled = x.clip(-_FAR, np.inf)
     scaled *= np.sqrt(0.5)
     special.erfcx(scaled, out=scaled)
     scaled *= np.sqrt(np.pi / 2)

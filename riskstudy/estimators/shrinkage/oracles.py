@@ -73,7 +73,7 @@ def _average(y: Array, atoms: Array, sd: Array, counts: Array) -> Array:
         weights *= factors
         weights += log_heights
         weights -= weights.max(axis=1, keepdims=True)
-        np.exp(np.maximum(weights, -700, out=weights), out=weights)
+        np.exp(weights.clip(-700, 0, out=weights), out=weights)
         return np.asarray((atoms[:, None, :] @ weights)[:, 0] / weights.sum(axis=1)).T
 
     return np.asarray(in_pieces(at, _ENTRIES // atoms.size, y.T)).T

@@ -15,6 +15,7 @@ from riskstudy.models.regression import Regression
 from riskstudy.models.sphere import squared_length
 
 _CANDIDATES = 50
+_ROWS = 256
 _MOST_ENTRIES = 25_000_000
 
 
@@ -23,56 +24,69 @@ class _Path:
 
     def __init__(self, x: Array, intercept: bool) -> None:
         constant = np.flatnonzero((np.ptp(x, axis=0) == 0) & (x[0] != 0))[: int(intercept)]
-        self.free = np.full((len(x), len(constant)), len(x) ** -0.5)
-        """An orthonormal basis of the columns that are not penalised."""
         centered = x - x.mean(axis=0) if len(constant) else x.copy()
         centered[:, constant] = 0
         left, values, right = np.linalg.svd(centered, full_matrices=False)
         kept = values > np.abs(x).max() * max(x.shape) * np.finfo(float).eps
-        self.left, self.values, self.right = left[:, kept], values[kept], right[kept]
-        self.level = np.zeros((len(constant), x.shape[1]))
+        self.values, free = values[kept], np.full((len(x), len(constant)), len(x) ** -0.5)
+        self.basis = np.hstack([left[:, kept], free])
+        """Orthonormal columns: the singular vectors, and then the constant if it is not penalised."""
+        self._right = np.vstack([right[kept], np.zeros((len(constant), x.shape[1]))])
         for column in constant:
-            self.right[:, column] = -self.right @ x.mean(axis=0) / x[0, column]
-            self.level[0, column] = len(x) ** -0.5 / x[0, column]
+            self._right[:, column] = -self._right @ x.mean(axis=0) / x[0, column]
+            self._right[-1, column] = len(x) ** -0.5 / x[0, column]
 
-    def coefficients(self, y: Array, penalty: Array | float) -> Array:
-        gains = self.values / (self.values**2 + np.asarray(penalty)[..., None])
-        return np.asarray((y @ self.left * gains) @ self.right + y @ self.free @ self.level)
+    def coefficients(self, along: Array, penalty: Array | float) -> Array:
+        """From the coordinates of y in the basis, which are changed. Each data set is a column of them."""
+        values = self.values[:, None]
+        along[: len(values)] *= values / (values**2 + penalty)
+        return np.asarray(self._right.T @ along).T
 
 
 class _CrossValidation:
     """Leaving out observation i changes its residual by the factor 1/(1 − h_i), where h_i is its leverage.
 
     A residual is the part of y beyond the columns, plus a share of each coordinate along them. So the criterion is
-    a quadratic form in those two parts, with one matrix for each penalty that serves every data set.
+    a quadratic form in those two parts, with one matrix for each penalty that serves every data set. Those matrices
+    change smoothly with the penalty, so a few of them usually span the rest, to within rounding.
     """
 
     def __init__(self, path: _Path, penalties: Array, generalized: bool) -> None:
-        self._rank, self._penalties = len(path.values), penalties
-        self._basis = np.hstack([path.left, path.free])
+        self._path, self._penalties, left = path, penalties, path.basis[:, : len(path.values)]
         unfitted = penalties[:, None] / (path.values**2 + penalties[:, None])
-        spare = np.maximum(1 - squared_length(self._basis), 0) + unfitted @ np.square(path.left.T)
+        spare = np.maximum(1 - squared_length(path.basis), 0) + unfitted @ np.square(left.T)
         self._weights = np.broadcast_to(spare.mean(axis=1, keepdims=True) if generalized else spare, spare.shape) ** -2
-        self._diagonal, self._form = self._weights[:, :1] * unfitted**2, None
+        self._mixing, self._forms = self._weights[:, :1] * unfitted**2, None
         if not generalized:
-            weighted = unfitted[:, :, None] * path.left.T * self._weights[:, None, :]
-            inner = weighted @ path.left * unfitted[:, None, :]
-            weighted *= 2
-            self._form = np.concatenate([weighted, inner], axis=2).reshape(unfitted.size, -1)
+            weighted = unfitted[:, :, None] * left.T * self._weights[:, None, :]
+            forms = np.concatenate([2 * weighted, weighted @ left * unfitted[:, None, :]], axis=2)
+            self._mixing, spanning = _spanned(forms.reshape(len(forms), -1))
+            self._forms = spanning.reshape(-1, forms.shape[2])
 
     def __call__(self, y: Array) -> Array:
-        return np.asarray(in_pieces(self._best, max(2**16 // self._diagonal.size, 128), y))
-
-    def _best(self, y: Array) -> Array:
-        along = self._basis.T @ y.T
-        beyond, along = y.T - self._basis @ along, along[: self._rank]
-        errors = self._weights @ np.square(beyond)
-        if self._form is None:
-            errors += self._diagonal @ np.square(along)
+        """The coefficients at each data set's best penalty."""
+        basis, rank = self._path.basis, len(self._path.values)
+        along = basis.T @ y.T
+        parts = np.empty((len(basis) + rank, len(y)))
+        beyond, parts[len(basis) :] = np.matmul(basis, along, out=parts[: len(basis)]), along[:rank]
+        np.subtract(y.T, beyond, out=beyond)
+        if self._forms is None:
+            terms = np.square(along[:rank])
         else:
-            halves = (self._form @ np.vstack([beyond, along])).reshape(-1, *along.shape)
-            errors += np.einsum("gkb,kb->gb", halves, along)
-        return np.asarray(self._penalties[errors.argmin(axis=0)])
+            terms = np.einsum("gkb,kb->gb", (self._forms @ parts).reshape(-1, rank, len(y)), along[:rank])
+        errors = terms.T @ self._mixing.T
+        errors += np.square(beyond, out=beyond).T @ self._weights.T
+        return self._path.coefficients(along, self._penalties[errors.argmin(axis=1)])
+
+
+def _spanned(rows: Array) -> tuple[Array, Array]:
+    """Two matrices whose product is `rows`. The second has fewer of them, if that saves a third or more."""
+    sizes = abs(rows).max(axis=1, keepdims=True)
+    _, values, mixing = np.linalg.svd(np.linalg.qr((rows / sizes).T, mode="r"), full_matrices=False)
+    mixing = mixing[values > 1e-13 * values[0]]
+    if 3 * len(mixing) > 2 * len(rows):
+        return np.eye(len(rows)), rows
+    return sizes * mixing.T, mixing @ (rows / sizes)
 
 
 class Ridge(Estimator):
@@ -106,18 +120,18 @@ class Ridge(Estimator):
         if isinstance(self.penalty, str) and path.values.size:
             usual = np.geomspace(path.values[-1] ** 2 / 100, 100 * path.values[0] ** 2, _CANDIDATES)
             penalties = np.array(self.candidates or usual, dtype=float)
-            if self.penalty == "cv" and len(penalties) * path.left.size > _MOST_ENTRIES:
+            if self.penalty == "cv" and len(penalties) * model.width * len(path.values) > _MOST_ENTRIES:
                 raise InputError(
                     f"leave-one-out takes up to {_MOST_ENTRIES:,} for the rows of x, times its rank, times the number "
                     'of candidates. Use penalty = "gcv", or give fewer candidates.'
                 )
-            choose = _CrossValidation(path, penalties, self.penalty == "gcv")
-            return Rule(lambda y: shaped(path.coefficients(y, choose(y))), reads="observations")
+            fit = _CrossValidation(path, penalties, self.penalty == "gcv")
+            return Rule(lambda y: shaped(in_pieces(fit, _ROWS, y)), reads="observations")
 
         penalty = 0.0 if isinstance(self.penalty, str) else self.penalty
         # The statistic holds y's coordinates in an orthonormal basis of the columns, and the rule is linear in it.
         basis = np.linalg.svd(model.design, full_matrices=False)[0].T
-        matrix = model.statistic(basis).T @ path.coefficients(basis, penalty)
+        matrix = model.statistic(basis).T @ path.coefficients(path.basis.T @ basis.T, penalty)
         bias = model.statistic(model.design.T) @ matrix - np.eye(matrix.shape[1])
         variance = model.sd**2 * np.square(matrix).sum()
 

@@ -62,10 +62,10 @@ class Berger(_SteinType):
             return stein_rule(problem.model.sphere, pole, a, self.positive_part)
         basis = None if pole.basis is None else orthonormal(pole.basis / variance[:, None])
         scaled = Pole(pole.center / variance, basis)
-        limit = variance if basis is None else variance.min()
+        precision, limit = 1 / variance, variance if basis is None else variance.min()
 
         def decide(y: Array) -> Array:
-            u = scaled.offset(y / variance)
+            u = scaled.offset(y * precision)
             shrinkage = (a / squared_length(u))[:, None]
             u *= np.minimum(shrinkage, limit, order="F") if self.positive_part else shrinkage
             return np.subtract(y, u, out=u)

@@ -13,6 +13,10 @@ from riskstudy.estimators.shrinkage.common import in_pieces, known_sds
 from riskstudy.losses.base import Loss
 from riskstudy.numerics import special
 
+_NUMBERS = 50_000
+"""In a piece that stays in the cache. A power of two would make it slow to transpose."""
+_RUNNING = np.triu(np.ones((16, 16)))
+
 
 class SoftThreshold(Estimator):
     """Moves each observation toward 0 by λ sds, and stops at 0 (Donoho and Johnstone, 1994)."""
@@ -29,14 +33,10 @@ class SoftThreshold(Estimator):
     def rule(self, problem: Problem) -> Rule:
         sd = known_sds(problem, self)
         if self.threshold == "sure":
-            unit = sd if np.ptp(sd) else sd[0]
-
-            def decide(y: Array) -> Array:
-                return _soft(y, in_pieces(partial(sure_threshold, sd=sd), 2**15 // len(sd), y)[:, None] * unit)
-
-            return Rule(decide)
-        level = _universal(sd) if self.threshold == "universal" else self.threshold
-        cut = level * (sd if np.ptp(sd) else sd[0])
+            rows, unit = _NUMBERS // len(sd), _unit(sd)
+            return Rule(lambda y: _soft(y, in_pieces(partial(sure_threshold, sd=sd), rows, y)[:, None] * unit))
+        level = _level(self.threshold, sd)
+        cut = level * _unit(sd)
         return Rule(lambda y: _soft(y, cut), risk=lambda loss, theta: _risk(loss, theta, sd, level, level))
 
 
@@ -52,8 +52,8 @@ class HardThreshold(Estimator):
     @for_any_target
     def rule(self, problem: Problem) -> Rule:
         sd = known_sds(problem, self)
-        level = _universal(sd) if self.threshold == "universal" else self.threshold
-        cut = level * (sd if np.ptp(sd) else sd[0])
+        level = _level(self.threshold, sd)
+        cut = level * _unit(sd)
 
         def decide(y: Array) -> Array:
             kept: Array = np.abs(y, dtype=float)
@@ -64,34 +64,52 @@ class HardThreshold(Estimator):
         return Rule(decide, risk=lambda loss, theta: _risk(loss, theta, sd, level, 0.0))
 
 
-def _universal(sd: Array) -> float:
-    return float(np.sqrt(2 * np.log(len(sd))))
+def _level(threshold: float | str, sd: Array) -> float:
+    return float(np.sqrt(2 * np.log(len(sd))) if threshold == "universal" else threshold)
+
+
+def _unit(sd: Array) -> Array:
+    return sd if np.ptp(sd) else sd[0]
 
 
 def _soft(y: Array, cut: Array) -> Array:
-    removed: Array = np.maximum(y, -cut)
-    np.minimum(removed, cut, out=removed)
+    removed: Array = y.clip(-cut, cut, dtype=float)
     return np.subtract(y, removed, out=removed)
 
 
 def sure_threshold(y: Array, sd: Array) -> Array:
-    """The λ that minimises Σ sd²·(min(z², λ²) − 2·[|z| ≤ λ]), which is 0 or one of the |z|."""
+    """The λ that minimises Σ sd²·(min(z², λ²) − 2·[|z| ≤ λ]), which is 0 or one of the |z|.
+
+    From one z² to the next, that sum rises by the gap times the sd² not yet passed, and then falls by 2·sd².
+    """
+    p, limit = len(sd), _level("universal", sd) ** 2
     if np.ptp(sd):
         unit, squares = 1.0, np.square(y / sd, order="C")
         order = squares.argsort(axis=1)
         squares, weights = np.take_along_axis(squares, order, axis=1), (sd**2)[order]
-        passed, change = weights.cumsum(axis=1), (weights * squares).cumsum(axis=1)
+        ahead = weights[:, ::-1].cumsum(axis=1)[:, ::-1]
     else:
-        unit, squares = sd[0], np.square(y, order="C")
+        unit = weights = sd[0] ** 2
+        squares, ahead = np.ascontiguousarray(np.square(y)), np.arange(p, 0.0, -1)
         squares.sort(axis=1)
-        passed, change = np.arange(1.0, len(sd) + 1), squares.cumsum(axis=1)
-    change += squares * (passed[..., -1:] - passed)
-    change -= 2 * unit**2 * passed
-    rows, best, limit = np.arange(len(y)), change.argmin(axis=1), (unit * _universal(sd)) ** 2
-    over = squares[rows, best] > limit
-    change[over] = np.where(squares[over] > limit, np.inf, change[over])
-    best[over] = change[over].argmin(axis=1)
-    return np.where(change[rows, best] < 0, np.sqrt(squares[rows, best]) / unit, 0)
+    steps = np.empty((len(y), p + -p % len(_RUNNING)))
+    steps[:, 0], steps[:, p:] = squares[:, 0], 0
+    np.subtract(squares[:, 1:], squares[:, :-1], out=steps[:, 1:p])
+    steps[:, :p] *= ahead
+    steps[:, :p] -= 2 * weights
+    change = _running_sums(steps)[:, :p]
+    rows, best = np.arange(len(y)), change.argmin(axis=1)
+    if (over := squares[rows, best] > unit * limit).any():
+        change[over] = np.where(squares[over] > unit * limit, np.inf, change[over])
+        best[over] = change[over].argmin(axis=1)
+    return np.where(change[rows, best] < 0, np.sqrt(squares[rows, best] / unit), 0)
+
+
+def _running_sums(steps: Array) -> Array:
+    """Along rows of whole blocks, which are changed. Matrix products take a third of the time of `cumsum`."""
+    blocks = steps.reshape(-1, len(_RUNNING))
+    steps[:, len(_RUNNING) :: len(_RUNNING)] += (blocks @ _RUNNING[0]).reshape(len(steps), -1)[:, :-1].cumsum(axis=1)
+    return np.asarray(blocks @ _RUNNING).reshape(steps.shape)
 
 
 def _risk(loss: Loss, theta: Array, sd: Array, level: float, pull: float) -> Array | None:

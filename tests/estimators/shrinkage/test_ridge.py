@@ -31,6 +31,19 @@ def test_ridge_is_scikit_learns(make_rule, shape, intercept):
     np.testing.assert_allclose(ours, coefficients(theirs, intercept))
 
 
+@pytest.mark.parametrize(("shape", "spread"), [((30, 4), 1), ((8, 20), 1), ((30, 6), 1e5)])
+def test_many_close_candidates_are_still_told_apart(make_rule, shape, spread):
+    x, _, y = simulated(*shape, False)
+    x, candidates = x * np.geomspace(1, spread, shape[1]), np.geomspace(0.01, 1e4, 300)
+    scores = []
+    for penalty in candidates:
+        q = np.linalg.qr(np.vstack([x, penalty**0.5 * np.eye(shape[1])]))[0][: len(x)]
+        scores.append(np.square((y - y @ q @ q.T) / (1 - np.square(q).sum(axis=1))).sum(axis=1))
+    expected = Ridge(candidates[np.argmin(scores, axis=0)], fit_intercept=False, solver="svd").fit(x, y.T).coef_
+    ours = make_rule({"use": "ridge", "candidates": candidates}, Regression(x=x)).decide(y)
+    np.testing.assert_allclose(ours, expected)
+
+
 def test_generalized_cross_validation_is_the_formula(make_rule):
     x, model, y = simulated(12, 5, False)
     solvers = [np.linalg.solve(x.T @ x + penalty * np.eye(5), x.T) for penalty in CANDIDATES]
