@@ -67,10 +67,9 @@ def summarise(
         if "se" in own and "estimate" in own:
             own |= _wald(own, null, critical[rows])
         values = raw_material(own, target[rows], True, level)
-        lost = np.isnan(next(own[name] for name in _VITAL if name in own))
-        return ingredients(
-            {key: np.where(lost, np.nan, each) for key, each in values.items()} if lost.any() else values
-        )
+        if (lost := np.isnan(next(own[name] for name in _VITAL if name in own))).any():
+            values = {key: np.where(lost, np.nan, each) for key, each in values.items()}
+        return ingredients(values)
 
     if reference is not None and reference not in methods.levels:
         with located("--reference"):
@@ -133,13 +132,12 @@ def _summed(channels: dict[Channel, Array], places: Array, width: int) -> Summed
 
     def sums(channel: Channel) -> Sums:
         values, nans = channels[channel], lost[channel]
-        known = values[~nans] if nans.any() else values
-        groups, missing = (
-            (placed(values), None) if known is values else (placed(np.where(nans, 0, values)), placed(nans))
-        )
+        known, missing = values, None
+        if nans.any():
+            values, known, missing = np.where(nans, 0, values), values[~nans], placed(nans)
         watched = may_be_heavy(channel) and len(known)
         largest = np.sort(np.partition(known, -min(TAIL, len(known)))[-TAIL:]) if watched else None
-        return Sums(groups, float(known @ known), missing, largest)
+        return Sums(placed(values), float(known @ known), missing, largest)
 
     lost = {channel: np.isnan(values) for channel, values in channels.items()}
     given = [channel for channel in channels if not lost[channel].all()]
