@@ -35,6 +35,22 @@ def decisions_on_drawn(contender: Contender, draws: Draws) -> tuple[Decided, Rep
     return (decided, repeats) if contender.rule.deterministic else None
 
 
+def decisions_on_pairs(contender: Contender, draws: Draws) -> tuple[Decided, Array, Repeats] | None:
+    """Where the target is a count too: a decision and a target for each pair of counts in the range drawn."""
+    if "pairs" not in draws.memo:
+        seen, new = draws.statistic, draws.target
+        least = seen.min(), new.min()
+        shape = int(seen.max() - least[0]) + 1, int(new.max() - least[1]) + 1
+        draws.memo["pairs"] = None
+        if 4 * math.prod(shape) < len(seen):
+            repeats = Repeats((seen - least[0]) * shape[1] + (new - least[1]), math.prod(shape))
+            draws.memo["pairs"] = *(np.indices(shape).reshape(2, -1) + np.array(least)[:, None]), repeats
+    if draws.memo["pairs"] is None:
+        return None
+    seen, new, repeats = draws.memo["pairs"]
+    return _decide(contender, draws.scenario, seen), new, repeats
+
+
 def _decisions_on_all(contender: Contender, draws: Draws) -> tuple[Decided, Array] | None:
     """The decisions on every count that is not negligible, and the counts' probabilities."""
     if "outcomes" not in draws.memo:

@@ -19,7 +19,7 @@ from riskstudy.models.target import Target
 from riskstudy.priors.joint import Joint
 
 Method: TypeAlias = Literal["monte_carlo", "sobol", "exact"]
-Route: TypeAlias = Literal["radial", "table", "statistic", "observations"]
+Route: TypeAlias = Literal["radial", "table", "pairs", "statistic", "observations"]
 
 LOOPED_BLOCK = 2**10
 """The block size where a user's function is called once a data set."""

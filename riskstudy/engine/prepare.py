@@ -69,6 +69,9 @@ def _route(rule: Rule, scenario: Scenario, alone: bool) -> Route:
     if len(radial_losses(rule, scenario)) == len(scenario.losses) and alone and not scenario.keep:
         return "radial"
     reads_count = rule.reads == "statistic" or model.width == 1
-    if model.largest_count is not None and reads_count and rule.deterministic and "predictive" not in rule.gives:
-        return "table"
+    if model.largest_count is not None and reads_count and rule.deterministic:
+        if "predictive" not in rule.gives:
+            return "table"
+        if scenario.target.is_random and not rule.function:
+            return "pairs"
     return rule.reads

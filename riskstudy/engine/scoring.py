@@ -22,14 +22,14 @@ def score(contender: Contender, draws: Draws, start: int) -> Scores:
     if contender.route == "radial":
         return radial_scores(contender, draws, start)
     scenario = draws.scenario
-    decided, repeats = _decisions(contender, draws)
+    decided, target, repeats = _decisions(contender, draws)
     log = decided.log(start, repeats.index if repeats else None)
     if contender.fallback and decided.notes:
         decided = decided.patched(_stand_in(contender.fallback, draws))
     scalar = scenario.target.size is None
-    material = {} if draws.per_row else raw_material(decided.parts, draws.target, scalar, scenario.level)
+    material = {} if draws.per_row else raw_material(decided.parts, target, scalar, scenario.level)
     radial = contender.radial_losses(scenario)
-    values = losses_of(scenario, decided, draws.target, material.get(ERROR), skip=radial)
+    values = losses_of(scenario, decided, target, material.get(ERROR), skip=radial)
     if contender.singularity:
         for position, losses in values.items():
             mend(losses, int(position), contender.singularity, draws, contender.rule)
@@ -48,15 +48,17 @@ def score(contender: Contender, draws: Draws, start: int) -> Scores:
     return scores
 
 
-def _decisions(contender: Contender, draws: Draws) -> tuple[Decided, Repeats | None]:
-    """A decision for each data set; or for each distinct one, if nothing else tells the replicates apart."""
-    table = counts.decisions_on_drawn(contender, draws) if contender.route == "table" else None
-    if table is None:
-        return _decide(contender, draws), None
-    decided, repeats = table
-    if draws.target_per_row or contender.fallback or draws.scenario.keep:
-        return decided.take(repeats.index), None
-    return table
+def _decisions(contender: Contender, draws: Draws) -> tuple[Decided, Any, Repeats | None]:
+    """A decision and a target for each data set; or for each distinct one, if nothing tells its replicates apart."""
+    alike = not (draws.per_row or contender.fallback or draws.scenario.keep)
+    if contender.route == "table" and (table := counts.decisions_on_drawn(contender, draws)):
+        decided, repeats = table
+        if alike and not draws.target_per_row:
+            return decided, draws.target, repeats
+        return decided.take(repeats.index), draws.target, None
+    if contender.route == "pairs" and alike and (pairs := counts.decisions_on_pairs(contender, draws)):
+        return pairs
+    return _decide(contender, draws), draws.target, None
 
 
 def _decide(contender: Contender, draws: Draws) -> Decided:

@@ -17,10 +17,11 @@ _SKEWED = 0.35
 def unseen(largest: Array, count: int) -> float:
     """How far above the mean of `count` losses the risk could be, judging by the `largest`; perhaps infinitely."""
     top = np.sort(largest)[-(min(count // 2, int(3 * np.sqrt(count))) + 1) :]
-    excesses = _excesses(top)
     # Most tails are cleared by Hill's estimate on the very largest values, at little cost.
     extreme = top[-33:] - min(top[0], 0)
-    if excesses is None or (extreme[0] > 0 and np.log(extreme[1:] / extreme[0]).mean() < _SKEWED):
+    if extreme[0] > 0 and np.log(extreme[1:] / extreme[0]).sum() < _SKEWED * (len(extreme) - 1):
+        return 0.0
+    if (excesses := _excesses(top)) is None:
         return 0.0
     shape, scale = pareto_fit(excesses)
     noise = 1 / np.sqrt(len(excesses))

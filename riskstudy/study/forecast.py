@@ -86,7 +86,7 @@ def _working_bytes(entry: Entry) -> float:
     tracemalloc.start()
     try:
         with steady_arithmetic():
-            getattr(draws, "statistic" if route == "table" else route)
+            getattr(draws, "statistic" if route in ("table", "pairs") else route)
         return 2 * tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
