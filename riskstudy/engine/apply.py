@@ -11,6 +11,7 @@ import numpy as np
 from riskstudy.core.randomness import seeded
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.decided import Decided, Note, ShapeError, message_of
+from riskstudy.engine.draws import Draws
 from riskstudy.engine.returned import checked_batch, checked_rows
 from riskstudy.engine.watch import Lost, watched
 from riskstudy.estimators.base import Rule
@@ -20,6 +21,12 @@ from riskstudy.models.parameter import params_at
 
 _HOPELESS = 256
 """After this many data sets of a batch fail one by one with no success, the rest are taken to fail too."""
+
+
+def decide(rule: Rule, draws: Draws) -> Decided:
+    """The decisions of `rule` on a window of data sets."""
+    data = draws.observations if rule.reads == "observations" else draws.statistic
+    return apply(rule, data, draws.noise, draws.scenario.target.size, draws.params, draws.per_row)
 
 
 def apply(
@@ -64,14 +71,14 @@ class _Call:
         return messages
 
     def one_by_one(self, rngs: Iterable[Any]) -> Decided:
-        decide, needs, caught = watched(self.rule.decide), self.rule.needs, self.caught
+        function, needs, caught = watched(self.rule.decide), self.rule.needs, self.caught
         results: list[Any] = []
         rows: dict[tuple[str, str], list[int]] = defaultdict(list)
         keywords = (self._keywords(rng, row) for row, rng in enumerate(rngs)) if needs else rngs
         copies = map(_copy, self.data) if self.data.dtype == object else self.data.copy(order="C")
         for data_set, extra in zip(copies, keywords, strict=True):
             try:
-                results.append(decide(data_set, **extra) if extra else decide(data_set))
+                results.append(function(data_set, **extra) if extra else function(data_set))
             except (Exception, SystemExit) as error:
                 rows[_reason(error)].append(len(results))
                 results.append(None)

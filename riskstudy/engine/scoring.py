@@ -6,7 +6,7 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.engine import counts
-from riskstudy.engine.apply import apply
+from riskstudy.engine.apply import decide
 from riskstudy.engine.decided import Decided
 from riskstudy.engine.draws import Draws, Slice
 from riskstudy.engine.job import Contender
@@ -58,20 +58,14 @@ def _decisions(contender: Contender, draws: Draws) -> tuple[Decided, Any, Repeat
         return decided.take(repeats.index), draws.target, None
     if contender.route == "pairs" and alike and (pairs := counts.decisions_on_pairs(contender, draws)):
         return pairs
-    return _decide(contender, draws), draws.target, None
-
-
-def _decide(contender: Contender, draws: Draws) -> Decided:
-    rule = contender.rule
-    data = draws.observations if rule.reads == "observations" else draws.statistic
-    return apply(rule, data, draws.noise, draws.scenario.target.size, draws.params, draws.per_row)
+    return decide(contender.rule, draws), draws.target, None
 
 
 def _stand_in(fallback: Contender, draws: Draws) -> Decided:
     """A rule over batches sees the whole step, so that its result does not depend on how the work was cut."""
     if isinstance(draws, Slice) and not fallback.rule.looped:
-        return _decide(fallback, draws.whole).take(draws.rows)
-    return _decide(fallback, draws)
+        return decide(fallback.rule, draws.whole).take(draws.rows)
+    return decide(fallback.rule, draws)
 
 
 def _to_keep(decided: Decided, target: Any, per_row: bool) -> dict[str, Array]:

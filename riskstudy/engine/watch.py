@@ -18,34 +18,13 @@ class Lost(Exception):
         self.kind, self.message = kind, message
 
 
-class _Watch:
-    def __init__(self, shown: MutableSequence[int], condemned: Mapping[int, Lost], last: float) -> None:
-        self.shown, self.condemned, self.last = shown, condemned, last
-        self.numbers = count(1)
-
-    def over(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        shown, condemned, last, numbers = self.shown, self.condemned, self.last, self.numbers
-
-        def call(data: Any, **keywords: Any) -> Any:
-            number = next(numbers)
-            if condemned and (number in condemned or number > last):
-                raise Lost(*condemned[int(min(number, last))].args)
-            shown[0] = number
-            try:
-                return function(data, **keywords) if keywords else function(data)
-            finally:
-                shown[0] = 0
-
-        return call
-
-
-_watches: list[_Watch] = []
+_watches: list[tuple[MutableSequence[int], Mapping[int, Lost], float, Iterator[int]]] = []
 
 
 @contextmanager
 def watching(shown: MutableSequence[int], condemned: Mapping[int, Lost], last: float) -> Iterator[None]:
     """Keep the number of the present call in `shown[0]`. Calls after the `last` share its fate."""
-    _watches.append(_Watch(shown, condemned, last))
+    _watches.append((shown, condemned, last, count(1)))
     try:
         yield
     finally:
@@ -54,4 +33,18 @@ def watching(shown: MutableSequence[int], condemned: Mapping[int, Lost], last: f
 
 def watched(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function` of a data set or a batch, with its calls numbered if this is a worker process."""
-    return _watches[-1].over(function) if _watches else function
+    if not _watches:
+        return function
+    shown, condemned, last, numbers = _watches[-1]
+
+    def call(data: Any, **keywords: Any) -> Any:
+        number = next(numbers)
+        if condemned and (number in condemned or number > last):
+            raise Lost(*condemned[int(min(number, last))].args)
+        shown[0] = number
+        try:
+            return function(data, **keywords) if keywords else function(data)
+        finally:
+            shown[0] = 0
+
+    return call

@@ -10,6 +10,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Probability
 from riskstudy.core.validated import Validated
 from riskstudy.engine.job import Method
+from riskstudy.engine.sobol import sobol_count
 from riskstudy.study.limits import MOST_REPLICATIONS
 from riskstudy.study.report_options import Names, ReportOptions
 
@@ -72,6 +73,12 @@ class Config(Validated):
     """Labelled estimators."""
     report: ReportOptions = Field(default_factory=ReportOptions)
     """What the figures show."""
+
+    @property
+    def most_replications(self) -> int:
+        """The replications of a cell that runs to the end."""
+        most = self.max_replications if self.precision else self.replications
+        return sobol_count(most) if self.method == "sobol" else most
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -15,7 +15,6 @@ from riskstudy.engine.job import Contender, Job
 from riskstudy.engine.ledger import widest
 from riskstudy.engine.risk import Risk
 from riskstudy.engine.simulate import Span
-from riskstudy.engine.sobol import sobol_count
 from riskstudy.engine.tally import Tally
 from riskstudy.study.cache.cells import Cache
 from riskstudy.study.config import Config
@@ -47,6 +46,7 @@ def estimate(
     plan: Plan, progress: Progress, workers: int | None = None, scheduler: Any = None, cache_file: Path | None = None
 ) -> dict[Key, Outcome]:
     config, jobs = plan.config, jobs_for(plan.entries + plan.unlisted)
+    keys = [key for own in jobs.values() for key in own]
     with ExitStack() as stack:
         if scheduler is None:
             pool = stack.enter_context(Pool(plan.name, workers, plan.isolated, jobs))
@@ -54,10 +54,7 @@ def estimate(
             from riskstudy.study.workers.cluster import Cluster
 
             pool = stack.enter_context(Cluster(scheduler, plan.sources, plan.depends.all, progress.say))
-        cache = None
-        if cache_file:
-            cache = stack.enter_context(Cache(cache_file, plan.depends.files(config.depends), pool))
-        keys = [key for own in jobs.values() for key in own]
+        cache = stack.enter_context(Cache(cache_file, plan.depends.files(config.depends), pool)) if cache_file else None
         tabulate(keys, pool, cache)
         if cache:
             cache.identify(keys)
@@ -93,7 +90,7 @@ def _integrated(jobs: dict[Job, list[Key]], pool: Pool, cache: Cache | None, pro
 class _Simulation:
     def __init__(self, config: Config, pool: Pool, cache: Cache | None, progress: Progress) -> None:
         self._pool, self._cache, self._progress, self._precision = pool, cache, progress, config.precision or 0
-        self._most = _rounded(config, config.max_replications if config.precision else config.replications)
+        self._most = config.most_replications
         self._outcomes: dict[Key, Outcome] = {}
         self._unsettled: dict[Key, Tally] = {}
 
@@ -153,10 +150,6 @@ class _Simulation:
                 for key, tally in zip(work.keys, tallies, strict=True):
                     if not all(_precise(risk, self._precision) for risk in self._outcomes[key].risks):
                         self._unsettled[key] = tally
-
-
-def _rounded(config: Config, replications: int) -> int:
-    return sobol_count(replications) if config.method == "sobol" else replications
 
 
 def _record(outcomes: dict[Key, Outcome], job: Job, keys: list[Key], tallies: list[Tally]) -> None:

@@ -11,7 +11,6 @@ from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Job
 from riskstudy.engine.simulate import Span
-from riskstudy.engine.sobol import sobol_count
 from riskstudy.engine.streams import Streams
 from riskstudy.engine.tally import Log, Tally, merged
 from riskstudy.study.jobs import Key, jobs_for
@@ -56,9 +55,7 @@ class Forecast:
 
 
 def forecast(plan: Plan) -> Forecast:
-    config = plan.config
-    total = config.max_replications if config.precision else config.replications
-    total = sobol_count(total) if config.method == "sobol" else total
+    total = plan.config.most_replications
     pilot = _Pilot(plan, total)
     jobs = jobs_for(plan.entries + plan.unlisted)
     allowed, started = max(_SECONDS / len(jobs), _LEAST_SECONDS), time.perf_counter()

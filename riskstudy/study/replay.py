@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 
 from riskstudy.core.errors import InputError, unknown
-from riskstudy.engine.apply import apply
+from riskstudy.engine.apply import decide
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.decided import Decided
 from riskstudy.engine.draws import Draws, Slice, streams_for
 from riskstudy.engine.losses import losses_of
-from riskstudy.engine.sobol import sobol_count
 from riskstudy.engine.windows import windows
 from riskstudy.models.parameter import params_at
 from riskstudy.study.design import shown
@@ -43,9 +41,7 @@ class Replay:
     def __init__(
         self, plan: Plan, estimator: str | None, replicate: int, at: Mapping[str, Any], prior: str | None = None
     ) -> None:
-        config = plan.config
-        total = config.max_replications if config.precision else config.replications
-        total = sobol_count(total) if config.method == "sobol" else total
+        total = plan.config.most_replications
         if not isinstance(replicate, int | np.integer) or not 0 <= replicate < total:
             raise InputError(f"there is no replicate {replicate!r}. This study's are numbered 0 to {total - 1}.")
         self.entry, replicate = _find(plan, estimator, at, prior), int(replicate)
@@ -68,20 +64,15 @@ class Replay:
                 errors.append(error)
                 raise
 
-        def decide(draws: Draws, function: Callable[..., Any]) -> Decided:
-            data = draws.observations if rule.reads == "observations" else draws.statistic
-            size = draws.scenario.target.size
-            return apply(replace(rule, decide=function), data, draws.noise, size, draws.params, draws.per_row)
-
         scenario = self._one.scenario
         with steady_arithmetic():
             if rule.looped:
-                decided = decide(self._one, watched)
+                decided = decide(replace(rule, decide=watched), self._one)
             else:
                 # A batch shares one generator, so only the whole batch gives this row's decision.
-                decided = decide(self._draws, rule.decide).take(np.array([self._row]))
+                decided = decide(rule, self._draws).take(np.array([self._row]))
                 if through or decided.failed[0]:
-                    decide(self._one, watched)
+                    decide(replace(rule, decide=watched), self._one)
             losses = losses_of(scenario, decided, self._one.target)
         return Attempt(
             {name: part[0] for name, part in decided.parts.items() if name != "predictive"},

@@ -19,18 +19,8 @@ Reporter: TypeAlias = Callable[[Results, Path], object]
 """Writes the files of a report into a folder."""
 
 
-class ReportError(InputError):
-    """The tables were stored, but the report was not."""
-
-
-def write_results(results: Results, folder: Path, report: Reporter | None = None) -> None:
-    """Replace the results in `folder`, with any report of the old ones."""
-    with Folder(folder) as held:
-        store(results, held, report)
-
-
 def store(results: Results, folder: Folder, report: Reporter | None = None) -> None:
-    """`write_results` for a folder that is already held. If the report fails, the tables are stored without it."""
+    """Replace the results in `folder`, and any report of them. If the report fails, the tables go without it."""
 
     def publish(report: Reporter | None) -> None:
         staging = folder.stage()
@@ -48,7 +38,7 @@ def store(results: Results, folder: Folder, report: Reporter | None = None) -> N
         except Exception as error:
             publish(None)
             why = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            raise ReportError(f"The tables are in {folder.path}, but the report could not be made. {why}") from error
+            raise InputError(f"The tables are in {folder.path}, but the report could not be made. {why}") from error
     except OSError as error:
         raise InputError(
             f"{folder.path}: cannot store the results: {error.strerror}. Mend that, and run the same again."

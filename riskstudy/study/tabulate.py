@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from riskstudy.core.types import PARTS
+from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.counts import MOST_REMEMBERED, run_length
 from riskstudy.engine.decided import Decided
 from riskstudy.engine.draws import Draws
@@ -39,6 +40,7 @@ def tabulate(keys: Iterable[Key], pool: Pool, cache: Cache | None) -> None:
             cache.keep_decisions(key, start, decided, seconds)
 
 
+@steady_arithmetic()
 def _starts(keys: Sequence[Key]) -> list[int]:
     """The first count of each run that one rule's cells are sure, or nearly sure, to ask for."""
     length, starts = run_length(keys[0][1].rule), set[int]()

@@ -14,8 +14,8 @@ T = TypeVar("T")
 
 _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA synchronous = {};
 PRAGMA auto_vacuum = FULL;
-PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS nodes (cell, start, size, count, final, checksum, data, UNIQUE (cell, start, size, count));
 """
 _INSERT = "INSERT OR REPLACE INTO nodes VALUES (?, ?, ?, ?, ?, ?, ?)"
@@ -47,8 +47,10 @@ class Database:
 
     def _open(self) -> sqlite3.Connection:
         if self._connection is None:
+            # In a new file a power cut has nothing to spoil, so its first save need not wait for the disk.
+            schema = _SCHEMA.format("NORMAL" if self._path.exists() else "OFF")
             self._connection = sqlite3.connect(self._path)
-            self._connection.executescript(_SCHEMA)
+            self._connection.executescript(schema)
         return self._connection
 
     def close(self) -> None:
@@ -103,6 +105,7 @@ class Database:
                 connection.executemany(
                     "UPDATE nodes SET final = 1 WHERE cell = ? AND start = ? AND size = ? AND NOT final", kept
                 )
+            connection.execute("PRAGMA synchronous = NORMAL")
 
         self._using(transaction)
 

@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from riskstudy.core.collector import pass_over_imports
+from riskstudy.core.errors import InputError
+from riskstudy.engine.watch import watching
 from riskstudy.study.workers.wire import (
     BUSY,
     CALL,
     IMPORTS,
     ONE_THREAD,
     PID,
-    Parcel,
     Session,
     kill,
     receive,
@@ -72,7 +73,6 @@ def main(signs_file: str, owner: int) -> None:
 
 
 def _serve(requests: IO[bytes], replies: IO[bytes], signs: Any) -> None:
-    from riskstudy.engine.watch import watching
     from riskstudy.study.workers.parcels import packed, unpacked
 
     class CountImports:
@@ -105,7 +105,7 @@ def _serve(requests: IO[bytes], replies: IO[bytes], signs: Any) -> None:
                 result, timing = timed(action, opened[1], *arguments)
             reply: tuple[str, Any] = "done", (packed(result), timing)
         except BaseException as error:
-            reply = "raised", _packed_error(error)
+            reply = "raised", packed(_plain(error))
         sys.stdout.flush()
         signs[BUSY] = 0
         send(replies, reply)
@@ -121,10 +121,8 @@ def _enter(session: Session) -> None:
     Workspace.root = session.root
 
 
-def _packed_error(error: BaseException) -> Parcel:
-    from riskstudy.core.errors import InputError
-    from riskstudy.study.workers.parcels import packed
-
+def _plain(error: BaseException) -> Exception:
+    """An error that is sure to pickle."""
     if isinstance(error, InputError):
-        return packed(InputError(str(error)))
-    return packed(RuntimeError(f"a worker failed.\n{''.join(traceback.format_exception(error))}"))
+        return InputError(str(error))
+    return RuntimeError(f"a worker failed.\n{''.join(traceback.format_exception(error))}")

@@ -6,7 +6,12 @@ import pytest
 
 import riskstudy as rs
 from riskstudy.study.folder import Folder
-from riskstudy.study.storage import replace_report, write_results
+from riskstudy.study.storage import replace_report, store
+
+
+def write_results(results, path, report):
+    with Folder(path) as folder:
+        store(results, folder, report)
 
 
 def study(seed=0):
