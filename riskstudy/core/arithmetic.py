@@ -35,6 +35,11 @@ def _in_decimal(exact: Callable[[Decimal, Decimal], Decimal], otherwise: Callabl
     return operate
 
 
+def _power(a: Any, b: Any) -> Any:
+    """`np.power` is quick on arrays, but its last digit depends on the processor, which a stream's key must not."""
+    return np.power(a, b, dtype=float) if isinstance(a, np.ndarray) else np.float_power(a, b)
+
+
 def _is_short(value: Any) -> bool:
     return isinstance(value, int | float) and 0 < abs(value) < 1e100 and float(f"{value:.14g}") == value
 
@@ -57,7 +62,7 @@ _OPERATORS = {
     ast.Div: _in_decimal(operator.truediv, operator.truediv),
     ast.FloorDiv: operator.floordiv,
     ast.Mod: np.mod,
-    ast.Pow: np.float_power,
+    ast.Pow: _power,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
     ast.Not: operator.not_,
