@@ -14,6 +14,7 @@ Values: TypeAlias = Array | float
 
 _SCORES = np.array([-21, -13, -8, -5, -2.5, 0, 2.5, 5, 8, 13, 21])
 _REMOTE_SCORE = 19
+_CHART_SCORES = np.array([-19, -11, -6, -3, 0, 3, 6, 11, 19.0])
 
 
 class Nodes(NamedTuple):
@@ -34,6 +35,26 @@ class Nodes(NamedTuple):
             return result
         sizes = abs(terms)
         return np.where(total(np.where(remote, sizes, 0)) < 1e-7 * total(sizes) + 1e-300, result, np.nan)
+
+
+class Chart(NamedTuple):
+    """A coordinate in which a batch of continuous distributions is easy to integrate over."""
+
+    edges: Array
+    """Rising places, (edges, *shape), between which the density is gentle and beyond which it is negligible."""
+    place: Callable[[Values], Array]
+    """The place of a value."""
+    at: Callable[[Array], tuple[Array, Array]]
+    """The values at some places, and the density of the place there."""
+    open: tuple[Any, Any] = True, True
+    """Whether each outermost edge only stands in for the end of the range."""
+
+    def rule(self, edges: Array, breaks: Sequence[Values], order: int) -> tuple[Array, Array, Array]:
+        """Places, values and weights of Gauss's rule between `edges`, which are cut at the values `breaks`."""
+        cuts = [np.clip(np.nan_to_num(self.place(point)), edges[0], edges[-1]) for point in breaks]
+        places, weights = composite(np.sort(np.broadcast_arrays(*edges, *cuts), axis=0), order)
+        values, density = self.at(places)
+        return places, values, np.where(weights > 0, weights * density, 0)
 
 
 def _padded(values: Array | bool, ndim: int) -> Array:
@@ -163,15 +184,22 @@ class Distribution(ABC):
 
     def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
         """A rule for each element by itself, exact to about 1e-9 for functions that are smooth between `breaks`."""
-        edges = leading(_SCORES, len(self.shape))
-        if len(breaks):
-            cuts = [np.nan_to_num(np.clip(self.score(point), _SCORES[0], _SCORES[-1])) for point in breaks]
-            edges = np.sort([np.broadcast_to(edge, self.shape) for edge in (*edges, *cuts)], axis=0)
-        scores, weights = composite(edges, 12)
-        weights = weights * np.exp(-np.square(scores) / 2) / np.sqrt(2 * np.pi)
-        low, high = self.support()
-        values = np.clip(self.at_score(scores), np.nextafter(low, high), np.nextafter(high, low))
+        scores, values, weights = Distribution.chart(self).rule(leading(_SCORES, len(self.shape)), breaks, 12)
         return Nodes(values, weights, abs(scores) > _REMOTE_SCORE)
+
+    def chart(self) -> Chart:
+        """By default, the normal score."""
+
+        def at(scores: Array) -> tuple[Array, Array]:
+            return self.inside(self.at_score(scores)), np.exp(-np.square(scores) / 2) / np.sqrt(2 * np.pi)
+
+        return Chart(leading(_CHART_SCORES, len(self.shape)), self.score, at)
+
+    def inside(self, x: Array) -> Array:
+        """x, moved if need be to just inside the support."""
+        low, high = self.support()
+        bounded = np.isfinite(low).any() or np.isfinite(high).any()
+        return np.clip(x, np.nextafter(low, high), np.nextafter(high, low)) if bounded else x
 
     def points(self) -> Nodes:
         """For a vector, a rule for its coordinates together: (nodes, batch, k), with weights (nodes, batch)."""

@@ -90,7 +90,9 @@ class Normal(_Symmetric):
         return np.asarray(self.center + self.scale * score)
 
     def log_pdf(self, x: Values) -> Array:
-        return np.asarray(-0.5 * np.square(self._standard(x)) - (np.log(self.scale) + LOG_ROOT_2PI))
+        logs = np.subtract(x, self.center) * (np.sqrt(0.5) / self.scale)
+        logs *= logs
+        return np.asarray(-LOG_ROOT_2PI - np.log(self.scale) - logs)
 
     def mean(self) -> Array:
         return self._full(self.center)

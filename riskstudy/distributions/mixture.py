@@ -9,10 +9,10 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.atoms import Atoms
-from riskstudy.distributions.base import Distribution, Nodes, Values
+from riskstudy.distributions.base import Chart, Distribution, Nodes, Values
 from riskstudy.numerics import special
 from riskstudy.numerics.roots import find_root
-from riskstudy.numerics.rules import composite, leading, total
+from riskstudy.numerics.rules import leading, total
 from riskstudy.numerics.tables import pick
 
 _MOST_TERMS = 2**21
@@ -164,21 +164,31 @@ class Mixture(_Mixed):
         values = first + leading(np.arange(np.nanmax(self.quantile(1 - 1e-12) - first, initial=0) + 1), len(self.shape))
         return values, self.mass(values)
 
+    def chart(self) -> Chart:
+        """An arcsinh of the value, since the density is far cheaper than the quantiles."""
+        return self._chart(np.array([-8, -6, -4, -2, -1, 0, 1, 2, 4, 6, 8.0]))
+
+    def _chart(self, scores: Array) -> Chart:
+        (center, spread), (low, high) = self._frame, self.support()
+
+        def place(x: Values) -> Array:
+            return np.asarray(np.arcsinh((x - center) / spread))
+
+        def at(places: Array) -> tuple[Array, Array]:
+            values = self.inside(center + spread * np.sinh(places))
+            return values, np.exp(self.log_pdf(values)) * spread * np.cosh(places)
+
+        edges = place(self.at_score(leading(scores, len(self.shape))))
+        return Chart(edges, place, at, (np.isinf(low), np.isinf(high)))
+
     def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
         if self.discrete:
             return Nodes(*self.atoms())
         # Quantiles follow the probability, and the outline crosses any gaps between components.
-        quantiles = self.at_score(
-            leading(np.array([-12, -9, -7.5, -5, -3, -1.5, 0, 1.5, 3, 5, 7.5, 9, 12]), len(self.shape))
-        )
-        cuts = [np.broadcast_to(np.clip(point, quantiles[0], quantiles[-1]), self.shape)[None] for point in breaks]
-        center, spread = self._frame
-        edges = np.arcsinh((np.sort(np.concatenate([quantiles, self.outline()[::8], *cuts]), axis=0) - center) / spread)
-        steps, weights = composite(edges, 10)
-        values = center + spread * np.sinh(steps)
-        weights = np.where(weights > 0, weights * np.cosh(steps) * np.exp(self.log_pdf(values)), 0)
-        low, high = self.support()
-        remote = ((values < quantiles[1]) & np.isinf(low)) | ((values > quantiles[-2]) & np.isinf(high))
+        chart = self._chart(np.array([-12, -9, -7.5, -5, -3, -1.5, 0, 1.5, 3, 5, 7.5, 9, 12]))
+        edges = np.sort(np.concatenate([chart.edges, chart.place(self.outline()[::8])]), axis=0)
+        places, values, weights = chart.rule(edges, breaks, 10)
+        remote = ((places < chart.edges[1]) & chart.open[0]) | ((places > chart.edges[-2]) & chart.open[1])
         return Nodes(values, weights / total(weights), remote)
 
     def outline(self) -> Array:

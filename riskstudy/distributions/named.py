@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -36,8 +36,14 @@ _LOG_DENSITIES: dict[str, Callable[..., Array]] = {
     "laplace": lambda z: -np.log(2) - abs(z),
     "logistic": lambda z: -abs(z) - 2 * np.log1p(np.exp(-abs(z))),
     "norm": lambda z: -0.5 * z * z - np.log(2 * np.pi) / 2,
+    "t": lambda z, df: np.log1p(z * z * (1 / df)) * (-(df + 1) / 2) - np.log(np.sqrt(df) * special.beta(df / 2, 0.5)),
 }
 _ALSO_KNOWN_AS = {"normal": "norm", "exponential": "expon", "student_t": "t", "lognormal": "lognorm"}
+
+
+@lru_cache(maxsize=256, typed=True)
+def _freeze(family: Any, **options: float) -> Any:
+    return family(**options)
 
 
 def frozen(name: str, options: Mapping[str, Any], discrete: bool = False) -> Any:
@@ -58,7 +64,7 @@ def frozen(name: str, options: Mapping[str, Any], discrete: bool = False) -> Any
     for key in shapes:
         if key not in options:
             raise InputError(f'the {name} family needs the option "{key}". Add {key} = ….')
-    law = family(**options)
+    law = _freeze(family, **options)
     if np.isnan(law.support()).any():
         given = ", ".join(f"{key} = {value:g}" for key, value in options.items())
         raise InputError(f"the {name} family does not allow {given}. See scipy.stats.{family.name} for the ranges.")
@@ -87,14 +93,17 @@ class Named(Distribution):
     def shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(np.shape(self.loc), np.shape(self.scale))
 
+    @property
+    def _shapes(self) -> list[float]:
+        return [self.standard.kwds[key] for key in (self.standard.dist.shapes or "").split(", ") if key]
+
     def _placed(self, z: Values) -> Array:
         return np.asarray(self.loc + self.scale * z)
 
     def draw(self, rng: np.random.Generator, size: tuple[int, ...]) -> Array:
         if self.name not in _SAMPLERS:
             return self.quantile(np.maximum(rng.random(size), 2**-54))
-        shapes = [self.standard.kwds[key] for key in (self.standard.dist.shapes or "").split(", ") if key]
-        return self._placed(_SAMPLERS[self.name](rng, *shapes, size=size))
+        return self._placed(_SAMPLERS[self.name](rng, *self._shapes, size=size))
 
     def support(self) -> tuple[Values, Values]:
         low, high = self.standard.support()
@@ -118,10 +127,14 @@ class Named(Distribution):
         return np.asarray(self.standard_log_pdf(np.asarray((x - self.loc) / self.scale)) - np.log(self.scale))
 
     def standard_log_pdf(self, z: Array) -> Array:
-        if self.name not in _LOG_DENSITIES:
-            return np.asarray(self.standard.logpdf(z))
-        logs = _LOG_DENSITIES[self.name](z, **self.standard.kwds)
-        return np.where(z < 0, -np.inf, logs) if self.standard.a == 0 else np.asarray(logs)
+        law = self.standard
+        if self.name in _LOG_DENSITIES:
+            logs = _LOG_DENSITIES[self.name](z, **law.kwds)
+            return np.where(z < 0, -np.inf, logs) if law.a == 0 else np.asarray(logs)
+        if not law.a < z.min(initial=np.inf) <= z.max(initial=-np.inf) < law.b:
+            return np.asarray(law.logpdf(z))
+        # `_logpdf` is the formula that every family defines. `logpdf` spends as long again on checking and copying.
+        return np.asarray(law.dist._logpdf(z.ravel(), *np.reshape(self._shapes, (-1, 1)))).reshape(z.shape)
 
     def mean(self) -> Array:
         mean = self.standard.mean()

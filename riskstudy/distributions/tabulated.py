@@ -8,13 +8,13 @@ import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
-from riskstudy.distributions.base import Distribution, Nodes, Values
+from riskstudy.distributions.base import Chart, Distribution, Nodes, Values
 from riskstudy.distributions.views import Only
 from riskstudy.numerics.line import Integrand, Line
 from riskstudy.numerics.panels import LADDER, MOMENT_MARGIN, ORDER, integrate
 from riskstudy.numerics.peaks import RowFunction
 from riskstudy.numerics.roots import find_root
-from riskstudy.numerics.rules import composite, gauss_lobatto, total
+from riskstudy.numerics.rules import gauss_lobatto, total
 from riskstudy.numerics.tables import count_below, pick
 
 WORST_ERROR = 1e-5
@@ -211,26 +211,33 @@ class Tabulated(Distribution):
         return Nodes(self._inside(t.reshape(-1, len(self))), weights.reshape(-1, len(self)) + self._blank)
 
     def _inside(self, t: Array) -> Array:
-        (low, high), reach = self.support(), self._integrand.reach
-        x = np.clip(self._result.frame.to_x(t), np.nextafter(low, high), np.nextafter(high, low))
-        return np.asarray(np.clip(x, np.where(np.equal(low, 0), 1 / reach, -reach), reach))
+        reach, x = self._integrand.reach, self.inside(self._result.frame.to_x(t))
+        return np.asarray(np.clip(x, np.where(np.equal(self.support()[0], 0), 1 / reach, -reach), reach))
+
+    @np.errstate(all="ignore")
+    def chart(self) -> Chart:
+        """The panels, and one more at each end that runs far deeper into the tail, for functions that grow there."""
+        result, edges, reach = self._result, self._table.edges, self._integrand.reach
+        deep = np.where(result.ladder > result.peak + _DEEP, LADDER[:, None], 0)
+        first = np.minimum(edges[0], LADDER.take(np.searchsorted(LADDER, deep.min(axis=0)) - 1, mode="clip"))
+        last = np.maximum(edges[-1], LADDER.take(np.searchsorted(LADDER, deep.max(axis=0)) + 1, mode="clip"))
+        first, last = np.fmax(first, result.frame.to_t(-reach / 2)), np.fmin(last, result.frame.to_t(reach / 2))
+
+        def at(t: Array) -> tuple[Array, Array]:
+            t = np.broadcast_to(t, np.broadcast_shapes(t.shape, self.shape))
+            logs = result.frame.evaluate(t.reshape(-1, len(self)), self._rows)[1].reshape(t.shape)
+            return self._inside(t), np.exp(logs - result.peak) / result.totals[0] + self._blank
+
+        # An outermost panel that is empty would hide a tail that has not died away.
+        return Chart(np.vstack([first, np.clip(edges, first + 1e-2, last - 1e-2), last]), result.frame.to_t, at)
 
     @np.errstate(all="ignore")
     def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
-        """The panels, cut at `breaks` and carried far deeper into the tails, for functions that grow there."""
-        result, edges = self._result, self._table.edges
-        deep = np.where(result.ladder > result.peak + _DEEP, LADDER[:, None], 0)
-        first = np.minimum(edges[0], LADDER[np.maximum(np.searchsorted(LADDER, deep.min(axis=0)) - 1, 0)])
-        last = np.maximum(edges[-1], LADDER[np.minimum(np.searchsorted(LADDER, deep.max(axis=0)) + 1, len(LADDER) - 1)])
-        fine = _FINE_LADDER[((first <= _FINE_LADDER) & (last >= _FINE_LADDER)).any(axis=1)]
-        cuts = [np.nan_to_num(np.broadcast_to(result.frame.to_t(point), self.shape))[None] for point in breaks]
-        edges = np.sort(
-            np.clip(np.vstack([edges, np.broadcast_to(fine, (len(fine), len(self))), *cuts]), first, last), 0
-        )
-        t, weights = composite(edges, 10)
-        logs = result.frame.evaluate(t, self._rows)[1] - result.peak
-        weights = np.where(weights > 0, weights * np.exp(logs), 0)
-        return Nodes(self._inside(t), weights / total(weights) + self._blank, logs < 0.8 * _DEEP)
+        chart = self.chart()
+        first, last = chart.edges[[0, -1]]
+        fine = np.clip(_FINE_LADDER[((first <= _FINE_LADDER) & (last >= _FINE_LADDER)).any(axis=1)], first, last)
+        _, values, weights = chart.rule(np.sort(np.vstack([chart.edges, fine]), axis=0), breaks, 10)
+        return Nodes(values, weights / total(weights) + self._blank, weights < np.exp(0.8 * _DEEP))
 
     @np.errstate(all="ignore")
     def outline(self) -> Array:

@@ -3,15 +3,54 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.distributions.base import Distribution, Nodes, Values
+from riskstudy.distributions.base import Chart, Distribution, Nodes, Values
 
 
-class View(Distribution):
+class Relay(Distribution):
+    """Has every question about its elements answered by `_ask`."""
+
+    @abstractmethod
+    def _ask(self, question: str, *x: Values) -> Array:
+        """The answer of the method named `question`, where any `x` broadcasts against the elements."""
+
+    def cdf(self, x: Values) -> Array:
+        return self._ask("cdf", x)
+
+    def sf(self, x: Values) -> Array:
+        return self._ask("sf", x)
+
+    def quantile(self, q: Values) -> Array:
+        return self._ask("quantile", q)
+
+    def upper_quantile(self, q: Values) -> Array:
+        return self._ask("upper_quantile", q)
+
+    def log_pdf(self, x: Values) -> Array:
+        return self._ask("log_pdf", x)
+
+    def mass(self, x: Values) -> Array:
+        return self._ask("mass", x)
+
+    def mean(self) -> Array:
+        return self._ask("mean")
+
+    def variance(self) -> Array:
+        return self._ask("variance")
+
+    def median(self) -> Array:
+        return self._ask("median")
+
+    def mode(self) -> Array:
+        return self._ask("mode")
+
+
+class View(Relay):
     """Answers with `inner`, after rearranging the batch by `_to_inner` and `_from_inner`."""
 
     @property
@@ -25,6 +64,9 @@ class View(Distribution):
         """Rearranges the last axes, which have the shape of `inner`."""
         return values
 
+    def _ask(self, question: str, *x: Values) -> Array:
+        return self._from_inner(getattr(self.inner, question)(*map(self._to_inner, x)))
+
     def _spread(self, values: Values | bool, front: int = 0) -> Array:
         return self._from_inner(np.broadcast_to(values, np.shape(values)[:front] + self.inner.shape))
 
@@ -35,36 +77,6 @@ class View(Distribution):
     @property
     def discrete(self) -> bool:
         return self.inner.discrete
-
-    def cdf(self, x: Values) -> Array:
-        return self._from_inner(self.inner.cdf(self._to_inner(x)))
-
-    def sf(self, x: Values) -> Array:
-        return self._from_inner(self.inner.sf(self._to_inner(x)))
-
-    def quantile(self, q: Values) -> Array:
-        return self._from_inner(self.inner.quantile(self._to_inner(q)))
-
-    def upper_quantile(self, q: Values) -> Array:
-        return self._from_inner(self.inner.upper_quantile(self._to_inner(q)))
-
-    def log_pdf(self, x: Values) -> Array:
-        return self._from_inner(self.inner.log_pdf(self._to_inner(x)))
-
-    def mass(self, x: Values) -> Array:
-        return self._from_inner(self.inner.mass(self._to_inner(x)))
-
-    def mean(self) -> Array:
-        return self._from_inner(self.inner.mean())
-
-    def variance(self) -> Array:
-        return self._from_inner(self.inner.variance())
-
-    def median(self) -> Array:
-        return self._from_inner(self.inner.median())
-
-    def mode(self) -> Array:
-        return self._from_inner(self.inner.mode())
 
     def log_mgf(self, t: float) -> Array:
         return self._from_inner(self.inner.log_mgf(t))
@@ -77,6 +89,16 @@ class View(Distribution):
         values, weights, remote = self.inner.nodes([self._to_inner(point) for point in breaks])
         return Nodes(self._spread(values, 1), self._spread(weights, 1), remote is not False and self._spread(remote, 1))
 
+    def chart(self) -> Chart:
+        edges, place, at, (first, last) = self.inner.chart()
+
+        def own_at(places: Array) -> tuple[Array, Array]:
+            values, density = at(np.asarray(self._to_inner(places)))
+            return self._spread(values, 1), self._spread(density, 1)
+
+        ends = self._spread(first), self._spread(last)
+        return Chart(self._spread(edges, 1), lambda x: self._spread(place(self._to_inner(x))), own_at, ends)
+
     def support(self) -> tuple[Values, Values]:
         low, high = self.inner.support()
         return self._spread(low), self._spread(high)
@@ -87,6 +109,44 @@ class View(Distribution):
 
     def outline(self) -> Array:
         return self._from_inner(self.inner.outline())
+
+
+class Same(View):
+    """A view that rearranges nothing, and so passes on questions about whole vectors too."""
+
+    def points(self) -> Nodes:
+        return self.inner.points()
+
+    def map(self, function: Callable[[Array], Array]) -> Distribution:
+        return self.inner.map(function)
+
+    def joint_log_pdf(self, x: Values) -> Array:
+        return self.inner.joint_log_pdf(x)
+
+    def __getitem__(self, rows: Any) -> Distribution:
+        return self.inner[rows]
+
+
+class Shortcut(Same):
+    """A continuous distribution that is worked out in full only if more than its mean is asked for."""
+
+    def __init__(self, shape: tuple[int, ...], mean: Callable[[], Array], whole: Callable[[], Distribution]) -> None:
+        self._shape, self._mean, self._whole = shape, mean, whole
+
+    @cached_property
+    def inner(self) -> Distribution:
+        return self._whole()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def discrete(self) -> bool:
+        return False
+
+    def mean(self) -> Array:
+        return self._mean()
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,29 +237,14 @@ class Rows(_Of):
     def _from_inner(self, values: Array) -> Array:
         return np.asarray(values[self._place(self.rows)])
 
-    def _ask(self, question: str, x: Values) -> Array:
+    def _ask(self, question: str, *x: Values) -> Array:
         answer = getattr(self.source, question)
-        if np.ndim(x) == 0:
-            return self._from_inner(answer(x))
-        return np.asarray(answer(self._to_inner(x))[self._place(self._layers(), self.rows)])
+        if not x or np.ndim(x[0]) == 0:
+            return self._from_inner(answer(*x))
+        return np.asarray(answer(self._to_inner(x[0]))[self._place(self._layers(), self.rows)])
 
-    def cdf(self, x: Values) -> Array:
-        return self._ask("cdf", x)
-
-    def sf(self, x: Values) -> Array:
-        return self._ask("sf", x)
-
-    def quantile(self, q: Values) -> Array:
-        return self._ask("quantile", q)
-
-    def upper_quantile(self, q: Values) -> Array:
-        return self._ask("upper_quantile", q)
-
-    def log_pdf(self, x: Values) -> Array:
-        return self._ask("log_pdf", x)
-
-    def mass(self, x: Values) -> Array:
-        return self._ask("mass", x)
+    def chart(self) -> Chart:
+        return Distribution.chart(self)
 
     def joint_log_pdf(self, x: Values) -> Array:
         return np.asarray(self.source.joint_log_pdf(self._to_inner(x))[..., self._layers(), self.rows])
@@ -213,7 +258,7 @@ class Rows(_Of):
 
 
 @dataclass(frozen=True, eq=False)
-class Stacked(Distribution):
+class Stacked(Relay):
     """Batches of numbers as the coordinates of a batch of vectors."""
 
     parts: Sequence[Distribution]
@@ -226,27 +271,6 @@ class Stacked(Distribution):
         wholes = [np.broadcast_to(value, np.broadcast_shapes(np.shape(value), self.shape)) for value in x]
         answers = [getattr(part, question)(*(whole[..., j] for whole in wholes)) for j, part in enumerate(self.parts)]
         return np.stack(answers, axis=-1)
-
-    def cdf(self, x: Values) -> Array:
-        return self._ask("cdf", x)
-
-    def quantile(self, q: Values) -> Array:
-        return self._ask("quantile", q)
-
-    def log_pdf(self, x: Values) -> Array:
-        return self._ask("log_pdf", x)
-
-    def mass(self, x: Values) -> Array:
-        return self._ask("mass", x)
-
-    def mean(self) -> Array:
-        return self._ask("mean")
-
-    def variance(self) -> Array:
-        return self._ask("variance")
-
-    def mode(self) -> Array:
-        return self._ask("mode")
 
     def log_mgf(self, t: float) -> Array:
         return np.stack([part.log_mgf(t) for part in self.parts], axis=-1)

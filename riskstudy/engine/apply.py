@@ -15,6 +15,7 @@ from riskstudy.engine.draws import Draws
 from riskstudy.engine.returned import checked_batch, checked_rows
 from riskstudy.engine.watch import Lost, watched
 from riskstudy.estimators.base import Rule
+from riskstudy.estimators.explained import Explained
 from riskstudy.models.batches import batch_of
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import params_at
@@ -109,7 +110,9 @@ class _Call:
         if rule.function is None:
             rng = self.noise.rng(name) if "rng" in rule.needs else None
             result = rule.decide(self.data[rows], **self._keywords(rng, rows))
-            return Decided(dict(result) if isinstance(result, Mapping) else {"estimate": result}, count, [])
+            failed = result.rows_by_reason.items() if isinstance(result, Explained) else ()
+            notes = [Note("nan", *pair) for pair in failed]
+            return Decided(dict(result) if isinstance(result, Mapping) else {"estimate": result}, count, notes)
 
         def run(rngs: Iterable[Any]) -> Any:
             return watched(rule.decide)(_stacked(self.data[rows]), **self._keywords(next(iter(rngs)), rows))

@@ -58,7 +58,9 @@ class Inference:
             return decide
 
         def batch_of(update: Updater) -> int | None:
-            batch = update.numeric_batch if numerical or not target.selects else update.batch
+            plain = update.mean_batch if view is mean_of and update.mean_batch else update.batch
+            formula = target.is_random and not update.batch and self.problem.model.conjugacy != "pareto"
+            batch = update.numeric_batch if numerical or not (target.selects or formula) else plain
             return min(batch, searched) if batch and searched else batch
 
         needs: frozenset[Literal["rng"]] = frozenset({"rng"} if update.needs_rng else ())

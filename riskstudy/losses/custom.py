@@ -13,7 +13,7 @@ from riskstudy.core.types import Array, Limit
 from riskstudy.distributions.adaptive import integrator
 from riskstudy.distributions.base import Distribution
 from riskstudy.losses.base import Loss, check_shapes
-from riskstudy.losses.search import least, spread_scores
+from riskstudy.losses.search import candidates, least
 from riskstudy.models.target import Target
 
 _SEARCHABLE = {("estimate",), ("reject",), ("lower", "upper")}
@@ -152,8 +152,9 @@ class CustomLoss(Loss):
         # The numbers that make up the action are improved one at a time, until a sweep moves none of them.
         starts = [posterior.median()] if len(self.reads) == 1 else posterior.interval(0.5)
         action = np.clip(np.stack(starts), *self.actions).reshape(len(starts), rows, -1)
-        candidates = posterior.at_score(spread_scores(len(posterior.shape))).reshape(-1, *action.shape[1:])
-        settled, moving = 1e-5 * np.ptp(candidates, axis=0), np.ones(rows, dtype=bool)
+        others = candidates(posterior, self.actions).reshape(-1, *action.shape[1:])
+        low, high = posterior.interval(0.9999)
+        settled, moving = 1e-5 * (high - low).reshape(rows, -1), np.ones(rows, dtype=bool)
 
         def moved_to(points: Array, part: int, coordinate: int, tolerance: float) -> Array:
             trial = action.copy()
@@ -164,7 +165,7 @@ class CustomLoss(Loss):
             before = action.copy()
             for part, coordinate in np.ndindex(len(action), action.shape[2]):
                 along = partial(moved_to, part=part, coordinate=coordinate)
-                tried = candidates[..., coordinate]
+                tried = others[..., coordinate]
                 found = least(partial(along, tolerance=1e-9), tried, self.actions, partial(along, tolerance=1e-3))
                 action[part, moving, coordinate] = found[moving]
             moving &= (abs(action - before) > settled).any(axis=(0, 2)) & (action[:, 0].size > 1)

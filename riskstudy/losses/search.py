@@ -5,49 +5,71 @@ from collections.abc import Callable
 import numpy as np
 
 from riskstudy.core.types import Array
+from riskstudy.distributions.base import Distribution
+from riskstudy.numerics.peaks import around, grid_peaks, no_nan, refine, without_repeats
 from riskstudy.numerics.rules import leading
+from riskstudy.numerics.tables import pick
 
-_HUGE = 1e300
+_SCORES = np.array([0.2, 0.4, 0.6, 0.85, 1.1, 1.4, 1.8, 2.3, 3, 4])
+_BEYOND = np.array([0.25, 0.6, 1.5, 4])
+_STARTS = 3
+_MOST_STRIDES = 100
+
+
+def candidates(law: Distribution, limits: tuple[float, float]) -> Array:
+    """Actions to start from, (points, *shape): quantiles of `law`, even steps across any gaps between them, a few
+    beyond them that `law` allows, and even steps between `limits` if those are finite."""
+    ndim, (low, high) = len(law.shape), law.support()
+    inner = law.at_score(leading(np.concatenate([-_SCORES[::-1], [0], _SCORES]), ndim))
+    reach = leading(_BEYOND, ndim) * (inner[-1] - inner[0])
+    outer = np.concatenate([inner[0] - reach, inner[-1] + reach])
+    outer = np.where((low < outer) & (outer < high), outer, inner[0])
+    shares = leading(np.arange(1, 8) / 8, ndim)
+    even = [inner[2] + shares * (inner[-3] - inner[2])] * (not law.discrete)
+    if np.isfinite(limits).all():
+        even.append(np.linspace(*limits, 17).reshape(-1, *[1] * ndim) + 0 * inner[0])
+    return np.concatenate([inner, outer, *even])
 
 
 @np.errstate(all="ignore")
 def least(
     objective: Callable[[Array], Array],
-    candidates: Array,
+    starts: Array,
     limits: tuple[float, float] = (-np.inf, np.inf),
     rough: Callable[[Array], Array] | None = None,
 ) -> Array:
     """For each row, where `objective` is least within `limits`, or NaN if it is nowhere finite or falls for ever.
 
-    `objective` maps one point a row to one value a row. The search starts at the best of `candidates`, which is
-    (points, rows), as ranked by `rough` if that is given, and goes downhill from there, beyond them if need be.
+    `objective` maps one point a row to one value a row. It is followed downhill from each of the three lowest dips
+    among `starts`, which is (points, rows), as ranked by `rough` if that is given.
     """
-    from scipy.optimize import elementwise
-
-    candidates = np.clip(candidates, *limits)
-    values = np.nan_to_num(np.array([(rough or objective)(points) for points in candidates]), nan=np.inf, posinf=np.inf)
-    best = np.take_along_axis(candidates, values.argmin(axis=0)[None], axis=0)[0]
-    gaps = np.where(candidates == best, np.inf, abs(candidates - best)).min(axis=0)
-    step = np.where(np.isfinite(gaps), gaps, np.where(best == 0, 1, abs(best)) / 8)
-    rows = np.arange(len(best))
-
-    def scaled(steps: Array, picked: Array) -> Array:
-        # Beyond a limit the function is continued as a rising line, so that a minimum at the limit has a bracket.
-        wanted, points = best[picked] + step[picked] * steps, best.copy()
-        points[picked] = np.clip(wanted, *limits)
-        found = np.nan_to_num(objective(points)[picked], nan=_HUGE, posinf=_HUGE, neginf=-_HUGE)
-        return np.asarray(found + np.minimum(abs(found) + 1e-300, 1e280) * abs(wanted - points[picked]) / step[picked])
-
-    zero = np.zeros(len(best))
-    bracket = elementwise.bracket_minimum(scaled, zero, xl0=zero - 1, xr0=zero + 1, args=(rows,), maxiter=100)
-    found = elementwise.find_minimum(scaled, bracket.bracket, args=(rows,), tolerances={"xatol": 1e-6, "xrtol": 1e-9})
-    start = scaled(zero, rows)
-    result = np.where(found.f_x < start, np.clip(best + step * found.x, *limits), best)
-    sound = (abs(np.fmin(found.f_x, start)) < _HUGE) & (bracket.status != -2)
-    return np.where(sound, result, np.nan)
+    grid = without_repeats(np.sort(np.clip(starts, *limits), axis=0))
+    positions, real = grid_peaks(no_nan(-np.array([(rough or objective)(points) for points in grid])), _STARTS)
+    tops = [_climb(lambda x: no_nan(-objective(x)), around(grid, at[None])[:, 0], limits) for at in positions]
+    points, heights = np.array(tops).swapaxes(0, 1)
+    best = np.where(real, heights, -np.inf).argmax(axis=0)
+    return np.where(real[0] & np.isfinite(pick(heights, best)), pick(points, best), np.nan)
 
 
-def spread_scores(ndim: int) -> Array:
-    """Normal scores at whose quantiles a search for an action starts, the median first."""
-    inner = np.array([0.25, 0.5, 0.8, 1.2, 1.7, 2.5, 4])
-    return leading(np.concatenate([[0], inner, -inner]), ndim)
+def _climb(height: Callable[[Array], Array], bracket: Array, limits: tuple[float, float]) -> tuple[Array, Array]:
+    """The top that lies uphill from the middle of `bracket`, and its height, which is ∞ if it has no end."""
+    a, x, b = bracket
+    stride = np.where(b > a, b - a, np.where(x == 0, 1, abs(x)) / 8)
+    bracket = np.clip([np.where(a < x, a, x - stride), x, np.where(x < b, b, x + stride)], *limits)
+    values = np.array([height(points) for points in bracket])
+    for _ in range(_MOST_STRIDES):
+        if not (moving := values.max(axis=0) > values[1]).any():
+            break
+        up = values[2] > values[0]
+        trial = np.where(
+            moving, np.clip(3 * np.where(up, bracket[2], bracket[0]) - 2 * bracket[1], *limits), bracket[1]
+        )
+        bracket, values = (
+            np.where(moving, np.where(up, [old[1], old[2], new], [new, old[0], old[1]]), old)
+            for old, new in ((bracket, trial), (values, height(trial)))
+        )
+    # In these units the search ends when it is within a millionth of the bracket's depth.
+    drops = np.where(np.isfinite(values), values[1] - values, 0).max(axis=0)
+    scale = 1e-4 / np.where(drops > 0, drops, np.maximum(abs(values[1]), 1e-300))
+    point, gain = refine(lambda x: (height(x) - values[1]) * scale, bracket, (values - values[1]) * scale)
+    return np.where(gain > 0, point, bracket[1]), np.where(moving, np.inf, values[1] + np.fmax(gain, 0) / scale)

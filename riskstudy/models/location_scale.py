@@ -184,6 +184,8 @@ class Location(_Shifted):
 
     def guesses(self, statistic: Array) -> dict[str, Array]:
         points = self._spread_out(statistic) - self._landmarks[0]
+        if self._law.name in ("logistic", "norm", "laplace"):  # These are log-concave, and so have one peak.
+            points = points[len(points) // 2][None]
         if self._ends:
             line = Line(*self.bounds(statistic, "theta"))
             inside = line.from_line(np.zeros(len(statistic)) + (0 if all(line.finite) else np.log(self._law.scale)))

@@ -54,7 +54,7 @@ class Interpolant:
         values = self._read(places)
         if len(unknown := np.flatnonzero(np.isnan(values[0]))):
             pages = np.floor(places[unknown] / _PAGE)
-            wanted = np.flatnonzero(np.bincount(pages[(pages >= 0) & (pages < _PAGES)].astype(int)))
+            wanted = np.flatnonzero(np.bincount(pages[(pages >= 0) & (pages < _PAGES)].astype(int))).tolist()
             if new := {page: self._page(page) for page in wanted if page not in self._pages}:
                 known = self._pages = self._pages | new
                 gap = self._blank.repeat(_PAGE, axis=2)

@@ -25,7 +25,7 @@ MOMENT_MARGIN = 0.1
 
 _RUNGS = np.array([0.6, 1.2, 2, 3, 4.5, 7, 11, 17, 28, 50, 100, 250])
 LADDER = np.concatenate([-_RUNGS[::-1], [0], _RUNGS])
-_STRETCH = 3.0
+STRETCH = 3.0
 _NEGLIGIBLE = -26.0
 _MOST_PANELS = 600
 _MOST_ROUNDS = 64
@@ -122,7 +122,7 @@ def integrate(integrand: Integrand, guesses: Array, kinks: Array | None = None, 
 class _Refinement:
     def __init__(self, integrand: Integrand, found: Survey) -> None:
         self.size, self.found = integrand.size, found
-        self.frame = Frame(integrand, found.center, _STRETCH * found.width)
+        self.frame = Frame(integrand, found.center, STRETCH * found.width)
         self.origin, log_slope, _ = integrand.line.unfold(found.center)
         self.unit = np.maximum(np.exp(log_slope) * found.width, 1 / integrand.reach)
         self.order = np.clip(np.floor(integrand.moments.min(axis=0) - MOMENT_MARGIN), 0, 2)

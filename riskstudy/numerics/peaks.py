@@ -48,27 +48,42 @@ def around(grid: Array, positions: Array) -> Array:
 def refine(function: Callable[[Array], Array], bracket: Array, values: Array) -> tuple[Array, Array]:
     """A local maximum inside each bracket (low, best so far, high) with these values, and its height.
 
-    Golden sections, which are safe at kinks, cliffs and ends, and then one parabola.
+    Brent's method: parabolas through the three best points, and golden sections where those gain too little, as
+    at kinks, cliffs and ends. It stops when both ends are within 1e-10 of the best, and takes one last parabola.
     """
     (a, x, b), (fa, fx, fb) = bracket, values
-    for _ in range(120):
-        active = (fx - np.minimum(fa, fb) > 1e-10 + 1e3 * _EPSILON * abs(fx)) & (b - a > 4 * _EPSILON * abs(x))
+    w, fw, v, fv, last, before = a, fa, b, fb, b - a, b - a
+    for step in range(160):
+        close = 1e-10 + 1e3 * _EPSILON * abs(fx)
+        level = fx - np.minimum(fa, fb) <= close
         # Equal values at an end and its neighbour may have a peak between them.
-        active |= (_ == 0) & (b > a) & np.isfinite(fx)
-        if not active.any():
+        active = ~level & (b - a > 4 * _EPSILON * abs(x)) if step else b > a
+        if not (active := active & np.isfinite(fx)).any():
             break
-        right = b - x > x - a
-        trial = x + _GOLDEN * (np.where(right, b, a) - x)
+        near = (fw - fx) / (w - x)
+        bend = (near - (fv - fx) / (v - x)) / (v - w)
+        move, least = (near / bend + w - x) / 2, np.sqrt(close / 4 / bend)
+        longer = np.where(b - x > x - a, b, a) - x
+        # Once the top is found, a step of `least` to each side brings the ends in.
+        found = abs(move) < least
+        move = np.where(found, np.copysign(least, longer), move)
+        trusted = (bend > 0) & (x + move > a) & (x + move < b) & (abs(move) < before / 2)
+        move = np.where(trusted, move, _GOLDEN * longer)
+        before, last = last, np.where(trusted & ~found, abs(move), np.where(trusted, last / 4, abs(longer)))
+        trial = x + move
         value = no_nan(function(trial))
         better = active & (value > fx)
         loser, lost = np.where(better, x, trial), np.where(better, fx, value)
         x, fx = np.where(better, trial, x), np.where(better, value, fx)
-        lower, upper = active & (right == better), active & (right != better)
+        lower, upper = active & ((move > 0) == better), active & ((move > 0) != better)
         a, fa = np.where(lower, loser, a), np.where(lower, lost, fa)
         b, fb = np.where(upper, loser, b), np.where(upper, lost, fb)
+        second = lost >= fw
+        v, fv = np.where(second, w, loser), np.where(second, fw, lost)
+        w, fw = np.where(second, loser, w), np.where(second, lost, fw)
     left, right = (x - a) * (fx - fb), (b - x) * (fx - fa)
     vertex = x + ((b - x) * right - (x - a) * left) / (2 * (left + right))
-    return np.where((a <= vertex) & (vertex <= b), vertex, x), fx
+    return np.where(level & (a <= vertex) & (vertex <= b), vertex, x), fx
 
 
 def highest(function: Callable[[Array], Array], grid: Array, most: int = 4) -> Array:

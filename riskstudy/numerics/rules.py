@@ -63,7 +63,7 @@ def normal_lattice() -> tuple[Array, Array]:
 
 @cache
 def clenshaw_curtis(order: int) -> tuple[Array, Array]:
-    """Chebyshev points of [0, 1] with both ends, and rows that give the integral and then each Chebyshev coefficient."""
+    """Chebyshev points of [0, 1] with both ends, and rows that give the integral and each Chebyshev coefficient."""
     angles = np.linspace(np.pi, 0, order)
     series = np.linalg.inv(np.cos(np.outer(angles, np.arange(order))))
     return (1 + np.cos(angles)) / 2, np.vstack([1 / (1 - np.arange(0, order, 2) ** 2) @ series[::2], series])

@@ -13,7 +13,7 @@ from riskstudy.core.types import Array, Params
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.cloud import Cloud
-from riskstudy.distributions.views import Coordinate, View
+from riskstudy.distributions.views import Coordinate, Same
 from riskstudy.priors.joint import Joint
 
 Method: TypeAlias = Literal["auto", "closed_form", "quadrature", "gibbs", "metropolis", "laplace", "large_sample"]
@@ -37,7 +37,7 @@ class Points(NamedTuple):
     remote: Array | bool = False
 
 
-class Posterior(View):
+class Posterior(Same):
     """The posteriors of a batch of data sets. As a `Distribution` it is that of θ, the rest integrated out."""
 
     def __init__(self, joint: Joint, size: int) -> None:
@@ -83,18 +83,6 @@ class Posterior(View):
         if not self.joint.normalised:
             raise InputError("this prior's density is known only up to a constant, so it has no evidence.")
         return self.log_normaliser()
-
-    def points(self) -> Nodes:
-        return self.inner.points()
-
-    def map(self, function: Callable[[Array], Array]) -> Distribution:
-        return self.inner.map(function)
-
-    def joint_log_pdf(self, x: Values) -> Array:
-        return self.inner.joint_log_pdf(x)
-
-    def __getitem__(self, rows: Any) -> Distribution:
-        return self.inner[rows]
 
     @property
     def only_number(self) -> tuple[str, Params] | None:
@@ -160,6 +148,8 @@ class Updater:
     """The most data sets to pass at once, or None for any number. Pass at most `numeric_batch` if you will use
     `expect`, `expected_loss`, `map`, `of`, `hpd` or `predictive`."""
     linear: Linear | None = None
+    mean_batch: int | None = None
+    """A larger `batch`, if only the means of the parameters will be asked for."""
     radial: Callable[[Array], Array] | None = None
     """Maps ‖y‖ to the signed length of the posterior mean of θ along y, if that commutes with rotations."""
 

@@ -68,7 +68,13 @@ def for_independent(joint: Independent, method: Method) -> Updater:
 
     _refuse_if_always_improper(joint, separable)
     batch = None if chosen == "closed_form" and conjugate else _batch(joint, chosen, dimension, formulas, separable)
-    return Updater(joint, chosen, update, batch, linear_form(joint) if chosen == "closed_form" else None)
+    linear = linear_form(joint) if chosen == "closed_form" else None
+    gridded = (
+        chosen == "quadrature"
+        and dimension == 2
+        and not (model.opaque or any(b.opaque for b in joint.beliefs.values()))
+    )
+    return Updater(joint, chosen, update, batch, linear, min(32 * batch, 8192) if batch and gridded else None)
 
 
 def _check(joint: Independent, method: Method, closed: bool, dimension: int) -> None:

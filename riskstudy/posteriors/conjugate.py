@@ -1,5 +1,6 @@
 """Conjugate updating: in an exponential family, the natural parameters of prior and likelihood add."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,21 +64,25 @@ class Conjugate(Solved):
     def _free(self, name: str) -> Distribution:
         return self._law
 
-    def _improper(self) -> Array:
-        return np.asarray(np.isnan(self._inside()).reshape(self.size, -1).any(axis=1))
-
+    @cached_property
     def _inside(self) -> Array:
+        """A value of θ for each row, which is NaN if the posterior is improper."""
         return self._law.median() if isinstance(self._law, families.Pareto) else self._law.mean()
+
+    @property
+    def _improper(self) -> Array:
+        return np.asarray(np.isnan(self._inside).reshape(self.size, -1).any(axis=1))
 
     @np.errstate(all="ignore")
     def log_normaliser(self) -> Array:
         """It is prior × likelihood / posterior, at any one θ."""
-        point = self._inside()
-        logs = self.product.log({"theta": point[None]}, np.arange(self.size))[0] - self._law.joint_log_pdf(point)
-        return np.where(self._improper(), np.inf, logs)
+        params = {**self.joint.fixed, "theta": self._inside}
+        logs = self.joint.model.log_likelihood(self.product.statistic, params) + self.joint.log_density(params)
+        logs -= self._law.joint_log_pdf(self._inside)
+        return np.where(self._improper, np.inf, logs) if np.isnan(self._inside.min(initial=0)) else logs
 
     def failures(self) -> Array:
-        return reasons({IMPROPER: self._improper()})
+        return reasons({IMPROPER: self._improper})
 
 
 def linear_form(joint: Independent) -> Linear | None:

@@ -4,8 +4,8 @@ Each case hands simpler ones back to `solve`: a mixture its components, and a pa
 at each value of the first.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from riskstudy.numerics.line import Integrand
 from riskstudy.numerics.rules import normal_lattice
 from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, UNRESOLVED, Points, Posterior, reasons
 from riskstudy.posteriors.conjugate import Conjugate, prior_kernel
+from riskstudy.posteriors.gridded import Gridded
 from riskstudy.posteriors.product import Product, Solved
 from riskstudy.priors.joint import Independent
 
@@ -39,9 +40,13 @@ def solve(product: Product, formulas: bool = True) -> Solved:
             return Summed(product, name, formulas)
     if not beliefs:
         return Known(product)
-    if len(beliefs) == 1:
-        return Conjugate(product) if formulas and prior_kernel(product.joint) else Integrated(product)
-    return NormalSample(product) if formulas and sd_power(product.joint) is not None else Nested(product, formulas)
+    if formulas and prior_kernel(product.joint):
+        if len(beliefs) == 1:
+            return Conjugate(product)
+        return Nested(product, formulas) if sd_power(product.joint) is None else NormalSample(product)
+    adaptive: Callable[[Product], Solved] = Integrated if len(beliefs) == 1 else partial(Nested, formulas=formulas)
+    rough = product.opaque or product.model.kinks(product.statistic) is not None
+    return adaptive(product) if rough else Gridded(product, adaptive)
 
 
 def in_closed_form(joint: Independent) -> bool:

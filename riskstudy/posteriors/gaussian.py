@@ -6,6 +6,7 @@ from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.multinormal import MultiNormal
+from riskstudy.numerics.matrices import inverse_root
 from riskstudy.numerics.summit import summit
 from riskstudy.numerics.survey import survey
 from riskstudy.posteriors.base import IMPROPER, Points, reasons
@@ -88,5 +89,4 @@ def large_sample(product: Product) -> Gaussian:
     for name, part in coordinates.slices.items():
         line = coordinates.lines[name]
         sound &= ((line.low < center[part]) & (center[part] < line.high)).all(axis=0)
-    lower = np.linalg.cholesky(np.where(sound[:, None, None], information, np.eye(dimension)))
-    return Gaussian(product, center, np.linalg.inv(lower).transpose(0, 2, 1), sound)
+    return Gaussian(product, center, inverse_root(information), sound)

@@ -13,6 +13,8 @@ from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
 from riskstudy.models.coordinates import Coordinates
 from riskstudy.numerics.line import Line
+from riskstudy.numerics.summit import summit
+from riskstudy.numerics.survey import Survey, survey
 from riskstudy.posteriors.base import Points, Posterior
 from riskstudy.priors.belief import Belief
 from riskstudy.priors.joint import Independent
@@ -42,9 +44,9 @@ class Product:
         return np.ascontiguousarray(self.statistic.T)
 
     def _fixed(self, rows: Array) -> dict[str, Any]:
-        ranks = {name: int(parameter.size is not None) for name, parameter in self.model.parameters.items()}
         return {
-            name: value[rows] if np.ndim(value) > ranks[name] else value for name, value in self.joint.fixed.items()
+            name: value[rows] if np.ndim(value) > bool(self.model.parameters[name].size) else value
+            for name, value in self.joint.fixed.items()
         }
 
     def log(self, params: Params, rows: Array) -> Array:
@@ -103,9 +105,27 @@ class Product:
 
     def on_line(self, point: Array, rows: Array, as_density: bool = True) -> Array:
         """At `point`, (d, m, r): the density of the point itself, or else that of the parameters."""
+        if not any(any(line.finite) for line in self.coordinates.lines.values()):
+            return self.log(self.coordinates.split(point), rows)
         values, log_slopes = self.coordinates.unfold(point, rows)
         logs = self.log(self.coordinates.split(values), rows)
         return np.asarray(logs + log_slopes.sum(axis=0)) if as_density else logs
+
+    def survey(self, as_density: bool = True) -> Survey:
+        """The highest peak on the line, with a first axis for the coordinates. In one dimension, a user's function
+        is scanned for others."""
+
+        def height(point: Array, rows: Array) -> Array:
+            return self.on_line(point, rows, as_density)
+
+        if self.coordinates.dimension == 1:
+            ((name, size),) = self.coordinates.sizes.items()
+            probes = self.guessed_points()[0] if size else self.line(name).to_line(self.guesses(name))
+            found = survey(lambda u, rows: height(u[None], rows), np.where(np.isfinite(probes), probes, 0), self.opaque)
+            return Survey(found.center[None], found.height, found.width[None], found.probes[None], found.probe_heights)
+        top = summit(height, guesses := self.guessed_points())
+        heights = height(guesses, np.arange(self.size))
+        return Survey(top.point, top.height, np.linalg.norm(top.root, axis=2).T, guesses, heights)
 
 
 class Solved(Posterior):

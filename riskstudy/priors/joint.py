@@ -119,6 +119,7 @@ class Independent(Joint):
             parameter.size,
             lambda rng, size: np.clip(draw(rng, size), low, high),
             lambda u: np.clip(law.quantile(u), low, high),
+            in_order=not self.beliefs[name].opaque,
         )
 
     def log_density(self, params: Params) -> Array:

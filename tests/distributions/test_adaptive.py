@@ -10,6 +10,7 @@ from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Nodes
 from riskstudy.distributions.cloud import Cloud
 from riskstudy.distributions.mixture import Blend, Mixture
+from riskstudy.distributions.tabulated import tabulate
 
 
 @given(st.floats(-4, 4), st.floats(1e-8, 1e8))
@@ -43,6 +44,19 @@ def test_a_pole_at_an_end_gives_infinity_exactly_when_the_integral_diverges():
 def test_expectations_that_do_not_exist_are_nan():
     assert np.isnan(expectation(families.StudentT(np.zeros(1), 1.0, 1), lambda x: x))
     assert np.isnan(expectation(families.Normal(np.ones(1), 1.0), lambda x: 1 / x))
+
+
+@pytest.mark.parametrize("tilt", [1, 5, 9])
+def test_a_function_that_grows_far_into_the_tail_of_a_tabulated_density(tilt):
+    law = tabulate(lambda x, rows: -x * x / 2, -np.inf, np.inf, np.zeros((1, 1)))
+    assert expectation(law, lambda x: np.exp(tilt * x))[0] == pytest.approx(np.exp(tilt**2 / 2), rel=1e-8)
+
+
+def test_a_tabulated_density_has_only_the_moments_that_its_tails_allow():
+    law = tabulate(lambda x, rows: stats.t.logpdf(x, 3), -np.inf, np.inf, np.zeros((1, 1)))
+    assert expectation(law, np.square)[0] == pytest.approx(3, rel=1e-8)
+    for function in (lambda x: abs(x) ** 3, lambda x: x**4, np.exp):
+        assert np.isnan(expectation(law, function))
 
 
 def test_a_discrete_distribution_is_summed():

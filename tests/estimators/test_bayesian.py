@@ -8,6 +8,7 @@ import riskstudy as rs
 from riskstudy.estimators.base import Estimator, Problem
 from riskstudy.losses.base import Loss
 from riskstudy.models.target import Target
+from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER
 
 M = rs.models
 BETA, NORMAL = {"use": "beta", "a": 2, "b": 3}, {"use": "normal", "mean": 1, "sd": 2}
@@ -159,8 +160,17 @@ def test_a_sampler_can_stand_behind_any_rule():
 def test_an_improper_posterior_is_a_failure_that_says_so():
     estimators = {"Haldane": {"use": "posterior_mean", "prior": "scale_invariant"}}
     study = rs.Study(model=M.Poisson(), truth={"theta": 1}, estimators=estimators, replications=200)
-    assert study.run(workers=1).risk.status[0] == "failed"
-    assert "improper" in rule_for("posterior_mean", "scale_invariant", M.Poisson()).failure
+    results = study.run(workers=1)
+    assert results.risk.status[0] == "failed"
+    assert list(results.failures.message) == [IMPROPER]
+
+
+def test_each_failed_row_gives_its_own_cause():
+    model = M.Location(family="uniform", n=2)
+    rule = rule_for("posterior_mean", {"use": "uniform", "low": -1, "high": 1}, model, "log(theta)")
+    found = rule.decide(np.array([[1.2, 1.3], [9, 9.1], [0.1, 0.2]]))
+    assert found["estimate"][0] == pytest.approx(integrate.quad(np.log, 0.3, 1)[0] / 0.7)
+    assert list(found.reasons) == ["", IMPOSSIBLE, "the target has no posterior mean"]
 
 
 @pytest.mark.parametrize(

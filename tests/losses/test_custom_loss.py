@@ -6,6 +6,7 @@ from scipy import stats
 
 import riskstudy as rs
 from riskstudy.distributions import counts, families
+from riskstudy.distributions.mixture import Blend
 from riskstudy.losses.base import Loss
 from riskstudy.models.target import Target
 
@@ -38,6 +39,22 @@ def test_the_search_does_not_depend_on_the_units(mean, sd):
     loss = Loss.parse({"use": lambda t, a, c: math.exp(c * (a - t)) - c * (a - t), "c": 1 / sd})
     action = loss.bayes_action(families.Normal(np.array([float(mean)]), sd))
     assert (action[0] - mean) / sd == pytest.approx(-0.5, abs=1e-3)
+
+
+def test_the_search_finds_the_deepest_of_several_dips():
+    # The window is best laid over the narrow hump, where it holds 0.4·P(|Z| < 3), and not over the heavier one.
+    narrow = np.linspace(2.5, 6, 30)
+    law = Blend([families.Normal(0 * narrow, 0.6), families.Normal(narrow, 0.1)], np.array([[0.6], [0.4]]) + 0 * narrow)
+    assert 0.4 * (2 * stats.norm.cdf(3) - 1) > 0.6 * (2 * stats.norm.cdf(0.5) - 1)
+    np.testing.assert_allclose(batched(lambda t, a: abs(a - t) > 0.3).bayes_action(law), narrow, atol=1e-2)
+    # Two wells, of which the one further from the posterior is the deeper.
+    wells = batched(lambda t, a: -np.exp(-np.square(a - t)) - 1.5 * np.exp(-np.square(a - t - 9) / 4))
+    np.testing.assert_allclose(wells.bayes_action(families.Normal(narrow, 1.0)), narrow + 9, atol=1e-4)
+
+
+def test_a_range_of_actions_is_searched_from_end_to_end():
+    loss = batched(lambda t, a: -np.exp(-np.square(a - t)) - 2 * np.exp(-np.square((a - 700) / 50)), actions=[0, 1000])
+    np.testing.assert_allclose(loss.bayes_action(GAMMA), 700, rtol=1e-5)
 
 
 def test_the_search_keeps_to_the_allowed_actions():

@@ -349,3 +349,22 @@ def test_data_that_the_prior_rules_out():
         rs.posterior(models.Uniform(n=2), "uniform", [0.5, 3])
     post = updater(models.Uniform(n=2), "uniform")(np.array([3.0, 0.5]))
     assert post.mean() == pytest.approx([np.nan, np.log(2)], nan_ok=True)
+
+
+@pytest.mark.parametrize("scale", [2, 0.2, 1e-3, 1e-7])
+def test_a_mean_feels_a_spike_in_the_prior_however_narrow(scale):
+    # Under a Cauchy prior the marginal density is Voigt's, and the mean follows from its slope.
+    x = np.array([0.3, 2.0, 5.0, 7.0])
+    z = (x + 1j * scale) / np.sqrt(2)
+    expected = x - np.sqrt(2) * (z * special.wofz(z)).real / special.wofz(z).real
+    found = updater(models.Normal(n=1, sd=1), CAUCHY | {"scale": scale})(x).mean()
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-7)
+
+
+@pytest.mark.parametrize("shift", [0, 3, 30, 3000])
+def test_the_mean_of_two_coefficients_however_they_are_correlated(shift):
+    design = DESIGN + np.array([0, shift])
+    precision = design.T @ design + np.eye(2) / 1e8
+    post = rs.posterior(models.Regression(x=design), normal(0, 1e4), X, method="quadrature")
+    error = post.mean() - np.linalg.solve(precision, design.T @ X)
+    np.testing.assert_allclose(error / np.sqrt(np.diag(np.linalg.inv(precision))), 0, atol=1e-7)

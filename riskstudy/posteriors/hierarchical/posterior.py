@@ -9,9 +9,9 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.atoms import Atoms
-from riskstudy.distributions.base import Distribution, Nodes, Values
+from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.mixture import Mixture
-from riskstudy.distributions.views import View
+from riskstudy.distributions.views import Shortcut
 from riskstudy.models.base import Kernel
 from riskstudy.models.sphere import squared_length
 from riskstudy.numerics.truncated_gamma import unit_gamma_mean
@@ -67,7 +67,18 @@ class Integrated(_Hierarchical):
         self._quick_mean = quick_mean
 
     def _marginal(self, name: str) -> Distribution:
-        return _Lazy(self, self._quick_mean) if self._quick_mean else self.means
+        joint, y, quick_mean = self.joint, self.y, self._quick_mean
+        if quick_mean is None:
+            return self.means
+
+        @np.errstate(all="ignore")
+        def mean() -> Array:
+            found = quick_mean(y)
+            if (left := np.isnan(found[:, 0])).any():
+                found[left] = _Hierarchical(joint, y[left]).mean()
+            return found
+
+        return Shortcut(y.shape, mean, lambda: _Hierarchical(joint, y).means)
 
     @np.errstate(all="ignore")
     def marginal(self, name: str = "theta", index: int | None = None) -> Distribution:
@@ -77,34 +88,6 @@ class Integrated(_Hierarchical):
             return super().marginal(name, index)
         weights, _, mu, variance = self.components
         return Mixture(families.Normal(mu, np.sqrt(variance)), weights) if variance.any() else Atoms(mu, weights)
-
-
-class _Lazy(View):
-    """The posterior of θ, which is worked out in full only if more than its mean is asked for."""
-
-    def __init__(self, posterior: Integrated, quick_mean: Callable[[Array], Array]) -> None:
-        self._joint, self._y, self._quick_mean = posterior.joint, posterior.y, quick_mean
-
-    @cached_property
-    def inner(self) -> Distribution:
-        return _Hierarchical(self._joint, self._y).means
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._y.shape
-
-    @np.errstate(all="ignore")
-    def mean(self) -> Array:
-        mean = self._quick_mean(self._y)
-        if (left := np.isnan(mean[:, 0])).any():
-            mean[left] = _Hierarchical(self._joint, self._y[left]).mean()
-        return mean
-
-    def points(self) -> Nodes:
-        return self.inner.points()
-
-    def joint_log_pdf(self, x: Values) -> Array:
-        return self.inner.joint_log_pdf(x)
 
 
 class Sampled(_Hierarchical):
