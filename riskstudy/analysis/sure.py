@@ -34,8 +34,7 @@ class Stein:
     """The estimate for one rule."""
 
     def __init__(self, contender: Contender, model: NormalMeans) -> None:
-        self._contender, self._p = contender, model.p
-        self._sd = np.broadcast_to(np.asarray(model.sd, dtype=float), model.p)
+        self._contender, self._p, self._sd = contender, model.p, model.noise_sds
 
     def _decide(self, y: Array) -> Array:
         """The estimates, with NaN where the rule fails."""

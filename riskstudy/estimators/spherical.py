@@ -1,5 +1,6 @@
 """James-Stein shrinkage toward a point or a flat, and its exact risk."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ def require_sphere(problem: Problem, name: str) -> Sphere:
     """The geometry of normal means with a common sd, or the reason that `name` does not apply."""
     model = problem.model
     if model.sphere is None:
-        if model.mle_is_normal and isinstance(getattr(model, "sd", None), tuple):
+        if model.noise_sds is not None:
             raise InputError(f'{name} needs one sd for all the means. For unequal ones, use "berger".')
         raise InputError(f'{name} needs the model "normal_means", not "{model.config_name()}".')
     return model.sphere
@@ -95,5 +96,8 @@ def _poisson_nodes(mean: Array) -> tuple[Array, Array]:
     """Counts and weights that average a smooth function over a Poisson law. A wide law is thinned evenly."""
     sd = np.sqrt(mean)
     counts = np.floor(np.maximum(mean - 8 * sd, 0)) + np.maximum(sd // 3, 1) * np.arange(96)
-    log_weights = special.xlogy(counts, mean) - special.gammaln(counts + 1)
-    return counts, special.softmax(log_weights, axis=1)
+    # Importing SciPy for this would take longer than a small study does.
+    distinct, which = np.unique(counts, return_inverse=True)
+    logs = counts * np.log(mean + 1e-300) - np.array([math.lgamma(count + 1) for count in distinct.tolist()])[which]
+    weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+    return counts, weights / weights.sum(axis=1, keepdims=True)

@@ -89,7 +89,8 @@ class Regression(Model):
         return np.asarray(theta[..., None] * matrix[:, 0] if self._is_line else theta @ matrix.T)
 
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
-        return np.asarray(self._times(self._design.loadings, params) + self.sd * noise.normal(self.statistic_width))
+        errors: Array = noise.shared((self._design, "errors"), lambda: self.sd * noise.normal(self.statistic_width))
+        return np.asarray(self._times(self._design.loadings, params) + errors)
 
     def complete(self, statistic: Array, noise: Noise, params: Params) -> Array:
         basis = self._design.basis
@@ -99,11 +100,14 @@ class Regression(Model):
             return np.asarray(self.sd * (z - basis @ (basis.T @ z)))
 
         fitted = basis @ statistic.T
-        return np.asarray(fitted if self.statistic_width == self.width else fitted + noise.shared(self, residuals)).T
+        return np.asarray(
+            fitted if self.statistic_width == self.width else fitted + noise.shared(self._design, residuals)
+        ).T
 
     def statistic(self, data: Array) -> Array:
         return np.asarray(data @ self._design.basis)
 
+    @cached_property
     def _inverse(self) -> Array:
         if not self.full_rank:
             raise InputError(
@@ -113,13 +117,13 @@ class Regression(Model):
         return np.linalg.inv(self._design.loadings)
 
     def mle(self, statistic: Array) -> dict[str, Array]:
-        estimate = (self._inverse() @ statistic.T).T
+        estimate = (self._inverse @ statistic.T).T
         return {"theta": estimate[:, 0] if self._is_line else estimate}
 
     def mle_variance(self, theta: Array) -> Array | None:
         if not self.full_rank:
             return None
-        variances = self.sd**2 * np.square(self._inverse()).sum(axis=1)
+        variances = self.sd**2 * np.square(self._inverse).sum(axis=1)
         return np.broadcast_to(variances[0] if self._is_line else variances, np.shape(theta))
 
     @property
@@ -149,7 +153,7 @@ class Regression(Model):
 
     def kernel(self, statistic: Array, given: Params) -> Kernel:
         """For a vector θ, `second` is a matrix."""
-        first = statistic @ self._design.loadings / self.sd**2
+        first = (self._design.loadings.T / self.sd**2 @ statistic.T).T
         return Kernel(first[:, 0] if self._is_line else first, self.information({"theta": 0.0}))
 
     def observation(self, params: Params) -> families.Normal:

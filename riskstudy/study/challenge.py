@@ -21,7 +21,7 @@ from riskstudy.engine.formulas import formula, with_formulas
 from riskstudy.engine.job import Cell, Contender, Job, Scenario, radial_losses
 from riskstudy.engine.risk import Risk
 from riskstudy.engine.simulate import simulate
-from riskstudy.engine.streams import Streams
+from riskstudy.models.noise import Noise, RandomNoise
 from riskstudy.study.comparisons import comparison_tables, setting_factors, settings
 from riskstudy.study.design import shown
 from riskstudy.study.plan import Entry
@@ -55,9 +55,9 @@ class _Duel:
         looped = any((each.rule.looped or each.rule.batch) and each.route != "table" for each in self.rules)
         return bool(looped or self.scenario.model.one_at_a_time)
 
-    def allows(self, truth: Params) -> bool:
+    def allows(self, truth: Params, noise: Noise) -> bool:
         """Whether the model, the target and the loss are all defined there."""
-        model, noise = self.scenario.model, Streams("").window(0, 2)
+        model = self.scenario.model
         try:
             with np.errstate(all="ignore"):
                 for name, parameter in () if model.wraps_function else model.parameters.items():
@@ -169,7 +169,8 @@ def _search(routes: list[tuple[_Duel, Path]]) -> tuple[list[_Suspect], int]:
 
 
 def _scan(duel: _Duel, path: Path, stops: Array) -> tuple[_Suspect | None, int]:
-    truths = {stop: truth for stop in stops.tolist() if duel.allows(truth := path.at(stop))}
+    noise = RandomNoise(2, np.random.default_rng(0))
+    truths = {stop: truth for stop in stops.tolist() if duel.allows(truth := path.at(stop), noise)}
     if not truths:
         return None, 0
     gap = duel.gap(list(truths.values()), _SEARCH // (_SLOW if duel.slow else 1), stream=0)

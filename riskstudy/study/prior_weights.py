@@ -28,21 +28,23 @@ def weights_table(run: Run) -> Table:
         for entry in run.entries(bayes=False):
             curves[levels(entry, settings)][entry.point[space[0]].shown] = entry
         for site, entry in {entry.site: entry for entry in run.entries(bayes=True)}.items():
-            curve, prior = curves[levels(entry, settings)], site.scenario.prior
-            if not prior or len(curve) < 3 or any(isinstance(level, str | bool) for level in curve):
-                continue
-            points = [curve[level] for level in sorted(curve)]
-            thetas = [point.site.truth.get("theta") for point in points]
-            if "theta" not in prior.model.parameters or thetas[0] is None or np.size(thetas[0]) > _MOST_COORDINATES:
-                continue
-            sizes = _sizes(np.array(thetas))
-            if abs(np.sign(np.diff(sizes)).sum()) < len(sizes) - 1:
-                continue
-            way = 1 if sizes[0] < sizes[1] else -1
-            edges = np.r_[sizes[0], (sizes[1:] + sizes[:-1]) / 2, sizes[-1]]
-            weights = _probabilities(prior, edges[::way])[::way]
-            rows += [(*levels(x, factors), site.prior, w) for x, w in zip(points, weights.tolist(), strict=True)]
+            curve = curves[levels(entry, settings)]
+            if len(curve) > 2 and site.scenario.prior and not any(isinstance(level, str | bool) for level in curve):
+                points = [curve[level] for level in sorted(curve)]
+                weights = _weights(site.scenario.prior, [point.site.truth.get("theta") for point in points])
+                rows += [(*levels(x, factors), site.prior, w) for x, w in zip(points, weights, strict=False)]
     return run.table("prior_weights", factors, rows)
+
+
+def _weights(prior: Joint, thetas: list[Any]) -> list[float]:
+    """One for each θ of a curve, or none unless they move one way."""
+    if "theta" not in prior.model.parameters or thetas[0] is None or np.size(thetas[0]) > _MOST_COORDINATES:
+        return []
+    sizes = _sizes(np.array(thetas))
+    if abs(np.sign(np.diff(sizes)).sum()) < len(sizes) - 1:
+        return []
+    way, edges = 1 if sizes[0] < sizes[1] else -1, np.r_[sizes[0], (sizes[1:] + sizes[:-1]) / 2, sizes[-1]]
+    return list(_probabilities(prior, edges[::way])[::way].tolist())
 
 
 def _sizes(thetas: Array) -> Array:

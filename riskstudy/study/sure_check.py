@@ -42,7 +42,7 @@ def sure_table(run: Run) -> Table:
     found: dict[Entry, tuple[Any, ...]] = {}
     with steady_arithmetic():
         for own in by_contender.values():
-            found |= _of_contender(run, own, float(special.ndtri(1 - ALPHA / (2 * len(entries)))))
+            found |= _of_contender(run, own, special.normal_reach(ALPHA / (2 * len(entries))))
     return run.table(
         "sure", factors, [(*levels(entry, factors), entry.rival.label, *found[entry]) for entry in entries]
     )
@@ -82,6 +82,6 @@ def _verdict(values: Any, error: float, risk: Risk, reach: float) -> tuple[str |
         return None, "Stein's estimate has a heavy tail"
     # Five events too rare to have been drawn, each worth the whole risk, could have moved the mean this far.
     rare = 5 * abs(risk.estimate) / len(values)
-    own = max(risk.upper - risk.estimate, risk.estimate - risk.lower) / special.ndtri(1 - ALPHA / 2)
+    own = max(risk.upper - risk.estimate, risk.estimate - risk.lower) / special.normal_reach(ALPHA / 2)
     allowed = reach * np.hypot(error, own) + hidden + rare
     return "agrees" if abs(values.mean() - risk.estimate) <= allowed else "differs", None

@@ -9,7 +9,7 @@ import numpy as np
 from riskstudy.core.types import Array, Params
 from riskstudy.engine import measures
 from riskstudy.engine.exact.axes import LAST_TAIL, Points
-from riskstudy.engine.exact.frames import DataFrame, Frame, Sample, frame_for, near_origin
+from riskstudy.engine.exact.frames import Frame, Sample, frame_for
 from riskstudy.engine.exact.nest import Seen, expectation
 from riskstudy.engine.exact.quadrature import Bounded
 from riskstudy.engine.exact.shared import shared_moments
@@ -39,26 +39,20 @@ class Expectations:
         self.scenario, self.contender, self.cells = scenario, contender, np.arange(len(truths))
         self._frame = cache(partial(frame_for, scenario, contender, truths))
         self._seen, self._failing = Seen(), np.zeros(len(truths))
-        self._moments: Array | None = None
+        self._shared = cache(partial(shared_moments, seen=self._seen))
 
     @property
     def gives(self) -> frozenset[str]:
         """The parts of the rule's decisions, as far as they have been seen."""
         return frozenset().union(*self._seen.samples)
 
-    def _shared(self, frame: Frame) -> Array | None:
-        """The mean error and squared error in θ, and then their errors, if cells can share their nodes."""
-        if self._moments is None and isinstance(frame, DataFrame) and (sds := frame.shift_sds) is not None:
-            self._moments = shared_moments(frame, sds, self._seen)
-        return self._moments
-
     def of_loss(self, position: int) -> Means:
         loss, channels = self.scenario.losses[position], partial(self._loss, position)
         weight = self.scenario.squared_error_weights.get(position)
-        frame = self._frame(weight is not None)
+        frame = self._frame(bool(weight and self.scenario.sphere))
         known = self._shared(frame) if weight else None
         means = self._means(frame, channels, 1, weight * known[:, -1:] if weight and known is not None else None)
-        if points := near_origin(frame, self.cells):
+        if points := frame.near_origin(self.cells):
             far, near = channels(frame.sample(points), points["cell"])[0][0].reshape(-1, 2, 2).swapaxes(0, 1)
             means.value[0, ((far > 0) & (near > 1000**0.99 * far)).any(axis=1)] = np.inf
         if frame.integrals:

@@ -2,9 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -19,6 +18,7 @@ from riskstudy.engine.exact.axes import LAST_TAIL, Atoms, Axis, Continuous, Coun
 from riskstudy.engine.exact.radial import Length
 from riskstudy.engine.job import Contender, Scenario, radial_losses
 from riskstudy.engine.streams import Streams
+from riskstudy.estimators.base import Rule
 from riskstudy.models.noise import Noise, Variate
 
 _MOST_DIMENSIONS = 2
@@ -57,6 +57,13 @@ class Frame(ABC):
     def start(self, cells: Array) -> Points:
         return {"cell": cells}
 
+    def near_origin(self, cells: Array) -> Points | None:
+        """For a normal statistic of one number, points at two distances on each side of zero, for each cell.
+
+        Rules often divide by the statistic, and quadrature does not see a pole that is far out in a tail.
+        """
+        return None
+
     def _decide(self, contender: Contender, data: Any, truth: Params | None = None) -> Decided:
         rule, target, which = contender.rule, self.scenario.target, None
         if target.is_random and (rule.looped or rule.batch) and not rule.needs:
@@ -66,14 +73,22 @@ class Frame(ABC):
         return decided if which is None else decided.take(which.ravel())
 
 
+def _rules(contender: Contender) -> list[Rule]:
+    return [each.rule for each in (contender, contender.fallback) if each]
+
+
+def is_blind(contender: Contender) -> bool:
+    """Whether its decisions depend on the data alone."""
+    return all(rule.deterministic for rule in _rules(contender))
+
+
 def frame_for(scenario: Scenario, contender: Contender, truths: Sequence[Params], squared: bool) -> Frame:
     """The frame with the fewest axes, for squared error in θ or for anything, or an `InputError` that says why not."""
-    for each in filter(None, (contender, contender.fallback)):
-        if "rng" in each.rule.needs or (each.rule.function and each.rule.function.draws_globally):
-            raise InputError(f"its decisions are random, so its risk is no integral over the data. {_SIMULATE}")
+    if any("rng" in rule.needs or (rule.function and rule.function.draws_globally) for rule in _rules(contender)):
+        raise InputError(f"its decisions are random, so its risk is no integral over the data. {_SIMULATE}")
     normal = _normal_prior(scenario, contender) if squared else None
     symmetric = squared and radial_losses(contender.rule, scenario) and not contender.fallback
-    kind = _RadialFrame if symmetric and (normal or not scenario.prior) else DataFrame
+    kind = _RadialFrame if symmetric and (normal or not scenario.prior) else NoiseFrame
     return kind(scenario, contender, truths, normal)
 
 
@@ -87,14 +102,10 @@ class _NormalPrior(NamedTuple):
     """The posterior's total variance."""
 
 
-def _blind(contender: Contender) -> bool:
-    return not any(each.rule.needs for each in (contender, contender.fallback) if each)
-
-
 def _normal_prior(scenario: Scenario, contender: Contender) -> _NormalPrior | None:
     """A normal prior on normal means, where θ can be integrated out of squared error by hand."""
     sphere, normal = scenario.sphere, scenario.prior and scenario.prior.theta_normal()
-    if not (sphere and normal and _blind(contender)) or np.ptp(normal[1]):
+    if not (sphere and normal and is_blind(contender)) or np.ptp(normal[1]):
         return None
     sd = float(np.hypot(sphere.sd, np.max(normal[1])))
     share = (float(np.max(normal[1])) / sd) ** 2
@@ -163,7 +174,7 @@ def _noise_at(points: Points) -> Noise:
     return _Nodes(len(points["cell"]), look_up)
 
 
-class DataFrame(Frame):
+class NoiseFrame(Frame):
     """An axis for each number that the parameters, the data and the target are made from."""
 
     def __init__(
@@ -175,7 +186,7 @@ class DataFrame(Frame):
         fixed = not (scenario.prior or target.is_random)
         self._targets = np.array([target.of(truth) for truth in truths]) if fixed and not target.is_theta else None
         self._prior = prior
-        self._whole = any(each.rule.reads == "observations" for each in (contender, contender.fallback) if each)
+        self._whole = any(rule.reads == "observations" for rule in _rules(contender))
         self._counted = model.largest_count is not None
         # Two independent observations take fewer axes than their statistic and what completes it.
         self._pair = self._whole and model.statistic_width <= model.width == 2 and model.observation_size is None
@@ -184,22 +195,24 @@ class DataFrame(Frame):
             raise self._too_many()
         self.axes = self._axes()
 
-    def at(self, truths: dict[str, Array]) -> "DataFrame":
-        """The same at other true values, when the target is θ."""
-        moved = copy(self)
-        moved.truths = truths
-        return moved
-
-    @property
-    def shift_sds(self) -> Array | None:
-        """If each axis is the normal error in one coordinate of θ's MLE, and the rule sees only the data: their sds."""
-        scenario, model = self.scenario, self.scenario.model
-        if scenario.prior or not (scenario.target.is_theta and model.mle_is_normal and _blind(self.contender)):
+    @cached_property
+    def error_sds(self) -> Array | None:
+        """If each axis is the normal error in one coordinate of θ's MLE, their sds."""
+        model = self.scenario.model
+        if self.scenario.prior or not model.mle_is_normal:
             return None
         size = model.parameters["theta"].size or 1
         variance = model.mle_variance(np.zeros(size))
         independent = size == 1 or model.noise_sds is not None
         return np.sqrt(variance) if variance is not None and independent and len(self.axes) == size else None
+
+    def near_origin(self, cells: Array) -> Points | None:
+        model = self.scenario.model
+        if self.error_sds is None or model.parameters["theta"].size:
+            return None
+        fitted = np.tile(self.error_sds * [1e-6, -1e-6, 1e-9, -1e-9], len(cells))
+        still = _Nodes(len(fitted), lambda variate: np.zeros((len(fitted), 1) if variate.width else len(fitted)))
+        return {"cell": np.repeat(cells, 4), "statistic": model.draw_statistic(still, {"theta": fitted})}
 
     def _too_many(self) -> InputError:
         mend = _SIMULATE
@@ -316,18 +329,3 @@ class DataFrame(Frame):
         runs = np.split(distinct, np.flatnonzero(np.diff(distinct) > 1) + 1)
         tables = [counts.decisions_on(contender, self.scenario, int(run[0]), int(run[-1])) for run in runs]
         return Decided.join(tables).take(which)
-
-
-def near_origin(frame: Frame, cells: Array) -> Points | None:
-    """For a normal statistic of one number, points at two distances on each side of zero, for each cell.
-
-    Rules often divide by the statistic, and quadrature does not see a pole that is far out in a tail.
-    """
-    model, axes = frame.scenario.model, frame.axes
-    single = len(axes) == 1 and isinstance(axes[0], Continuous) and not frame.scenario.prior
-    if not (single and isinstance(frame, DataFrame) and model.mle_is_normal and model.parameters["theta"].size is None):
-        return None
-    sd = np.sqrt(model.mle_variance(np.zeros(1)) or 1.0)
-    fitted = np.tile(sd * np.array([1e-6, -1e-6, 1e-9, -1e-9]), len(cells))
-    still = _Nodes(len(fitted), lambda variate: np.zeros((len(fitted), 1) if variate.width else len(fitted)))
-    return {"cell": np.repeat(cells, 4), "statistic": model.draw_statistic(still, {"theta": fitted})}

@@ -135,16 +135,14 @@ class Ridge(Estimator):
         bias = model.statistic(model.design.T) @ matrix - np.eye(matrix.shape[1])
         variance = model.sd**2 * np.square(matrix).sum()
 
-        def risk(loss: Loss, theta: Array) -> Array | None:
+        def risk(loss: Loss, theta: Array, spread: float = 0.0) -> Array | None:
             weight = loss.squared_error_weight(len(bias))
-            return None if weight is None else weight * (squared_length(theta.reshape(-1, len(bias)) @ bias) + variance)
+            squares = squared_length(theta.reshape(-1, len(bias)) @ bias) + variance + spread
+            return None if weight is None else weight * squares
 
         def bayes_risk(loss: Loss, prior: Any) -> float | None:
-            if (moments := prior.theta_moments()) is None or (
-                at_mean := risk(loss, np.full(len(bias), moments[0]))
-            ) is None:
-                return None
-            spread = np.sum(moments[1] * squared_length(bias)) * (loss.squared_error_weight(len(bias)) or 0)
-            return float(at_mean[0] + spread)
+            moments = prior.theta_moments()
+            value = moments and risk(loss, np.full(len(bias), moments[0]), np.sum(moments[1] * squared_length(bias)))
+            return None if value is None else float(value[0])
 
         return Rule(lambda statistic: shaped((matrix.T @ statistic.T).T), risk=risk, bayes_risk=bayes_risk)

@@ -344,6 +344,13 @@ def test_shared_nodes_give_each_point_its_risk_and_bias_at_any_scale():
     assert results.measures.query("measure == 'bias'").estimate.tolist() == pytest.approx(sd * bias, abs=1e-12)
 
 
+@pytest.mark.parametrize("x", [[-2.0], [[2.0]]])
+def test_shared_nodes_on_a_line_through_the_origin(x):
+    rule = batch(lambda y: pretest(y, 4) / np.ravel(x))
+    assert_bounds(risk(rule, {"use": "regression", "x": x}, 5.3), hard_risk(10.6, 2) / 4)
+    assert_bounds(risk(batch(lambda y: (y / np.ravel(x)).clip(1.5)), {"use": "regression", "x": x}, 1.5), 1 / 8)
+
+
 def test_a_failure_that_only_some_points_can_reach_leaves_the_others_standing():
     table = run(positive_only, NORMAL, "$t", grid={"t": [5, 11, 40]}).risk
     assert table.status.tolist() == ["failed", "ok", "ok"]
