@@ -59,6 +59,14 @@ def inches(ax: Axes) -> tuple[float, float]:
     return ax.bbox.width / ax.figure.dpi, ax.bbox.height / ax.figure.dpi
 
 
+class _RoundTicks(ticker.MaxNLocator):
+    """Without those beyond the axis, each of which would cost as much to make as one that shows."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        ticks = np.asarray(super().tick_values(vmin, vmax))
+        return ticks[abs(ticks - (vmin + vmax) / 2) <= (0.5 + 1e-9) * abs(vmax - vmin)]
+
+
 class Numbers(ticker.Formatter):
     """Tick labels in plain text, with no offset or multiplier to overlook."""
 
@@ -119,7 +127,7 @@ def number_ticks(axis: Axis, length: float, levels: Sequence[float] = (), blank:
     if scale == "linear" or (scale == "log" and high < 4 * low):
         whole = len(levels) > 0 and all(float(x).is_integer() for x in levels)
         for bins in range(8 if length > 2.5 else 6, 0, -1):
-            if fit(ticker.MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10], integer=whole), True, 1):
+            if fit(_RoundTicks(bins, steps=[1, 2, 2.5, 5, 10], integer=whole), True, 1):
                 break
         return
     least = low if scale == "log" else transform.linthresh  # type: ignore[attr-defined]
