@@ -36,8 +36,8 @@ def _in_decimal(exact: Callable[[Decimal, Decimal], Decimal], otherwise: Callabl
 
 
 def _power(a: Any, b: Any) -> Any:
-    """`np.power` is quick on arrays, but its last digit depends on the processor, which a stream's key must not."""
-    return np.power(a, b, dtype=float) if isinstance(a, np.ndarray) else np.float_power(a, b)
+    """`**` is quick on arrays, but its last digit depends on the processor, which a stream's key must not."""
+    return a.astype(float, copy=False) ** b if isinstance(a, np.ndarray) else np.float_power(a, b)
 
 
 def _is_short(value: Any) -> bool:
