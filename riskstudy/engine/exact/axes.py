@@ -236,7 +236,7 @@ class Counts(Axis):
         value, size, error = (np.add.reduceat(part, starts, axis=1) for part in (terms, abs(terms), found.error * mass))
         at_cut = abs(terms[:, [starts + taken[0], starts + lengths - 1 - taken[1]]])
         short = np.where(cut & varies, at_cut, 0).sum(axis=1) > 1e-15 * size + 1e-280
-        error = np.where(short, np.inf, error + 1e-15 * (lengths + 100) * size)
+        error = np.where(short, np.inf, error + 1e-15 * (lengths + reach**2) * size)
         if reach < 100 and len(rows := np.flatnonzero(short.any(axis=0))):
             value[:, rows], error[:, rows] = self.average(inner, rows_of(points, rows), accuracy, 4 * reach)
         return Bounded(value, error)

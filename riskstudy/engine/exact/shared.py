@@ -62,7 +62,7 @@ class _Around(Continuous):
         )
 
     def _average(self, inner: Inner, accuracy: Accuracy, points: Points, far: bool = False) -> Bounded:
-        if len(points) == 1:
+        if points.keys() == {"cell"}:
             self.calls.clear()
         panels = self._panels(self._integrand(inner, points), self._edges(points, far), points, accuracy)
         self.calls.append((points, panels))
@@ -78,7 +78,7 @@ def shared_moments(frame: Frame, seen: Seen) -> Array | None:
         return None
     if (sd := frame.error_sds) is None:
         return None
-    thetas, lattice = frame.truths["theta"], _LATTICES[len(sd)]
+    thetas, lattice, tolerance = frame.truths["theta"], _LATTICES[len(sd)], tolerances(frame)[0][0]
     places = thetas.reshape(-1, len(sd))
     nearest = np.round(places / (_SPACING * sd)) * (_SPACING * sd) + 0.0
     anchors, anchor_of = np.unique(nearest, axis=0, return_inverse=True)
@@ -90,16 +90,19 @@ def shared_moments(frame: Frame, seen: Seen) -> Array | None:
     found, floors = np.full((2, 3 - len(sd), len(places)), np.nan), np.full(len(sd) + 1, 1e-300)
     for some in np.split(np.arange(len(anchors)), range(lattice.together, len(anchors), lattice.together)):
         totals = expectation(around, partial(_errors, around, own), some, floors, lattice.share)
-        for owner, anchor in enumerate(some.tolist()):
-            if np.isfinite(totals.value[:, owner]).all() and all(kind == "warning" for kind, _ in own.notes[anchor]):
-                cells, panels = np.flatnonzero(anchor_of == anchor), calls[-1][1].take(calls[-1][1].owner == owner)
-                if len(sd) == 1:
-                    found[..., cells] = _on_line(panels, offsets[cells], sd)
-                else:
-                    found[..., cells] = _on_plane(panels, calls[:-1], around.integrals[0].key, offsets[cells], sd)
-                for cell in cells.tolist() if own.notes[anchor] else ():
-                    seen.notes[cell] |= own.notes[anchor]
-    return np.where(found[1, -1] <= tolerances(frame)[0][0] * found[0, -1], found, np.nan)
+        # The anchor's own error is the only one that shows whether the passes of a double integral agreed.
+        for owner in np.flatnonzero((totals.error.T * [*sd, 1]).sum(axis=1) <= tolerance * totals.value[-1]):
+            anchor, panels = int(some[owner]), calls[-1][1].take(calls[-1][1].owner == owner)
+            cells, notes = np.flatnonzero(anchor_of == anchor), own.notes[anchor]
+            if totals.value[-1, owner] == np.inf or any(kind != "warning" for kind, _ in notes):
+                continue
+            if len(sd) == 1:
+                found[..., cells] = _on_line(panels, offsets[cells], sd)
+            else:
+                found[..., cells] = _on_plane(panels, calls[:-1], around.integrals[0].key, offsets[cells], sd)
+            for cell in cells.tolist() if notes else ():
+                seen.notes[cell] |= notes
+    return np.where(found[1, -1] <= tolerance * found[0, -1], found, np.nan)
 
 
 def _errors(frame: NoiseFrame, seen: Seen, points: Points) -> Bounded:

@@ -90,8 +90,8 @@ def sure_threshold(y: Array, sd: Array) -> Array:
         ahead = weights[:, ::-1].cumsum(axis=1)[:, ::-1]
     else:
         unit = weights = sd[0] ** 2
-        squares, ahead = np.ascontiguousarray(np.square(y)), np.arange(p, 0.0, -1)
-        squares.sort(axis=1)
+        squares, ahead = np.ascontiguousarray(np.square(y, dtype=float)), np.arange(p, 0.0, -1)
+        squares.view(np.int64).sort(axis=1)  # Squares are in the order of their bits, which sort faster.
     steps = np.empty((len(y), p + -p % len(_RUNNING)))
     steps[:, 0], steps[:, p:] = squares[:, 0], 0
     np.subtract(squares[:, 1:], squares[:, :-1], out=steps[:, 1:p])

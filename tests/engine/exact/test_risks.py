@@ -189,6 +189,14 @@ def test_the_binomial_minimax_rule_has_constant_risk(n, theta):
     assert_bounds(row, 1 / (4 * (1 + n**0.5) ** 2), 1e-6)
 
 
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.floats(0, 7), st.floats(-12, -0.001), st.booleans())
+def test_the_variance_of_a_count_at_any_size(log_n, log_theta, binomial):
+    n, theta = int(10**log_n), 10**log_theta
+    model, variance = ("binomial", theta * (1 - theta)) if binomial else ("poisson", theta)
+    assert_bounds(risk("mle", {"use": model, "n": n}, theta, target="2 * theta"), 4 * variance / n)
+
+
 def test_a_loss_that_lives_in_the_poisson_tail():
     assert_bounds(risk("mle", "poisson", 50, loss={"use": "linex", "c": 1}), np.expm1(50 * (np.e - 2)))
 
