@@ -14,7 +14,7 @@ Values: TypeAlias = Array | float
 
 _SCORES = np.array([-21, -13, -8, -5, -2.5, 0, 2.5, 5, 8, 13, 21])
 _REMOTE_SCORE = 19
-_CHART_SCORES = np.array([-19, -11, -6, -3, 0, 3, 6, 11, 19.0])
+CHART_SCORES = np.array([-19, -11, -6, -3, 0, 3, 6, 11, 19.0])
 
 
 class Nodes(NamedTuple):
@@ -193,7 +193,7 @@ class Distribution(ABC):
         def at(scores: Array) -> tuple[Array, Array]:
             return self.inside(self.at_score(scores)), np.exp(-np.square(scores) / 2) / np.sqrt(2 * np.pi)
 
-        return Chart(leading(_CHART_SCORES, len(self.shape)), self.score, at)
+        return Chart(leading(CHART_SCORES, len(self.shape)), self.score, at)
 
     def inside(self, x: Array) -> Array:
         """x, moved if need be to just inside the support."""

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.distributions.base import Distribution, Values
+from riskstudy.distributions.base import CHART_SCORES, Chart, Distribution, Values
 from riskstudy.distributions.binomial_terms import sharpened
 from riskstudy.numerics import special
+from riskstudy.numerics.rules import leading
 
 LOG_ROOT_2PI = np.log(2 * np.pi) / 2
 
@@ -160,6 +161,20 @@ class Beta(_Peaked):
     def sample(self, rng: np.random.Generator) -> Array:
         return rng.beta(self.a, self.b, self.shape)
 
+    def chart(self) -> Chart:
+        """The log odds, less that of the mean."""
+        mean, rest, center = self.mean(), self.b / (self.a + self.b), np.log(self.a / self.b)
+        height = self.log_pdf(mean) + np.log(mean * rest)
+
+        def at(places: Array) -> tuple[Array, Array]:
+            rise = np.where(places < 0, mean, rest) * np.expm1(-abs(places))
+            logs = -abs(places) * np.where(places < 0, self.a, self.b) - (self.a + self.b) * np.log1p(rise)
+            return self.inside(special.expit(center + places)), np.exp(height + logs)
+
+        scores = leading(CHART_SCORES, len(self.shape))
+        edges = scores * (np.sqrt(1 / self.a + 1 / self.b) + abs(scores) / np.where(scores < 0, self.a, self.b) / 2)
+        return Chart(edges, lambda x: special.logit(x) - center, at)
+
     def log_pdf(self, x: Values) -> Array:
         kernel = special.xlogy(self.a - 1, x) + special.xlog1py(self.b - 1, np.negative(x))
         offset = np.log(np.maximum(self.a + self.b - 1, 1))
@@ -207,6 +222,18 @@ class Gamma(_Peaked):
 
     def sample(self, rng: np.random.Generator) -> Array:
         return np.asarray(rng.standard_gamma(self.a, self.shape) / self.rate)
+
+    def chart(self) -> Chart:
+        """The log of the ratio to the mean."""
+        mean, scores = self.mean(), leading(CHART_SCORES, len(self.shape))
+        stirling = np.log(self.a / (2 * np.pi)) / 2 - 1 / (12 * self.a)
+        height = np.where(np.greater(self.a, 1e4), stirling, self.a * (np.log(self.a) - 1) - special.gammaln(self.a))
+
+        def at(places: Array) -> tuple[Array, Array]:
+            return self.inside(mean * np.exp(places)), np.exp(height + self.a * (places - np.expm1(places)))
+
+        reach = abs(scores) / np.sqrt(self.a) + np.square(scores) / (2 * self.a)
+        return Chart(np.where(scores < 0, -reach, np.log1p(reach)), lambda x: np.log(x / mean), at)
 
     def log_pdf(self, x: Values) -> Array:
         scaled = self.rate * x

@@ -12,7 +12,7 @@ from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Chart, Distribution, Nodes, Values
 from riskstudy.numerics import special
 from riskstudy.numerics.roots import find_root
-from riskstudy.numerics.rules import leading, total
+from riskstudy.numerics.rules import leading, shares_of, total
 from riskstudy.numerics.tables import pick
 
 _MOST_TERMS = 2**21
@@ -37,9 +37,7 @@ class _Mixed(Distribution):
     @np.errstate(all="ignore")
     def _log_average(self, logs: Array) -> Array:
         weights = self._weights(logs.ndim)
-        logs = np.where(weights == 0, -np.inf, logs + np.log(weights))
-        top = np.nan_to_num(logs.max(axis=0), nan=np.nan, posinf=0, neginf=0)
-        return np.asarray(top + np.log(total(np.exp(logs - top))))
+        return shares_of(np.where(weights == 0, -np.inf, logs + np.log(weights)))[0]
 
     def _at(self, x: Values, answer: Callable[[Array], Array]) -> Array:
         """`answer(x)`, in slices if the components would together take too much memory."""

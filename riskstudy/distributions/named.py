@@ -131,10 +131,14 @@ class Named(Distribution):
         if self.name in _LOG_DENSITIES:
             logs = _LOG_DENSITIES[self.name](z, **law.kwds)
             return np.where(z < 0, -np.inf, logs) if law.a == 0 else np.asarray(logs)
-        if not law.a < z.min(initial=np.inf) <= z.max(initial=-np.inf) < law.b:
-            return np.asarray(law.logpdf(z))
         # `_logpdf` is the formula that every family defines. `logpdf` spends as long again on checking and copying.
-        return np.asarray(law.dist._logpdf(z.ravel(), *np.reshape(self._shapes, (-1, 1)))).reshape(z.shape)
+        outside = np.flatnonzero(~((law.a < z) & (z < law.b)))
+        safe = z.astype(float).ravel()
+        safe[outside] = (max(law.a, min(law.b, 0) - 2) + min(law.b, max(law.a, 0) + 2)) / 2
+        logs = np.array(law.dist._logpdf(safe, *np.reshape(self._shapes, (-1, 1))), dtype=float)
+        if len(outside):
+            logs[outside] = law.logpdf(z.flat[outside])
+        return logs.reshape(z.shape)
 
     def mean(self) -> Array:
         mean = self.standard.mean()

@@ -59,6 +59,8 @@ class Inference:
 
         def batch_of(update: Updater) -> int | None:
             plain = update.mean_batch if view is mean_of and update.mean_batch else update.batch
+            if view is mean_of and update.radial and target.is_theta:
+                return None
             formula = target.is_random and not update.batch and self.problem.model.conjugacy != "pareto"
             batch = update.numeric_batch if numerical or not (target.selects or formula) else plain
             return min(batch, searched) if batch and searched else batch

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Coordinates:
     def dimension(self) -> int:
         return sum(size or 1 for size in self.sizes.values())
 
-    @property
+    @cached_property
     def slices(self) -> dict[str, slice]:
         ends = np.cumsum([size or 1 for size in self.sizes.values()])
         return {name: slice(end - (size or 1), end) for (name, size), end in zip(self.sizes.items(), ends, strict=True)}

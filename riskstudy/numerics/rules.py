@@ -67,3 +67,12 @@ def clenshaw_curtis(order: int) -> tuple[Array, Array]:
     angles = np.linspace(np.pi, 0, order)
     series = np.linalg.inv(np.cos(np.outer(angles, np.arange(order))))
     return (1 + np.cos(angles)) / 2, np.vstack([1 / (1 - np.arange(0, order, 2) ** 2) @ series[::2], series])
+
+
+@np.errstate(all="ignore")
+def shares_of(logs: Array) -> tuple[Array, Array]:
+    """The log of the total of exp(logs) along axis 0, and each term's share of it, which is NaN if that is infinite."""
+    top = logs.max(axis=0)
+    terms = np.exp(logs - top)
+    whole = total(terms)
+    return np.where(np.isinf(top), top, top + np.log(whole)), terms / whole

@@ -58,24 +58,27 @@ class Trapezoid:
         self._peaks[~(self._peaks * spread * STRETCH > _NEGLIGIBLE)] = 0
         self._low, self._span, self.means = np.full((3, len(lines), size), np.nan)
         self.log_integral, self.error = np.full((2, size), np.nan)
-        rows = np.unique(
-            np.concatenate([self._bound(part) for part in _chunks(np.arange(size), len(_COARSE) ** len(lines))])
-        )
-        levels, grids = np.zeros((len(lines), size), dtype=int), (len(_COUNTS) + 1,) * len(lines)
+        bounded = [self._bound(part) for part in _chunks(np.arange(size), len(_COARSE) ** len(lines))]
+        self._settle(np.unique(np.concatenate(bounded)))
+
+    def _settle(self, rows: Array) -> None:
+        """Try the coarsest grid that any row still wants, until no row wants one that is allowed."""
+        levels = np.zeros(self._low.shape, dtype=int)
+        last_counts, last_logs = np.zeros((2, *levels.shape))
         while len(rows):
-            wanted = np.ravel_multi_index(levels[:, rows], grids)
-            level, now, rows = (
-                levels[:, rows[wanted.argmin()]],
-                rows[wanted == wanted.min()],
-                rows[wanted > wanted.min()],
-            )
-            if level.max() == len(_COUNTS) or (nodes := _COUNTS[level].prod()) > _MOST_NODES:
+            wanted = np.ravel_multi_index(tuple(levels[:, rows]), [len(_COUNTS) + 1] * len(levels))
+            now, rows = rows[wanted == wanted.min()], rows[wanted > wanted.min()]
+            level = levels[:, now[:1]]
+            if level.max() == len(_COUNTS) or (counts := _COUNTS[level]).prod() > _MOST_NODES:
                 continue
-            errors = np.hstack([self._try(part, _COUNTS[level]) for part in _chunks(now, nodes)])[:, : len(now)]
-            # The error of a smooth density falls exponentially with the number of nodes.
-            needed = 1.15 * _COUNTS[level, None] * np.log(TOLERANCE) / np.log(np.clip(errors, TOLERANCE, 0.1))
-            levels[:, now] = np.where(errors > TOLERANCE, np.searchsorted(_COUNTS, needed, "right"), level[:, None])
-            rows = np.concatenate([rows, now[(errors > TOLERANCE).any(axis=0)]])
+            errors = np.hstack([self._try(part, counts[:, 0]) for part in _chunks(now, counts.prod())])[:, : len(now)]
+            # A smooth density's log error falls in a straight line with the number of nodes.
+            logs, failed = np.log(np.clip(errors, 1e-300, 0.1)), errors > TOLERANCE
+            fall = np.maximum(last_logs[:, now] - logs, 0) / (counts - last_counts[:, now])
+            needed = counts + 1.2 * (logs - np.log(TOLERANCE)) / fall
+            levels[:, now] = np.where(failed, np.searchsorted(_COUNTS, needed, "right"), level)
+            last_counts[:, now], last_logs[:, now] = counts * failed, logs * failed
+            rows = np.concatenate([rows, now[failed.any(axis=0)]])
 
     def _density(self, places: Sequence[Array], rows: Array) -> tuple[Array, list[Array]]:
         """The density of t on the grid of these `places`, and each number's standard scores."""

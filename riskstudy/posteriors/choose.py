@@ -78,7 +78,7 @@ def for_independent(joint: Independent, method: Method) -> Updater:
 
 
 def _check(joint: Independent, method: Method, closed: bool, dimension: int) -> None:
-    atoms = any(part.discrete for belief in joint.beliefs.values() for _, part in belief.parts or [(1, belief)])
+    atoms = any(belief.has_atoms for belief in joint.beliefs.values())
     if method == "closed_form" and not closed:
         raise InputError(
             'this model and prior have no posterior in closed form. Leave method out, or use "quadrature".'

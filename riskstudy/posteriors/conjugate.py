@@ -53,7 +53,7 @@ def _correlated(first: Any, precision: Array) -> MultiNormal:
         * vectors
         / np.sqrt(np.where(values[0] > 4 * len(values) * np.spacing(values[-1]), values, np.nan))
     )
-    return MultiNormal(first @ root @ root.T, root)
+    return MultiNormal((root @ root.T @ first.T).T, root)
 
 
 class Conjugate(Solved):

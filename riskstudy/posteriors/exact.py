@@ -17,9 +17,8 @@ from riskstudy.distributions.mixture import Blend, Mixture
 from riskstudy.distributions.tabulated import WORST_ERROR, Tabulated
 from riskstudy.distributions.views import Folded
 from riskstudy.models.normal import Normal
-from riskstudy.numerics import special
 from riskstudy.numerics.line import Integrand
-from riskstudy.numerics.rules import normal_lattice
+from riskstudy.numerics.rules import normal_lattice, shares_of
 from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, UNRESOLVED, Points, Posterior, reasons
 from riskstudy.posteriors.conjugate import Conjugate, prior_kernel
 from riskstudy.posteriors.gridded import Gridded
@@ -51,11 +50,10 @@ def solve(product: Product, formulas: bool = True) -> Solved:
 
 def in_closed_form(joint: Independent) -> bool:
     """Whether `solve` needs no quadrature."""
-    unknown = {name: [part for _, part in belief.parts] or [belief] for name, belief in joint.beliefs.items()}
     return sd_power(joint) is not None or all(
         part.discrete or (name == "theta" and joint.model.conjugacy in part.kernels)
-        for name, parts in unknown.items()
-        for part in parts
+        for name, belief in joint.beliefs.items()
+        for _, part in belief.components
     )
 
 
@@ -81,13 +79,6 @@ def marginal_density(product: Product, name: str, formulas: bool = True) -> Inte
 def _tabulated(product: Product, name: str, formulas: bool) -> Tabulated:
     kinks = product.model.kinks(product.statistic) if name == "theta" else None
     return Tabulated(marginal_density(product, name, formulas), product.guesses(name), kinks, product.opaque)
-
-
-def _shares(logs: Array) -> tuple[Array, Array]:
-    """The log of the total along axis 0, and each term's share of it."""
-    with np.errstate(all="ignore"):
-        whole = special.logsumexp(logs, axis=0)
-        return whole, np.where(np.isfinite(whole), np.exp(logs - whole), np.nan)
 
 
 def _by_normaliser(logs: Array, unsound: Array) -> Array:
@@ -132,7 +123,7 @@ class Blended(Solved):
         shares, beliefs = zip(*product.joint.beliefs[name].parts, strict=True)
         self.parts: Sequence[Posterior] = [solve(product.believing(name, belief), formulas) for belief in beliefs]
         logs = np.log(shares)[:, None] + [part.log_normaliser() for part in self.parts]
-        self._log_normaliser, self.weights = _shares(logs)
+        self._log_normaliser, self.weights = shares_of(logs)
 
     def _free(self, name: str) -> Distribution:
         return Blend.of([part.marginal(name) for part in self.parts], self.weights)
@@ -170,7 +161,7 @@ class Summed(Solved):
             logs = product.model.log_likelihood(product.statistic, {**product.joint.fixed, name: self._values})
         else:
             logs = self._rest.log_normaliser().reshape(-1, self.size)
-        self._log_normaliser, self._weights = _shares(np.log(masses[masses > 0, None]) + logs)
+        self._log_normaliser, self._weights = shares_of(np.log(masses[masses > 0, None]) + logs)
 
     def _free(self, name: str) -> Distribution:
         if self._rest is None or name == self._name:

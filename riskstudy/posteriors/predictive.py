@@ -67,7 +67,7 @@ def prior_predictive(joint: Joint) -> Distribution:
         if size is None and not model.observation_size:
             parts = [
                 _through(model, name, part.law.as_batch(), joint.fixed)
-                for _, part in belief.parts or [(1, belief)]
+                for _, part in belief.components
                 if part.law is not None
             ]
             return Blend(parts, np.array([[share] for share, _ in belief.parts])) if belief.parts else parts[0]

@@ -91,3 +91,12 @@ class Belief:
     @property
     def discrete(self) -> bool:
         return self.law is not None and self.law.discrete
+
+    @property
+    def components(self) -> tuple[tuple[float, "Belief"], ...]:
+        """`parts`, or this prior alone if it is no mixture."""
+        return self.parts or ((1.0, self),)
+
+    @property
+    def has_atoms(self) -> bool:
+        return any(part.discrete for _, part in self.components)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -38,7 +39,7 @@ def blended(weights: Sequence[float] | Array, beliefs: Sequence[Belief]) -> Beli
     parts = [
         (float(weight * share / sum(weights)), part)
         for weight, belief in zip(weights, beliefs, strict=True)
-        for share, part in belief.parts or [(1.0, belief)]
+        for share, part in belief.components
         if weight > 0
     ]
     if len(parts) == 1:
@@ -49,12 +50,13 @@ def blended(weights: Sequence[float] | Array, beliefs: Sequence[Belief]) -> Beli
 
     def draw(rng: np.random.Generator, size: tuple[int, ...]) -> Array:
         uniforms = np.maximum(rng.random((*size, 2)), 2**-54)
-        chosen = np.searchsorted(np.cumsum([share for share, _ in parts])[:-1], uniforms[..., 0])
-        values = np.empty(size)
-        for index, (_, part) in enumerate(parts):
+        choice, level = uniforms.reshape(-1, 2).T.copy()
+        values, edges = np.empty(len(level)), [0, *np.cumsum([share for share, _ in parts])[:-1], 1]
+        for (_, part), (start, stop) in zip(parts, pairwise(edges), strict=True):
             assert part.law is not None
-            values[chosen == index] = part.law.quantile(uniforms[..., 1][chosen == index])
-        return values
+            chosen = np.flatnonzero((start < choice) & (choice <= stop))
+            values[chosen] = part.low if part.low == part.high else part.law.quantile(level[chosen])
+        return values.reshape(size)
 
     return replace(Belief.of(law, draw=draw), parts=tuple(parts), opaque=any(part.opaque for _, part in parts))
 

@@ -80,7 +80,7 @@ class MaxEntropy(Prior):
                 return special.logsumexp(logs), features, special.softmax(logs)
 
             return on_points(values, on_set(_solve(on_set, count))[2])
-        if any(part.discrete for _, part in base.parts):
+        if base.has_atoms:
             raise InputError("the reference should be a density or a set of points, not a mixture of the two.")
         guesses = np.append(base.landmarks, [] if self.mean is None else [self.mean])
 

@@ -13,7 +13,7 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.posteriors.convergence import convergence
-from riskstudy.posteriors.hierarchical.quadrature import Components, leaves
+from riskstudy.posteriors.hierarchical.quadrature import Components
 from riskstudy.priors.belief import Belief
 from riskstudy.priors.hierarchical import TwoLevel
 
@@ -29,7 +29,7 @@ class Draws(NamedTuple):
 
 def check(joint: TwoLevel) -> None:
     for belief in (joint.mu, joint.spread):
-        if belief.low < belief.high and any(leaf.discrete for _, leaf in leaves(belief)):
+        if belief.low < belief.high and belief.has_atoms:
             raise InputError('the Gibbs sampler needs priors with a density. Use method = "quadrature".')
 
 

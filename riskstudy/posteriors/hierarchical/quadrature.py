@@ -4,7 +4,6 @@ Given τ², the y_i are independent N(μ, v_i + τ²), so the likelihood of μ i
 μ is integrated out exactly, and under any other by a second quadrature.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,9 +16,9 @@ from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.families import LOG_ROOT_2PI
 from riskstudy.distributions.mixture import Blend
 from riskstudy.distributions.tabulated import Tabulated, tabulate
-from riskstudy.numerics import special
 from riskstudy.numerics.bump_grid import packed
 from riskstudy.numerics.peaks import RowFunction
+from riskstudy.numerics.rules import shares_of
 from riskstudy.priors.belief import Belief
 from riskstudy.priors.hierarchical import TwoLevel
 
@@ -35,23 +34,15 @@ class Components(NamedTuple):
     mu_variance: Array
 
 
-def leaves(belief: Belief, weight: float = 1.0) -> Iterator[tuple[float, Belief]]:
-    for share, part in belief.parts:
-        yield from leaves(part, weight * share)
-    if not belief.parts:
-        yield weight, belief
-
-
 class Updated:
     """The posterior of one number in each row, with every part of a mixed prior updated by itself."""
 
     def __init__(self, belief: Belief, log_likelihood: RowFunction, guesses: Array, reach: float = 1e100) -> None:
         self._parts, masses = zip(
-            *(self._update(leaf, weight, log_likelihood, guesses, reach) for weight, leaf in leaves(belief)),
+            *(self._update(leaf, weight, log_likelihood, guesses, reach) for weight, leaf in belief.components),
             strict=True,
         )
-        self.log_integral: Array = special.logsumexp(masses, axis=0)
-        self._weights = np.exp(masses - self.log_integral)
+        self.log_integral, self._weights = shares_of(np.array(masses))
 
     @staticmethod
     def _update(
@@ -61,7 +52,8 @@ class Updated:
         if leaf.law is not None and leaf.discrete:
             values, probabilities = (np.repeat(part[:, None], size, axis=1) for part in leaf.law.atoms())
             logs = np.log(probabilities) + log_likelihood(values, np.arange(size))
-            return Atoms(values, special.softmax(logs, axis=0)), np.log(weight) + special.logsumexp(logs, axis=0)
+            whole, shares = shares_of(logs)
+            return Atoms(values, shares), np.log(weight) + whole
         if leaf.law is not None:
             guesses = np.vstack([guesses, np.full(size, leaf.law.median())])
         law = tabulate(
