@@ -14,7 +14,7 @@ Values: TypeAlias = Array | float
 
 _SCORES = np.array([-21, -13, -8, -5, -2.5, 0, 2.5, 5, 8, 13, 21])
 _REMOTE_SCORE = 19
-CHART_SCORES = np.array([-19, -11, -6, -3, 0, 3, 6, 11, 19.0])
+CHART_SCORES = np.array([-19, -7, -4.2, -2, 0, 2, 4.2, 7, 19])
 
 
 class Nodes(NamedTuple):

@@ -14,7 +14,7 @@ from riskstudy.numerics.line import Integrand, Line
 from riskstudy.numerics.panels import LADDER, MOMENT_MARGIN, ORDER, integrate
 from riskstudy.numerics.peaks import RowFunction
 from riskstudy.numerics.roots import find_root
-from riskstudy.numerics.rules import gauss_lobatto, total
+from riskstudy.numerics.rules import gauss_lobatto, horner, total
 from riskstudy.numerics.tables import count_below, pick
 
 WORST_ERROR = 1e-5
@@ -72,14 +72,6 @@ def _antiderivative() -> Array:
     """From values at the nodes to the power series in s of their integral from −1 to s."""
     series = np.polynomial.legendre.legint(gauss_lobatto(ORDER)[1], lbnd=-1)
     return np.stack([np.polynomial.legendre.leg2poly(column) for column in series.T], axis=1)
-
-
-def _horner(series: Array, s: Array) -> Array:
-    result = series[-1] * s
-    for coefficient in series[-2:0:-1]:
-        result += coefficient
-        result *= s
-    return np.asarray(result + series[0])
 
 
 class Tabulated(Distribution):
@@ -177,7 +169,7 @@ class Tabulated(Distribution):
         place = np.clip(count_below(table.edges, t) - 1, 0, len(table.panel) - 1)
         left, right = pick(table.edges, place), pick(table.edges, place + 1)
         s = np.where(t >= right, 1, np.where(t <= left, -1, 2 * (t - left) / (right - left) - 1))
-        part = _horner(self._series[:, pick(table.panel, place)], s)
+        part = horner(self._series[:, pick(table.panel, place)], s)
         whole = pick(table.mass, place)
         return place, np.where(s == 1, whole, np.where(s == -1, 0, np.clip(part, 0, whole))) + self._blank
 
@@ -196,7 +188,7 @@ class Tabulated(Distribution):
             count_below(table.below, np.minimum(q, table.below[-1]), strictly=True) - 1, 0, len(table.panel) - 1
         )
         series, rest = self._series[:, pick(table.panel, place)], q - pick(table.below, place)
-        s = find_root(lambda s: _horner(series, s) - rest, -1.0, 1.0, 1e-12)
+        s = find_root(lambda s: horner(series, s) - rest, -1.0, 1.0, 1e-12)
         left, right = pick(table.edges, place), pick(table.edges, place + 1)
         low, high = self.support()
         x = self._result.frame.to_x(left + (s + 1) / 2 * (right - left))

@@ -127,11 +127,11 @@ class Same(View):
         return self.inner[rows]
 
 
-class Shortcut(Same):
-    """A continuous distribution that is worked out in full only if more than its mean is asked for."""
+class Deferred(Same):
+    """A continuous distribution that is not worked out until a subclass has no quicker answer."""
 
-    def __init__(self, shape: tuple[int, ...], mean: Callable[[], Array], whole: Callable[[], Distribution]) -> None:
-        self._shape, self._mean, self._whole = shape, mean, whole
+    def __init__(self, shape: tuple[int, ...], whole: Callable[[], Distribution]) -> None:
+        self._shape, self._whole = shape, whole
 
     @cached_property
     def inner(self) -> Distribution:
@@ -144,9 +144,6 @@ class Shortcut(Same):
     @property
     def discrete(self) -> bool:
         return False
-
-    def mean(self) -> Array:
-        return self._mean()
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,15 +17,16 @@ _MOST_STRIDES = 100
 
 
 def candidates(law: Distribution, limits: tuple[float, float]) -> Array:
-    """Actions to start from, (points, *shape): quantiles of `law`, even steps across any gaps between them, a few
+    """Actions to start from, (points, *shape): quantiles of `law`, steps across the widest gap between them, a few
     beyond them that `law` allows, and even steps between `limits` if those are finite."""
     ndim, (low, high) = len(law.shape), law.support()
     inner = law.at_score(leading(np.concatenate([-_SCORES[::-1], [0], _SCORES]), ndim))
     reach = leading(_BEYOND, ndim) * (inner[-1] - inner[0])
     outer = np.concatenate([inner[0] - reach, inner[-1] + reach])
     outer = np.where((low < outer) & (outer < high), outer, inner[0])
-    shares = leading(np.arange(1, 8) / 8, ndim)
-    even = [inner[2] + shares * (inner[-3] - inner[2])] * (not law.discrete)
+    gaps = np.diff(inner[2:-2], axis=0)
+    across = pick(inner[2:], gaps.argmax(axis=0)) + leading(np.arange(1, 5) / 5, ndim) * gaps.max(axis=0)
+    even = [] if law.discrete else [across]
     if np.isfinite(limits).all():
         even.append(np.linspace(*limits, 17).reshape(-1, *[1] * ndim) + 0 * inner[0])
     return np.concatenate([inner, outer, *even])
@@ -55,7 +56,8 @@ def _climb(height: Callable[[Array], Array], bracket: Array, limits: tuple[float
     """The top that lies uphill from the middle of `bracket`, and its height, which is ∞ if it has no end."""
     a, x, b = bracket
     stride = np.where(b > a, b - a, np.where(x == 0, 1, abs(x)) / 8)
-    bracket = np.clip([np.where(a < x, a, x - stride), x, np.where(x < b, b, x + stride)], *limits)
+    # A neighbour that is too close would not show which way is up.
+    bracket = np.clip([np.minimum(a, x - stride / 4), x, np.maximum(b, x + stride / 4)], *limits)
     values = np.array([height(points) for points in bracket])
     for _ in range(_MOST_STRIDES):
         if not (moving := values.max(axis=0) > values[1]).any():

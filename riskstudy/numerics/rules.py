@@ -76,3 +76,12 @@ def shares_of(logs: Array) -> tuple[Array, Array]:
     terms = np.exp(logs - top)
     whole = total(terms)
     return np.where(np.isinf(top), top, top + np.log(whole)), terms / whole
+
+
+def horner(series: Array, s: Array) -> Array:
+    """The polynomial in s whose coefficients, the constant first, run along axis 0."""
+    result = series[-1] * s
+    for coefficient in series[-2:0:-1]:
+        result += coefficient
+        result *= s
+    return np.asarray(result + series[0])

@@ -66,16 +66,19 @@ def summit(function: PointFunction, guesses: Array) -> Summit:
         turn = axes / np.sqrt(np.clip(abs(curvatures), 1e-4, 1e8))[:, None]
         slope = np.einsum("rji,rj->ri", turn, gradient)
         trials = moved(np.einsum("rij,rj->ir", turn, slope)[:, None] * _LENGTHS)
-        values = no_nan(function(trials, active))
+        values, gain = np.full(trials.shape[1:], -np.inf), np.square(slope).sum(axis=1)
+        values[0] = no_nan(function(trials[:, :1], active))[0]
         # Close to the top, rounding hides what a whole step gains, but the gradient still points the way.
-        settled = smooth & (np.square(slope).sum(axis=1) < 1e-9)
-        best, places = np.where(settled, 0, values.argmax(axis=0)), np.arange(len(active))
+        settled = smooth & (gain < 1e-9)
+        if len(off := np.flatnonzero(~settled & ~(abs(values[0] - height[active] - gain / 2) < gain / 10))):
+            values[1:, off] = no_nan(function(trials[:, 1:, off], active[off]))
+        best, places = values.argmax(axis=0), np.arange(len(active))
         gains = settled | (values[best, places] > height[active])
         point[:, active[gains]], height[active[gains]] = trials[:, best, places][:, gains], values[best, places][gains]
         root[active[smooth]] = (root[active] @ turn)[smooth]
         whitened = (abs(np.log(curvatures)) < 1).all(axis=1)
         done = (settled | ~gains) & (whitened | ~smooth)
-        reached[active], quadratic[active] = settled | ~gains, smooth & whitened & (np.square(slope).sum(axis=1) < 1e-6)
+        reached[active], quadratic[active] = settled | ~gains, smooth & whitened & (gain < 1e-6)
         active = active[~done & (abs(root[active]).max(axis=(1, 2)) < 1e100)]
     return Summit(point, height, root, reached, quadratic)
 

@@ -1,4 +1,4 @@
-"""The integrals and means of many smooth densities of one or two numbers, by the trapezoid rule.
+"""The integrals, means and quantiles of many smooth densities of one or two numbers, by the trapezoid rule.
 
 Each number is moved to the line, and then to t, where u = center + stretch·sinh(t). A coarse grid finds the range of
 t that matters. A grid on that range passes if, along every line of nodes, the shortest waves that it can carry are
@@ -12,8 +12,11 @@ from itertools import product
 import numpy as np
 
 from riskstudy.core.types import Array
+from riskstudy.numerics import special
 from riskstudy.numerics.line import Line
 from riskstudy.numerics.panels import STRETCH, TOLERANCE
+from riskstudy.numerics.roots import find_root
+from riskstudy.numerics.rules import horner, total
 from riskstudy.numerics.survey import Survey
 
 _COARSE = np.array([-9, -6.5, -5, -4, -3, -2.3, -1.6, -0.8, 0, 0.8, 1.6, 2.3, 3, 4, 5, 6.5, 9])
@@ -28,6 +31,17 @@ def _functionals(count: int) -> Array:
     """From values at the nodes to their two shortest waves, and to what may lie beyond each end."""
     phases, ends = np.pi * np.arange(count), np.eye(count)[[0, -1]] * count / 4
     return np.vstack([np.cos(phases), np.cos(0.875 * phases), np.sin(0.875 * phases), ends])
+
+
+@cache
+def _partial_sums(count: int) -> Array:
+    """(powers, lags): what a node adds to the integral up to s steps past another node, as a polynomial for |s| ≤ 1.
+
+    Between the nodes, a density that has no shorter waves than they can carry is a sum of sinc functions.
+    """
+    places = np.polynomial.chebyshev.chebpts1(12)
+    shares = 0.5 + special.sici(np.pi * (places[:, None] + np.arange(-count, count)))[0] / np.pi
+    return np.linalg.solve(np.vander(places, increasing=True), shares)
 
 
 def _chunks(rows: Array, nodes: int) -> list[Array]:
@@ -58,6 +72,7 @@ class Trapezoid:
         self._peaks[~(self._peaks * spread * STRETCH > _NEGLIGIBLE)] = 0
         self._low, self._span, self.means = np.full((3, len(lines), size), np.nan)
         self.log_integral, self.error = np.full((2, size), np.nan)
+        self._marginals: list[list[tuple[Array, Array]]] = [[] for _ in lines]
         bounded = [self._bound(part) for part in _chunks(np.arange(size), len(_COARSE) ** len(lines))]
         self._settle(np.unique(np.concatenate(bounded)))
 
@@ -122,8 +137,8 @@ class Trapezoid:
         places = [self._low[axis, rows] + steps[axis] * np.arange(counts[axis])[:, None] for axis in self._axes]
         density, scores = self._density(places, rows)
         errors, moments = np.empty((2, len(counts), len(rows)))
-        for axis, count in enumerate(counts):
-            marginal = self._marginal(density, axis)
+        marginals = [self._marginal(density, axis) for axis in self._axes]
+        for axis, (count, marginal) in enumerate(zip(counts, marginals, strict=True)):
             whole, first = marginal.sum(axis=0), marginal * scores[axis]
             by_line = abs(_functionals(count) @ density.reshape(counts[:axis].prod(), count, -1))
             waves = by_line.reshape(len(by_line), 5, -1, len(rows)).sum(axis=(0, 2)), abs(_functionals(count) @ first)
@@ -139,4 +154,23 @@ class Trapezoid:
         self.log_integral[done] = self._found.height[done] + np.log(volume[good])
         self.means[:, done] = self._origin[:, done] + self._unit[:, done] * moments[:, good]
         self.error[done] = errors.max(axis=0)[good]
+        for kept, marginal in zip(self._marginals, marginals, strict=True) if len(done) else ():
+            kept.append((done, marginal[:, good]))
         return np.asarray(errors)
+
+    @np.errstate(all="ignore")
+    def quantile(self, axis: int, q: float) -> Array:
+        """For a q that is not so far out that the tolerance matters."""
+        series, node = np.full((12, len(self.error)), np.nan), np.zeros(len(self.error))
+        steps = node.copy()
+        for rows, marginal in self._marginals[axis]:
+            count, below = len(marginal), marginal.cumsum(axis=0)
+            node[rows], steps[rows] = (nearest := (below < q * below[-1]).sum(axis=0)), count - 1
+            lags, shares = nearest - np.arange(count)[:, None] + count, marginal / below[-1]
+            series[:, rows] = [total(weights.take(lags) * shares) for weights in _partial_sums(count)]
+        series[0] -= q
+        t = (
+            self._low[axis]
+            + self._span[axis] * (node + find_root(lambda s: horner(series, s), -1.0, 1.0, 1e-12)) / steps
+        )
+        return self._lines[axis].from_line(self._found.center[axis] + self._stretch[axis] * np.sinh(t))
