@@ -138,10 +138,9 @@ class _Trial:
 
     def check_no_overflow(self) -> None:
         """NumPy's whole numbers wrap round in silence. Floats do not, nor Python's, which can also index a list."""
-        wide = self._run(self.data.astype(float))
-        if (wide.failed & ~self.result.failed).any():
-            wide = wide.patched(self._run(self.data.astype(object)))
-        if _differ(self.result, wide):
+        floats = self._run(self.data.astype(float))
+        suspect = _differ(self.result, floats) or (floats.failed & ~self.result.failed).any()
+        if suspect and _differ(self.result, self._run(self.data.astype(object)).patched(floats)):
             raise InputError(
                 f"{self.rule.function!r} gives another answer if its counts, such as {self.data.max()}, are floats: "
                 "as 64-bit integers they overflow, as in x**20, or a fraction is cut off. Write 1.0 * x there."

@@ -248,3 +248,15 @@ def test_counts_stay_whole_numbers_and_the_mend_for_overflow_works():
     risk = run({"looked up": lambda x: powers[x], "mended": lambda x: (1.0 * x) ** 20 / 20.0**20}, BINOMIAL).risk
     exact = stats.binom.pmf(range(21), 20, 0.5) @ (np.array(powers) - 0.5) ** 2
     assert list(risk.exact) == pytest.approx([exact, exact])
+
+
+def test_a_function_that_only_a_float_would_trip_is_not_taken_to_overflow():
+    def looked_up(x):
+        try:
+            return np.linspace(0, 1, 21)[x]
+        except IndexError:
+            return 0.5
+
+    study = rs.Study(model=rs.models.Binomial(n=20), truth={"theta": 0.6}, estimators={"Own": looked_up, "MLE": "mle"})
+    own, mle = study.run(workers=1).risk.estimate
+    assert own == pytest.approx(mle)
