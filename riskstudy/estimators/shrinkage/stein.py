@@ -60,17 +60,24 @@ class Berger(_SteinType):
             return linear_rule(problem, 1.0, 0.0)
         if problem.model.sphere:
             return stein_rule(problem.model.sphere, pole, a, self.positive_part)
-        basis = None if pole.basis is None else orthonormal(pole.basis / variance[:, None])
-        scaled = Pole(pole.center / variance, basis)
-        precision, limit = 1 / variance, variance if basis is None else variance.min()
+        precision, least = 1 / variance, variance.min()
+        basis = None if pole.basis is None else orthonormal(pole.basis * precision[:, None])
+        scaled, shares = Pole(pole.center * precision, basis), least / variance
+        pulls = np.column_stack([np.ones(len(variance)), -a * least * shares])
 
-        def decide(y: Array) -> Array:
+        def toward_point(y: Array) -> Array:
+            kept = np.square(offset := pole.offset(y), dtype=float)
+            # One product gives every factor, 1 − a/(sd²·‖u‖²), in a third of the time that broadcasting takes.
+            np.matmul(pulls, [np.ones(len(y)), 1 / (kept @ shares**2)], out=kept.T)
+            np.multiply(kept.clip(0, np.inf, out=kept) if self.positive_part else kept, offset, out=kept)
+            return np.asarray(np.add(kept, pole.center, out=kept) if pole.center.any() else kept)
+
+        def toward_flat(y: Array) -> Array:
             u = scaled.offset(y * precision)
-            shrinkage = (a / squared_length(u))[:, None]
-            u *= np.minimum(shrinkage, limit, order="F") if self.positive_part else shrinkage
+            u *= np.minimum(a / squared_length(u), least if self.positive_part else np.inf)[:, None]
             return np.subtract(y, u, out=u)
 
-        return Rule(decide, pole=None if self.positive_part else pole)
+        return Rule(toward_point if basis is None else toward_flat, pole=None if self.positive_part else pole)
 
 
 class JamesSteinSubspace(_SteinType):

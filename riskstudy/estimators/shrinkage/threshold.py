@@ -13,9 +13,9 @@ from riskstudy.estimators.shrinkage.common import in_pieces, known_sds
 from riskstudy.losses.base import Loss
 from riskstudy.numerics import special
 
-_NUMBERS = 50_000
-"""In a piece that stays in the cache. A power of two would make it slow to transpose."""
-_RUNNING = np.triu(np.ones((16, 16)))
+_NUMBERS = 150_000
+"""In one piece of a batch. A power of two would make it slow to transpose."""
+_RUNNING = np.triu(np.ones((8, 8)))
 
 
 class SoftThreshold(Estimator):
