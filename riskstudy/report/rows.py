@@ -37,7 +37,7 @@ def factors_of(results: Results, name: str, tuning: bool = True) -> list[str]:
 
 
 def key_of(row: Row, columns: Sequence[str]) -> Key:
-    return tuple([row.get(column) for column in columns])
+    return tuple(map(row.get, columns))
 
 
 def grouped(rows: Iterable[Row], columns: Sequence[str]) -> dict[Key, list[Row]]:
@@ -50,7 +50,7 @@ def grouped(rows: Iterable[Row], columns: Sequence[str]) -> dict[Key, list[Row]]
 
 def distinct(rows: Iterable[Row], column: str) -> list[Any]:
     """The values of a column, without the empty one, in order of first appearance."""
-    return [value for value in dict.fromkeys(row.get(column) for row in rows) if value is not None]
+    return [value for value in dict.fromkeys([row.get(column) for row in rows]) if value is not None]
 
 
 def ordered(rows: Iterable[Row], column: str) -> list[Any]:
