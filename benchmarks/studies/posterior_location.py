@@ -23,6 +23,6 @@ def risks(replications):
     rng, rows = np.random.default_rng(0), []
     for theta in (0, 1, 2.5):
         data = theta + rng.standard_t(4, (replications, 12))
-        losses = (np.hstack([estimates(x) for x in np.array_split(data, replications // 100)]) - theta) ** 2
+        losses = (np.hstack([estimates(x) for x in np.array_split(data, replications // 100 + 1)]) - theta) ** 2
         rows += [summary(loss) for loss in losses]
     return rows

@@ -24,6 +24,6 @@ def risks(replications):
     rng, rows = np.random.default_rng(0), []
     for theta in (0.6, 1.5, 4):
         data = rng.logistic(np.log(theta), 1 / C, (replications, N))
-        losses = (np.hstack([estimates(x) for x in np.array_split(data, replications // 200)]) - theta) ** 2
+        losses = (np.hstack([estimates(x) for x in np.array_split(data, replications // 200 + 1)]) - theta) ** 2
         rows += [summary(loss) for loss in losses]
     return rows

@@ -29,7 +29,7 @@ class Family(Distribution):
         return replace(self, **{name: np.broadcast_to(value, self.shape)[rows] for name, value in batched.items()})
 
     def as_batch(self) -> Self:
-        first = fields(self)[-1 if isinstance(self, InverseChi) else 0].name
+        first = fields(self)[0].name
         return replace(self, **{first: np.array([getattr(self, first)])})
 
     def _full(self, values: Values) -> Array:

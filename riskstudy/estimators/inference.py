@@ -12,7 +12,7 @@ from riskstudy.estimators.explained import Explained
 from riskstudy.estimators.interpolated import Interpolated
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.models.normal_means import NormalMeans
-from riskstudy.posteriors.base import Method, Updater
+from riskstudy.posteriors.base import Method, Posterior, Updater
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.targets import mean_of, posterior_of
 from riskstudy.priors.joint import Independent
@@ -42,39 +42,34 @@ class Inference:
         `lacking` says why a sound posterior can give NaN. An action that is `searched` for takes that many data
         sets at a time. With `by_coordinate`, each coordinate of a vector is decided as it would be alone.
         """
-        update, target, parts = self.update, self.problem.target, tuple(sorted(gives))
+        update, target = self.update, self.problem.target
+        needs: frozenset[Literal["rng"]] = frozenset({"rng"} if update.needs_rng else ())
+        batch, failure = self._batch(update, numerical, searched), f"the posterior could not be found, or {lacking}"
 
         def decider(update: Updater) -> Callable[..., Decision]:
             @np.errstate(all="ignore")
             def decide(statistic: Any, rng: np.random.Generator | None = None) -> Decision:
                 posterior = update(statistic, rng)
-                decision = act(view(target, posterior))
-                vital = next((decision[part] for part in ("estimate", "lower", "reject") if part in decision), None)
-                if vital is None or not np.isnan(vital.min(initial=0)):
-                    return decision
-                failed, reasons = np.isnan(vital).reshape(len(vital), -1).any(axis=1), posterior.failures()
-                return Explained(decision, np.where(failed, np.where(reasons == "", lacking, reasons), ""))
+                return _explained(act(view(target, posterior)), posterior, lacking)
 
             return decide
 
-        def batch_of(update: Updater) -> int | None:
-            plain = update.mean_batch if view is mean_of and update.mean_batch else update.batch
-            if view is mean_of and update.radial and target.is_theta:
-                return None
-            formula = target.is_random and not update.batch and self.problem.model.conjugacy != "pareto"
-            batch = update.numeric_batch if numerical or not (target.selects or formula) else plain
-            return min(batch, searched) if batch and searched else batch
-
-        needs: frozenset[Literal["rng"]] = frozenset({"rng"} if update.needs_rng else ())
-        batch, failure = batch_of(update), f"the posterior could not be found, or {lacking}"
         rule = Rule(decider(update), gives=frozenset(gives), needs=needs, batch=batch, failure=failure)
         # A test may accept on a stretch too narrow for a table to see.
         if not batch or needs or {"predictive", "reject"} & set(gives) or not (one := self._of_one(by_coordinate)):
             return rule
         assert isinstance(one.joint, Independent)
         tolerance, monotone = (1e-6, False) if searched else (1e-8, target.is_theta)
-        table = Interpolated(decider(one), one.joint, parts, batch_of(one) or batch, tolerance, monotone)
+        most = self._batch(one, numerical, searched) or batch
+        table = Interpolated(decider(one), one.joint, tuple(sorted(gives)), most, tolerance, monotone)
         return replace(rule, decide=table, batch=16 * batch)
+
+    def _batch(self, update: Updater, numerical: bool, searched: int | None) -> int | None:
+        target = self.problem.target
+        by_formula = target.is_random and not update.batch and self.problem.model.conjugacy != "pareto"
+        if numerical or not (target.selects or by_formula):
+            return min(update.numeric_batch, searched or update.numeric_batch)
+        return update.batch
 
     def _of_one(self, by_coordinate: bool) -> Updater | None:
         """What updates on one continuous number, if the rule is a function of one or of each coordinate by itself."""
@@ -100,8 +95,18 @@ class Inference:
             decision = rule.decide(statistic, **rng)
             return decision if isinstance(decision, Explained) else decision["estimate"]
 
-        return replace(rule, decide=decide, radial=self.update.radial if which == "mean" and target.is_theta else None)
+        if which == "mean" and target.is_theta and self.update.radial:
+            return replace(rule, decide=decide, radial=self.update.radial, batch=None)
+        return replace(rule, decide=decide)
 
 
 def _as_estimate(values: Array) -> Decision:
     return {"estimate": values}
+
+
+def _explained(decision: Decision, posterior: Posterior, lacking: str) -> Decision:
+    vital = next((decision[part] for part in ("estimate", "lower", "reject") if part in decision), None)
+    if vital is None or not np.isnan(vital.min(initial=0)):
+        return decision
+    failed, reasons = np.isnan(vital).reshape(len(vital), -1).any(axis=1), posterior.failures()
+    return Explained(decision, np.where(failed, np.where(reasons == "", lacking, reasons), ""))

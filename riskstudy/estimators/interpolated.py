@@ -39,7 +39,7 @@ class Interpolated:
         statistic = model.draw_statistic(RandomNoise(256, np.random.default_rng(0)), params)
         line = Line(parameter.low, parameter.high)
         low, middle, high = np.sort(line.to_line(statistic), axis=None)[[40, 128, 215]]
-        return line, middle, (high - low) / 2, statistic.shape[1:]
+        return line, middle, (high - low) / 2 if np.isfinite(high - low) else np.nan, statistic.shape[1:]
 
     def _directly(self, statistic: Array) -> tuple[Array, Array]:
         """The parts, and the reasons for any failures."""

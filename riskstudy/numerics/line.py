@@ -23,8 +23,12 @@ class Line:
     def finite(self) -> tuple[bool, bool]:
         return not np.isinf(self.low).any(), not np.isinf(self.high).any()
 
+    @cached_property
+    def _shared(self) -> bool:
+        return not (np.ndim(self.low) or np.ndim(self.high))
+
     def __getitem__(self, rows: Array) -> "Line":
-        if not (np.ndim(self.low) or np.ndim(self.high)):
+        if self._shared:
             return self
         return Line(*(np.asarray(end)[rows] if np.ndim(end) else end for end in (self.low, self.high)))
 

@@ -15,7 +15,7 @@ from riskstudy.core.types import Array
 from riskstudy.numerics.line import Integrand
 from riskstudy.numerics.peaks import no_nan
 from riskstudy.numerics.rules import gauss_lobatto
-from riskstudy.numerics.survey import Survey, probes_on_line, survey
+from riskstudy.numerics.survey import Survey, survey
 
 ORDER = 16
 TOLERANCE = 1e-8
@@ -116,7 +116,8 @@ def _functionals() -> Array:
 @np.errstate(all="ignore")
 def integrate(integrand: Integrand, guesses: Array, kinks: Array | None = None, thorough: bool = False) -> Quadrature:
     """Integrate each density, given `guesses` near its peaks and any `kinks`: each (points, size) or (points, 1)."""
-    return _Refinement(integrand, survey(integrand, probes_on_line(integrand, guesses), thorough)).run(kinks)
+    probes = integrand.line.to_line(np.broadcast_to(guesses, (len(guesses), integrand.size)))
+    return _Refinement(integrand, survey(integrand, probes, thorough)).run(kinks)
 
 
 class _Refinement:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.numerics.line import Integrand
 from riskstudy.numerics.peaks import RowFunction, climb, grid_peaks, no_nan
 
 _SCALES = 10.0 ** np.linspace(-12, 12, 49)
@@ -27,8 +26,11 @@ class Survey:
 
 @np.errstate(all="ignore")
 def survey(function: RowFunction, probes: Array, thorough: bool = False) -> Survey:
-    """Climb from the highest of `probes`. With `thorough`, also scan for peaks that no probe is near."""
-    rows = np.arange(probes.shape[1])
+    """Climb from the highest of `probes`. With `thorough`, also scan for peaks that no probe is near.
+
+    A probe that is not on the line gives way to its middle.
+    """
+    rows, probes = np.arange(probes.shape[1]), np.where(np.isfinite(probes), probes, 0.0)
     heights = no_nan(function(probes, rows))
     best = heights.argmax(axis=0)
     start, height = probes[best, rows], heights[best, rows]
@@ -52,9 +54,3 @@ def survey(function: RowFunction, probes: Array, thorough: bool = False) -> Surv
     )
     best = tops.argmax(axis=0)
     return Survey(peaks[best, rows], tops[best, rows], widths[best, rows], peaks, tops)
-
-
-def probes_on_line(integrand: Integrand, guesses: Array) -> Array:
-    """`guesses`, (guesses, size) or (guesses, 1), on the line. One outside the range gives way to the middle."""
-    probes = integrand.line.to_line(np.broadcast_to(guesses, (len(guesses), integrand.size)))
-    return np.where(np.isfinite(probes), probes, 0.0)

@@ -148,8 +148,8 @@ class Updater:
     """The most data sets to pass at once, or None for any number. Pass at most `numeric_batch` if you will use
     `expect`, `expected_loss`, `map`, `of`, `hpd` or `predictive`."""
     linear: Linear | None = None
-    mean_batch: int | None = None
-    """A larger `batch`, if only the means of the parameters will be asked for."""
+    slower: int = 1
+    """A power of two by which `numeric_batch` is less than `batch`, at the least."""
     radial: Callable[[Array], Array] | None = None
     """Maps ‖y‖ to the signed length of the posterior mean of θ along y, if that commutes with rotations."""
 
@@ -161,7 +161,7 @@ class Updater:
     def numeric_batch(self) -> int:
         coordinates = sum(parameter.size or 1 for parameter in self.joint.model.parameters.values())
         fits = 4096 if coordinates == 1 else 1 << max(0, (1024 // coordinates).bit_length() - 1)
-        return min(self.batch or fits, fits)
+        return min(self.batch // self.slower if self.batch else fits, fits)
 
     def __call__(self, statistic: Any, rng: np.random.Generator | None = None) -> Posterior:
         if self.needs_rng and rng is None:

@@ -69,12 +69,10 @@ def for_independent(joint: Independent, method: Method) -> Updater:
     _refuse_if_always_improper(joint, separable)
     batch = None if chosen == "closed_form" and conjugate else _batch(joint, chosen, dimension, formulas, separable)
     linear = linear_form(joint) if chosen == "closed_form" else None
-    gridded = (
-        chosen == "quadrature"
-        and dimension == 2
-        and not (model.opaque or any(b.opaque for b in joint.beliefs.values()))
-    )
-    return Updater(joint, chosen, update, batch, linear, min(32 * batch, 8192) if batch and gridded else None)
+    # Two numbers have their summaries from one grid, and everything else from a quadrature within a quadrature.
+    if batch and batch <= 256 and chosen == "quadrature" and dimension == 2 and not joint.opaque:
+        return Updater(joint, chosen, update, 32 * batch, slower=32)
+    return Updater(joint, chosen, update, batch, linear)
 
 
 def _check(joint: Independent, method: Method, closed: bool, dimension: int) -> None:

@@ -4,7 +4,7 @@ Each case hands simpler ones back to `solve`: a mixture its components, and a pa
 at each value of the first.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -42,9 +42,9 @@ def solve(product: Product, formulas: bool = True) -> Solved:
     if formulas and prior_kernel(product.joint):
         if len(beliefs) == 1:
             return Conjugate(product)
-        return Nested(product, formulas) if sd_power(product.joint) is None else NormalSample(product)
-    adaptive: Callable[[Product], Solved] = Integrated if len(beliefs) == 1 else partial(Nested, formulas=formulas)
-    rough = product.opaque or product.model.kinks(product.statistic) is not None
+        return Integrated(product, formulas) if sd_power(product.joint) is None else NormalSample(product)
+    adaptive = partial(Integrated, formulas=formulas)
+    rough = product.joint.opaque or product.model.kinks(product.statistic) is not None
     return adaptive(product) if rough else Gridded(product, adaptive)
 
 
@@ -76,11 +76,6 @@ def marginal_density(product: Product, name: str, formulas: bool = True) -> Inte
     return Integrand(integrated, product.line(name), product.size, _OUTER_REACH)
 
 
-def _tabulated(product: Product, name: str, formulas: bool) -> Tabulated:
-    kinks = product.model.kinks(product.statistic) if name == "theta" else None
-    return Tabulated(marginal_density(product, name, formulas), product.guesses(name), kinks, product.opaque)
-
-
 def _by_normaliser(logs: Array, unsound: Array) -> Array:
     return reasons({IMPROPER: logs == np.inf, IMPOSSIBLE: logs == -np.inf, UNRESOLVED: unsound | np.isnan(logs)})
 
@@ -93,26 +88,6 @@ class Known(Solved):
 
     def log_normaliser(self) -> Array:
         return np.broadcast_to(self.product.log({}, np.arange(self.size)), self.size)
-
-
-class Integrated(Solved):
-    """One unknown number, by quadrature."""
-
-    def __init__(self, product: Product) -> None:
-        super().__init__(product)
-        self._law = _tabulated(product, next(iter(product.joint.beliefs)), formulas=False)
-
-    def _free(self, name: str) -> Distribution:
-        return self._law
-
-    def log_normaliser(self) -> Array:
-        return self._law.log_integral
-
-    def failures(self) -> Array:
-        return _by_normaliser(self._law.log_integral, ~self._law.sound)
-
-    def diagnostics(self) -> dict[str, Array]:
-        return {"error": self._law.error}
 
 
 class Blended(Solved):
@@ -191,15 +166,14 @@ class Summed(Solved):
         return Points(folded, weights.reshape(-1, self.size), remote.reshape(-1, self.size))
 
 
-class _Pair(Solved):
-    """Two unknown numbers: the marginal of the last, and the first given it."""
+class _Continuous(Solved):
+    """One or two unknown numbers. Two are the marginal of the last, and the first given it."""
 
     formulas = True
 
     @property
-    def _names(self) -> tuple[str, str]:
-        first, last = self.joint.beliefs
-        return first, last
+    def _names(self) -> list[str]:
+        return list(self.joint.beliefs)
 
     def first_given(self, values: Array) -> Distribution:
         """The posterior of the first at each of `values`, (m, size), of the last."""
@@ -208,6 +182,8 @@ class _Pair(Solved):
             return Folded(solve(self.given(last, values), self.formulas).marginal(first), self.size)
 
     def _free_points(self) -> Points:
+        if self.only_number:
+            return super()._free_points()
         (first, last), (scores, weights) = self._names, normal_lattice()
         outer = self.marginal(last).at_score(scores[:, :1])
         step = max(_MOST_INNER_NUMBERS // self.size, 1)
@@ -218,20 +194,23 @@ class _Pair(Solved):
         return Points({first: np.concatenate(inner), last: outer}, weights[:, None])
 
 
-class Nested(_Pair):
-    """Each marginal by quadrature, with the other parameter integrated out at every node."""
+class Integrated(_Continuous):
+    """Each marginal by adaptive quadrature, with any other parameter integrated out at every node."""
 
     def __init__(self, product: Product, formulas: bool) -> None:
         super().__init__(product)
         self.formulas = formulas
-        self.conjugate = formulas and self._names[0] == "theta" and prior_kernel(product.joint) is not None
+        self.conjugate = formulas and prior_kernel(product.joint) is not None
         self._laws: dict[str, Tabulated] = {}
 
     def _law(self, name: str) -> Tabulated:
         if name not in self._laws:
             with np.errstate(all="ignore"):
-                law = self._laws[name] = _tabulated(self.product, name, self.formulas)
-                if not self.conjugate:
+                product = self.product
+                kinks = product.model.kinks(product.statistic) if name == "theta" else None
+                density = marginal_density(product, name, self.formulas)
+                law = self._laws[name] = Tabulated(density, product.guesses(name), kinks, self.joint.opaque)
+                if not self.conjugate and len(self.joint.beliefs) > 1:
                     inner = solve(self.given(name, law.quantile(np.array([[0.01], [0.5], [0.99]]))), self.formulas)
                     law.add_error(inner.diagnostics().get("error", np.zeros(inner.size)).reshape(3, -1).max(axis=0))
         return self._laws[name]
@@ -275,7 +254,7 @@ def sd_power(joint: Independent) -> float | None:
     return float(kernel.first) if kernel and not kernel.second else None
 
 
-class NormalSample(_Pair):
+class NormalSample(_Continuous):
     """Under the prior sd^a, with S = Σ(x − x̄)² and ν = n − 2 − a: sd is √(S/χ²_ν), and θ is x̄ + √(S/(nν))·t_ν."""
 
     def __init__(self, product: Product) -> None:

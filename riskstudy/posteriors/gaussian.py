@@ -8,7 +8,6 @@ from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.multinormal import MultiNormal
 from riskstudy.numerics.matrices import inverse_root
 from riskstudy.numerics.summit import summit
-from riskstudy.numerics.survey import survey
 from riskstudy.posteriors.base import IMPROPER, Points, reasons
 from riskstudy.posteriors.product import Product, Solved
 from riskstudy.posteriors.tails import tails
@@ -66,10 +65,8 @@ def laplace(product: Product) -> Gaussian:
     def height(point: Array, rows: Array) -> Array:
         return product.on_line(point, rows, as_density=False)
 
-    guesses, rows = product.guessed_points(), np.arange(product.size)
-    if len(guesses) == 1:
-        guesses = survey(lambda u, rows: height(u[None], rows), guesses[0], product.opaque).center[None, None]
-    top = summit(height, guesses)
+    alone, rows = product.coordinates.dimension == 1, np.arange(product.size)
+    top = summit(height, product.survey(as_density=False).center[None] if alone else product.guessed_points())
     center, log_slopes = product.coordinates.unfold(top.point, rows)
     # Towards a mode on the boundary, the function flattens out along the line.
     inside = (np.linalg.norm(top.root, axis=2).T * (log_slopes != 0) < 100).all(axis=0)

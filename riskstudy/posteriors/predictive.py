@@ -11,7 +11,7 @@ from riskstudy.distributions import counts, families
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.mixture import Blend, Mixture
 from riskstudy.distributions.multinormal import MultiNormal
-from riskstudy.distributions.views import Folded
+from riskstudy.distributions.views import Folded, Relay
 from riskstudy.models.base import Model
 from riskstudy.models.binomial import Binomial
 from riskstudy.models.exponential import Exponential
@@ -21,7 +21,7 @@ from riskstudy.models.normal_means import NormalMeans
 from riskstudy.models.poisson import Poisson
 from riskstudy.models.regression import Regression
 from riskstudy.posteriors.base import Points, Posterior
-from riskstudy.posteriors.exact import Blended, Nested, NormalSample
+from riskstudy.posteriors.exact import Blended, Integrated, NormalSample
 from riskstudy.posteriors.gaussian import Gaussian
 from riskstudy.posteriors.vectors import ByCoordinate
 from riskstudy.priors.joint import Independent, Joint
@@ -39,7 +39,7 @@ def predictive(posterior: Posterior) -> Distribution:
         return posterior.student(stretch=np.sqrt(posterior.n + 1))
     if isinstance(posterior, Blended) and not model.observation_size:
         return Blend([part.predictive() for part in posterior.parts], posterior.weights)
-    if isinstance(posterior, Nested) and posterior.conjugate:
+    if isinstance(posterior, Integrated) and posterior.conjugate:
         sds, weights, _ = posterior.outer_nodes
         theta = posterior.first_given(sds)
         return Mixture(families.Normal(theta.mean(), np.hypot(theta.sd(), sds)), weights, posterior.sd_moments)
@@ -146,17 +146,7 @@ class _Compound(Mixture):
             answers.append(getattr(Mixture(self.observation(values), weights), question)(layer))
         return np.reshape(answers, whole.shape)
 
-    def cdf(self, x: Values) -> Array:
-        return self._ask("cdf", x)
-
-    def sf(self, x: Values) -> Array:
-        return self._ask("sf", x)
-
-    def mass(self, x: Values) -> Array:
-        return self._ask("mass", x)
-
-    def log_pdf(self, x: Values) -> Array:
-        return self._ask("log_pdf", x)
+    cdf, sf, mass, log_pdf = Relay.cdf, Relay.sf, Relay.mass, Relay.log_pdf
 
     def _moment(self, terms: Array) -> Array:
         return np.asarray(self.rule.average(terms) + 0 * self.law.median())

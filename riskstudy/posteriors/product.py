@@ -35,10 +35,6 @@ class Product:
     def size(self) -> int:
         return len(self.statistic)
 
-    @property
-    def opaque(self) -> bool:
-        return self.model.opaque or any(belief.opaque for belief in self.joint.beliefs.values())
-
     @cached_property
     def _columns(self) -> Array:
         return np.ascontiguousarray(self.statistic.T)
@@ -121,7 +117,7 @@ class Product:
         if self.coordinates.dimension == 1:
             ((name, size),) = self.coordinates.sizes.items()
             probes = self.guessed_points()[0] if size else self.line(name).to_line(self.guesses(name))
-            found = survey(lambda u, rows: height(u[None], rows), np.where(np.isfinite(probes), probes, 0), self.opaque)
+            found = survey(lambda u, rows: height(u[None], rows), probes, self.joint.opaque)
             return Survey(found.center[None], found.height, found.width[None], found.probes[None], found.probe_heights)
         top = summit(height, guesses := self.guessed_points())
         heights = height(guesses, np.arange(self.size))

@@ -12,7 +12,6 @@ from riskstudy.distributions.cloud import Cloud
 from riskstudy.numerics import special
 from riskstudy.numerics.peaks import no_nan
 from riskstudy.numerics.summit import PointFunction, summit
-from riskstudy.numerics.survey import probes_on_line, survey
 from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, Method, Points, reasons
 from riskstudy.posteriors.conjugate import conditional, prior_kernel
 from riskstudy.posteriors.convergence import convergence
@@ -129,16 +128,19 @@ def _start(product: Product, log: PointFunction, rng: np.random.Generator) -> tu
     """Dispersed starting points, a first tuning from the highest peak, and whether there is a peak."""
     dimension, rows = product.coordinates.dimension, np.arange(product.size)
     if dimension == 1:
-        scalar = unpacked(product)
-        (name,) = scalar.joint.beliefs
-        density = marginal_density(scalar, name)
-        found = survey(density, probes_on_line(density, scalar.guesses(name)), product.opaque)
-        center, height, root = found.center[None], found.height, found.width[None, None]
-        others, heights = found.probes[None], found.probe_heights
+        found = unpacked(product).survey()
+        center, height, root, others, heights = (
+            found.center,
+            found.height,
+            found.width[None],
+            found.probes,
+            found.probe_heights,
+        )
     else:
         guesses = product.guessed_points()
         tops = [
-            summit(log, part) for part in (np.split(guesses, guesses.shape[1], axis=1) if product.opaque else [guesses])
+            summit(log, part)
+            for part in (np.split(guesses, guesses.shape[1], axis=1) if product.joint.opaque else [guesses])
         ]
         others, heights = np.stack([top.point for top in tops], axis=1), np.array([top.height for top in tops])
         best = heights.argmax(axis=0)

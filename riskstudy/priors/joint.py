@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -93,6 +94,11 @@ class Independent(Joint):
     def proper(self) -> bool:
         return all(belief.law is not None for belief in self.beliefs.values())
 
+    @property
+    def opaque(self) -> bool:
+        """Whether the likelihood or a prior is a user's, so that their product may have peaks anywhere."""
+        return self.model.opaque or any(belief.opaque for belief in self.beliefs.values())
+
     def law(self, name: str = "theta") -> Distribution:
         """The distribution of each coordinate of a parameter that is not fixed."""
         law = self.beliefs[name].law
@@ -122,14 +128,14 @@ class Independent(Joint):
             in_order=not self.beliefs[name].opaque,
         )
 
+    @cached_property
+    def _vectors(self) -> set[str]:
+        return {name for name, parameter in self.model.parameters.items() if parameter.size}
+
     def log_density(self, params: Params) -> Array:
         """The log prior density of the parameters that are not fixed, inside their ranges. `params` has them all."""
-        terms = [
-            belief.log_density(params[name]).sum(axis=-1)
-            if self.model.parameters[name].size
-            else belief.log_density(params[name])
-            for name, belief in self.beliefs.items()
-        ]
+        logs = ((name, belief.log_density(params[name])) for name, belief in self.beliefs.items())
+        terms = [values.sum(axis=-1) if name in self._vectors else values for name, values in logs]
         return np.asarray(sum(terms[1:], terms[0]) if terms else 0.0)
 
     def theta_moments(self) -> tuple[Any, Any] | None:
