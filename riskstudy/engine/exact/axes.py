@@ -1,5 +1,6 @@
 """The sources of randomness that an expectation runs over, each as a sum or an integral. They nest."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -97,9 +98,9 @@ def _tails(integrand: Integrand, ends: Array, size: Array) -> Bounded:
     return Bounded(np.where(diverges, np.inf, value).sum(axis=-1), np.where(last == 0, 0, error).sum(axis=-1))
 
 
-def _logits(scores: Sequence[float] | Array) -> Array:
+def _logits(scores: Sequence[float]) -> Array:
     """Edges at these normal scores and at their mirror images."""
-    half = special.log_ndtr(scores) - special.log_ndtr(np.negative(scores))
+    half = np.log([2 / math.erfc(score / math.sqrt(2)) - 1 for score in scores])
     return np.concatenate([[-_END], OFFSET - half[::-1], [OFFSET], OFFSET + half, [_END]])
 
 

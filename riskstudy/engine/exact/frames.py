@@ -19,7 +19,7 @@ from riskstudy.engine.exact.radial import Length
 from riskstudy.engine.job import Contender, Scenario, radial_losses
 from riskstudy.engine.streams import Streams
 from riskstudy.estimators.base import Rule
-from riskstudy.models.noise import Noise, Variate
+from riskstudy.models.noise import Noise, Variate, normal_quantile
 
 _MOST_DIMENSIONS = 2
 _MOST_COUNTS = 2**21
@@ -230,7 +230,9 @@ class NoiseFrame(Frame):
         def record(variate: Variate) -> Array:
             assert variate.quantile
             variates[variate] = None
-            return variate.quantile(np.full((1, variate.width) if variate.width else 1, 0.4))
+            # Any number will do for a normal variate, and its quantile would import SciPy.
+            value = np.full((1, variate.width) if variate.width else 1, 0.4)
+            return value if variate.quantile is normal_quantile else variate.quantile(value)
 
         listed = [("first", "second") if self._pair else ("statistic",), ("new",) * scenario.target.is_random]
         names = [name for part in listed for name in part] if self._counted else []

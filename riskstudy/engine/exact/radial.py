@@ -5,6 +5,7 @@ M(κ) = I_ν(κ)·κ^−ν·e^−κ. Given ‖y‖, the angle φ between y and �
 linear in cos φ, so one integral gives the risk at any p.
 """
 
+import math
 from functools import cache, lru_cache
 
 import numpy as np
@@ -13,7 +14,6 @@ from numpy.polynomial import Polynomial
 from riskstudy.core.types import Array
 from riskstudy.engine.exact.axes import OFFSET, Continuous, Inner, Points, rows_of
 from riskstudy.engine.exact.quadrature import Bounded, Integrand
-from riskstudy.numerics import special
 
 _ASYMPTOTIC_FROM = 30.0
 _TERMS = 14
@@ -65,7 +65,7 @@ def bessel_terms(order: float, kappa: Array) -> tuple[Array, Array]:
     small = root < _ASYMPTOTIC_FROM
     if len(k := kappa[small]):
         total, slope = _horner(_power_series(order), k * k / 4)
-        log_m[small] = np.log(total) - k - order * np.log(2) - special.gammaln(order + 1)
+        log_m[small] = np.log(total) - k - order * np.log(2) - math.lgamma(order + 1)
         versine[small] = 1 - k / 2 * slope / total
     k, root = kappa[~small], root[~small]
     x, excess = max(order, 1) / root, order**2 / (root + k)
