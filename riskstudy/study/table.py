@@ -40,13 +40,18 @@ class Table:
 
     @classmethod
     def read(cls, path: Path, types: Mapping[str, str]) -> "Table":
-        values = [_VALUES[kind] for kind in types.values()]
         with path.open(encoding="utf-8", newline="") as file:
-            reader = csv.reader(file)
-            if next(reader, None) != list(types):
-                raise ValueError("its columns are not those that were written")
-            rows = [tuple(f(cell) if cell else None for f, cell in zip(values, row, strict=True)) for row in reader]
-        return cls(dict(types), rows)
+            headings, *rows = csv.reader(file)
+        if headings != list(types):
+            raise ValueError("its columns are not those that were written")
+        columns = zip(types.values(), zip(*rows, strict=True), strict=bool(rows))
+        return cls(dict(types), list(zip(*(_values(kind, cells) for kind, cells in columns), strict=True)))
+
+
+def _values(kind: str, cells: tuple[str, ...]) -> list[Any]:
+    """Most columns repeat a few values, and each is converted once."""
+    value = _VALUES[kind]
+    return list(map({cell: value(cell) if cell else None for cell in set(cells)}.get, cells))
 
 
 def _series(kind: str, values: tuple[Any, ...]) -> Any:

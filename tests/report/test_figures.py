@@ -5,7 +5,6 @@ import matplotlib as mpl
 import numpy as np
 import pytest
 import seaborn as sns
-from fontTools import subset
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.colors import to_hex
@@ -73,10 +72,9 @@ def test_the_theme_is_seaborns():
     assert theme.SEABORN.items() <= theirs.items()
 
 
-def test_a_pdf_embeds_truetype_and_leaves_the_font_library_as_it_was(study):
-    before = subset.load_font
+def test_a_pdf_embeds_truetype(study):
     rs.plot.risk_curves(study("alone")).savefig(file := io.BytesIO(), format="pdf")
-    assert b"/FontFile2" in file.getvalue() and subset.load_font is before
+    assert b"/FontFile2" in file.getvalue()
 
 
 def test_curves_are_the_closed_forms(study):

@@ -35,26 +35,6 @@ def themed(settings: dict[Any, Any], afresh: bool = True) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _bare_fonts() -> Iterator[None]:
-    """Embed fonts without their glyphs' names and rules of placing. No PDF reads those, and they are slow to subset."""
-    from fontTools import subset  # type: ignore[import-untyped]
-
-    def load_font(*arguments: Any, **options: Any) -> Any:
-        font = usual(*arguments, **options)
-        if "glyf" in font:
-            font.setGlyphOrder([".notdef", *map(str, range(1, font["maxp"].numGlyphs))])
-            for table in {"GPOS", "GSUB", "GDEF", "MATH", "kern", "post"}.intersection(font.keys()):
-                del font[table]
-        return font
-
-    usual, subset.load_font = subset.load_font, load_font
-    try:
-        yield
-    finally:
-        subset.load_font = usual
-
-
 class Drawing(Figure):
     """A figure that is saved under the settings it was drawn under, and shows itself in a notebook."""
 
@@ -63,7 +43,7 @@ class Drawing(Figure):
     note: str
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
-        with themed(self.settings), _bare_fonts():
+        with themed(self.settings):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
