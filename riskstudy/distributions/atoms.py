@@ -82,6 +82,8 @@ class Atoms(Distribution):
         return Nodes(np.broadcast_to(self.values, (len(self.values), *self.shape)), self.probabilities)
 
     def atoms(self) -> tuple[Array, Array]:
+        if len(self.values) == 1:
+            return self.nodes().values, self.probabilities + 0 * self.values
         values, below = self.ladder
         last = np.concatenate([values[:-1] != values[1:], np.ones((1, *self.shape), dtype=bool)])
         merged = below[1:] - pick(below, count_below(values, values, strictly=True))

@@ -50,9 +50,10 @@ class Interpolant:
     @np.errstate(all="ignore")
     def __call__(self, x: Array) -> Array:
         """The values, with NaN wherever the function itself has to be called."""
-        places = x * _UNIT + _PAGE * _PAGES / 2
+        places = x * _UNIT
+        places += _PAGE * _PAGES / 2
         values = self._read(places)
-        if len(unknown := np.flatnonzero(np.isnan(values[0]))):
+        if (unknown := np.isnan(values[0])).any():
             pages = np.floor(places[unknown] / _PAGE)
             wanted = np.flatnonzero(np.bincount(pages[(pages >= 0) & (pages < _PAGES)].astype(int))).tolist()
             if new := {page: self._page(page) for page in wanted if page not in self._pages}:
@@ -69,8 +70,8 @@ class Interpolant:
         for start in range(0, len(places), _CHUNK):
             share = places[start : start + _CHUNK]
             floor = np.floor(share)
-            cell, share = floor.astype(np.intp), share - floor
-            cell -= first
+            share = share - floor
+            cell = np.subtract(floor, first, out=floor).astype(np.intp)
             for value, cubics in zip(values[:, start : start + _CHUNK], table, strict=True):
                 cubics[3].take(cell, out=value, mode="clip")
                 for coefficients in cubics[2::-1]:

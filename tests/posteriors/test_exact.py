@@ -362,9 +362,11 @@ def test_a_mean_feels_a_spike_in_the_prior_however_narrow(scale):
 
 
 @pytest.mark.parametrize("shift", [0, 3, 30, 3000])
-def test_the_mean_of_two_coefficients_however_they_are_correlated(shift):
+def test_two_coefficients_however_they_are_correlated(shift):
     design = DESIGN + np.array([0, shift])
     precision = design.T @ design + np.eye(2) / 1e8
     post = rs.posterior(models.Regression(x=design), normal(0, 1e4), X, method="quadrature")
     error = post.mean() - np.linalg.solve(precision, design.T @ X)
     np.testing.assert_allclose(error / np.sqrt(np.diag(np.linalg.inv(precision))), 0, atol=1e-7)
+    exact = stats.norm(np.linalg.solve(precision, design.T @ X), np.sqrt(np.diag(np.linalg.inv(precision))))
+    np.testing.assert_allclose(exact.cdf(post.interval(0.9)), [[0.05] * 2, [0.95] * 2], rtol=0, atol=1e-7)
