@@ -20,7 +20,7 @@ from riskstudy.numerics.rules import horner, total
 from riskstudy.numerics.survey import Survey
 
 _COARSE = np.array([-9, -6.5, -5, -4, -3, -2.3, -1.6, -0.8, 0, 0.8, 1.6, 2.3, 3, 4, 5, 6.5, 9])
-_COUNTS = np.array([48, 72, 100, 140, 200, 280, 400, 560])
+_COUNTS = np.array([48, 72, 100, 140, 200, 280, 400])
 _NEGLIGIBLE = 1e-10
 _MOST_NODES = 30_000
 _CHUNK = 2**16
