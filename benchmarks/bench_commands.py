@@ -14,7 +14,7 @@ import riskstudy as rs
 from benchmarks.commands import fit, report, summarise
 from benchmarks.harness import Case, python
 from riskstudy.report.write import write_report
-from riskstudy.study.summarise import summarise as our_summarise
+from riskstudy.study.data.summarise import summarise as our_summarise
 
 STEIN = """
 replications = {replications}

@@ -14,7 +14,7 @@ import riskstudy as rs
 from benchmarks import exact_baselines as baselines
 from benchmarks.harness import Case, python
 from riskstudy.engine.exact import exact_risks
-from riskstudy.study.jobs import jobs_for
+from riskstudy.study.running.jobs import jobs_for
 
 CONFIG = """
 method = "exact"

@@ -8,7 +8,7 @@ from riskstudy.analysis.performance import Performance, Summed, performance
 from riskstudy.engine.job import Contender, Job, Scenario
 from riskstudy.engine.risk import Risk
 from riskstudy.engine.sobol import SCRAMBLES
-from riskstudy.engine.tally import Tally, group_sizes
+from riskstudy.engine.tally import Tally, failures_in, group_sizes
 
 
 def measured(job: Job, risks: Sequence[list[Risk]], tallies: Sequence[Tally]) -> list[Performance | None]:
@@ -27,7 +27,7 @@ def measured(job: Job, risks: Sequence[list[Risk]], tallies: Sequence[Tally]) ->
 
 def _failed(contender: Contender, tally: Tally) -> bool:
     """Whether the estimator failed on some data set, with nothing in its place and no leave to drop it."""
-    if contender.drop_failures or all(kind == "warning" for kind, _ in tally.log):
+    if contender.drop_failures or not failures_in(tally.log):
         return False
     return not contender.fallback or all(
         sums.missing is not None and sums.missing.any() for sums in tally.sums.values()

@@ -15,7 +15,7 @@ from riskstudy.engine.apply import apply
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.job import Contender, Scenario
 from riskstudy.engine.prepare import prepare
-from riskstudy.engine.streams import Streams, piece_rows
+from riskstudy.engine.streams import any_noise, piece_rows
 from riskstudy.estimators.base import Estimator
 from riskstudy.losses.distance import Squared
 from riskstudy.models.normal_means import NormalMeans
@@ -42,7 +42,7 @@ class Stein:
         step = min(piece_rows(self._p), rule.batch or len(y))
         for start in range(0, len(y), step):
             part = np.asfortranarray(y[start : start + step])
-            decided = apply(rule, part, Streams("").window(0, len(part)), self._p)
+            decided = apply(rule, part, any_noise(len(part)), self._p)
             estimates[start : start + step] = decided.parts.get("estimate", np.nan)
         return estimates
 

@@ -10,7 +10,7 @@ from riskstudy.cli.plain_text import aligned, printable
 from riskstudy.cli.studies import Config, load_isolated
 
 if TYPE_CHECKING:
-    from riskstudy.study.plan import Entry
+    from riskstudy.study.planning.plan import Entry
 
 _MOST_MESSAGES = 3
 
@@ -23,7 +23,7 @@ def check(config: Config) -> None:
     found = forecast(study.plan)
     estimators = found.estimators
     rows = [
-        (label, *(f"{count:,}" for count in (tried.cells, tried.data_sets, tried.count(False), tried.count(True))))
+        (label, *(f"{count:,}" for count in (tried.cells, tried.data_sets, tried.failures, tried.warnings)))
         for label, tried in estimators.items()
     ]
     typer.echo(aligned([("estimator", "cells", "data sets tried", "failures", "warnings"), *rows]))
@@ -43,7 +43,7 @@ def check(config: Config) -> None:
             f"Memory, beyond Python and its libraries: about {_size(found.stored_bytes)} for results, "
             f"and {_size(found.working_bytes)} a worker."
         )
-    failing = any(tried.count(False) and not tried.handled for tried in estimators.values())
+    failing = any(tried.failures and not tried.handled for tried in estimators.values())
     typer.echo("Mend the failures, or choose on_failure." if failing else f"{config} is ready to run.")
     raise typer.Exit(int(failing))
 

@@ -51,7 +51,7 @@ class Component(Validated):
         """The component that `spec` describes: a name, a function, a table with `use`, or an instance."""
         if isinstance(spec, cls):
             return spec
-        options = dict(spec) if isinstance(spec, Mapping) else {"use": spec}
+        options = as_table(spec)
         if "use" not in options:
             raise InputError(f'the key "use" is missing. Name the {cls.kind} with use = "…".')
         use = options.pop("use")
@@ -105,6 +105,11 @@ class Component(Validated):
             if describe(getattr(self, name)) != describe(field.default)
         }
         return {"use": self.config_name(), **options}
+
+
+def as_table(spec: Any) -> dict[str, Any]:
+    """A config value in its long form, as a new table: "mle" is { use = "mle" }."""
+    return dict(spec) if isinstance(spec, Mapping) else {"use": spec}
 
 
 def describe(value: Any) -> Any:

@@ -15,6 +15,8 @@ Params: TypeAlias = Mapping[str, Any]
 LIKE_TARGET = ("estimate", "se", "lower", "upper")
 PARTS = (*LIKE_TARGET, "p_value", "reject", "predictive")
 """The parts of a decision that have a meaning of their own. The first few are shaped like the target."""
+VITAL = ("estimate", "lower", "upper", "p_value", "reject")
+"""A decision has failed if the first of these that it has is NaN. A missing `se`, say, is no failure."""
 
 Probability: TypeAlias = Annotated[float, Field(gt=0, lt=1)]
 Limit: TypeAlias = Annotated[float, Field(allow_inf_nan=True)]

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from riskstudy.engine.decided import Decided, Note, ShapeError, message_of
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.returned import checked_batch, checked_rows
 from riskstudy.engine.watch import Lost, watched
-from riskstudy.estimators.base import Rule
+from riskstudy.estimators.base import Rule, by_part
 from riskstudy.estimators.explained import Explained
 from riskstudy.models.batches import batch_of
 from riskstudy.models.noise import Noise
@@ -112,7 +112,7 @@ class _Call:
             result = rule.decide(self.data[rows], **self._keywords(rng, rows))
             failed = result.rows_by_reason.items() if isinstance(result, Explained) else ()
             notes = [Note("nan", *pair) for pair in failed]
-            return Decided(dict(result) if isinstance(result, Mapping) else {"estimate": result}, count, notes)
+            return Decided(by_part(result), count, notes)
 
         def run(rngs: Iterable[Any]) -> Any:
             return watched(rule.decide)(_stacked(self.data[rows]), **self._keywords(next(iter(rngs)), rows))

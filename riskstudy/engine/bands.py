@@ -11,7 +11,7 @@ from riskstudy.engine.means import Means, means
 from riskstudy.engine.risk import Checkpoint, Risk, Status
 from riskstudy.engine.sobol import SCRAMBLES
 from riskstudy.engine.tails import unseen
-from riskstudy.engine.tally import Sums, Tally, group_sizes
+from riskstudy.engine.tally import Sums, Tally, failures_in, group_sizes
 from riskstudy.numerics import special
 
 ALPHA = 0.05
@@ -61,7 +61,7 @@ def _hall(t: Array, skew: Array) -> Array:
 
 def _risk(job: Job, cell: int, loss: int, tally: Tally, mean: _Mean) -> Risk:
     contender, total = job.cells[cell].contender, tally.count
-    failures = sum(incidents.times for (kind, _), incidents in tally.log.items() if kind != "warning")
+    failures = failures_in(tally.log)
     if loss not in tally.sums and failures < total:
         return Risk("skipped", 0)
     risk = Risk("ok", total, failures if contender.fallback and mean.n == total else total - mean.n)

@@ -14,7 +14,7 @@ from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Contender, Scenario
 from riskstudy.engine.losses import losses_of
 from riskstudy.engine.scores import Repeats
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.streams import any_noise
 from riskstudy.engine.tally import Moments
 from riskstudy.estimators.base import Rule
 
@@ -98,7 +98,7 @@ def decisions_from(contender: Contender, scenario: Scenario, start: int) -> Deci
 
 
 def _decide(contender: Contender, scenario: Scenario, counts: Array) -> Decided:
-    noise = Streams("").window(0, len(counts))
+    noise = any_noise(len(counts))
     data = scenario.model.complete(counts, noise, {}) if contender.rule.reads == "observations" else counts
     return apply(contender.rule, data, noise, scenario.target.size)
 

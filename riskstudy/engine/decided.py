@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskstudy.core.types import Array
+from riskstudy.core.types import VITAL, Array
 from riskstudy.distributions.base import Distribution
 from riskstudy.engine.predictives import one_a_row
 from riskstudy.engine.tally import Channel, Incidents, Log, merged
 from riskstudy.estimators.base import Rule
 
-_VITAL = ("estimate", "lower", "upper", "p_value", "reject")
-"""The first of these that a decision has must not be NaN. A missing `se`, say, is no failure."""
 _RANGES = {"se": (0, np.inf), "p_value": (0, 2), "reject": (0, 1)}
 """A two-sided p-value is often twice a tail, and so may pass 1."""
 
@@ -56,7 +54,7 @@ class Decided:
 
     def with_nans_noted(self, message: str) -> "Decided":
         """`message` says what a NaN means, unless it is the default, which speaks only of an estimate."""
-        name = next((name for name in _VITAL if name in self.parts), None)
+        name = next((name for name in VITAL if name in self.parts), None)
         if name is not None and math.isnan(np.minimum.reduce(self.parts[name], None, initial=0)):
             rows = np.flatnonzero(np.isnan(self.parts[name]).reshape(self.count, -1).any(axis=1) & ~self.failed)
             if rows.size:

@@ -1,7 +1,5 @@
 """Exact risks from the rules that know their own."""
 
-from collections import defaultdict
-
 import numpy as np
 
 from riskstudy.engine.bands import as_infinite
@@ -11,10 +9,7 @@ from riskstudy.engine.risk import Risk
 
 def with_formulas(job: Job, risks: list[list[Risk]]) -> list[list[Risk]]:
     """`risks`, by cell and loss, with `exact` filled wherever a formula gives it."""
-    positions: dict[Contender, list[int]] = defaultdict(list)
-    for position, cell in enumerate(job.cells):
-        positions[cell.contender].append(position)
-    for contender, own in positions.items():
+    for contender, own in job.positions().items():
         for loss in range(len(job.scenario.losses)):
             for position, value in zip(own, formula(job, contender, own, loss), strict=False):
                 risk = risks[position][loss]

@@ -161,6 +161,13 @@ class Job:
     """True parameter values; under a prior, one empty mapping."""
     cells: tuple[Cell, ...]
 
+    def positions(self) -> dict[Contender, list[int]]:
+        """Where each contender's cells are."""
+        found: dict[Contender, list[int]] = {}
+        for position, cell in enumerate(self.cells):
+            found.setdefault(cell.contender, []).append(position)
+        return found
+
     @property
     def block(self) -> int:
         return self.cells[0].contender.block(self.scenario)

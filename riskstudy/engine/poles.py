@@ -10,7 +10,7 @@ from riskstudy.core.types import Array, Params
 from riskstudy.engine.apply import apply
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Scenario, Singularity
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.streams import any_noise
 from riskstudy.estimators.base import Decision, Pole, Rule
 from riskstudy.models.sphere import squared_length
 
@@ -44,7 +44,7 @@ def find_pole_at_zero(rule: Rule, scenario: Scenario, truth: Params) -> Singular
     suspect = rule.function or not target.is_theta
     if not (suspect and model.mle_is_normal and model.statistic_width == 1 and rule.deterministic):
         return None
-    noise = Streams("").window(0, len(_DISTANCES))
+    noise = any_noise(len(_DISTANCES))
     draws = Draws(scenario, truth, noise)
     sd = draws.statistic.std()
     statistic = (sd * _DISTANCES).reshape(draws.statistic.shape)
@@ -61,7 +61,7 @@ def _growth(rule: Rule, scenario: Scenario, pole: Pole, sds: Array) -> tuple[Arr
     direction = pole.offset(anywhere)
     foot = sds * (anywhere - direction)
     y = foot + np.outer(_DISTANCES, sds * direction / np.sqrt(squared_length(direction)))
-    return _powers(scenario, foot, apply(rule, y, Streams("").window(0, len(y)), scenario.target.size).parts)
+    return _powers(scenario, foot, apply(rule, y, any_noise(len(y)), scenario.target.size).parts)
 
 
 def _powers(scenario: Scenario, target: Array, parts: Decision) -> tuple[Array, Array]:

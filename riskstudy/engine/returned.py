@@ -11,12 +11,13 @@ import numpy as np
 from riskstudy.core.types import LIKE_TARGET, PARTS, Array
 from riskstudy.engine.decided import Decided, Note, ShapeError, message_of
 from riskstudy.engine.predictives import is_batch, is_law
+from riskstudy.estimators.base import by_part
 
 
 def checked_batch(result: Any, count: int, size: int | None) -> dict[str, Any]:
     """The parts of a batch of `count` results, in exactly the shapes that the target calls for."""
     parts = {}
-    for name, value in (result if isinstance(result, Mapping) else {"estimate": result}).items():
+    for name, value in by_part(result).items():
         try:
             parts[str(name)] = _laws(value, count) if name == "predictive" else _numbers(name, value, count, size)
         except ShapeError:
@@ -73,7 +74,7 @@ def checked_rows(results: list[Any], size: int | None, notes: list[Note]) -> Dec
         return Decided({}, len(results), notes)
     kept = [result for result, failed in zip(results, raised, strict=True) if not failed] if notes else results
     try:
-        decided = Decided(checked_batch(_by_part(kept), len(kept), size), len(kept), [])
+        decided = Decided(checked_batch(_transposed(kept), len(kept), size), len(kept), [])
     except ShapeError:
         decided = Decided.join([_checked_row(result, size) for result in kept])
     if raised.any():
@@ -85,12 +86,12 @@ def checked_rows(results: list[Any], size: int | None, notes: list[Note]) -> Dec
 
 def _checked_row(result: Any, size: int | None) -> Decided:
     try:
-        return Decided(checked_batch(_by_part([result]), 1, size), 1, [])
+        return Decided(checked_batch(_transposed([result]), 1, size), 1, [])
     except ShapeError as error:
         return Decided({}, 1, [Note("shape", message_of(error), np.zeros(1, dtype=int))])
 
 
-def _by_part(results: list[Any]) -> Any:
+def _transposed(results: list[Any]) -> Any:
     """A list of mappings as a mapping of lists. A list of anything else is a list of estimates."""
     mappings = [issubclass(kind, Mapping) for kind in set(map(type, results))]
     if not any(mappings):

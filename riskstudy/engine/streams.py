@@ -63,6 +63,11 @@ class Streams:
         return variate.draw(self.generator(variate.name, variate.width, index), shape)
 
 
+def any_noise(count: int) -> Noise:
+    """Fixed noise, for a call whose result does not depend on it, or that needs only an example."""
+    return Streams("").window(0, count)
+
+
 class _Window(Noise):
     """The noise of replicates `start` to `stop`."""
 

@@ -124,6 +124,10 @@ Log: TypeAlias = dict[tuple[str, str], Incidents]
 """What went wrong, by kind and message."""
 
 
+def failures_in(log: Log) -> int:
+    return sum(incidents.times for (kind, _), incidents in log.items() if kind != "warning")
+
+
 def merged(first: Log, second: Log) -> Log:
     log = dict(first)
     for key, incidents in second.items():

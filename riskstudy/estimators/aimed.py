@@ -1,6 +1,6 @@
 """Rules for θ, carried over to any other target."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
-from riskstudy.estimators.base import Decision, Estimator, Problem, Rule
+from riskstudy.estimators.base import Decision, Estimator, Problem, Rule, by_part
 from riskstudy.models.target import Target
 
 E = TypeVar("E", bound=Estimator)
@@ -42,8 +42,7 @@ def for_any_target(make: Callable[[E, Problem], Rule]) -> Callable[[E, Problem],
             return model.observation({"theta": theta}).mean() if target.is_random else target.of({"theta": theta})
 
         def decide(data: Any) -> Decision:
-            decision = inner.decide(data)
-            parts = dict(decision) if isinstance(decision, Mapping) else {"estimate": decision}
+            parts = by_part(inner.decide(data))
             for name in _BY_COORDINATE & parts.keys():
                 part = parts.pop(name)
                 if not dropped:

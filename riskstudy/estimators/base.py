@@ -17,6 +17,11 @@ Decision: TypeAlias = Mapping[str, Any]
 other number. Each part is an array along the batch; `predictive` is an object that takes `[rows]` like one."""
 
 
+def by_part(result: Any) -> dict[str, Any]:
+    """What a rule returned, as a new `Decision`. Anything but a mapping is the estimate."""
+    return dict(result) if isinstance(result, Mapping) else {"estimate": result}
+
+
 @dataclass(frozen=True)
 class Problem:
     """All that an estimator may know in advance."""

@@ -1,12 +1,11 @@
 """The James-Stein family."""
 
-from typing import Literal
-
 import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Estimator, Pole, Problem, Rule
+from riskstudy.estimators.shrinkage.common import Center, fixed_point
 from riskstudy.estimators.spherical import require_sphere, stein_rule
 
 
@@ -21,17 +20,15 @@ class JamesStein(Estimator):
     """How hard to shrink. The default is the best: p − 2, or p − 3 toward the mean."""
     positive_part: bool = False
     """Stop at the centre where the plain form would overshoot it."""
-    center: float | tuple[float, ...] | Literal["mean"] = 0.0
+    center: Center = 0.0
     """A number, a list with one for each mean, or "mean" for the mean of the data."""
 
     @for_any_target
     def rule(self, problem: Problem) -> Rule:
         sphere = require_sphere(problem, "james_stein")
         p = sphere.p
-        if isinstance(self.center, tuple) and len(self.center) != p:
-            raise InputError(f"center lists {len(self.center)} values but p = {p}. Give one, or one a mean.")
         if self.center != "mean":
-            pole = Pole(np.full(p, self.center, dtype=float))
+            pole = Pole(fixed_point(self.center, p))
         elif p > 1:
             pole = Pole(np.zeros(p), np.full((p, 1), p**-0.5))
         else:

@@ -1,14 +1,14 @@
 """Summaries of the observations."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
-from riskstudy.estimators.base import Estimator, Problem, Rule
+from riskstudy.estimators.base import Estimator, Problem, Rule, by_part
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.models.binomial import Binomial
 from riskstudy.models.normal import Normal
@@ -42,7 +42,7 @@ def any_sizes(decide: Callable[[Array], Any]) -> Callable[[Array], Any]:
             groups[sample.shape].append(row)
         for rows in groups.values():
             decision = decide(np.array([samples[row] for row in rows]))
-            for name, part in (decision if isinstance(decision, Mapping) else {"estimate": decision}).items():
+            for name, part in by_part(decision).items():
                 if name not in parts:
                     parts[name] = np.empty((len(data), *part.shape[1:]))
                 parts[name][rows] = part

@@ -14,10 +14,16 @@ _LONGEST_TABLE = 2**16
 _SMALL_MEAN = 40
 
 
+def span(law: Count, reach: float = 11) -> tuple[Array, Array]:
+    """The least and greatest count within about `reach` sds. At 11, Bernstein's inequality leaves out under 1e-25."""
+    mean, sd = law.mean(), law.sd()
+    room = (reach * sd + reach**2 / 3) * (sd > 0)
+    return np.maximum(mean - room, 0).astype(np.int64), np.minimum(mean + room, law.largest).astype(np.int64)
+
+
 def likely_counts(law: Count) -> Array:
-    """Consecutive counts that leave out less than 1e-25 on each side (by Bernstein's inequality)."""
-    mean, reach = float(law.mean()), 11 * float(law.sd()) + 40
-    return np.arange(max(int(mean - reach), 0), int(min(mean + reach, law.largest)) + 1)
+    low, high = span(law)
+    return np.arange(int(low), int(high) + 1)
 
 
 @lru_cache(maxsize=512)

@@ -27,7 +27,11 @@ _UNKNOWN_WIDTH = 256
 class _Given(Parameter):
     """A parameter of a user's generator, which may be any value and reaches it as it was written."""
 
-    rank: int = 0
+    axes: int = 0
+
+    @property
+    def rank(self) -> int:
+        return self.axes
 
     def check(self, value: Any) -> Any:
         if np.isfinite([self.low, self.high]).any():
@@ -114,7 +118,7 @@ class CustomModel(Model):
         for name in sorted(given, key=lambda name: name != "theta"):
             shape = () if (numbers := numbers_in(given[name])) is None else numbers.shape
             low, high = self.ranges.get(name, (-np.inf, np.inf))
-            found[name] = _Given(low, high, closed=True, size=shape[0] if len(shape) == 1 else None, rank=len(shape))
+            found[name] = _Given(low, high, closed=True, size=shape[0] if len(shape) == 1 else None, axes=len(shape))
         return found
 
     @property
@@ -152,7 +156,7 @@ class CustomModel(Model):
         return not self.vectorized
 
     def draw_statistic(self, noise: Noise, params: Params) -> Any:
-        ranks = {name: getattr(parameter, "rank", 0) for name, parameter in self.parameters.items()}
+        ranks = {name: parameter.rank for name, parameter in self.parameters.items()}
         varying = {name: v for name, v in params.items() if isinstance(v, np.ndarray) and v.ndim > ranks[name]}
         call = partial(self._generate, **{name: value for name, value in params.items() if name not in varying})
 

@@ -23,6 +23,11 @@ class Parameter:
     size: int | None = None
     """The number of coordinates of a vector, or None for a number."""
 
+    @property
+    def rank(self) -> int:
+        """The number of axes of one value."""
+        return int(self.size is not None)
+
     def check(self, value: Any) -> Any:
         """`value` as a float or a vector of floats, refused if it is not a possible true value."""
         values = np.asarray(value, dtype=object)

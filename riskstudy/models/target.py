@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskstudy.core.arithmetic import evaluate
+from riskstudy.core.component import as_table
 from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.functions import UserFunction, names_function
 from riskstudy.core.types import Array, Params
@@ -46,7 +47,7 @@ class Target:
         "new_observation", a function, or a table with a function under "use"."""
         if isinstance(spec, str) and spec in model.parameters:
             return Target(spec, model)
-        table = dict(spec) if isinstance(spec, Mapping) else {"use": spec}
+        table = as_table(spec)
         if names_function(table.get("use")):
             target: Target = _Function(table | {"use": UserFunction.of(table["use"])}, model)
         elif not isinstance(spec, str):
@@ -137,7 +138,7 @@ class _Derived(Target, ABC):
 
     def of(self, params: Params) -> Any:
         values = {name: np.asarray(params[name]) for name in self.reads}
-        own = {name: _rank(self.model.parameters[name]) for name in values}
+        own = {name: self.model.parameters[name].rank for name in values}
         rows = [len(value) for name, value in values.items() if value.ndim > own[name]]
         count = max(rows, default=1)
         batch = {name: np.broadcast_to(v, (count, *v.shape[v.ndim - own[name] :])) for name, v in values.items()}
@@ -205,7 +206,7 @@ class _Function(_Derived):
     @property
     def through(self) -> Through | None:
         name, *others = self.reads
-        if others or self.size is not None or _rank(self.model.parameters[name]):
+        if others or self.size is not None or self.model.parameters[name].rank:
             return None
         return Through(name, None, lambda values: np.reshape(self.of({name: values.ravel()}), values.shape))
 
@@ -279,11 +280,6 @@ class _NewObservation(Target):
 def examples(model: Model) -> dict[str, Array]:
     """A small batch of distinct values inside the range of each parameter."""
     return {name: _interior(parameter) for name, parameter in model.parameters.items()}
-
-
-def _rank(parameter: Parameter) -> int:
-    """The number of axes of one value."""
-    return int(getattr(parameter, "rank", parameter.size is not None))
 
 
 def _interior(parameter: Parameter) -> Array:

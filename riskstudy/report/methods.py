@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from riskstudy.core.component import Component
+from riskstudy.core.component import Component, as_table
 from riskstudy.estimators.base import Estimator
 from riskstudy.losses.base import Loss
 from riskstudy.models.base import Model
@@ -129,7 +129,7 @@ def _computation(results: Results, config: Mapping[str, Any]) -> str:
 
 def _explained(kind: type[Component], spec: Any) -> str:
     """A component with its options, then the first sentence of its description if it is built in."""
-    use = spec.get("use") if isinstance(spec, Mapping) else spec
+    use = as_table(spec).get("use")
     known = kind.named_by(str(use))
     line = words.opening(known).replace("`", "") if known and not known.wraps_function else ""
     sentence = re.split(r"(?<=\.) (?=[A-Z])", line)[0]

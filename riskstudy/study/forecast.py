@@ -12,9 +12,9 @@ from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Job
 from riskstudy.engine.simulate import Span
 from riskstudy.engine.streams import Streams
-from riskstudy.engine.tally import Log, Tally, merged
-from riskstudy.study.jobs import Key, jobs_for
-from riskstudy.study.plan import Entry, Plan
+from riskstudy.engine.tally import Log, Tally, failures_in, merged
+from riskstudy.study.planning.plan import Entry, Plan
+from riskstudy.study.running.jobs import Key, jobs_for
 from riskstudy.study.workers.actions import Stretch, simulated
 from riskstudy.study.workers.pool import Pool, Task
 
@@ -38,8 +38,13 @@ class Tried:
     example: tuple[Entry, int] | None = None
     """A cell and a replicate on which it failed."""
 
-    def count(self, warnings: bool) -> int:
-        return sum(each.times for (kind, _), each in self.log.items() if (kind == "warning") == warnings)
+    @property
+    def failures(self) -> int:
+        return failures_in(self.log)
+
+    @property
+    def warnings(self) -> int:
+        return sum(each.times for each in self.log.values()) - self.failures
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from riskstudy.engine.draws import Draws, Slice, streams_for
 from riskstudy.engine.losses import losses_of
 from riskstudy.engine.windows import windows
 from riskstudy.models.parameter import params_at
-from riskstudy.study.design import shown
-from riskstudy.study.factors import Level
-from riskstudy.study.plan import Entry, Plan
+from riskstudy.study.planning.design import shown
+from riskstudy.study.planning.factors import Level
+from riskstudy.study.planning.plan import Entry, Plan
 
 
 @dataclass(frozen=True)

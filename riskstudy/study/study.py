@@ -11,22 +11,23 @@ from riskstudy.core.component import describe
 from riskstudy.core.errors import InputError, located
 from riskstudy.study.cache.fingerprint import versions
 from riskstudy.study.columns import COLUMNS
-from riskstudy.study.comparisons import comparison_tables
-from riskstudy.study.conclusions import conclusion_tables
 from riskstudy.study.config import Config, read_toml
-from riskstudy.study.estimate import estimate
 from riskstudy.study.folder import Folder
-from riskstudy.study.kept import estimates_table
-from riskstudy.study.lay_out import layout_of
-from riskstudy.study.measures import measure_table
-from riskstudy.study.plan import Plan
-from riskstudy.study.prior_weights import weights_table
-from riskstudy.study.progress import Progress
-from riskstudy.study.regret import regret_table
+from riskstudy.study.planning.plan import Plan
 from riskstudy.study.results import Results
+from riskstudy.study.running.estimate import estimate
+from riskstudy.study.running.progress import Progress
 from riskstudy.study.storage import Reporter, store
 from riskstudy.study.table import Table
-from riskstudy.study.tables import Run, failure_table, risk_table
+from riskstudy.study.tables.comparisons import comparison_tables
+from riskstudy.study.tables.conclusions import conclusion_tables
+from riskstudy.study.tables.kept import estimates_table
+from riskstudy.study.tables.lay_out import layout_of
+from riskstudy.study.tables.measures import measure_table
+from riskstudy.study.tables.prior_weights import weights_table
+from riskstudy.study.tables.regret import regret_table
+from riskstudy.study.tables.risks import failure_table, risk_table
+from riskstudy.study.tables.run import Run
 
 if TYPE_CHECKING:
     from riskstudy.study.replay import Replay
@@ -85,7 +86,7 @@ class Study:
         with located(self.source.name) if self.source else nullcontext():
             plan = Plan(self.config, self._folder)
             if self.config.sure:
-                from riskstudy.study.sure_check import require_sure
+                from riskstudy.study.tables.sure_check import require_sure
 
                 require_sure(plan)
         return plan
@@ -104,7 +105,7 @@ class Study:
             **({"estimates": estimates_table(run)} if self.config.keep else {}),
         }
         if self.config.sure:
-            from riskstudy.study.sure_check import sure_table
+            from riskstudy.study.tables.sure_check import sure_table
 
             tables["sure"] = sure_table(run)
         tables |= conclusion_tables(run, tables["dominance"]) | {"regret": regret_table(run)}
@@ -118,7 +119,7 @@ class Study:
 
     def challenge(self, workers: int | None = None, progress: bool = True) -> Table:
         """Run the study, and search off its grid for true values at which a `dominates` verdict fails."""
-        from riskstudy.study.challenge import challenge_table
+        from riskstudy.study.tables.challenge import challenge_table
 
         with Progress(self.config.title or "Simulating", progress) as bar:
             run = Run(self.plan, layout_of(self.plan), estimate(self.plan, bar, workers, None, None))

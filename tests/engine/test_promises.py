@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import riskstudy as rs
 from riskstudy.engine.ledger import Ledger
 from riskstudy.engine.simulate import Span, simulate
-from riskstudy.study.jobs import jobs_for
+from riskstudy.study.running.jobs import jobs_for
 
 
 def james_stein(y):

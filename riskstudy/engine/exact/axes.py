@@ -12,6 +12,7 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.distributions.counts import Count
 from riskstudy.engine.exact.quadrature import Accuracy, Bounded, Integrand, Panels, by_owner, integrate, rough_places
+from riskstudy.models.counting import span
 from riskstudy.models.noise import normal_quantile
 from riskstudy.numerics import special
 
@@ -182,13 +183,6 @@ class Atoms(Axis):
         owner, atom = np.divmod(np.arange(count * len(self.values)), len(self.values))
         found = inner(rows_of(points, owner) | {self.key: self.values[atom]})
         return Bounded(*(by_owner(owner, part * self.probabilities[atom], count) for part in found))
-
-
-def span(law: Count, reach: float = 11) -> tuple[Array, Array]:
-    """The least and greatest count within about `reach` sds. At 11, Bernstein's inequality leaves out under 1e-25."""
-    mean, sd = law.mean(), law.sd()
-    room = (reach * sd + reach**2 / 3) * (sd > 0)
-    return np.maximum(mean - room, 0).astype(np.int64), np.minimum(mean + room, law.largest).astype(np.int64)
 
 
 def _masses(law: Count, values: Array, high: Array) -> Array:

@@ -9,7 +9,8 @@ import numpy as np
 from riskstudy.core.types import Array, Params
 from riskstudy.engine import measures
 from riskstudy.engine.exact.axes import LAST_TAIL, Points
-from riskstudy.engine.exact.frames import Frame, Sample, frame_for
+from riskstudy.engine.exact.choose import frame_for
+from riskstudy.engine.exact.frames import Frame, Sample
 from riskstudy.engine.exact.nest import Seen, expectation
 from riskstudy.engine.exact.quadrature import Bounded
 from riskstudy.engine.exact.shared import shared_moments

@@ -1,30 +1,19 @@
 """Which axes a rule's loss depends on, and how a point on them becomes a data set and a decision."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
-from riskstudy.distributions.counts import Count
-from riskstudy.engine import counts
 from riskstudy.engine.apply import apply
 from riskstudy.engine.decided import Decided
-from riskstudy.engine.exact.axes import LAST_TAIL, Atoms, Axis, Continuous, Counts, Points, Quantiles, span
-from riskstudy.engine.exact.radial import Length
-from riskstudy.engine.job import Contender, Scenario, radial_losses
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.exact.axes import Axis, Continuous, Points
+from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.streams import any_noise
 from riskstudy.estimators.base import Rule
-from riskstudy.models.noise import Noise, Variate, normal_quantile
 
-_MOST_DIMENSIONS = 2
-_MOST_COUNTS = 2**21
-_MOST_COUNTS_UNDER_PRIOR = 2**14
-_SIMULATE = 'Use method = "monte_carlo" or "sobol".'
+SIMULATE = 'Use method = "monte_carlo" or "sobol".'
 
 
 class Sample(NamedTuple):
@@ -69,30 +58,20 @@ class Frame(ABC):
         if target.is_random and (rule.looped or rule.batch) and not rule.needs:
             # Each data set comes with many values of the target.
             data, which = np.unique(data, axis=0, return_inverse=True)
-        decided = apply(rule, data, Streams("").window(0, len(data)), target.size, truth, per_row=True)
+        decided = apply(rule, data, any_noise(len(data)), target.size, truth, per_row=True)
         return decided if which is None else decided.take(which.ravel())
 
 
-def _rules(contender: Contender) -> list[Rule]:
+def rules_of(contender: Contender) -> list[Rule]:
     return [each.rule for each in (contender, contender.fallback) if each]
 
 
 def is_blind(contender: Contender) -> bool:
     """Whether its decisions depend on the data alone."""
-    return all(rule.deterministic for rule in _rules(contender))
+    return all(rule.deterministic for rule in rules_of(contender))
 
 
-def frame_for(scenario: Scenario, contender: Contender, truths: Sequence[Params], squared: bool) -> Frame:
-    """The frame with the fewest axes, for squared error in θ or for anything, or an `InputError` that says why not."""
-    if any("rng" in rule.needs or (rule.function and rule.function.draws_globally) for rule in _rules(contender)):
-        raise InputError(f"its decisions are random, so its risk is no integral over the data. {_SIMULATE}")
-    normal = _normal_prior(scenario, contender) if squared else None
-    symmetric = squared and radial_losses(contender.rule, scenario) and not contender.fallback
-    kind = _RadialFrame if symmetric and (normal or not scenario.prior) else NoiseFrame
-    return kind(scenario, contender, truths, normal)
-
-
-class _NormalPrior(NamedTuple):
+class NormalPrior(NamedTuple):
     """Under θ ~ N(mean, τ²), y ~ N(mean, sd²), and θ given y has the mean `mean` + share·(y − `mean`)."""
 
     mean: Array
@@ -100,234 +79,3 @@ class _NormalPrior(NamedTuple):
     share: float
     spread: float
     """The posterior's total variance."""
-
-
-def _normal_prior(scenario: Scenario, contender: Contender) -> _NormalPrior | None:
-    """A normal prior on normal means, where θ can be integrated out of squared error by hand."""
-    sphere, normal = scenario.sphere, scenario.prior and scenario.prior.theta_normal()
-    if not (sphere and normal and is_blind(contender)) or np.ptp(normal[1]):
-        return None
-    sd = float(np.hypot(sphere.sd, np.max(normal[1])))
-    share = (float(np.max(normal[1])) / sd) ** 2
-    return _NormalPrior(np.broadcast_to(normal[0], sphere.p), sd, share, sphere.p * share * sphere.sd**2)
-
-
-class _RadialFrame(Frame):
-    """The data are turned to lie along the first axis, and θ is averaged over its angle with them."""
-
-    def __init__(
-        self, scenario: Scenario, contender: Contender, truths: Sequence[Params], prior: _NormalPrior | None
-    ) -> None:
-        super().__init__(scenario, contender)
-        assert scenario.sphere
-        p = scenario.sphere.p
-        self._prior = prior or _NormalPrior(np.zeros(1), scenario.sphere.sd, 0, 0)
-        self._norms = np.array([np.linalg.norm(truth.get("theta", self._prior.mean)) for truth in truths])
-        self.axes, self.noise = [Length(p)], 1e-14 * p
-
-    def start(self, cells: Array) -> Points:
-        return {"cell": cells, "norm": self._norms[cells] / self._prior.sd}
-
-    def sample(self, points: Points) -> Sample:
-        (_, sd, share, spread), rule = self._prior, self.contender.rule
-        length, versine, norm = sd * points["length"], points["versine"], (1 - share) * sd * points["norm"]
-        if rule.radial:
-            decided = Decided({"estimate": rule.radial(length)}, len(length), []).with_nans_noted(rule.failure)
-        else:
-            y = np.zeros((len(length), self.scenario.model.width), order="F")
-            y[:, 0] = length
-            decided = self._decide(self.contender, y)
-            decided.parts = {"estimate": decided.parts["estimate"][:, 0]} if "estimate" in decided.parts else {}
-        return Sample(decided, share * length + norm * (1 - versine), norm**2 * versine * (2 - versine) + spread)
-
-
-class _Nodes(Noise):
-    """Noise whose variates are looked up."""
-
-    def __init__(self, size: int, look_up: Callable[[Variate], Array], prefix: str = "") -> None:
-        super().__init__(size)
-        self._look_up, self._prefix = look_up, prefix
-
-    def _values(self, variate: Variate) -> Array:
-        if variate.quantile is None:
-            self.rng(variate.name)
-        return self._look_up(replace(variate, name=self._prefix + variate.name))
-
-    def rng(self, name: str) -> NoReturn:
-        raise InputError(f"the model or the prior can only be drawn from, and not integrated over. {_SIMULATE}")
-
-    each_rng = rng
-
-    def independent(self, name: str) -> Noise:
-        return _Nodes(self.size, self._look_up, f"{self._prefix}{name}/")
-
-
-def _keys(variate: Variate) -> list[tuple[str, int]]:
-    return [(variate.name, column) for column in range(variate.width or 1)]
-
-
-def _noise_at(points: Points) -> Noise:
-    def look_up(variate: Variate) -> Array:
-        columns = [points[key] for key in _keys(variate)]
-        return columns[0] if variate.width is None else np.array(columns).T
-
-    return _Nodes(len(points["cell"]), look_up)
-
-
-class NoiseFrame(Frame):
-    """An axis for each number that the parameters, the data and the target are made from."""
-
-    def __init__(
-        self, scenario: Scenario, contender: Contender, truths: Sequence[Params], prior: _NormalPrior | None
-    ) -> None:
-        super().__init__(scenario, contender)
-        model, target = scenario.model, scenario.target
-        self.truths = {name: np.array([truth[name] for truth in truths]) for name in truths[0]}
-        fixed = not (scenario.prior or target.is_random)
-        self._targets = np.array([target.of(truth) for truth in truths]) if fixed and not target.is_theta else None
-        self._prior = prior
-        self._whole = any(rule.reads == "observations" for rule in _rules(contender))
-        self._counted = model.largest_count is not None
-        # Two independent observations take fewer axes than their statistic and what completes it.
-        self._pair = self._whole and model.statistic_width <= model.width == 2 and model.observation_size is None
-        self._pair &= self._counted or model.conjugacy is not None
-        if self._counted and self._whole and model.width > 2:
-            raise self._too_many()
-        self.axes = self._axes()
-
-    @cached_property
-    def error_sds(self) -> Array | None:
-        """If each axis is the normal error in one coordinate of θ's MLE, their sds."""
-        model = self.scenario.model
-        if self.scenario.prior or not model.mle_is_normal:
-            return None
-        size = model.parameters["theta"].size or 1
-        variance = model.mle_variance(np.zeros(size))
-        independent = size == 1 or model.noise_sds is not None
-        return np.sqrt(variance) if variance is not None and independent and len(self.axes) == size else None
-
-    def near_origin(self, cells: Array) -> Points | None:
-        model = self.scenario.model
-        if self.error_sds is None or model.parameters["theta"].size:
-            return None
-        fitted = np.tile(self.error_sds * [1e-6, -1e-6, 1e-9, -1e-9], len(cells))
-        still = _Nodes(len(fitted), lambda variate: np.zeros((len(fitted), 1) if variate.width else len(fitted)))
-        return {"cell": np.repeat(cells, 4), "statistic": model.draw_statistic(still, {"theta": fitted})}
-
-    def _too_many(self) -> InputError:
-        mend = _SIMULATE
-        if self.scenario.sphere and not self.scenario.prior:
-            claim = " (equivariant = true, for your own)" if self.contender.rule.function else ""
-            mend += f" Under squared error, a rule that commutes with rotations{claim} needs just one."
-        elif self._whole and self.scenario.model.statistic_width < self.scenario.model.width:
-            mend = f"It reads all the observations, not their sufficient statistic. {mend}"
-        return InputError(f"its loss depends on more than two random numbers, which is the limit. {mend}")
-
-    def _axes(self) -> list[Axis]:
-        scenario, model = self.scenario, self.scenario.model
-        variates: dict[Variate, None] = {}
-
-        def record(variate: Variate) -> Array:
-            assert variate.quantile
-            variates[variate] = None
-            # Any number will do for a normal variate, and its quantile would import SciPy.
-            value = np.full((1, variate.width) if variate.width else 1, 0.4)
-            return value if variate.quantile is normal_quantile else variate.quantile(value)
-
-        listed = [("first", "second") if self._pair else ("statistic",), ("new",) * scenario.target.is_random]
-        names = [name for part in listed for name in part] if self._counted else []
-        points: Points = dict.fromkeys(("cell", *names), np.zeros(1, dtype=int))
-        noise = _Nodes(1, record)
-        params = self._params(points, noise)
-        of_prior = len(variates)
-        self._data(points, noise, params)
-        if sum(variate.width or 1 for variate in variates) > _MOST_DIMENSIONS:
-            raise self._too_many()
-        axes: list[Axis] = [Quantiles(key, v.quantile or np.asarray) for v in variates for key in _keys(v)]
-        if of_prior == 1 and scenario.prior and model.parameters["theta"].size is None and len(model.parameters) == 1:
-            values, probabilities = scenario.prior.atoms()
-            if probabilities.sum() > 1 - 1e-12:
-                axes[0] = Atoms(
-                    _keys(next(iter(variates)))[0], values[probabilities > 0], probabilities[probabilities > 0]
-                )
-        continuous = [axis for axis in axes if isinstance(axis, Quantiles)]
-        if len(continuous) == 1 or (continuous and of_prior and not self.contender.rule.batch):
-            continuous[0].fine = True
-        if names:
-            self._check_counts(names)
-        return axes + [Counts(name, partial(self._count_law, name)) for name in names]
-
-    def _law(self, name: str, theta: Array) -> Count:
-        model = self.scenario.model
-        law = model.count_law(theta) if name == "statistic" else model.observation({"theta": theta})
-        assert isinstance(law, Count)
-        return law
-
-    def _count_law(self, name: str, points: Points) -> Count:
-        return self._law(name, self._params(points, _noise_at(points))["theta"])
-
-    def _check_counts(self, names: list[str]) -> None:
-        prior = self.scenario.prior
-        theta = prior.quantile(np.array([LAST_TAIL, 0.1, 0.5, 0.9, 1 - LAST_TAIL])) if prior else self.truths["theta"]
-        theta = np.minimum(theta, 1e15)
-        terms = np.prod([np.ptp(span(self._law(name, theta)), axis=0) + 1.0 for name in names], axis=0).max()
-        if terms > (most := _MOST_COUNTS_UNDER_PRIOR if prior else _MOST_COUNTS):
-            raise InputError(f"a sum over {terms:,.0f} outcomes is past the limit of {most:,}. {_SIMULATE}")
-
-    def _params(self, points: Points, noise: Noise) -> Params:
-        if self.scenario.prior and not self._prior:
-            return self.scenario.prior.draw(noise.independent("prior"))
-        return {name: values.T.take(points["cell"], axis=-1).T for name, values in self.truths.items()}
-
-    def _data(self, points: Points, noise: Noise, params: Params) -> tuple[Any, Any, Any]:
-        """The statistic, the observations if any rule reads them, and the target."""
-        scenario, model = self.scenario, self.scenario.model
-        if self._prior:
-            mean, sd, share, _ = self._prior
-            errors = sd * noise.normal(model.width)
-            return mean + errors, mean + errors, mean + share * errors
-        observations = None
-        if self._pair:
-            observations = np.array([self._observation(points, noise, params, name) for name in ("first", "second")]).T
-            statistic = model.statistic(observations)
-        elif "statistic" in points:
-            statistic = points["statistic"]
-        elif scenario.sphere:
-            statistic = params["theta"] + scenario.sphere.sd * noise.normal(model.width)
-        else:
-            statistic = model.draw_statistic(noise, params)
-        if self._whole and observations is None:
-            observations = model.complete(statistic, noise, params)
-        if self._targets is not None:
-            return statistic, observations, self._targets[points["cell"]]
-        return statistic, observations, points["new"] if "new" in points else scenario.target.value(params, noise)
-
-    def _observation(self, points: Points, noise: Noise, params: Params, name: str) -> Array:
-        return points[name] if self._counted else self.scenario.model.draw_observation(noise.independent(name), params)
-
-    def sample(self, points: Points) -> Sample:
-        noise = _noise_at(points)
-        params = self._params(points, noise)
-        statistic, observations, target = self._data(points, noise, params)
-
-        def decide(contender: Contender) -> Decided:
-            if contender.route == "table":
-                return self._look_up(contender, statistic)
-            return self._decide(
-                contender, observations if contender.rule.reads == "observations" else statistic, params
-            )
-
-        decided = decide(self.contender)
-        if self.contender.fallback and decided.notes:
-            notes, decided = decided.notes, decided.patched(decide(self.contender.fallback))
-            decided.notes += [note._replace(kind="warning") for note in notes if note.kind != "warning"]
-        return Sample(decided, target, self._prior.spread if self._prior else 0.0)
-
-    def _look_up(self, contender: Contender, statistic: Array) -> Decided:
-        low, high = int(statistic.min()), int(statistic.max())
-        if high - low < len(statistic):
-            return counts.decisions_on(contender, self.scenario, low, high).take(statistic - low)
-        distinct, which = np.unique(statistic, return_inverse=True)
-        runs = np.split(distinct, np.flatnonzero(np.diff(distinct) > 1) + 1)
-        tables = [counts.decisions_on(contender, self.scenario, int(run[0]), int(run[-1])) for run in runs]
-        return Decided.join(tables).take(which)

@@ -1,7 +1,6 @@
 """From a job to its exact risks, measures and failures."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,8 +12,8 @@ from riskstudy.core.randomness import watching_globals
 from riskstudy.core.types import Params
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.bands import as_infinite
+from riskstudy.engine.exact.choose import frame_for
 from riskstudy.engine.exact.expectations import NEGLIGIBLE, Expectations
-from riskstudy.engine.exact.frames import frame_for
 from riskstudy.engine.formulas import formula
 from riskstudy.engine.job import Cell, Contender, Job, Scenario
 from riskstudy.engine.risk import Risk
@@ -45,12 +44,9 @@ def exact_risks(job: Job) -> list[list[Risk]]:
 
 def exact_cells(job: Job, measures: bool = True) -> list[tuple[list[Risk], Tally]]:
     """Each cell's risks, and a tally of its failures and of the means behind its measures."""
-    positions: dict[Contender, list[int]] = defaultdict(list)
-    for position, cell in enumerate(job.cells):
-        positions[cell.contender].append(position)
     found: dict[int, tuple[list[Risk], Tally]] = {}
     with steady_arithmetic():
-        for contender, own in positions.items():
+        for contender, own in job.positions().items():
             attempt = partial(_of_contender, job, contender, own, measures)
             cells = watching_globals(attempt, contender.tables.clear) if contender.rule.function else attempt()
             found |= dict(zip(own, cells, strict=True))

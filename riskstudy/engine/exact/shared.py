@@ -15,8 +15,9 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.engine.exact.axes import OFFSET, Continuous, Inner, Points, rows_of
-from riskstudy.engine.exact.frames import Frame, NoiseFrame, is_blind
+from riskstudy.engine.exact.frames import Frame, is_blind
 from riskstudy.engine.exact.nest import Seen, expectation, tolerances
+from riskstudy.engine.exact.noise_frame import NoiseFrame
 from riskstudy.engine.exact.quadrature import RULE, Accuracy, Bounded, Integrand, Panels, by_owner
 
 _SPACING = 8.0

@@ -1,8 +1,7 @@
 """The minimax rule as an estimator."""
 
-from riskstudy.core.errors import InputError
 from riskstudy.estimators.base import Estimator, Problem, Rule
-from riskstudy.estimators.bayesian import Bayes
+from riskstudy.estimators.bayesian import Bayes, loss_to_minimise
 from riskstudy.estimators.minimax.solve import solve
 from riskstudy.losses.base import Loss
 
@@ -22,7 +21,5 @@ class Minimax(Estimator):
     """The loss whose risk it guards against. It may be left out when the study has just one."""
 
     def rule(self, problem: Problem) -> Rule:
-        if self.loss is None and len(problem.losses) != 1:
-            raise InputError(f'the study has {len(problem.losses)} losses. Say which this is for, with loss = "…".')
-        loss = self.loss or problem.losses[0]
+        loss = loss_to_minimise(self.loss, problem)
         return Bayes(prior=solve(problem.target, loss, self.low, self.high).prior, loss=loss).rule(problem)

@@ -10,8 +10,8 @@ from riskstudy.study.cache.codec import decoded, encoded
 from riskstudy.study.cache.database import Database, Node
 from riskstudy.study.cache.names import Name, Names, Replay, worth_replaying
 from riskstudy.study.cache.stored import Stored, still_holds
-from riskstudy.study.jobs import Key
-from riskstudy.study.runner import Known, Work
+from riskstudy.study.running.jobs import Key
+from riskstudy.study.running.runner import Known, Work
 from riskstudy.study.workers.pool import Pool
 
 _UNSAVED_SECONDS = 2.0

@@ -22,7 +22,7 @@ from riskstudy.engine.job import Contender, Scenario
 from riskstudy.engine.simulate import Span
 from riskstudy.engine.tally import Tally
 from riskstudy.study.cache.fingerprint import Fingerprints, Print, build, file_digest
-from riskstudy.study.jobs import Key, jobs_of
+from riskstudy.study.running.jobs import Key, jobs_of
 from riskstudy.study.workers.actions import FIRST_FEW, Stretch, simulated
 from riskstudy.study.workers.pool import Pool, Task
 

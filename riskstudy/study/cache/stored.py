@@ -13,7 +13,7 @@ from riskstudy.study.cache.codec import decoded
 from riskstudy.study.cache.database import Node
 from riskstudy.study.cache.losses import gathered
 from riskstudy.study.cache.names import Name
-from riskstudy.study.runner import Known
+from riskstudy.study.running.runner import Known
 from riskstudy.study.workers.actions import Reason, why_given_up
 from riskstudy.study.workers.process import crash_message, timeout_message
 

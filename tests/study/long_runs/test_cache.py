@@ -166,7 +166,7 @@ def test_a_slow_function_of_counts_goes_on_from_the_counts_that_it_has_done(proj
     assert sorted(map(int, (project.folder / "calls").read_text().split())) == [0, *range(8, 16), *range(24, 40), 39]
     project.write("shift.txt", "2")
     changed = study.run(workers=1, out=project.out)
-    monkeypatch.setattr("riskstudy.study.tabulate._SLOW_CALL", np.inf)
+    monkeypatch.setattr("riskstudy.study.running.tabulate._SLOW_CALL", np.inf)
     assert text(changed) == text(study.run(workers=1))
     project.write("shift.txt", "1")
     assert text(changed) != text(results) == text(study.run(workers=1))
@@ -194,7 +194,7 @@ def test_more_replications_cost_only_the_new_ones_and_fewer_again_cost_nothing(r
 
 
 def test_a_slow_function_keeps_parts_of_a_block(rerun, monkeypatch):
-    monkeypatch.setattr("riskstudy.study.runner._TASK_SECONDS", 0.004)
+    monkeypatch.setattr("riskstudy.study.running.runner._TASK_SECONDS", 0.004)
     keys = scalar(lambda x: time.sleep(0.001) or x[0])
     rerun(keys, replications=28)
     assert rerun(keys, replications=45) == 17
@@ -354,7 +354,7 @@ def test_after_a_full_disk_the_run_goes_on_from_the_last_save(rerun, tmp_path, m
 
 
 def test_what_is_known_may_be_taken_in_several_lots(rerun, monkeypatch):
-    monkeypatch.setattr("riskstudy.study.estimate._MOST_HELD_BYTES", 1)
+    monkeypatch.setattr("riskstudy.study.running.estimate._MOST_HELD_BYTES", 1)
     first = rerun(replications=2**15)
     assert rerun(replications=2**16) == first
 

@@ -8,7 +8,7 @@ import pytest
 
 import riskstudy as rs
 from riskstudy.study.cache.names import Names
-from riskstudy.study.jobs import jobs_for
+from riskstudy.study.running.jobs import jobs_for
 from riskstudy.study.workers.parcels import packed, unpacked
 
 RULES = """
@@ -130,7 +130,7 @@ def processes_in(results):
 
 
 def test_one_worker_is_this_process_and_one_cell_is_shared_by_two(monkeypatch):
-    monkeypatch.setattr("riskstudy.study.runner._TASK_SECONDS", 0.01)
+    monkeypatch.setattr("riskstudy.study.running.runner._TASK_SECONDS", 0.01)
 
     def rule(x):
         time.sleep(0.004)
@@ -148,7 +148,7 @@ def test_one_worker_is_this_process_and_one_cell_is_shared_by_two(monkeypatch):
 
 
 def test_two_workers_give_the_same_bytes_however_small_the_tasks(text, monkeypatch):
-    monkeypatch.setattr("riskstudy.study.runner._TASK_SECONDS", 0.02)
+    monkeypatch.setattr("riskstudy.study.running.runner._TASK_SECONDS", 0.02)
     study = rs.Study(
         model={"use": "normal_means", "p": 4},
         truth={"norm": 1},

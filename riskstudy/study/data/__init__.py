@@ -1,0 +1,1 @@
+"""Users' own data files: reading them, fitting them and summarising them."""

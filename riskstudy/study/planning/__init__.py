@@ -1,0 +1,1 @@
+"""From a config to the cells of a study."""

@@ -1,0 +1,77 @@
+"""Making each line of `[estimators]` ready to run in each scenario."""
+
+from functools import partial
+from typing import Any
+
+from riskstudy.core.component import as_table
+from riskstudy.core.errors import InputError, located
+from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.prepare import prepare
+from riskstudy.estimators.base import Estimator
+from riskstudy.models.base import Model
+from riskstudy.study.config import LEAST_TIMEOUT
+from riskstudy.study.planning.assumed import require_same_data, require_same_target
+from riskstudy.study.planning.depends import Depends
+from riskstudy.study.planning.design import Design, Point, Rival, values_at
+from riskstudy.study.planning.once import Once
+from riskstudy.study.planning.resolve import Resolver
+from riskstudy.study.planning.sites import Site, Sites
+from riskstudy.study.planning.template import factors_in, filled
+from riskstudy.study.workers.pool import session_here
+from riskstudy.study.workers.supervisor import call_apart
+
+
+class Contenders:
+    def __init__(self, design: Design, resolver: Resolver, sites: Sites, depends: Depends, session: str) -> None:
+        self._design, self._resolver, self._depends, self._session = design, resolver, depends, session
+        self._truths, self._once = sites.truths, Once()
+        self._in_fallback = tuple(sorted(factors_in(design.on_failure)))
+        self.isolated = False
+        """Whether any must be run in worker processes."""
+
+    def of(self, rival: Rival, point: Point, site: Site) -> Contender:
+        uses, scenario = self._design.in_model + rival.uses + self._in_fallback, site.scenario
+        contender = self._once((rival, scenario), point, uses, partial(self._made, rival, point, scenario))
+        if contender.assumed:
+            with located(f'[estimators] "{rival.label}": model'):
+                require_same_data(contender.assumed, scenario, site.truth)
+        return contender
+
+    def _made(self, rival: Rival, point: Point, scenario: Scenario) -> Contender:
+        with located(f'[estimators] "{rival.label}"'):
+            factors = values_at(point | rival.tuning)
+            spec = as_table(filled(rival.spec, factors))
+            policy = spec.pop("on_failure", filled(self._design.on_failure, factors))
+            depends, timeout = self._depends.files(spec.pop("depends", ())), spec.pop("timeout", None)
+            assumed = fallback = None
+            if "model" in spec:
+                with located("model"):
+                    assumed = self._resolver.component(Model, spec.pop("model"))
+                    require_same_target(assumed, scenario)
+            if policy not in (None, "drop"):
+                with located('on_failure, which is "drop" or an estimator'):
+                    fallback = self._resolver.component(Estimator, policy)
+            estimator = self._resolver.component(Estimator, spec)
+            arguments = estimator, scenario, self._truths[scenario], assumed, fallback, policy == "drop"
+            has_function = estimator.wraps_function or (fallback is not None and fallback.wraps_function)
+            contender = self._prepared(arguments, has_function, timeout)
+            contender.depends = depends
+            if scenario.method == "exact":
+                from riskstudy.engine.exact import require_exact
+
+                require_exact(scenario, contender, self._truths[scenario])
+            return contender
+
+    def _prepared(self, arguments: tuple[Any, ...], has_function: bool, timeout: Any) -> Contender:
+        """`prepare(*arguments)`, which tries a user's function, and so is kept apart whenever the run would be."""
+        if timeout is not None and not has_function:
+            raise InputError('"timeout" is for your own functions. Remove it.')
+        if timeout is not None and (type(timeout) not in (int, float) or not LEAST_TIMEOUT <= timeout < 1e100):
+            raise InputError(f"timeout = {timeout!r} should be a number of seconds, {LEAST_TIMEOUT} or more.")
+        timeout = timeout or self._design.config.timeout
+        if not (has_function and (timeout or self._design.config.isolate)):
+            return prepare(*arguments)
+        self.isolated = True
+        contender: Contender = call_apart(prepare, arguments, timeout, session_here(self._session))
+        contender.timeout = timeout
+        return contender

@@ -1,0 +1,92 @@
+"""From a config to the cells of its tables. Every mistake surfaces here."""
+
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from riskstudy.core.errors import InputError, located
+from riskstudy.core.workspace import forget_files, loaded_sources
+from riskstudy.engine.job import Contender
+from riskstudy.study.config import Config
+from riskstudy.study.limits import MOST_STORED, at_most
+from riskstudy.study.planning.contenders import Contenders
+from riskstudy.study.planning.depends import Depends
+from riskstudy.study.planning.design import Design, Point, Rival
+from riskstudy.study.planning.resolve import Resolver
+from riskstudy.study.planning.sites import Site, Sites
+
+_BAYES_RULE = Rival("Bayes rule", "Bayes rule", None, {}, None, ())
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Entry:
+    """One estimator at one point: a row of the risk or Bayes risk table for each loss."""
+
+    point: Point
+    rival: Rival
+    site: Site
+    contender: Contender
+
+
+class Plan:
+    def __init__(self, config: Config, folder: Path) -> None:
+        self.config, self.design = config, Design(config)
+        forget_files()
+        self.name = uuid.uuid4().hex
+        """Workers keep what they have loaded for as long as they serve the plan of this name."""
+        self.depends = Depends(folder)
+        self.depends.files(config.depends)
+        resolver = Resolver(folder, config.seed)
+        self._sites = Sites(self.design, resolver)
+        contenders = Contenders(self.design, resolver, self._sites, self.depends, self.name)
+        self.entries = [
+            Entry(point, rival, site, contenders.of(rival, point, site))
+            for point, site in self._sites.places
+            for rival in self.design.rivals
+            if self._takes_part(rival, point)
+        ]
+        self.isolated = contenders.isolated
+        """Whether its cells must be run in worker processes."""
+        self.sources = loaded_sources()
+        """The text of the users' files."""
+        if not self.entries:
+            raise InputError("when: no cell is left. Loosen the condition.")
+        self.bayes_rules = self._bayes_rules() if config.bayes_risk and config.regret is not False else {}
+        """For a site under a prior and the position of a loss, the entry that regret is measured against."""
+        self.unlisted = [entry for entry in self.bayes_rules.values() if entry.rival is _BAYES_RULE]
+        """Those of them that the study does not list, which must be run too."""
+        if config.keep:
+            kept = sum(entry.site.scenario.target.size or 1 for entry in self.entries)
+            count = config.max_replications if config.precision else config.replications
+            at_most(kept * count, MOST_STORED, "kept estimates", 'Use fewer replications, or leave out "keep".')
+
+    def is_oracle(self, entry: Entry) -> bool:
+        """Whether the estimator is said to be one, sees the truth, or reads a factor of the parameter space."""
+        return (
+            entry.rival.oracle
+            or "truth" in entry.contender.rule.needs
+            or any(name in self.design.space for name in entry.rival.uses)
+        )
+
+    def _bayes_rules(self) -> dict[tuple[Site, int], Entry]:
+        from riskstudy.study.planning.bayes_rules import bayes_rule
+
+        listed: dict[Site, dict[Contender, Entry]] = {}
+        for entry in self.entries:
+            if entry.site.prior is not None:
+                listed.setdefault(entry.site, {})[entry.contender] = entry
+        found = {}
+        for site, own in listed.items():
+            scenario, point = site.scenario, next(iter(own.values())).point
+            for position, loss in enumerate(scenario.losses):
+                if rule := bayes_rule(scenario, self._sites.priors[scenario], loss, own, bool(self.config.regret)):
+                    found[site, position] = own.get(rule) or Entry(point, _BAYES_RULE, site, rule)
+        return found
+
+    def _takes_part(self, rival: Rival, point: Point) -> bool:
+        if rival.when is not None:
+            with located(f'[estimators] "{rival.label}"'):
+                if not self.design.allows(rival.when, point | rival.tuning):
+                    return False
+        # Under a prior there is no point of the parameter space for an oracle to read.
+        return all(name in point for name in rival.uses)

@@ -1,0 +1,120 @@
+"""Where a study's data sets come from: the scenario and the true values, or the prior, at each point of its grid."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from riskstudy.core.errors import InputError, located
+from riskstudy.core.types import Params
+from riskstudy.engine.generator_trial import try_generator
+from riskstudy.engine.job import Scenario
+from riskstudy.engine.streams import any_noise
+from riskstudy.losses.base import Loss
+from riskstudy.models.base import Model
+from riskstudy.models.target import Target
+from riskstudy.priors.base import Prior
+from riskstudy.priors.joint import bind
+from riskstudy.study.limits import MOST_STORED, MOST_WIDTH, at_most
+from riskstudy.study.planning.design import Design, Point, values_at
+from riskstudy.study.planning.once import Once
+from riskstudy.study.planning.resolve import Resolver
+from riskstudy.study.planning.template import factors_in, filled, formula
+from riskstudy.study.planning.truth import require_visible_noise, true_values
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Site:
+    """One true value, or one labelled prior, in one scenario."""
+
+    scenario: Scenario
+    truth: Params
+    prior: str | None
+
+
+class Sites:
+    def __init__(self, design: Design, resolver: Resolver) -> None:
+        self._design, self._config, self._resolver, self._once = design, design.config, resolver, Once()
+        self._in_truth = tuple(sorted(factors_in(design.config.truth)))
+        self._coordinates = 0
+        self.truths: dict[Scenario, list[Params]] = {}
+        """Each scenario's true values; under a prior, one empty mapping."""
+        self.priors: dict[Scenario, Prior] = {}
+        self.places = list(self._places())
+        """Each point with its site, in the order of the tables."""
+        for scenario, truths in self.truths.items():
+            if scenario.model.wraps_function:
+                with located("[model]"):
+                    try_generator(scenario, truths)
+
+    def _places(self) -> Iterator[tuple[Point, Site]]:
+        design = self._design
+        if self._config.truth is not None:
+            for point in design.points(design.risk_factors):
+                scenario = self._scenario(point, None)
+                yield point, self._once(scenario, point, self._in_truth, partial(self._site, point, scenario))
+        for point in design.points(design.bayes_factors):
+            for label in self._config.bayes_risk:
+                scenario = self._scenario(point, label)
+                self.truths[scenario] = [{}]
+                yield point, self._once(scenario, point, (), partial(Site, scenario, {}, label))
+
+    def _given_truth(self, point: Point) -> dict[str, Any]:
+        return self._resolver.truth(filled(self._config.truth, values_at(point)))
+
+    def _site(self, point: Point, scenario: Scenario) -> Site:
+        with located("[truth]"):
+            sizes = [parameter.size or 1 for parameter in scenario.model.parameters.values()]
+            self._coordinates += sum(sizes)
+            at_most(self._coordinates, MOST_STORED, "true coordinates", "Use fewer levels in [grid].")
+            truth = true_values(scenario.model, self._given_truth(point))
+            require_visible_noise(scenario.model, truth)
+            if not scenario.target.is_random:
+                value = scenario.target.value(truth, any_noise(1))
+                for loss in scenario.losses:
+                    loss.check_truth(value)
+        self.truths.setdefault(scenario, []).append(truth)
+        return Site(scenario, truth, None)
+
+    def _model(self, point: Point) -> Model:
+        with located("[model]"):
+            model = self._resolver.component(Model, filled(self._config.model, values_at(point)))
+        if self._config.truth is not None and point.keys() >= set(self._in_truth):
+            with located("[truth]"):
+                model = model.with_truth(self._given_truth(point))
+        with located("[model]"):
+            at_most(model.width, MOST_WIDTH, "numbers in a data set", "Use a smaller size.")
+        return model
+
+    def _scenario(self, point: Point, label: str | None) -> Scenario:
+        config, design = self._config, self._design
+        prior_spec = None if label is None else config.bayes_risk[label]
+
+        def make() -> Scenario:
+            factors = values_at(point)
+            model = self._once("model", point, design.in_model, lambda: self._model(point))
+            with located("target"):
+                target = Target.parse(self._resolver.with_files(formula(config.target, factors)), model)
+            with located("loss"):
+                losses = tuple(self._loss(filled(spec, factors), target) for spec in design.losses)
+                if len({loss.name for loss in losses}) < len(losses):
+                    raise InputError('two losses have the same name. Give each a label = "…".')
+            prior = None
+            if label is not None:
+                with located(f'[bayes_risk] "{label}"'):
+                    stated = self._resolver.component(Prior, filled(prior_spec, factors))
+                    prior = bind(stated, model)
+                    if not prior.proper:
+                        raise InputError("this prior is improper, so θ cannot be drawn from it. Use a proper one.")
+            made = Scenario(model, target, losses, prior, config.level, config.seed, config.method, bool(config.keep))
+            if prior:
+                self.priors[made] = stated
+            return made
+
+        uses = design.in_model + design.scoring + tuple(sorted(factors_in(prior_spec)))
+        return self._once(("scenario", label), point, uses, make)
+
+    def _loss(self, spec: Any, target: Target) -> Loss:
+        loss = self._resolver.component(Loss, spec).at_level(self._config.level)
+        loss.check(target)
+        return loss

@@ -1,0 +1,1 @@
+"""From the risks of a study to its tables."""

@@ -1,0 +1,87 @@
+"""Checking a study's risks against Stein's unbiased estimate, which shares neither their draws nor their loss."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from riskstudy.analysis.sure import Stein
+from riskstudy.core.errors import InputError
+from riskstudy.engine.arithmetic import steady_arithmetic
+from riskstudy.engine.bands import ALPHA
+from riskstudy.engine.job import Contender
+from riskstudy.engine.risk import Risk
+from riskstudy.engine.streams import Streams, piece_rows
+from riskstudy.engine.tails import unseen
+from riskstudy.models.normal_means import NormalMeans
+from riskstudy.numerics import special
+from riskstudy.study.planning.plan import Entry, Plan
+from riskstudy.study.table import Table
+from riskstudy.study.tables.run import Run, levels
+
+_MOST_REPLICATIONS = 4096
+_MOST_IF_SLOW = 512
+_PROBES = 2
+_POINTS_SEARCHED = 5
+
+
+def require_sure(plan: Plan) -> None:
+    scenarios = {entry.site.scenario for entry in plan.entries if entry.site.prior is None}
+    if not scenarios or not all(isinstance(s.model, NormalMeans) and s.squared_error_weights for s in scenarios):
+        raise InputError(
+            'sure: Stein\'s estimate needs the model "normal_means", a [truth], θ as the target and the "squared" '
+            'loss. Remove "sure".'
+        )
+
+
+def sure_table(run: Run) -> Table:
+    entries, factors = list(run.entries(bayes=False)), run.factors(bayes=False)
+    by_contender: dict[Contender, list[Entry]] = {}
+    for entry in entries:
+        by_contender.setdefault(entry.contender, []).append(entry)
+    found: dict[Entry, tuple[Any, ...]] = {}
+    with steady_arithmetic():
+        for own in by_contender.values():
+            found |= _of_contender(run, own, special.normal_reach(ALPHA / (2 * len(entries))))
+    return run.table(
+        "sure", factors, [(*levels(entry, factors), entry.rival.label, *found[entry]) for entry in entries]
+    )
+
+
+def _of_contender(run: Run, entries: list[Entry], reach: float) -> dict[Entry, tuple[Any, ...]]:
+    scenario, contender = entries[0].site.scenario, entries[0].contender
+    model, rule, streams = scenario.model, contender.rule, Streams(f"sure {scenario.stream_key}")
+    assert isinstance(model, NormalMeans)
+    stein, (position, weight) = Stein(contender, model), next(iter(scenario.squared_error_weights.items()))
+    rng, some = streams.generator("jumps"), entries[:: math.ceil(len(entries) / _POINTS_SEARCHED)]
+    obstacle = stein.obstacle(np.vstack([model.sample(entry.site.truth, 1, rng) for entry in some]), rng)
+    count = min(
+        max(run.plan.config.replications, 32), _MOST_IF_SLOW if rule.looped or rule.batch else _MOST_REPLICATIONS
+    )
+    step = piece_rows(model.p)
+    rows: dict[Entry, tuple[Any, ...]] = {}
+    for entry in entries:
+        risk, loss = run.outcome(entry).risks[position], run.layout.losses[position]
+        if obstacle or risk.status != "ok":
+            rows[entry] = (loss, math.nan, math.nan, 0, risk.estimate, None, obstacle or f"its risk is {risk.status}")
+            continue
+        rng = streams.generator("data")
+        batches = (model.sample(entry.site.truth, min(step, count - start), rng) for start in range(0, count, step))
+        values = weight * np.concatenate([stein.estimates(y, _PROBES, rng) for y in batches])
+        mean, error = float(values.mean()), float(values.std(ddof=1) / count**0.5)
+        rows[entry] = (loss, mean, error, count, risk.estimate, *_verdict(values, error, risk, reach))
+    return rows
+
+
+def _verdict(values: Any, error: float, risk: Risk, reach: float) -> tuple[str | None, str | None]:
+    """Whether the two agree, allowing for every row of the table at once, or else why that cannot be told."""
+    if not np.isfinite(error):
+        return None, "it fails on some data"
+    spread = abs(values - np.median(values))
+    if (hidden := unseen(spread, len(values))) == np.inf:
+        return None, "Stein's estimate has a heavy tail"
+    # Five events too rare to have been drawn, each worth the whole risk, could have moved the mean this far.
+    rare = 5 * abs(risk.estimate) / len(values)
+    own = max(risk.upper - risk.estimate, risk.estimate - risk.lower) / special.normal_reach(ALPHA / 2)
+    allowed = reach * np.hypot(error, own) + hidden + rare
+    return "agrees" if abs(values.mean() - risk.estimate) <= allowed else "differs", None
