@@ -64,13 +64,13 @@ class Sums:
     @classmethod
     def of_counts(cls, values: Array, counts: Array, totals: Array) -> "Sums":
         """The sums where values[j] came up counts[g, j] times in group g, and totals[j] times in all."""
-        squares, missing = float(totals.dot(values * values)), None
-        if not math.isfinite(squares):
-            nans = np.isnan(values)
-            missing = counts[:, nans].sum(axis=1) if nans.any() else None
-            values = np.where(nans | (totals == 0), 0, values)
-            squares = float(totals.dot(values * values))
-        return cls(counts.dot(values), squares, missing)
+        if math.isfinite(squares := float(totals.dot(values * values))):
+            return cls(counts.dot(values), squares)
+        nans = np.isnan(values)
+        # An infinite value must reach only the groups that drew it.
+        terms = np.where(nans | (counts == 0), 0, values)
+        missing = counts[:, nans].sum(axis=1) if nans.any() else None
+        return cls(np.vecdot(counts, terms), float(np.vdot(counts, terms * terms)), missing)
 
     @classmethod
     def absent(cls, count: int) -> "Sums":
