@@ -20,6 +20,7 @@ from riskstudy.models.parameter import Parameter
 from riskstudy.models.sums import log_density_sum
 from riskstudy.numerics.line import Integrand, Line
 from riskstudy.numerics.peaks import highest_of_rows
+from riskstudy.numerics.rules import total
 
 _MOST_GUESSES = 64
 _MOST_KINKS = 2000
@@ -183,9 +184,9 @@ class Location(_Shifted):
         return 0.0 if symmetric else float(self._law.mode()), spanning
 
     def guesses(self, statistic: Array) -> dict[str, Array]:
-        points = self._spread_out(statistic) - self._landmarks[0]
         if self._law.name in ("logistic", "norm", "laplace"):  # These are log-concave, and so have one peak.
-            points = points[len(points) // 2][None]
+            return {"theta": total(statistic.T)[None] / self.n}
+        points = self._spread_out(statistic) - self._landmarks[0]
         if self._ends:
             line = Line(*self.bounds(statistic, "theta"))
             inside = line.from_line(np.zeros(len(statistic)) + (0 if all(line.finite) else np.log(self._law.scale)))
@@ -259,7 +260,7 @@ class Scale(_Shifted):
         return float(np.mean(abs(self._law.standard.ppf([0.3, 0.7]))))
 
     def guesses(self, statistic: Array) -> dict[str, Array]:
-        sizes = np.quantile(abs(statistic - self._law.loc), [0.5, 1], axis=1) / self._typical
+        sizes = np.sort(abs(statistic - self._law.loc), axis=1).T[[self.n // 2, -1]] / self._typical
         least, most = self.bounds(statistic, "theta")
         inside = np.where(np.isfinite(most), (least + most) / 2, least + sizes[0])
         return {"theta": np.vstack([sizes, inside])}

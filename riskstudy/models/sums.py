@@ -1,61 +1,111 @@
 """Σ log f((x_i − loc)/scale) at many values of loc or scale for each data set: the inner loop of quadrature."""
 
 from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Values
 from riskstudy.distributions.named import Named
-from riskstudy.numerics import special
+from riskstudy.numerics.rules import total
 
 _SHORT = 64
 _CHUNK = 2**15
+_Form: TypeAlias = dict[str, Callable[..., tuple[float, float, float, float]]]
+_OF_VALUE: _Form = {"logistic": lambda: (1, 1, 1, 2), "gumbel_r": lambda: (-1, -1, 1, 0)}
+"""(a, c, k, d) for a density in proportion to exp(a·z)·(1 + k·exp(c·z))^−d, or with d = 0 to exp(a·z − k·exp(c·z))."""
+_OF_LOG: _Form = {
+    "burr12": lambda c, d: (c, c, 1, d + 1),
+    "chi2": lambda df: (df / 2, 1, 0.5, 0),
+    "expon": lambda: (1, 1, 1, 0),
+    "fisk": lambda c: (c, c, 1, 2),
+    "gamma": lambda a: (a, 1, 1, 0),
+    "halfcauchy": lambda: (1, 2, 1, 1),
+    "halfnorm": lambda: (1, 2, 0.5, 0),
+    "invgamma": lambda a: (-a, -1, 1, 0),
+    "lomax": lambda c: (1, 1, 1, c + 1),
+    "rayleigh": lambda: (2, 2, 0.5, 0),
+    "weibull_min": lambda c: (c, c, 1, 0),
+}
+"""The same for the density of log z."""
 
 
+@np.errstate(all="ignore")
 def log_density_sum(family: Named, data: Array, loc: Values, scale: Values) -> Array:
-    """For `data` (batch, n), and `loc` and `scale` that broadcast to (..., batch). `family` is standard."""
+    """For `data` (batch, n), and `loc` and `scale` that broadcast to (..., batch). `family` is standard.
+
+    A formula for the whole sample serves where there is one. Where that gives NaN, the terms are added one by one.
+    """
     shape, n = np.broadcast_shapes(np.shape(loc), np.shape(scale), data.shape[:1]), data.shape[1]
-    df = 1.0 if family.name == "cauchy" else family.standard.kwds["df"] if family.name == "t" else np.inf
-    with np.errstate(all="ignore"):
-        if df == np.inf:
-            return np.asarray(_by_point(family.standard_log_pdf, data, loc, scale, shape) - n * np.log(scale))
-        scale = scale * np.sqrt(df)
-        if n > _SHORT or df > 1e3:
-            logs = _by_point(_log1p_square, data, loc, scale, shape)
-        else:
-            logs = _log_product(data, loc, scale, shape)
-        logs *= -(df + 1) / 2
-        logs -= n * (np.log(scale) + special.betaln(df / 2, 0.5))
-        return logs
+    name, options, x = family.name, family.standard.kwds, np.ascontiguousarray(data.T)
+    if name in ("cauchy", "t") and n <= _SHORT and (df := options.get("df", 1)) <= 1e3:
+        sums = _student(x, loc, scale * np.sqrt(df), shape)
+        sums *= -(df + 1) / 2
+        sums += n * (_log_density_at(family.standard, 0) - np.log(scale))
+    elif name in _OF_VALUE and not np.ndim(scale):
+        middle = total(x) / n
+        sums = _exponentials((x - middle) / scale, (middle - loc) / scale, *_OF_VALUE[name]())
+        sums += n * (_log_density_at(family.standard, 0) - np.log(scale))
+    elif name in _OF_LOG and not np.ndim(loc):
+        middle = total(logs := np.log(x - loc)) / n
+        sums = _exponentials(logs - middle, middle - np.clip(np.log(scale), -750, 750), *_OF_LOG[name](**options))
+        sums += n * (_log_density_at(family.standard, 1) - middle)
+    else:
+        return _by_point(family, data, loc, scale, shape)
+    if np.isnan(sums.max(initial=0)):
+        where = np.unravel_index(np.flatnonzero(np.isnan(sums)), shape)
+        loc, scale = (np.broadcast_to(part, shape)[where] for part in (loc, scale))
+        sums[where] = _by_point(family, data[where[-1]], loc, scale, where[0].shape)
+    return sums
 
 
-def _log1p_square(z: Array) -> Array:
-    return np.asarray(np.log1p(np.square(z, out=z), out=z))
+@lru_cache(maxsize=256)
+def _log_density_at(standard: Any, z: float) -> float:
+    return float(Named(standard).log_pdf(z))
 
 
-def _log_product(data: Array, loc: Values, scale: Values, shape: tuple[int, ...]) -> Array:
-    """Σ log(1 + z²) with one logarithm for all the observations, except where their product overflows."""
+def _student(columns: Array, loc: Values, scale: Values, shape: tuple[int, ...]) -> Array:
+    """Σ log(1 + z²), with one logarithm."""
+    # Within these limits no product of squares can underflow, so each need not be divided by the scale.
+    plain = not np.ndim(scale) and 0.01 < scale < 100
+    one = np.square(scale) if plain else 1.0
     product, factor = np.ones(shape), np.empty(shape)
-    scaled = np.ndim(scale) > 0 or scale != 1
-    for observation in np.ascontiguousarray(data.T):
+    for observation in columns:
         np.subtract(observation, loc, out=factor)
-        if scaled:
+        if not plain:
             factor /= scale
         factor *= factor
-        factor += 1
+        factor += one
         product *= factor
-    if (overflows := product == np.inf).any():
-        where = np.unravel_index(np.flatnonzero(overflows), shape)
-        loc, scale = (np.broadcast_to(part, shape)[where] for part in (loc, scale))
-        np.log(product, out=product)
-        product[where] = _by_point(_log1p_square, data[where[-1]], loc, scale, where[0].shape)
-        return product
+    product *= one ** -len(columns)
+    product[product == np.inf] = np.nan
     return np.asarray(np.log(product, out=product))
 
 
-def _by_point(term: Callable[[Array], Array], data: Array, loc: Values, scale: Values, shape: tuple[int, ...]) -> Array:
-    """Σ term(z), a cache-sized run of points at a time."""
+def _exponentials(own: Array, shift: Array, a: float, c: float, k: float, d: float) -> Array:
+    """Σ log f(z) − log f(0) at z = own + shift, where `own` adds up to zero. Each exp(c·z) is then a product."""
+    n, rise = len(own), c * shift
+    terms = np.where(abs(c * own).max(axis=0) < 40, k * np.exp(c * own), np.nan)
+    if not d:
+        return np.asarray(n * a * shift + n * k - total(terms) * np.exp(rise))
+    # A large exp(rise) is taken out of each factor, so that 16 of them cannot overflow.
+    taken, factor = np.maximum(rise, 0), np.empty(shift.shape)
+    one, rest = np.exp(-np.minimum(taken, 200)), np.exp(np.clip(rise, -200, 0))
+    logs = n * (taken - np.log1p(k))
+    for start in range(0, n, 16):
+        product = np.ones(shift.shape)
+        for term in terms[start : start + 16]:
+            np.multiply(term, rest, out=factor)
+            factor += one
+            product *= factor
+        logs += np.log(product, out=product)
+    return np.asarray(n * a * shift - d * logs)
+
+
+def _by_point(family: Named, data: Array, loc: Values, scale: Values, shape: tuple[int, ...]) -> Array:
+    """A cache-sized run of points at a time."""
     loc, scale = (np.broadcast_to(part, shape).reshape(-1, 1) for part in (loc, scale))
     data, sums, step = np.ascontiguousarray(data), np.empty(len(loc)), max(_CHUNK // data.shape[1], 1)
     for start in range(0, len(sums), step):
@@ -63,5 +113,5 @@ def _by_point(term: Callable[[Array], Array], data: Array, loc: Values, scale: V
         z = data.take(np.arange(part.start, part.stop) % len(data), axis=0).astype(float, copy=False)
         z -= loc[part]
         z /= scale[part]
-        sums[part] = term(z).sum(axis=1)
-    return sums.reshape(shape)
+        sums[part] = family.standard_log_pdf(z).sum(axis=1)
+    return np.asarray(sums - data.shape[1] * np.log(scale[:, 0])).reshape(shape)

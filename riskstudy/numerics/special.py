@@ -9,6 +9,7 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from riskstudy.core.types import Array
@@ -22,9 +23,13 @@ _WEIGHTS = np.pi / 64 * np.cosh(_STEPS) * _NODES
 def __getattr__(name: str) -> Any:
     if name.startswith("_"):
         raise AttributeError(name)
-    from scipy import special
+    return globals().setdefault(name, getattr(scipy.special, name))
 
-    return globals().setdefault(name, getattr(special, name))
+
+def xlogy(a: ArrayLike, x: ArrayLike) -> Array:
+    """a·log x, or 0 where a is. For one a, NumPy's logarithm is ten times as quick as SciPy's function."""
+    with np.errstate(all="ignore"):
+        return np.asarray(np.multiply(a, np.log(x)) if not np.ndim(a) and a else scipy.special.xlogy(a, x))
 
 
 def normal_reach(tail: float) -> float:
