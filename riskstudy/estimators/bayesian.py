@@ -9,7 +9,7 @@ from riskstudy.core.types import Array
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.estimators.inference import Inference
 from riskstudy.estimators.linear import linear_rule
-from riskstudy.losses.asymmetric import Linex, Quantile
+from riskstudy.losses.asymmetric import Entropy, Linex, Quantile
 from riskstudy.losses.base import Loss
 from riskstudy.losses.custom import CustomLoss
 from riskstudy.losses.zero_one import Hypothesis
@@ -86,6 +86,7 @@ class Bayes(Bayesian):
             loss.numerical,
             lacking="no action has the least posterior expected loss",
             searched=search_batch(loss, target),
+            simple=isinstance(loss, Entropy | Quantile),
         )
 
 

@@ -22,7 +22,7 @@ class CredibleInterval(Interval, Bayesian):
         def act(law: Distribution) -> Decision:
             return dict(zip(("lower", "upper"), law.interval(level), strict=True))
 
-        return self._inference(problem).rule(act, ("lower", "upper"), by_coordinate=True)
+        return self._inference(problem).rule(act, ("lower", "upper"), simple=True)
 
 
 class HpdInterval(Interval, Bayesian):

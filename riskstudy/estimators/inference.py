@@ -7,13 +7,14 @@ from typing import Any, Literal
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.estimators.base import Decision, Problem, Rule
+from riskstudy.estimators.base import Decision, Problem, Rule, by_part
 from riskstudy.estimators.explained import Explained
 from riskstudy.estimators.interpolated import Interpolated
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.models.normal_means import NormalMeans
-from riskstudy.posteriors.base import Method, Posterior, Updater
+from riskstudy.posteriors.base import IMPROPER, Method, Posterior, Updater
 from riskstudy.posteriors.choose import updater
+from riskstudy.posteriors.conjugate import scale_form
 from riskstudy.posteriors.targets import mean_of, posterior_of
 from riskstudy.priors.joint import Independent
 
@@ -34,13 +35,14 @@ class Inference:
         numerical: bool = False,
         lacking: str = "the target is not defined at every value that the posterior allows",
         searched: int | None = None,
-        by_coordinate: bool = False,
+        simple: bool = False,
         view: Callable[..., Any] = posterior_of,
     ) -> Rule:
         """The rule that acts on `view` of the target and each batch of posteriors.
 
         `lacking` says why a sound posterior can give NaN. An action that is `searched` for takes that many data
-        sets at a time. With `by_coordinate`, each coordinate of a vector is decided as it would be alone.
+        sets at a time. A `simple` action changes in proportion to the target's units, and decides each coordinate of
+        a vector as it would be alone.
         """
         update, target = self.update, self.problem.target
         needs: frozenset[Literal["rng"]] = frozenset({"rng"} if update.needs_rng else ())
@@ -55,14 +57,30 @@ class Inference:
             return decide
 
         rule = Rule(decider(update), gives=frozenset(gives), needs=needs, batch=batch, failure=failure)
+        if simple and target.is_theta and (scaled := self._scaled(rule)):
+            return scaled
         # A test may accept on a stretch too narrow for a table to see.
-        if not batch or needs or {"predictive", "reject"} & set(gives) or not (one := self._of_one(by_coordinate)):
+        if not batch or needs or {"predictive", "reject"} & set(gives) or not (one := self._of_one(simple)):
             return rule
         assert isinstance(one.joint, Independent)
         tolerance, monotone = (1e-6, False) if searched else (1e-8, target.is_theta)
         most = self._batch(one, numerical, searched) or batch
         table = Interpolated(decider(one), one.joint, tuple(sorted(gives)), most, tolerance, monotone)
         return replace(rule, decide=table, batch=16 * batch)
+
+    def _scaled(self, rule: Rule) -> Rule | None:
+        """`rule`, worked out once, if the data only stretch the posterior."""
+        joint, one = self.update.joint, np.ones(1)
+        if (
+            self.update.method != "closed_form"
+            or not isinstance(joint, Independent)
+            or not (scale := scale_form(joint))
+        ):
+            return None
+        factors = {part: np.divide(value, scale(1, one)).item() for part, value in by_part(rule.decide(one)).items()}
+        if not np.isfinite([*factors.values()]).all():
+            return None
+        return Rule(lambda x: {part: scale(f, x) for part, f in factors.items()}, gives=rule.gives, failure=IMPROPER)
 
     def _batch(self, update: Updater, numerical: bool, searched: int | None) -> int | None:
         target = self.problem.target
@@ -87,12 +105,12 @@ class Inference:
         if linear and target.is_theta and (which == "mean" or linear.symmetric):
             return linear_rule(self.problem, linear.slope, linear.intercept)
         if which == "mean":
-            rule = self.rule(_as_estimate, lacking="the target has no posterior mean", by_coordinate=True, view=mean_of)
+            rule = self.rule(_as_estimate, lacking="the target has no posterior mean", simple=True, view=mean_of)
         else:
-            rule = self.rule(lambda law: _as_estimate(getattr(law, which)()), by_coordinate=True)
+            rule = self.rule(lambda law: _as_estimate(getattr(law, which)()), simple=True)
 
-        def decide(statistic: Any, **rng: Any) -> Any:
-            decision = rule.decide(statistic, **rng)
+        def decide(statistic: Any, **extras: Any) -> Any:
+            decision = rule.decide(statistic, **extras)
             return decision if isinstance(decision, Explained) else decision["estimate"]
 
         if which == "mean" and target.is_theta and self.update.radial:

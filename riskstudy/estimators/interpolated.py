@@ -66,12 +66,10 @@ class Interpolated:
     @np.errstate(all="ignore")
     def __call__(self, statistic: Array) -> Decision:
         (line, middle, unit, _), numbers = self._ruler, np.ravel(statistic.T)
-        places = line.to_line(numbers) - middle
-        places *= 1 / unit
-        values = self._table(places)
+        values, rest = self._table(line.to_line(numbers), middle, unit)
         shape = statistic.shape if self.joint.model.parameters["theta"].size else statistic.shape[:1]
         decision = {part: value.reshape(shape[::-1]).T for part, value in zip(self.parts, values, strict=True)}
-        if len(rest := np.flatnonzero(np.isnan(values[0]))):
+        if len(rest):
             values[:, rest], found = self._directly(numbers[rest])
             if found.any():
                 reasons = np.full(len(statistic), "", dtype=object)

@@ -12,13 +12,14 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from riskstudy.core.types import Array
-from riskstudy.numerics.rules import clenshaw_curtis
+from riskstudy.numerics.rules import clenshaw_curtis, horner
 
 _ORDER = 13
 _UNIT = 128
 """The cubics in one unit."""
 _PAGE = 16 * _UNIT
-_PAGES = 33
+_PAGES = 16
+"""On each side of the middle one."""
 _MOST_SPLITS = 12
 _ROUNDING = 1e-12
 _CHUNK = 2**13
@@ -43,47 +44,44 @@ class Interpolant:
 
     def __init__(self, function: Callable[[Array], Array], channels: int, tolerance: float, monotone: bool) -> None:
         self._function, self._tolerance, self._monotone = function, tolerance, monotone
-        self._blank = np.full((channels, 4, 1), np.nan)
+        self._blank = np.full((channels, 1, 4), np.nan)
         self._pages: dict[int, Array] = {}
         self._table = 0, self._blank
 
     @np.errstate(all="ignore")
-    def __call__(self, x: Array) -> Array:
-        """The values, with NaN wherever the function itself has to be called."""
-        places = x * _UNIT
-        places += _PAGE * _PAGES / 2
-        values = self._read(places)
-        if (unknown := np.isnan(values[0])).any():
-            pages = np.floor(places[unknown] / _PAGE)
-            wanted = np.flatnonzero(np.bincount(pages[(pages >= 0) & (pages < _PAGES)].astype(int))).tolist()
-            if new := {page: self._page(page) for page in wanted if page not in self._pages}:
-                known = self._pages = self._pages | new
-                gap = self._blank.repeat(_PAGE, axis=2)
-                run = [known.get(page, gap) for page in range(min(known), max(known) + 1)]
-                self._table = min(known) * _PAGE - 1, np.concatenate([self._blank, *run, self._blank], axis=2)
-                values = self._read(places)
-        return values
+    def __call__(self, x: Array, origin: float = 0.0, unit: float = 1.0) -> tuple[Array, Array]:
+        """The values at (x − origin)/unit, and the positions at which the function itself has to be called."""
+        values = self._read(x, origin, unit)
+        if not np.isnan(values[0].min(initial=0)):
+            return values, np.empty(0, dtype=int)
+        rest = np.flatnonzero(np.isnan(values[0]))
+        pages = np.floor((np.floor((x[rest] - origin) * (_UNIT / unit)) + _PAGE // 2) / _PAGE)
+        wanted = np.flatnonzero(np.bincount((pages[abs(pages) <= _PAGES] + _PAGES).astype(int))) - _PAGES
+        if new := {page: self._page(page) for page in wanted.tolist() if page not in self._pages}:
+            known = self._pages = self._pages | new
+            gap = self._blank.repeat(_PAGE, axis=1)
+            run = [known.get(page, gap) for page in range(min(known), max(known) + 1)]
+            self._table = min(known) * _PAGE - _PAGE // 2 - 1, np.concatenate([self._blank, *run, self._blank], axis=1)
+            return self(x, origin, unit)
+        return values, rest
 
-    def _read(self, places: Array) -> Array:
+    def _read(self, x: Array, origin: float, unit: float) -> Array:
         first, table = self._table
-        values = np.empty((len(table), len(places)))
-        for start in range(0, len(places), _CHUNK):
-            share = places[start : start + _CHUNK]
-            floor = np.floor(share)
-            share = share - floor
+        values = np.empty((len(table), len(x)))
+        for start in range(0, len(x), _CHUNK):
+            share = x[start : start + _CHUNK] - origin
+            share *= _UNIT / unit
+            share -= (floor := np.floor(share))
             cell = np.subtract(floor, first, out=floor).astype(np.intp)
             for value, cubics in zip(values[:, start : start + _CHUNK], table, strict=True):
-                cubics[3].take(cell, out=value, mode="clip")
-                for coefficients in cubics[2::-1]:
-                    value *= share
-                    value += coefficients.take(cell, out=floor, mode="clip")
+                horner(cubics.take(cell, axis=0, mode="clip").T, share, out=value)
         return values
 
     def _page(self, page: int) -> Array:
-        table, (nodes, rows) = self._blank.repeat(_PAGE, axis=2), clenshaw_curtis(_ORDER)
+        table, (nodes, rows) = self._blank.repeat(_PAGE, axis=1), clenshaw_curtis(_ORDER)
         cells, starts = _UNIT, np.arange(0, _PAGE, _UNIT)
         while cells and 0 < len(starts) <= 4 * _MOST_SPLITS:
-            places = starts[:, None] + cells * nodes + _PAGE * (page - _PAGES / 2)
+            places = starts[:, None] + cells * nodes + _PAGE * (page - 0.5)
             values = self._function(places.ravel() / _UNIT).reshape(-1, *places.shape)
             # Measured from the first node, a constant stays exact.
             base, change = values[..., :1], np.ptp(values, axis=2, keepdims=True)
@@ -93,7 +91,7 @@ class Interpolant:
             cubics = series @ _to_cubics(cells)[:, None]
             cubics[0] += base
             sound = (abs(cubics[4]) <= allowed).all(axis=0) & fits[:, None] & (change.any(axis=0) | self._monotone)
-            table[..., starts[:, None] + np.arange(cells)] = np.where(sound, cubics[:4], np.nan).swapaxes(0, 1)
+            table[:, starts[:, None] + np.arange(cells)] = np.moveaxis(np.where(sound, cubics[:4], np.nan), 0, -1)
             cells //= 4
             starts = (starts[~fits & np.isfinite(values).any(axis=(0, 2)), None] + cells * np.arange(4)).ravel()
         return table

@@ -37,7 +37,7 @@ class Line:
         if not any(self.finite):
             return np.asarray(x, dtype=float)
         above = np.log(np.maximum(x - self.low, 0)) if self.finite[0] else 0
-        return np.asarray(above - (np.log(np.maximum(self.high - x, 0)) if self.finite[1] else 0))
+        return np.asarray(above - np.log(np.maximum(self.high - x, 0)) if self.finite[1] else above)
 
     def from_line(self, u: Array) -> Array:
         return self.unfold(u)[0]

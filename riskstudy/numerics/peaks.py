@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from riskstudy.core.types import Array
+from riskstudy.numerics.newton import best_in_each
 
 RowFunction: TypeAlias = Callable[[Array, Array], Array]
 """Maps points (m, r), and the numbers (r,) of the rows that they belong to, to values (m, r)."""
@@ -144,9 +145,15 @@ def highest_of_rows(function: RowFunction, grid: Array, most: int = 6) -> Array:
     rows, grid = np.arange(grid.shape[1]), without_repeats(grid)
     values = no_nan(function(grid, rows))
     positions, real = grid_peaks(values, most)
-    owners = np.nonzero(real)[1]
-    points, heights = np.full(real.shape, np.nan), np.full(real.shape, -np.inf)
-    points[real], heights[real] = refine(
-        lambda x: function(x[None], owners)[0], around(grid, positions)[:, real], around(values, positions)[:, real]
-    )
-    return np.asarray(points[heights.argmax(axis=0), rows])
+    brackets, heights = around(grid, positions)[:, real], around(values, positions)[:, real]
+    return highest_among(function, len(rows), np.nonzero(real)[1], brackets, heights)[0]
+
+
+def highest_among(
+    function: RowFunction, size: int, owners: Array, brackets: Array, values: Array
+) -> tuple[Array, Array]:
+    """For each of `size` rows, the highest peak in the brackets that it owns and its height, or NaN if it has none."""
+    peaks = np.array(refine(lambda x: function(x[None], owners)[0], brackets, values))
+    found, best = np.full((2, size), np.nan), best_in_each(owners, peaks[1])
+    found[:, owners[best]] = peaks[:, best]
+    return found[0], found[1]

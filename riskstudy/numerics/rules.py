@@ -43,6 +43,16 @@ def total(terms: Array) -> Array:
     return np.asarray(np.ascontiguousarray(terms).sum(axis=0))
 
 
+def times(matrix: Array, columns: Array) -> Array:
+    """matrix @ columns, in blocks of one size, so that a column's last digits do not depend on the others."""
+    padded = np.zeros((len(columns), -(-columns.shape[1] // 96) * 96))
+    padded[:, : columns.shape[1]] = columns
+    result = np.empty((len(matrix), padded.shape[1]))
+    blocks = [part.reshape(len(part), -1, 96).swapaxes(0, 1) for part in (padded, result)]
+    np.matmul(matrix, blocks[0], out=blocks[1])
+    return result[:, : columns.shape[1]]
+
+
 @cache
 def gauss_lobatto(order: int) -> tuple[Array, Array]:
     """Nodes on [−1, 1] that include both ends, and the matrix from values there to Legendre coefficients."""
@@ -78,10 +88,11 @@ def shares_of(logs: Array) -> tuple[Array, Array]:
     return np.where(np.isinf(top), top, top + np.log(whole)), terms / whole
 
 
-def horner(series: Array, s: Array) -> Array:
+def horner(series: Array, s: Array, out: Array | None = None) -> Array:
     """The polynomial in s whose coefficients, the constant first, run along axis 0."""
-    result = series[-1] * s
+    result = np.multiply(series[-1], s, out=out)
     for coefficient in series[-2:0:-1]:
         result += coefficient
         result *= s
-    return np.asarray(result + series[0])
+    result += series[0]
+    return np.asarray(result)

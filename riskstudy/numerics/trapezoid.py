@@ -8,15 +8,18 @@ below the tolerance. If not, their size says how fine the next should be. A row 
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from riskstudy.core.types import Array
 from riskstudy.numerics import special
 from riskstudy.numerics.line import Line
 from riskstudy.numerics.panels import STRETCH, TOLERANCE
+from riskstudy.numerics.peaks import around, grid_peaks, highest_among, no_nan
 from riskstudy.numerics.roots import find_root
-from riskstudy.numerics.rules import horner, total
+from riskstudy.numerics.rules import horner, times
 from riskstudy.numerics.survey import Survey
 
 _COARSE = np.array([-9, -6.5, -5, -4, -3, -2.3, -1.6, -0.8, 0, 0.8, 1.6, 2.3, 3, 4, 5, 6.5, 9])
@@ -27,7 +30,7 @@ _CHUNK = 2**16
 
 
 @cache
-def _functionals(count: int) -> Array:
+def functionals(count: int) -> Array:
     """From values at the nodes to their two shortest waves, and to what may lie beyond each end."""
     phases, ends = np.pi * np.arange(count), np.eye(count)[[0, -1]] * count / 4
     return np.vstack([np.cos(phases), np.cos(0.875 * phases), np.sin(0.875 * phases), ends])
@@ -40,16 +43,18 @@ def _partial_sums(count: int) -> Array:
     Between the nodes, a density that has no shorter waves than they can carry is a sum of sinc functions.
     """
     places = np.polynomial.chebyshev.chebpts1(12)
-    shares = 0.5 + special.sici(np.pi * (places[:, None] + np.arange(-count, count)))[0] / np.pi
+    shares = 0.5 + special.sici(np.pi * (places[:, None] - np.arange(-count, count)))[0] / np.pi
     return np.linalg.solve(np.vander(places, increasing=True), shares)
 
 
-def _chunks(rows: Array, nodes: int) -> list[Array]:
-    """Runs of rows that fit in the cache, but are long enough for NumPy's inner loops.
+class Sums(NamedTuple):
+    """What is needed of the density of t on a grid."""
 
-    A lone row is doubled, or it would be added up in another order.
-    """
-    return np.array_split(rows.repeat(1 + (len(rows) == 1)), len(rows) // max(_CHUNK // nodes, 32) + 1)
+    marginals: list[Array]
+    waves: Callable[[int], Array]
+    """The sizes of the `functionals` along one axis, added up over the lines of nodes."""
+    at: Callable[..., Array]
+    """The density at an index for each axis, and one for the row."""
 
 
 class Trapezoid:
@@ -57,6 +62,10 @@ class Trapezoid:
 
     The places in `found` have a first axis for the numbers.
     """
+
+    _first_levels = (0, 0)
+    _work: np.ufunc = np.multiply
+    """How many numbers a row takes, from the nodes on each axis."""
 
     @np.errstate(all="ignore")
     def __init__(
@@ -72,105 +81,136 @@ class Trapezoid:
         self._peaks[~(self._peaks * spread * STRETCH > _NEGLIGIBLE)] = 0
         self._low, self._span, self.means = np.full((3, len(lines), size), np.nan)
         self.log_integral, self.error = np.full((2, size), np.nan)
-        self._marginals: list[list[tuple[Array, Array]]] = [[] for _ in lines]
-        bounded = [self._bound(part) for part in _chunks(np.arange(size), len(_COARSE) ** len(lines))]
-        self._settle(np.unique(np.concatenate(bounded)))
+        self._passed: list[tuple[Array, list[Array]]] = []
+        """Runs of rows, and their marginal densities."""
+        closed = [self._bound(part) for part in self._chunks(np.arange(size), [len(_COARSE)] * len(lines))]
+        self._settle(np.flatnonzero(np.concatenate(closed)[:size]))
+
+    def _chunks(self, rows: Array, counts: Sequence[int] | Array) -> list[Array]:
+        """Runs of rows that fit in the cache, but are long enough for NumPy's inner loops.
+
+        A lone row is doubled, or it would be added up in another order.
+        """
+        length = max(_CHUNK // self._work.reduce(counts, None), 32)
+        return np.array_split(rows.repeat(1 + (len(rows) == 1)), len(rows) // length + 1)
 
     def _settle(self, rows: Array) -> None:
         """Try the coarsest grid that any row still wants, until no row wants one that is allowed."""
-        levels = np.zeros(self._low.shape, dtype=int)
+        levels = np.zeros(self._low.shape, dtype=int) + np.array(self._first_levels)[: len(self._lines), None]
         last_counts, last_logs = np.zeros((2, *levels.shape))
         while len(rows):
-            wanted = np.ravel_multi_index(tuple(levels[:, rows]), [len(_COUNTS) + 1] * len(levels))
+            wanted = np.ravel_multi_index(tuple(levels.take(rows, 1)), [len(_COUNTS) + 1] * len(levels))
             now, rows = rows[wanted == wanted.min()], rows[wanted > wanted.min()]
             level = levels[:, now[:1]]
             if level.max() == len(_COUNTS) or (counts := _COUNTS[level]).prod() > _MOST_NODES:
                 continue
-            errors = np.hstack([self._try(part, counts[:, 0]) for part in _chunks(now, counts.prod())])[:, : len(now)]
+            errors = np.hstack([self._try(part, counts[:, 0]) for part in self._chunks(now, counts)])[:, : len(now)]
+            again = np.flatnonzero(errors.max(axis=0) > TOLERANCE)
+            now, errors = now[again], errors[:, again]
             # A smooth density's log error falls in a straight line with the number of nodes.
             logs, failed = np.log(np.clip(errors, 1e-300, 0.1)), errors > TOLERANCE
             fall = np.maximum(last_logs[:, now] - logs, 0) / (counts - last_counts[:, now])
             needed = counts + 1.2 * (logs - np.log(TOLERANCE)) / fall
             levels[:, now] = np.where(failed, np.searchsorted(_COUNTS, needed, "right"), level)
             last_counts[:, now], last_logs[:, now] = counts * failed, logs * failed
-            rows = np.concatenate([rows, now[failed.any(axis=0)]])
+            rows = np.concatenate([rows, now])
 
-    def _density(self, places: Sequence[Array], rows: Array) -> tuple[Array, list[Array]]:
-        """The density of t on the grid of these `places`, and each number's standard scores."""
-        values, scores, slopes, offset = [], [], [], -self._found.height[rows]
-        for axis, t in enumerate(places):
-            shape = [len(t) if other == axis else 1 for other in self._axes] + [-1]
-            u = np.sinh(t) * self._stretch[axis, rows]
-            u += self._found.center[axis, rows]
-            x, log_slope, _ = self._lines[axis][rows].unfold(u.reshape(shape))
-            offset = offset + log_slope
-            values.append(x)
-            slopes.append(np.cosh(t).reshape(shape))
-            scores.append((x.reshape(u.shape) - self._origin[axis, rows]) * (1 / self._unit[axis, rows]))
-        density = self._log_density(values, rows) + offset
+    def _places(self, axis: int, rows: Array, count: int) -> Array:
+        return np.asarray(self._low[axis, rows] + self._span[axis, rows] / (count - 1) * np.arange(count)[:, None])
+
+    def _values(self, axis: int, t: Array, rows: Array) -> tuple[Array, Array | float]:
+        """x, and log(dx/du)."""
+        u = np.sinh(t) * self._stretch[axis, rows]
+        u += self._found.center[axis, rows]
+        return self._lines[axis][rows].unfold(u)[:2]
+
+    def _sums(self, places: Sequence[Array], values: Sequence[tuple[Array, Any]], rows: Array) -> Sums:
+        def crossed(part: Array, axis: int) -> Array:
+            return part[:, None] if axis < len(places) - 1 and np.ndim(part) else part
+
+        density = self._log_density([crossed(x, axis) for axis, (x, _) in enumerate(values)], rows)
+        density += sum((crossed(slope, axis) for axis, (_, slope) in enumerate(values)), -self._found.height[rows])
+        if len(density) == len(_COARSE):  # That grid reaches so far out that a NaN is no fault.
+            density = no_nan(density)
         np.exp(np.clip(density, -200, 200, out=density), out=density)
-        for slope in slopes:
-            density *= slope
-        return density, scores
+        for axis, t in enumerate(places):
+            density *= crossed(np.cosh(t), axis)
 
-    def _marginal(self, density: Array, axis: int) -> Array:
-        return density if len(self._axes) == 1 else density.sum(axis=1 - axis)
+        def waves(axis: int) -> Array:
+            by_line = abs(functionals(count := len(places[axis])) @ density.reshape(len(density) ** axis, count, -1))
+            return np.asarray(by_line.reshape(len(by_line), 5, -1, len(rows)).sum(axis=(0, 2)))
+
+        marginals = [density] if len(places) == 1 else [density.sum(axis=1), density.sum(axis=0)]
+        return Sums(marginals, waves, lambda *index: density[index])
+
+    def _measure(self, places: Sequence[Array], rows: Array) -> tuple[Sums, list[Array]]:
+        """The sums on the grid of these `places`, and each number's distances from its origin."""
+        values = [self._values(axis, t, rows) for axis, t in enumerate(places)]
+        gaps = [x - origin[rows] for (x, _), origin in zip(values, self._origin, strict=True)]
+        return self._sums(places, values, rows), gaps
 
     def _bound(self, rows: Array) -> Array:
-        """Set the range of t, and return the rows in which it holds all that matters."""
-        density, scores = self._density([_COARSE[:, None] for _ in self._axes], rows)
-        density, closed = np.fmax(density, 0), np.isfinite(self._found.height[rows])
-        for axis, z in enumerate(scores):
-            marginal = self._marginal(density, axis)
-            matters = (marginal * (1 + abs(z)) > _NEGLIGIBLE) & (marginal > np.exp(-150))
-            probes = np.where(self._peaks[:, rows] > 0, self._probes[axis][:, rows], 0)
-            t = np.vstack([matters * _COARSE[:, None], probes])
-            first, last = np.searchsorted(_COARSE, t.min(axis=0)) - 1, np.searchsorted(_COARSE, t.max(axis=0), "right")
-            closed &= (first >= 0) & (last < len(_COARSE))
-            self._low[axis, rows] = _COARSE[first]
-            self._span[axis, rows] = _COARSE.take(last, mode="clip") - _COARSE[first]
-        return rows[closed]
+        """Set the range of t, and say in which rows it holds all that matters."""
+        sums, gaps = self._measure([_COARSE[:, None] for _ in self._axes], rows)
+        closed, seen = np.isfinite(self._found.height[rows]), self._peaks.take(rows, 1) > 0
+        for axis, (marginal, gap) in enumerate(zip(sums.marginals, gaps, strict=True)):
+            matters = (marginal * (1 + abs(gap) / self._unit[axis, rows]) > _NEGLIGIBLE) & (marginal > np.exp(-150))
+            t = np.vstack([matters * _COARSE[:, None], np.where(seen, self._probes[axis].take(rows, 1), 0)])
+            low, high = self._range(axis, t.min(axis=0), t.max(axis=0))
+            self._low[axis, rows], self._span[axis, rows] = low, high - low
+            closed &= low < high
+        return np.asarray(closed)
+
+    def _range(self, axis: int, first: Array, last: Array) -> tuple[Array, Array]:
+        """The ends of a range that holds these places, or NaN."""
+        ends = np.append(_COARSE, np.nan)
+        return ends[np.searchsorted(_COARSE, first) - 1], ends[np.searchsorted(_COARSE, last, "right")]
 
     def _try(self, rows: Array, counts: Array) -> Array:
         """Keep the results of the rows that this grid resolves, and return each axis's error."""
-        steps = self._span[:, rows] / (counts[:, None] - 1)
-        places = [self._low[axis, rows] + steps[axis] * np.arange(counts[axis])[:, None] for axis in self._axes]
-        density, scores = self._density(places, rows)
+        sums, gaps = self._measure([self._places(axis, rows, counts[axis]) for axis in self._axes], rows)
         errors, moments = np.empty((2, len(counts), len(rows)))
-        marginals = [self._marginal(density, axis) for axis in self._axes]
-        for axis, (count, marginal) in enumerate(zip(counts, marginals, strict=True)):
-            whole, first = marginal.sum(axis=0), marginal * scores[axis]
-            by_line = abs(_functionals(count) @ density.reshape(counts[:axis].prod(), count, -1))
-            waves = by_line.reshape(len(by_line), 5, -1, len(rows)).sum(axis=(0, 2)), abs(_functionals(count) @ first)
+        for axis, (count, marginal) in enumerate(zip(counts, sums.marginals, strict=True)):
+            whole, first = marginal.sum(axis=0), marginal * gaps[axis]
+            waves = sums.waves(axis), abs(functionals(count) @ first) / self._unit[axis, rows]
             errors[axis], moments[axis] = np.max(waves, axis=(0, 1)) / whole, first.sum(axis=0) / whole
-        good = np.flatnonzero(errors.max(axis=0) <= TOLERANCE)
         # A probe that stands well above all the nodes around it marks a peak that the grid has missed.
-        done = rows[good]
-        corner = (self._probes[..., done] - self._low[:, None, done]) / steps[:, None, good]
-        corner = np.clip(corner.astype(int), 0, counts[:, None, None] - 2)
-        beside = [density[*(corner.T + move).T, good] for move in product((0, 1), repeat=len(counts))]
-        good = good[(self._peaks[:, done] <= 1.5 * np.max(beside, axis=0)).all(axis=0)]
-        done, volume = rows[good], whole * (self._stretch[:, rows] * steps).prod(axis=0)
-        self.log_integral[done] = self._found.height[done] + np.log(volume[good])
-        self.means[:, done] = self._origin[:, done] + self._unit[:, done] * moments[:, good]
-        self.error[done] = errors.max(axis=0)[good]
-        for kept, marginal in zip(self._marginals, marginals, strict=True) if len(done) else ():
-            kept.append((done, marginal[:, good]))
+        steps, error = self._span.take(rows, 1) / (counts[:, None] - 1), errors.max(axis=0)
+        corner = (self._probes.take(rows, 2) - self._low.take(rows, 1)[:, None]) / steps[:, None]
+        corner, column = np.clip(corner.astype(int), 0, counts[:, None, None] - 2), np.arange(len(rows))
+        beside = [sums.at(*(corner.T + move).T, column) for move in product((0, 1), repeat=len(counts))]
+        seen = (self._peaks.take(rows, 1) <= 1.5 * np.max(beside, axis=0)).all(axis=0)
+        if len(good := np.flatnonzero((error <= TOLERANCE) & seen)):
+            done, volume = rows[good], whole * (self._stretch.take(rows, 1) * steps).prod(axis=0)
+            self.log_integral[done], self.error[done] = self._found.height[done] + np.log(volume[good]), error[good]
+            self.means[:, done] = self._origin.take(done, 1) + moments.take(good, 1)
+            self._passed.append((done, [marginal.take(good, 1) for marginal in sums.marginals]))
         return np.asarray(errors)
 
     @np.errstate(all="ignore")
     def quantile(self, axis: int, q: float) -> Array:
         """For a q that is not so far out that the tolerance matters."""
-        series, node = np.full((12, len(self.error)), np.nan), np.zeros(len(self.error))
-        steps = node.copy()
-        for rows, marginal in self._marginals[axis]:
-            count, below = len(marginal), marginal.cumsum(axis=0)
+        series, (node, steps) = np.full((12, len(self.error)), np.nan), np.zeros((2, len(self.error)))
+        for rows, marginals in self._passed:
+            below = times(np.tri(count := len(marginals[axis])), marginals[axis])
             node[rows], steps[rows] = (nearest := (below < q * below[-1]).sum(axis=0)), count - 1
-            lags, shares = nearest - np.arange(count)[:, None] + count, marginal / below[-1]
-            series[:, rows] = [total(weights.take(lags) * shares) for weights in _partial_sums(count)]
+            by_lag = np.zeros((len(rows), 2 * count))
+            windows = sliding_window_view(by_lag, count, axis=1, writeable=True)
+            windows[np.arange(len(rows)), count - nearest] = marginals[axis].T
+            series[:, rows] = times(_partial_sums(count), by_lag.T) / below[-1]
         series[0] -= q
-        t = (
-            self._low[axis]
-            + self._span[axis] * (node + find_root(lambda s: horner(series, s), -1.0, 1.0, 1e-12)) / steps
-        )
-        return self._lines[axis].from_line(self._found.center[axis] + self._stretch[axis] * np.sinh(t))
+        node += find_root(lambda s: horner(series, s), -1.0, 1.0, 1e-12)
+        return self._values(axis, self._low[axis] + self._span[axis] * node / steps, np.arange(len(node)))[0]
+
+    @np.errstate(all="ignore")
+    def mode(self) -> tuple[Array, Array]:
+        """For one number: the highest point of its density, and the log density there. NaN if that is off the grid."""
+        peaks = [(np.empty(0, dtype=int), np.empty((3, 0)), np.empty((3, 0)))]
+        for rows, (density,) in self._passed:
+            x, log_slope = self._values(0, t := self._places(0, rows, len(density)), rows)
+            logs = np.log(density / np.cosh(t)) - log_slope + self._found.height[rows]
+            positions, real = grid_peaks(logs, 4)
+            real &= np.maximum(logs[0], logs[-1]) < logs.max(axis=0)
+            peaks.append((rows[np.nonzero(real)[1]], around(x, positions)[:, real], around(logs, positions)[:, real]))
+        owners, brackets, heights = (np.concatenate(parts, axis=-1) for parts in zip(*peaks, strict=True))
+        return highest_among(lambda x, rows: self._log_density([x], rows), len(self.error), owners, brackets, heights)

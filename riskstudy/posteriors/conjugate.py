@@ -1,5 +1,6 @@
 """Conjugate updating: in an exponential family, the natural parameters of prior and likelihood add."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,8 @@ from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Values
 from riskstudy.distributions.multinormal import MultiNormal
 from riskstudy.models.base import Kernel
+from riskstudy.models.exponential import Exponential
+from riskstudy.models.uniform import Uniform
 from riskstudy.posteriors.base import IMPROPER, Linear, reasons
 from riskstudy.posteriors.product import Product, Solved
 from riskstudy.priors.joint import Independent
@@ -22,7 +25,7 @@ def prior_kernel(joint: Independent) -> Kernel | None:
 
 
 def _positive(values: Values) -> Values:
-    return values if np.min(values, initial=1) > 0 else np.where(np.greater(values, 0), values, np.nan)
+    return values if np.minimum.reduce(values, None, initial=1) > 0 else np.where(np.greater(values, 0), values, np.nan)
 
 
 def conditional(joint: Independent, statistic: Any, given: Params) -> Distribution:
@@ -83,6 +86,14 @@ class Conjugate(Solved):
 
     def failures(self) -> Array:
         return reasons({IMPROPER: self._improper})
+
+
+def scale_form(joint: Independent) -> Callable[[float, Array], Values] | None:
+    """If the data only stretch the posterior of θ: what maps a factor and statistics to that multiple of its scale."""
+    model, prior = joint.model, prior_kernel(joint)
+    if prior is not None and isinstance(model, Exponential):
+        return lambda factor, totals: factor / _positive(totals + prior.second)
+    return (lambda factor, largest: factor * _positive(largest)) if prior and isinstance(model, Uniform) else None
 
 
 def linear_form(joint: Independent) -> Linear | None:

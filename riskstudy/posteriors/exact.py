@@ -23,6 +23,7 @@ from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, UNRESOLVED, Points, 
 from riskstudy.posteriors.conjugate import Conjugate, prior_kernel
 from riskstudy.posteriors.gridded import Gridded
 from riskstudy.posteriors.product import Product, Solved
+from riskstudy.posteriors.sample_grid import SampleGrid
 from riskstudy.priors.joint import Independent
 
 _OUTER_REACH = 1e30
@@ -39,11 +40,14 @@ def solve(product: Product, formulas: bool = True) -> Solved:
             return Summed(product, name, formulas)
     if not beliefs:
         return Known(product)
+    adaptive = partial(Integrated, formulas=formulas)
     if formulas and prior_kernel(product.joint):
         if len(beliefs) == 1:
             return Conjugate(product)
-        return Integrated(product, formulas) if sd_power(product.joint) is None else NormalSample(product)
-    adaptive = partial(Integrated, formulas=formulas)
+        if sd_power(product.joint) is not None:
+            return NormalSample(product)
+        if not SampleGrid.suits(product):
+            return adaptive(product)
     rough = product.joint.opaque or product.model.kinks(product.statistic) is not None
     return adaptive(product) if rough else Gridded(product, adaptive)
 

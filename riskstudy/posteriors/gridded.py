@@ -8,9 +8,12 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Values
 from riskstudy.distributions.views import Deferred
+from riskstudy.numerics.peaks import no_nan
 from riskstudy.numerics.trapezoid import Trapezoid
 from riskstudy.posteriors.base import Points
+from riskstudy.posteriors.conjugate import prior_kernel
 from riskstudy.posteriors.product import Product, Solved
+from riskstudy.posteriors.sample_grid import SampleGrid
 
 _LEAST_TAIL = 0.004
 
@@ -18,28 +21,31 @@ _LEAST_TAIL = 0.004
 class Gridded(Solved):
     """`adaptive` answers every other question, and these for the rows that the rule does not resolve."""
 
-    def __init__(self, product: Product, adaptive: Callable[[Product], Solved]) -> None:
+    def __init__(self, product: Product, adaptive: Callable[[Product], Solved], shared: bool = True) -> None:
         super().__init__(product)
-        self._adaptive, self._names = np.errstate(all="ignore")(adaptive), list(product.joint.beliefs)
+        self.adaptive, self._shared = np.errstate(all="ignore")(adaptive), shared and SampleGrid.suits(product)
 
     @cached_property
     def whole(self) -> Solved:
-        return self._adaptive(self.product)
+        return self.adaptive(self.product)
 
     @cached_property
     @np.errstate(all="ignore")
     def grid(self) -> Trapezoid:
-        def log_density(values: list[Array], rows: Array) -> Array:
-            return self.product.log(dict(zip(self._names, values, strict=True)), rows)
-
-        return Trapezoid(log_density, list(self.product.coordinates.lines.values()), self.product.survey())
+        if self._shared:
+            return SampleGrid(self.product)
+        return Trapezoid(self.product.log_of, list(self.product.coordinates.lines.values()), self.product.survey())
 
     @cached_property
     def _rest(self) -> Solved:
-        return self._adaptive(self.product.take(np.flatnonzero(np.isnan(self.grid.error))))
+        product = self.product.take(np.flatnonzero(np.isnan(self.grid.error)))
+        if self._shared and not prior_kernel(self.joint):
+            return Gridded(product, self.adaptive, shared=False)
+        return self.adaptive(product)
 
     def completed(self, values: Array, question: Callable[[Solved], Array]) -> Array:
         if (left := np.isnan(self.grid.error)).any():
+            values = values.copy()
             values[left] = question(self._rest)
         return values
 
@@ -58,7 +64,7 @@ class Gridded(Solved):
         return self.completed(super().failures(), lambda rest: rest.failures())
 
     def diagnostics(self) -> dict[str, Array]:
-        return {"error": self.completed(self.grid.error.copy(), lambda rest: rest.diagnostics()["error"])}
+        return {"error": self.completed(self.grid.error, lambda rest: rest.diagnostics()["error"])}
 
 
 class _Marginal(Deferred):
@@ -74,5 +80,17 @@ class _Marginal(Deferred):
             return self.inner.quantile(q)
         found = self._of.grid.quantile(self._axis, float(q))
         return self._of.completed(found, lambda rest: rest.marginal(self._name).quantile(q))
+
+    @np.errstate(all="ignore")
+    def mode(self) -> Array:
+        if len(self._of.joint.beliefs) > 1:
+            return self.inner.mode()
+        (mode, height), product = self._of.grid.mode(), self._of.product
+        # The density may rise again at an end of the range, where there is too little probability for a grid.
+        ends = np.multiply.outer([[-1e3, 1e3]], np.ones(product.size))
+        rest = np.flatnonzero(~(height > no_nan(product.on_line(ends, np.arange(product.size), False)).max(axis=0)))
+        if len(rest):
+            mode[rest] = self._of.adaptive(product.take(rest)).marginal(self._name).mode()
+        return mode
 
     upper_quantile, median = Distribution.upper_quantile, Distribution.median

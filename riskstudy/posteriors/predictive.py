@@ -23,6 +23,7 @@ from riskstudy.models.regression import Regression
 from riskstudy.posteriors.base import Points, Posterior
 from riskstudy.posteriors.exact import Blended, Integrated, NormalSample
 from riskstudy.posteriors.gaussian import Gaussian
+from riskstudy.posteriors.gridded import Gridded
 from riskstudy.posteriors.vectors import ByCoordinate
 from riskstudy.priors.joint import Independent, Joint
 
@@ -35,6 +36,8 @@ def predictive(posterior: Posterior) -> Distribution:
         any(line.finite) for line in posterior.product.coordinates.lines.values()
     ):
         return _over_points(model, posterior.points_in_range())
+    if isinstance(posterior, Gridded):
+        return predictive(posterior.whole)
     if isinstance(posterior, NormalSample):
         return posterior.student(stretch=np.sqrt(posterior.n + 1))
     if isinstance(posterior, Blended) and not model.observation_size:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
 from riskstudy.models.coordinates import Coordinates
 from riskstudy.numerics.line import Line
-from riskstudy.numerics.summit import summit
+from riskstudy.numerics.peaks import climb, no_nan
+from riskstudy.numerics.summit import along, summit
 from riskstudy.numerics.survey import Survey, survey
 from riskstudy.posteriors.base import Points, Posterior
 from riskstudy.priors.belief import Belief
@@ -50,6 +51,10 @@ class Product:
         params = {**self._fixed(rows), **params}
         logs = self.model.log_likelihood(self._columns.take(rows, axis=-1).T, params)
         return np.asarray(logs + self.joint.log_density(params))
+
+    def log_of(self, values: list[Array], rows: Array) -> Array:
+        """`log`, at values for each parameter that is not fixed, in their order."""
+        return self.log(dict(zip(self.joint.beliefs, values, strict=True)), rows)
 
     def take(self, rows: Array) -> "Product":
         return Product(replace(self.joint, fixed=self._fixed(rows)), self._columns.take(rows, axis=-1).T)
@@ -110,18 +115,25 @@ class Product:
     def survey(self, as_density: bool = True) -> Survey:
         """The highest peak on the line, with a first axis for the coordinates. In one dimension, a user's function
         is scanned for others."""
-
-        def height(point: Array, rows: Array) -> Array:
-            return self.on_line(point, rows, as_density)
-
+        height = partial(self.on_line, as_density=as_density)
         if self.coordinates.dimension == 1:
             ((name, size),) = self.coordinates.sizes.items()
             probes = self.guessed_points()[0] if size else self.line(name).to_line(self.guesses(name))
             found = survey(lambda u, rows: height(u[None], rows), probes, self.joint.opaque)
             return Survey(found.center[None], found.height, found.width[None], found.probes[None], found.probe_heights)
-        top = summit(height, guesses := self.guessed_points())
-        heights = height(guesses, np.arange(self.size))
-        return Survey(top.point, top.height, np.linalg.norm(top.root, axis=2).T, guesses, heights)
+        probes, heights = self.probes(as_density)
+        top = summit(height, probes)
+        return Survey(top.point, top.height, np.linalg.norm(top.root, axis=2).T, probes, heights)
+
+    def probes(self, as_density: bool = True) -> tuple[Array, Array]:
+        """`guessed_points` and their heights. Of two numbers, one climbs while the other is at its prior's middle:
+        where that prior is at odds with the data, a second peak lies there."""
+        points, rows, height = self.guessed_points(), np.arange(self.size), partial(self.on_line, as_density=as_density)
+        heights = no_nan(height(points, rows))
+        for axis, at in ((1, -3), (0, -2)) if list(self.coordinates.sizes.values()) == [None, None] else ():
+            section = along(height, points[:, at], axis)
+            points[axis, at], heights[at], _ = climb(section, points[axis, at], heights[at], rows)
+        return points, heights
 
 
 class Solved(Posterior):

@@ -57,3 +57,11 @@ def test_a_function_that_fails_only_where_no_data_set_falls():
     spec = {"use": "bayes", "prior": "flat", "loss": {"use": loss, "vectorized": True}}
     found = decide(spec, M.Normal(n=1, sd=1), np.array([-40.0, -37.5]))["estimate"]
     np.testing.assert_allclose(found, [-40, -37.5], rtol=1e-6)
+
+
+def test_a_posterior_that_the_data_only_stretch_needs_no_table():
+    x, prior = np.array([1e-200, 0.3, 7e150, -5]), {"use": "gamma", "shape": 2, "rate": 3}
+    entropy = decide({"use": "bayes", "prior": "scale_invariant", "loss": "entropy"}, M.Uniform(n=4), x)["estimate"]
+    np.testing.assert_allclose(entropy, [*x[:3] * 5 / 4, np.nan], rtol=1e-9)
+    interval = decide({"use": "credible_interval", "prior": prior}, M.Exponential(n=5), x)
+    np.testing.assert_allclose([interval["lower"], interval["upper"]], stats.gamma(7, scale=1 / (x + 3)).interval(0.95))

@@ -8,7 +8,8 @@ X = np.random.default_rng(0).uniform(-20, 20, 4000)
 
 
 def table(function, monotone=True):
-    return Interpolant(lambda x: np.atleast_2d(function(x)), 1, 1e-8, monotone)
+    read = Interpolant(lambda x: np.atleast_2d(function(x)), 1, 1e-8, monotone)
+    return lambda x: read(x)[0]
 
 
 def test_a_smooth_function_is_read_everywhere_and_is_called_once_a_page():
