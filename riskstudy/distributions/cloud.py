@@ -11,7 +11,7 @@ from riskstudy.core.types import Array
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.families import LOG_ROOT_2PI
-from riskstudy.numerics.rules import leading
+from riskstudy.numerics.rules import leading, total
 from riskstudy.numerics.tables import count_below, pick
 
 _KERNELS = 192
@@ -44,7 +44,9 @@ class Cloud(Distribution):
         return self.rule
 
     def mean(self) -> Array:
-        return np.where(np.greater(self.moments, 1), super().mean(), np.nan)
+        values, weights, remote = self.rule
+        even = remote is False and weights.size == len(weights) and weights.min() == weights.max()
+        return np.where(np.greater(self.moments, 1), total(values) * weights.max() if even else super().mean(), np.nan)
 
     def variance(self) -> Array:
         return np.where(np.greater(self.moments, 2), super().variance(), np.inf + 0 * self.rule.values[0])

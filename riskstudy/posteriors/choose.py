@@ -13,6 +13,7 @@ from riskstudy.models.base import Model
 from riskstudy.models.noise import RandomNoise
 from riskstudy.numerics.line import Line
 from riskstudy.posteriors.base import IMPROPER, Method, Posterior, Updater
+from riskstudy.posteriors.collapsed import collapsed
 from riskstudy.posteriors.conjugate import linear_form, prior_kernel
 from riskstudy.posteriors.exact import in_closed_form, solve
 from riskstudy.posteriors.gaussian import laplace, large_sample
@@ -60,7 +61,9 @@ def for_independent(joint: Independent, method: Method) -> Updater:
         if chosen == "closed_form" and conjugate:
             return solve(product)
         run: Callable[[Product], Posterior] = partial(solve, formulas=formulas)
-        if chosen in ("gibbs", "metropolis", "laplace"):
+        if chosen == "gibbs" and prior_kernel(joint):
+            run = partial(collapsed, rng=rng)
+        elif chosen in ("gibbs", "metropolis", "laplace"):
             run = laplace if chosen == "laplace" else partial(Sampled, method=chosen, rng=rng)
         elif any(sizes) and not separable:
             return Repacked(product, run)
@@ -138,7 +141,7 @@ def _batch(joint: Independent, method: Method, dimension: int, formulas: bool, s
             evaluations = min(evaluations * steps * max(len(belief.parts), 1), 1e9)
     if method not in ("closed_form", "quadrature"):
         sampled = method in ("gibbs", "metropolis")
-        evaluations = 3000 * dimension * (1 + dimension / 10) if sampled else 100 * dimension**2
+        evaluations = 3000 * dimension if sampled else 100 * dimension**2
     slow = model.one_at_a_time or any(belief.opaque for belief in joint.beliefs.values())
     cost = evaluations * (100 if slow else max(1 if separable else model.statistic_width / 30, 1))
     return 1 << int(np.clip(np.log2(2**21.7 / (cost * (model.width if separable else 1))), 0, 13))

@@ -4,47 +4,54 @@ import numpy as np
 
 from riskstudy.core.types import Array
 
-_LONGEST_LAG = 64
+_POOLED = 4
+"""Autocorrelations are those of the means of this many steps, which have the same long-run variance and fewer lags."""
+_LONGEST_LAG = 16
 
 
 @np.errstate(all="ignore")
 def convergence(draws: Array) -> tuple[Array, Array]:
-    """The larger R-hat and the smaller effective size of location and of spread, for draws (steps, chains, ...).
+    """The larger R-hat and the smaller effective size of location and of spread, for draws (steps, chains, rows).
 
     An arcsinh draws in the tails first, so that both are sound for a distribution that has no variance.
     """
-    low, middle, high = np.quantile(draws[:: max(len(draws) // 32, 1)], [0.16, 0.5, 0.84], axis=(0, 1))
-    scores = np.subtract(draws, middle)
-    scores *= 1 / (high - low)
-    scores = np.arcsinh(scores.astype(np.float32))
-    (first_r, first_size), (second_r, second_size) = _split_chains(scores), _split_chains(abs(scores))
-    return np.maximum(first_r, second_r), np.minimum(first_size, second_size)
+    some = np.sort(draws[:: max(len(draws) // 32, 1)].reshape(-1, draws.shape[2]).T.copy())
+    low, middle, high = some.T[(np.array([0.16, 0.5, 0.84]) * some.shape[1]).astype(int)]
+    pools, scale = len(draws) // (2 * _POOLED), 1 / (high - low)
+    halves = draws[: 2 * pools * _POOLED].reshape(2, pools, _POOLED, *draws.shape[1:])
+    means, squares = np.empty((2, 2, pools, *draws.shape[1:]), np.float32), np.zeros((2, *draws.shape[1:]))
+    step = max(2**15 // halves[:, 0].size, 1)
+    for at in range(0, pools, step):
+        scores = halves[:, at : at + step] - middle
+        scores *= scale
+        scores = np.arcsinh(scores.astype(np.float32))
+        squares += np.einsum("hpscr,hpscr->hcr", scores, scores)
+        scores.sum(axis=2, out=means[0, :, at : at + step])
+        np.abs(scores, out=scores).sum(axis=2, out=means[1, :, at : at + step])
+    means /= _POOLED
+    r_hats, sizes = zip(*(_split_chains(part, squares / (pools * _POOLED)) for part in means), strict=True)
+    return np.maximum(*r_hats), np.minimum(*sizes)
 
 
-def _split_chains(draws: Array) -> tuple[Array, Array]:
-    steps, shape = len(draws) // 2, draws.shape[2:]
-    halves = draws[: 2 * steps].reshape(2, steps, draws.shape[1], -1)
-    means = halves.mean(axis=1, keepdims=True)
-    halves = halves - means
-    count = 2 * steps * draws.shape[1]
-
-    def covariance(lag: int) -> Array:
-        return np.asarray(
-            np.einsum("hscr,hscr->cr", halves[:, lag:], halves[:, : steps - lag]).sum(axis=0) / count, float
+def _split_chains(means: Array, squares: Array) -> tuple[Array, Array]:
+    """From the pooled means (2, pools, chains, rows) of each half of each chain, and its mean square."""
+    pools, centers = means.shape[1], means.mean(axis=1)
+    means -= centers[:, None]
+    steps, halves = pools * _POOLED, 2 * means.shape[2]
+    within, between = (squares - np.square(centers)).mean(axis=(0, 1)), centers.var(axis=(0, 1), ddof=1)
+    r_hat = np.sqrt((within + between) / (within * steps / (steps - 1)))
+    # Geyer's initial monotone sequence: add pairs of autocovariances for as long as they are positive and fall.
+    variance, last, active = np.zeros(len(within)), np.full(len(within), np.inf), np.arange(len(within))
+    for lag in range(0, min(_LONGEST_LAG, pools - 1), 2):
+        even, odd = (
+            np.einsum("hpcr,hpcr->cr", means[:, at:], means[:, : pools - at]).sum(axis=0) / (halves * pools)
+            + between[active]
+            for at in (lag, lag + 1)
         )
-
-    within = covariance(0)
-    pooled = within + means.var(axis=(0, 1, 2), ddof=1)
-    r_hat = np.sqrt(pooled / (within * steps / (steps - 1)))
-    # Geyer's initial monotone sequence: add pairs of autocorrelations for as long as they are positive and fall.
-    time, last, active = np.full(len(pooled), -1.0), np.full(len(pooled), np.inf), np.arange(len(pooled))
-    for lag in range(0, min(_LONGEST_LAG, steps - 1), 2):
-        pair = np.minimum(2 - (2 * within[active] - covariance(lag) - covariance(lag + 1)) / pooled[active], last)
-        going = pair > 0
-        time[active[going]] += 2 * pair[going]
-        last = np.where(going, pair, 0)
-        if 2 * going.sum() <= len(active):
-            active, last, halves = active[going], last[going], halves.compress(going, axis=-1)
+        last = np.clip(even + odd, 0, last)
+        variance[active] += 2 * last - (0 if lag else even)
+        if 2 * (going := last > 0).sum() <= len(active):
+            active, last, means = active[going], last[going], means.compress(going, axis=-1)
         if not len(active):
             break
-    return r_hat.reshape(shape), (count / np.maximum(time, 1) + 0 * r_hat).reshape(shape)
+    return r_hat, halves * steps / np.maximum(_POOLED * variance / (within + between), 1) + 0 * r_hat

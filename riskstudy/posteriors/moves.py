@@ -1,8 +1,11 @@
-"""Markov chain moves for every chain of every data set at once. A state is (d, chains, rows), on the line."""
+"""Markov chain moves for every chain of every data set at once.
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import count
+Chains move in the coordinates z that `Tuning` makes roughly standard. A state is (d, chains, rows). Single precision
+is plenty for z, and is much the quicker to draw; points on the line, and densities there, are in double.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,145 +14,146 @@ from riskstudy.numerics import special
 from riskstudy.numerics.peaks import no_nan
 from riskstudy.numerics.summit import PointFunction
 
-_BLOCK = 2**15
-_LEAP = 5
-_MOST_SHRINKS = 60
+_BLOCK = 2**14
+"""Random numbers are drawn for several moves at once, up to about this many."""
 
 
 @dataclass(frozen=True)
-class Tuning:
-    """What the chains of each row have learnt of its posterior. Rows run along the last axis."""
+class StandardT:
+    """The spherical t distribution that proposes points."""
 
-    center: Array
-    """(d, rows)."""
-    root: Array
-    """(d, d, rows): a square root of the covariance."""
-    stride: Array
-    """The length of a random-walk step, as a multiple of `root`."""
-
-    def take(self, rows: Array) -> "Tuning":
-        return Tuning(self.center[..., rows], self.root[..., rows], self.stride[rows])
+    dimension: int
 
     @property
     def df(self) -> int:
-        """The degrees of freedom of the t distribution that proposes independent points."""
-        return 4 + 2 * (len(self.center) // 4)
+        """Heavy tails find a second peak or the mouth of a funnel, but in many dimensions they waste proposals."""
+        return 2 if self.dimension <= 2 else 4 + 2 * (self.dimension // 4)
 
-    def stretch(self, z: Array) -> Array:
-        return np.asarray(self.root[0] * z if len(z) == 1 else np.einsum("ijr,jmr->imr", self.root, z))
-
-    def inverse(self) -> "Tuning":
-        return replace(self, root=np.ascontiguousarray(np.linalg.inv(self.root.transpose(2, 0, 1)).transpose(1, 2, 0)))
+    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        """(dimension, *shape), as Box and Muller's pairs of normals over the root of a sum of exponentials."""
+        if self.dimension == 1:
+            # With 2 degrees of freedom the quantile function is elementary.
+            centered = _uniform(rng, (1, *shape)) - 0.5 - 2**-25
+            return np.asarray(centered / np.sqrt((0.5 - centered) * (0.5 + centered) / 2))
+        pairs = (self.dimension + 1) // 2
+        radii, angles = np.log(_uniform(rng, (pairs, *shape))), 2 * np.pi * _uniform(rng, (pairs, *shape))
+        radii *= self.df / np.minimum(np.log(_uniform(rng, (self.df // 2, *shape)).prod(axis=0)), -1e-7)
+        z = np.stack([np.cos(angles), np.sin(angles)])
+        z *= np.sqrt(radii)
+        return z.reshape(-1, *shape)[: self.dimension]
 
     def log_kernel(self, z: Array) -> Array:
-        """The log density of the standard t distribution, less its constant."""
-        squares = np.square(z[0]) if len(z) == 1 else np.einsum("imr,imr->mr", z, z)
+        """The log density, less `log_constant`."""
+        squares = np.square(z[0]) if len(z) == 1 else np.einsum("i...,i...->...", z, z)
         squares += self.df
         np.log(squares, out=squares)
         squares *= -(self.df + len(z)) / 2
         return np.asarray(squares)
 
-    def log_constant(self) -> Array:
-        df, dimension = self.df, len(self.center)
-        standard = special.gammaln((df + dimension) / 2) - special.gammaln(df / 2) + df / 2 * np.log(df)
-        return np.asarray(standard - dimension / 2 * np.log(np.pi) - np.linalg.slogdet(self.root.transpose(2, 0, 1))[1])
+    @property
+    def log_constant(self) -> float:
+        df, dimension = self.df, self.dimension
+        gammas = special.gammaln((df + dimension) / 2) - special.gammaln(df / 2)
+        return float(gammas + df / 2 * np.log(df) - dimension / 2 * np.log(np.pi))
 
-    def propose(self, rng: np.random.Generator, size: int) -> tuple[Array, Array]:
-        """`size` points for each row from the t distribution, and `log_kernel` at them."""
-        dimension, rows = self.center.shape
-        if dimension == 1:
-            # With 4 degrees of freedom the quantile function is elementary (Shaw, 2006), and needs one uniform.
-            centered = rng.random((1, size, rows)) * 2 - (1 - 2**-53)
-            root = np.sqrt((1 - centered) * (1 + centered))
-            z = np.copysign(2 * np.sqrt(np.maximum(np.cos(np.arccos(root) / 3) / root - 1, 0)), centered)
-        else:
-            z = rng.standard_normal((dimension, size, rows))
-            z *= np.sqrt(self.df / rng.chisquare(self.df, (size, rows)))
-        return self.center[:, None] + self.stretch(z), self.log_kernel(z)
+
+def _uniform(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Above 0 and up to 1."""
+    values = rng.random(shape, dtype=np.float32)
+    return np.subtract(1, values, out=values)
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What the chains of each row have learnt of its posterior: a point on the line is center + root·z."""
+
+    center: Array
+    """(d, rows)."""
+    root: Array
+    """(rows, d, d): a square root of the covariance."""
+
+    def take(self, rows: Array) -> "Tuning":
+        return Tuning(self.center[:, rows], self.root[rows])
+
+    def point(self, z: Array) -> Array:
+        """For z (d, m, rows)."""
+        points = _times(self.root, z)
+        points += self.center[:, None]
+        return points
+
+    def standard(self, points: Array) -> Array:
+        return _times(np.linalg.inv(self.root), points - self.center[:, None]).astype(np.float32)
+
+
+def _times(matrices: Array, vectors: Array) -> Array:
+    if len(vectors) == 1:
+        return np.asarray(matrices[:, 0, 0] * vectors)
+    return np.ascontiguousarray((matrices @ vectors.transpose(2, 0, 1).astype(float, order="C")).transpose(1, 2, 0))
 
 
 def metropolis(
-    log: PointFunction, state: Array, rows: Array, tuning: Tuning, rng: np.random.Generator
-) -> Iterator[tuple[Array, Array | None]]:
-    """Two independent proposals from a t distribution, and then one random-walk step, over and over.
-
-    The first give nearly independent draws where the t fits; the second keeps the chains moving where it does
-    not, and every third is a leap that can reach another peak. Yields each state, and after an ordinary
-    random-walk step which chains moved.
-    """
-    (dimension, chains, size), inverse = state.shape, tuning.inverse()
-    cycles = max(_BLOCK // (2 * state.size), 1)
-
-    def proposal_log(points: Array) -> Array:
-        return tuning.log_kernel(inverse.stretch(points - tuning.center[:, None]))
-
-    height, walks = no_nan(log(state, rows)), count()
-    while True:
-        points, kernels = tuning.propose(rng, 2 * cycles * chains)
-        heights = log(points, rows)
-        ratios = (heights - kernels).reshape(cycles, 2, chains, size)
-        points, heights = points.reshape(dimension, *ratios.shape), heights.reshape(ratios.shape)
-        steps = (tuning.stretch(rng.standard_normal((dimension, cycles * chains, size))) * tuning.stride).reshape(
-            dimension, cycles, chains, size
-        )
-        slack = rng.standard_exponential((cycles, 3, chains, size))
-        for cycle in range(cycles):
-            ratio = height - proposal_log(state)
-            for turn in range(2):
-                accept = ratios[cycle, turn] + slack[cycle, turn] > ratio
-                state = np.where(accept, points[:, cycle, turn], state)
-                height, ratio = (
-                    np.where(accept, heights[cycle, turn], height),
-                    np.where(accept, ratios[cycle, turn], ratio),
-                )
-                yield state, None
-            leap = next(walks) % 3 == 2
-            trial = state + (_LEAP * steps[:, cycle] if leap else steps[:, cycle])
-            trial_height = log(trial, rows)
-            accept = trial_height + slack[cycle, 2] > height
-            state, height = np.where(accept, trial, state), np.where(accept, trial_height, height)
-            yield state, None if leap else accept
+    log: PointFunction, start: Array, rows: Array, tuning: Tuning, steps: int, rng: np.random.Generator
+) -> Iterator[Array]:
+    """Runs of `steps` steps in all the coordinates together. Yields the points of each, (d, steps, chains, rows)."""
+    state = tuning.standard(start)
+    for z, slack in _proposals(state.shape, steps, rng):
+        points, visited = _run(log, rows, tuning, state, z, slack, slice(None))
+        yield points.reshape(len(z), -1).take(visited, axis=1)
 
 
 def gibbs(
-    log: PointFunction,
-    state: Array,
-    rows: Array,
-    tuning: Tuning,
-    rng: np.random.Generator,
-    exact: Callable[[Array, Array, np.random.Generator], Array] | None = None,
-) -> Iterator[tuple[Array, Array | None]]:
-    """Each coordinate in turn given the rest: the leading ones by `exact`, and the others by slice sampling.
+    log: PointFunction, start: Array, rows: Array, tuning: Tuning, steps: int, rng: np.random.Generator
+) -> Iterator[Array]:
+    """Sweeps in which each coordinate of z makes a run of two steps given the rest. Yields `steps` at a time."""
+    state = tuning.standard(start)
+    proposals = _proposals((1, *state.shape[1:]), 2, rng)
+    while True:
+        sweeps = []
+        for _ in range(steps):
+            for axis, (z, slack) in zip(range(len(state)), proposals, strict=False):
+                _run(log, rows, tuning, state, z, slack, slice(axis, axis + 1))
+            sweeps.append(tuning.point(state))
+        yield np.stack(sweeps, axis=1)
 
-    A slice sampler (Neal, 2003) is itself Gibbs, on the region under the density. It draws from a window placed
-    at random around the current point, and shrinks the window towards that point after each miss.
+
+def _proposals(shape: tuple[int, ...], steps: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+    """For each run: t variates (k, 1 + steps, chains, rows), and how far down each step may go and be accepted.
+
+    The first variate is a place for the state, and the second the stride of a random walk. Strides are of all
+    lengths, so that some suit a narrow peak and some can reach another.
     """
-    dimension, chains, size = state.shape
-    flat, owners = state.reshape(dimension, -1).copy(), np.tile(rows, chains)
-    spreads = np.tile(np.sqrt(np.square(tuning.root).sum(axis=1)), chains)
-    for step in count():
-        done = 0
-        if exact is not None:
-            drawn = exact(flat, owners, rng)
-            done = len(drawn)
-            flat[:done] = drawn
-        if done < dimension and (done or not step):
-            height = no_nan(log(flat[:, None], owners))[0]
-        for axis in range(done, dimension):
-            floor = height - rng.standard_exponential(len(owners))
-            width = spreads[axis] * (60 if step % 8 == 7 else 7)
-            left = flat[axis] - width * rng.random(len(owners))
-            right, active = left + width, np.arange(len(owners))
-            for _ in range(_MOST_SHRINKS):
-                trial = flat[:, active]
-                here, trial[axis] = trial[axis].copy(), left + (right - left) * rng.random(len(active))
-                values = log(trial[:, None], owners[active])[0]
-                hit = values > floor
-                flat[axis, active[hit]], height[active[hit]] = trial[axis, hit], values[hit]
-                miss = np.flatnonzero(~hit)
-                if not len(miss):
-                    break
-                point, below = trial[axis, miss], trial[axis, miss] < here[miss]
-                left, right = np.where(below, point, left[miss]), np.where(below, right[miss], point)
-                active, floor = active[miss], floor[miss]
-        yield flat.reshape(dimension, chains, size), None
+    count = max(_BLOCK // (np.prod(shape) * steps), 1)
+    while True:
+        z = StandardT(shape[0]).draw(rng, (count, 1 + steps, *shape[1:]))
+        z[:, :, 1] *= np.exp(6 * _uniform(rng, (count, *shape[1:])) - 3) * (2 / shape[0] ** 0.5)
+        yield from zip(z.swapaxes(0, 1), np.log(_uniform(rng, (count, steps, *shape[1:]))), strict=True)
+
+
+def _run(
+    log: PointFunction, rows: Array, tuning: Tuning, state: Array, z: Array, slack: Array, axes: slice
+) -> tuple[Array, Array]:
+    """Move `axes` of `state`, in place, by a random-walk step and then by steps to independent proposals.
+
+    No proposal depends on whether another is accepted, so one call gives the density at them all. Returns them as
+    points on the line, and for each step the flat position among them of each chain.
+    """
+    z[:, 0] = state[axes]
+    z[:, 1] += z[:, 0]
+    whole = z
+    if len(z) < len(state):
+        whole = np.repeat(state[:, None], z.shape[1], axis=1)
+        whole[axes] = z
+    points, kernels = tuning.point(whole.reshape(len(state), -1, len(rows))), StandardT(len(z)).log_kernel(z)
+    ratios = log(points, rows).reshape(kernels.shape) - kernels
+    bars = ratios[1:] - slack
+    # The walk is symmetric, so the density of the proposals has no part in it.
+    bars[0] += kernels[1] - kernels[0]
+    places = np.arange(ratios.size).reshape(ratios.shape)
+    here, ratio = places[0], no_nan(ratios[0])
+    ratios[0] = ratio
+    for bar, place in zip(bars, places[1:], strict=True):
+        place *= bar > ratio
+        here = np.maximum(place, here, out=place)
+        ratio = ratios.take(here)
+    state[axes] = z.reshape(len(z), -1).take(here, axis=1)
+    return points, places[1:]
