@@ -57,8 +57,7 @@ class _Symmetric(_Peaked):
     def median(self) -> Array:
         return self._full(self.center)
 
-    def mode(self) -> Array:
-        return self._full(self.center)
+    mode = median
 
     def hpd(self, level: float = 0.95) -> Array:
         return np.stack(self.interval(level), axis=-1)[..., None, :]
@@ -277,8 +276,7 @@ class Uniform(_Peaked):
     def variance(self) -> Array:
         return np.asarray(np.square(self.high - self.low) / 12)
 
-    def mode(self) -> Array:
-        return self.quantile(0.5)
+    mode = mean
 
     def log_mgf(self, t: float) -> Array:
         return np.asarray(
@@ -373,12 +371,9 @@ class InverseChi(_Peaked):
         return np.asarray(self.scale * factor)
 
     def variance(self) -> Array:
-        return super().variance() if self.df > 3 else self._heavy_variance()
-
-    def _heavy_variance(self) -> Array:
-        return np.asarray(
-            np.square(self.scale) / (self.df - 2) - self.mean() ** 2 if self.df > 2 else self.scale * np.inf
-        )
+        if self.df <= 2:
+            return np.asarray(self.scale * np.inf)
+        return super().variance() if self.df > 3 else np.square(self.scale) / (self.df - 2) - self.mean() ** 2
 
     def mode(self) -> Array:
         return np.asarray(self.scale / np.sqrt(self.df + 1))

@@ -11,7 +11,7 @@ from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.numerics.levels import Landscape
 from riskstudy.numerics.roots import find_root
-from riskstudy.numerics.tables import first_marked, pick
+from riskstudy.numerics.tables import first_marked, pick, runs
 
 _MOST_CORNERS = 8
 
@@ -118,7 +118,7 @@ class Mapped(Distribution):
         flat = self._slopes == 0
         if not flat.any():
             return super().atoms()
-        place, real = first_marked(flat & ~np.concatenate([np.zeros_like(flat[:1]), flat[:-1]]), _MOST_CORNERS)
+        place, _, real = runs(flat, _MOST_CORNERS)
         values = np.sort(np.where(real, pick(self._land.values, place), pick(self._land.values, place[:1])), axis=0)
         fresh = np.concatenate([np.ones_like(real[:1]), values[1:] != values[:-1]])
         return values, self.mass(values) * fresh

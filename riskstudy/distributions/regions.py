@@ -7,7 +7,7 @@ from riskstudy.distributions.base import Distribution
 from riskstudy.numerics.levels import Landscape
 from riskstudy.numerics.peaks import highest
 from riskstudy.numerics.roots import find_root
-from riskstudy.numerics.tables import first_marked, pick
+from riskstudy.numerics.tables import first_marked, pick, runs
 
 _PLATEAU = 1e-6
 
@@ -51,10 +51,8 @@ def _heaviest_atoms(values: Array, masses: Array, level: float, joined: bool) ->
     ranked = np.take_along_axis(masses, order, axis=0)
     chosen = np.empty(masses.shape, dtype=bool)
     np.put_along_axis(chosen, order, (ranked.cumsum(axis=0) - ranked < level - 1e-12) & (ranked > 0), axis=0)
-    none = np.zeros((1, *chosen.shape[1:]), dtype=bool)
-    first, real = first_marked(chosen & ~(joined & np.concatenate([none, chosen[:-1]])))
-    last, _ = first_marked(chosen & ~(joined & np.concatenate([chosen[1:], none])))
-    start, end = (np.where(real, pick(values, side), np.nan) for side in (first, last))
+    *sides, real = runs(chosen) if joined else (first_marked(chosen)[0], *first_marked(chosen))
+    start, end = (np.where(real, pick(values, side), np.nan) for side in sides)
     return start, end, (masses * chosen).sum(axis=0)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.numerics.peaks import around, no_nan, refine, without_repeats
 from riskstudy.numerics.roots import find_root
-from riskstudy.numerics.tables import first_marked, pick
+from riskstudy.numerics.tables import first_marked, pick, runs
 
 _MOST_TURNS = 32
 
@@ -42,10 +42,7 @@ class Landscape:
 
         A stretch that runs off the grid ends at −∞ or ∞.
         """
-        inside = self.values > level if strictly else self.values >= level
-        outside = np.zeros((1, *inside.shape[1:]), dtype=bool)
-        starts, real = first_marked(inside & ~np.concatenate([outside, inside[:-1]]))
-        ends, _ = first_marked(inside & ~np.concatenate([inside[1:], outside]))
+        starts, ends, real = runs(self.values > level if strictly else self.values >= level)
         within, beyond = np.stack([starts, ends]), np.stack([starts - 1, ends + 1])
         near, far = pick(self.grid, within), pick(self.grid, np.clip(beyond, 0, len(self.grid) - 1))
 

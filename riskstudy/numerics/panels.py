@@ -51,13 +51,8 @@ class Frame:
 
     def evaluate(self, t: Array, rows: Array) -> tuple[Array, Array]:
         """x, and the log density of t less log(stretch)."""
-        sinh = np.sinh(t)
-        x, logs = self.integrand.evaluate(self.center[rows] + self.stretch[rows] * sinh, rows)
-        sinh *= sinh
-        sinh += 1
-        np.log(sinh, out=sinh)
-        sinh *= 0.5
-        return x, logs + sinh
+        x, logs = self.integrand.evaluate(self.center[rows] + self.stretch[rows] * np.sinh(t), rows)
+        return x, logs + np.log(np.cosh(t))
 
 
 class Panels(NamedTuple):
@@ -140,19 +135,19 @@ class _Refinement:
         t = self.frame.from_line(found.probes)
         heights = found.probe_heights + np.log(np.cosh(t))
         seen = self._matters(self.frame.integrand.line.from_line(found.probes), heights)
-        lowest, highest = (
-            extreme(
-                np.concatenate([np.where(self._matters(x, ladder), LADDER[:, None], 0), np.where(seen, t, 0)]), axis=0
-            )
-            for extreme in (np.min, np.max)
-        )
-        wanted = (LADDER[1:, None] >= lowest) & (LADDER[:-1, None] <= highest) & self.sound
+        spanned = np.vstack([np.where(self._matters(x, ladder), LADDER[:, None], 0), np.where(seen, t, 0)])
+        wanted = (LADDER[1:, None] >= spanned.min(axis=0)) & (LADDER[:-1, None] <= spanned.max(axis=0)) & self.sound
         owner, rung = np.nonzero(wanted.T)
         new = owner, LADDER[rung], np.diff(LADDER)[rung] / 2
         if kinks is not None:
             new = self._cut(*new, self.frame.to_t(kinks))
-        probes = np.nonzero(seen.T & self.sound[:, None])[::-1]
-        panels, peak, totals = self._refine(new, probes[1], t[probes], heights[probes])
+        pool = self._measure(*new)
+        # A cut puts a node on each hidden probe, and so its peak into the error estimates.
+        if (hidden := self._hidden(pool, t, heights, seen & self.sound)).any():
+            again = hidden.any(axis=0)[pool.row]
+            cut = self._cut(*(part[again] for part in new), np.where(hidden, t, np.nan))
+            pool = Panels.join([pool(np.flatnonzero(~again)), self._measure(*cut)])
+        panels, peak, totals = self._refine(pool)
         error = np.fmax(totals[3] / totals[0], totals[4] / self._highest_moment(totals))
         heavy = self.frame.integrand.moments.min(axis=0) < MOMENT_MARGIN
         reach, line = self.frame.integrand.reach, self.frame.integrand.line
@@ -166,13 +161,23 @@ class _Refinement:
         weight = self.order * np.log1p(abs(x - self.origin) / self.unit)
         return np.asarray((logs + weight > self.found.height + _NEGLIGIBLE) & (abs(x) < self.frame.integrand.reach))
 
+    def _hidden(self, panels: Panels, t: Array, heights: Array, asked: Array) -> Array:
+        """Which of the probes `asked` about stand well above the nodes on each side, and so mark an unseen peak."""
+        hidden, t = asked.copy(), t[asked]
+        # Complex numbers are ordered by their real parts first.
+        panel = np.searchsorted(panels.row + 1j * panels.left, np.nonzero(asked)[1] + 1j * t, "right") - 1
+        after = np.searchsorted(gauss_lobatto(ORDER)[0][1:-1], (t - panels.left[panel]) / panels.half[panel] - 1) + 1
+        beside = np.maximum(self.values[0][after - 1, panel], self.values[0][after, panel])
+        hidden[asked] = heights[asked] > np.log(1.5 * beside) + panels.top[panel]
+        return hidden
+
     def _cut(self, row: Array, left: Array, half: Array, cuts: Array) -> tuple[Array, Array, Array]:
         first, last = np.full(self.size, np.inf), np.full(self.size, -np.inf)
         np.minimum.at(first, row, left)
         np.maximum.at(last, row, left + 2 * half)
-        inside = (cuts > first) & (cuts < last)
-        owners = np.concatenate([row, np.nonzero(inside)[1], np.flatnonzero(self.sound)])
-        edges = np.concatenate([left, cuts[inside], last[self.sound]])
+        inside, live = (cuts > first) & (cuts < last), np.flatnonzero(first < last)
+        owners = np.concatenate([row, np.nonzero(inside)[1], live])
+        edges = np.concatenate([left, cuts[inside], last[live]])
         order = np.lexsort((edges, owners))
         owners, edges = owners[order], edges[order]
         keep = (np.diff(owners) == 0) & (np.diff(edges) > 0)
@@ -181,11 +186,8 @@ class _Refinement:
     def _highest_moment(self, totals: Array) -> Array:
         return np.asarray(np.where(self.order == 2, totals[2], totals[0]))
 
-    def _refine(self, new: tuple[Array, Array, Array], *probes: Array) -> tuple[Panels, Array, Array]:
+    def _refine(self, pool: Panels) -> tuple[Panels, Array, Array]:
         peak, totals = np.full(self.size, -np.inf), np.zeros((5, self.size))
-        pool = self._measure(*new)
-        hidden = _Hidden(pool, *probes)
-        hidden.inspect(pool, self)
         finished, most = [], np.bincount(pool.row, minlength=self.size) + _MOST_PANELS
         for round_ in range(_MOST_ROUNDS + 1):
             row = pool.row
@@ -206,8 +208,6 @@ class _Refinement:
             parents = pool(np.flatnonzero(split))
             lefts = np.stack([parents.left, parents.left + parents.half], axis=1).ravel()
             children = self._measure(parents.row.repeat(2), lefts, parents.half.repeat(2) / 2)
-            hidden.descend(parents, children)
-            hidden.inspect(children, self)
             pool = Panels.join([pool(np.flatnonzero(busy[row] & ~split)), children])
         return Panels.join(finished), peak, totals
 
@@ -227,61 +227,11 @@ class _Refinement:
             first = density * z
             z *= first
             plain, second = (np.einsum("kn,np->kp", functionals, terms) for terms in (density, z))
-            sums[0, part], sums[1, part], sums[2, part] = (
-                plain[0],
-                np.einsum("n,np->p", functionals[0], first),
-                second[0],
-            )
-            sums[3, part], sums[4, part] = abs(plain[1]) + abs(plain[2]), abs(second[1]) + abs(second[2])
+            sums[:3, part] = plain[0], np.einsum("n,np->p", functionals[0], first), second[0]
+            sums[3:, part] = abs(plain[1]) + abs(plain[2]), abs(second[1]) + abs(second[2])
             if (heavy := self.order[rows] < 2).any():
                 tail = abs(np.einsum("kn,np->kp", functionals[1:], first)).sum(axis=0) * self.order[rows]
                 sums[4, part] = np.where(heavy, tail, sums[4, part])
         self.values.append(values)
         self.columns += len(row)
         return Panels(row, left, half, top, sums * half, np.arange(self.columns - len(row), self.columns))
-
-
-class _Hidden:
-    """Probes that stand well above the nodes on each side, and so mark a peak that the rule has yet to see."""
-
-    def __init__(self, panels: Panels, row: Array, t: Array, height: Array) -> None:
-        self.t, self.height = t, height
-        self.panel = np.searchsorted(panels.row, row)
-        last = np.searchsorted(panels.row, row, side="right") - 1
-        for power in reversed(range(int((last - self.panel).max(initial=0)).bit_length())):
-            trial = np.minimum(self.panel + (1 << power), last)
-            self.panel = np.where(panels.left[trial] <= t, trial, self.panel)
-        self.column = self.panel
-
-    def descend(self, parents: Panels, children: Panels) -> None:
-        """Follow each probe into the half of its panel that holds it."""
-        if not len(self.t):
-            return
-        order = np.argsort(parents.column)
-        parent = order[np.minimum(np.searchsorted(parents.column[order], self.column), len(order) - 1)]
-        follow = parents.column[parent] == self.column
-        parent, self.t, self.height = parent[follow], self.t[follow], self.height[follow]
-        self.panel = 2 * parent + (self.t >= children.left[2 * parent + 1])
-
-    def inspect(self, panels: Panels, owner: _Refinement) -> None:
-        """Add what each hidden peak could hold to its panel's error, and forget the probes that are in sight."""
-        if not len(self.t):
-            return
-        panel, values = self.panel, owner.values[-1]
-        place = (self.t - panels.left[panel]) / panels.half[panel] - 1
-        after = np.clip(np.searchsorted(gauss_lobatto(ORDER)[0], place), 1, ORDER - 1)
-        beside = np.log(1.5 * np.maximum(values[after - 1, panel], values[after, panel])) + panels.top[panel]
-        unseen = self.height > beside
-        panel, self.t, self.height = panel[unseen], self.t[unseen], self.height[unseen]
-        # Such a panel takes its units from the probe, which may be too far above the nodes to be held in theirs.
-        raised = np.unique(panel)
-        before = panels.top[raised]
-        np.maximum.at(panels.top, panel, self.height)
-        for part in (panels.sums, values):
-            part[:, raised] *= np.exp(before - panels.top[raised])
-        rows, frame = panels.row[panel], owner.frame
-        x = frame.integrand.line[rows].from_line(frame.center[rows] + frame.stretch[rows] * np.sinh(self.t))
-        held = np.exp(self.height - panels.top[panel]) * panels.half[panel] / 8
-        np.add.at(panels.sums[3], panel, held)
-        np.add.at(panels.sums[4], panel, held * (abs(x - owner.origin[rows]) / owner.unit[rows]) ** owner.order[rows])
-        self.column = panels.column[panel]

@@ -7,11 +7,7 @@ import scipy
 
 from riskstudy.core.types import Array
 
-
-@cache
-def gauss_legendre(order: int) -> tuple[Array, Array]:
-    """Nodes and weights on [−1, 1]."""
-    return np.polynomial.legendre.leggauss(order)
+_gauss_legendre = cache(np.polynomial.legendre.leggauss)
 
 
 def leading(values: Array, ndim: int) -> Array:
@@ -21,7 +17,7 @@ def leading(values: Array, ndim: int) -> Array:
 
 def composite(edges: Array, order: int) -> tuple[Array, Array]:
     """Gauss-Legendre nodes and weights between each pair of neighbours in `edges`."""
-    nodes, weights = (leading(part, edges.ndim - 1) for part in gauss_legendre(order))
+    nodes, weights = (leading(part, edges.ndim - 1) for part in _gauss_legendre(order))
     half = np.diff(edges, axis=0)[:, None] / 2
     shape = (-1, *edges.shape[1:])
     return (edges[:-1, None] + half * (1 + nodes)).reshape(shape), (half * weights).reshape(shape)

@@ -28,3 +28,10 @@ def first_marked(marks: Array, most: int | None = None) -> tuple[Array, Array]:
     length = max(int(counts.max(initial=0)), 1)
     positions = np.argsort(~marks, axis=0, kind="stable")[: min(length, most or length)]
     return positions, np.take_along_axis(marks, positions, axis=0)
+
+
+def runs(marks: Array, most: int | None = None) -> tuple[Array, Array, Array]:
+    """As `first_marked`, for the first and the last position of each run of marks."""
+    changes = np.diff(marks, axis=0, prepend=False, append=False)
+    first, real = first_marked(marks & changes[:-1], most)
+    return first, first_marked(marks & changes[1:], most)[0], real

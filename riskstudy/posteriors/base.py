@@ -92,7 +92,9 @@ class Posterior(Same):
 
     def parameter_points(self) -> Points:
         """A rule for all the parameters together. A posterior of several parameters overrides this."""
-        (name,) = self.joint.model.parameters
+        return self._points_of(*self.joint.model.parameters)
+
+    def _points_of(self, name: str) -> Points:
         law = self.marginal(name)
         nodes = law.points() if len(law.shape) > 1 else law.nodes()
         return Points({name: nodes.values}, nodes.weights, nodes.remote)

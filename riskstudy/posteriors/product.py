@@ -151,11 +151,7 @@ class Solved(Posterior):
 
     def _free_points(self) -> Points:
         """A rule for the parameters that are not fixed. This one serves where there is at most one."""
-        for name in self.joint.beliefs:
-            law = self.marginal(name)
-            nodes = law.points() if len(law.shape) > 1 else law.nodes()
-            return Points({name: nodes.values}, nodes.weights, nodes.remote)
-        return Points({}, np.ones((1, self.size)))
+        return self._points_of(*self.joint.beliefs) if self.joint.beliefs else Points({}, np.ones((1, self.size)))
 
     def _shape(self, name: str) -> tuple[int, ...]:
         size = self.joint.model.parameters[name].size
