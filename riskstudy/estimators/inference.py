@@ -14,7 +14,6 @@ from riskstudy.estimators.linear import linear_rule
 from riskstudy.models.normal_means import NormalMeans
 from riskstudy.posteriors.base import IMPROPER, Method, Posterior, Updater
 from riskstudy.posteriors.choose import updater
-from riskstudy.posteriors.conjugate import scale_form
 from riskstudy.posteriors.targets import mean_of, posterior_of
 from riskstudy.priors.joint import Independent
 
@@ -57,7 +56,7 @@ class Inference:
             return decide
 
         rule = Rule(decider(update), gives=frozenset(gives), needs=needs, batch=batch, failure=failure)
-        if simple and target.is_theta and (scaled := self._scaled(rule)):
+        if simple and target.is_theta and update.scale and (scaled := self._scaled(rule, update.scale)):
             return scaled
         # A test may accept on a stretch too narrow for a table to see.
         if not batch or needs or {"predictive", "reject"} & set(gives) or not (one := self._of_one(simple)):
@@ -68,16 +67,10 @@ class Inference:
         table = Interpolated(decider(one), one.joint, tuple(sorted(gives)), most, tolerance, monotone)
         return replace(rule, decide=table, batch=16 * batch)
 
-    def _scaled(self, rule: Rule) -> Rule | None:
+    def _scaled(self, rule: Rule, scale: Callable[[float, Array], Any]) -> Rule | None:
         """`rule`, worked out once, if the data only stretch the posterior."""
-        joint, one = self.update.joint, np.ones(1)
-        if (
-            self.update.method != "closed_form"
-            or not isinstance(joint, Independent)
-            or not (scale := scale_form(joint))
-        ):
-            return None
-        factors = {part: np.divide(value, scale(1, one)).item() for part, value in by_part(rule.decide(one)).items()}
+        one = np.ones(1)
+        factors = {part: (value / scale(1, one)).item() for part, value in by_part(rule.decide(one)).items()}
         if not np.isfinite([*factors.values()]).all():
             return None
         return Rule(lambda x: {part: scale(f, x) for part, f in factors.items()}, gives=rule.gives, failure=IMPROPER)

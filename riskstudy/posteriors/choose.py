@@ -14,7 +14,7 @@ from riskstudy.models.noise import RandomNoise
 from riskstudy.numerics.line import Line
 from riskstudy.posteriors.base import IMPROPER, Method, Posterior, Updater
 from riskstudy.posteriors.collapsed import collapsed
-from riskstudy.posteriors.conjugate import linear_form, prior_kernel
+from riskstudy.posteriors.conjugate import linear_form, prior_kernel, scale_form
 from riskstudy.posteriors.exact import in_closed_form, solve
 from riskstudy.posteriors.gaussian import laplace, large_sample
 from riskstudy.posteriors.product import Product
@@ -71,11 +71,11 @@ def for_independent(joint: Independent, method: Method) -> Updater:
 
     _refuse_if_always_improper(joint, separable)
     batch = None if chosen == "closed_form" and conjugate else _batch(joint, chosen, dimension, formulas, separable)
-    linear = linear_form(joint) if chosen == "closed_form" else None
+    linear, scale = (linear_form(joint), scale_form(joint)) if chosen == "closed_form" else (None, None)
     # Two numbers have their summaries from one grid, and everything else from a quadrature within a quadrature.
     if batch and batch <= 256 and chosen == "quadrature" and dimension == 2 and not joint.opaque:
         return Updater(joint, chosen, update, 32 * batch, slower=32)
-    return Updater(joint, chosen, update, batch, linear)
+    return Updater(joint, chosen, update, batch, linear, scale)
 
 
 def _check(joint: Independent, method: Method, closed: bool, dimension: int) -> None:

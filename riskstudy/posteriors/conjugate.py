@@ -89,7 +89,6 @@ class Conjugate(Solved):
 
 
 def scale_form(joint: Independent) -> Callable[[float, Array], Values] | None:
-    """If the data only stretch the posterior of θ: what maps a factor and statistics to that multiple of its scale."""
     model, prior = joint.model, prior_kernel(joint)
     if prior is not None and isinstance(model, Exponential):
         return lambda factor, totals: factor / _positive(totals + prior.second)

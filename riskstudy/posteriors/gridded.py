@@ -44,8 +44,8 @@ class Gridded(Solved):
         return self.adaptive(product)
 
     def completed(self, values: Array, question: Callable[[Solved], Array]) -> Array:
+        values = values.copy()
         if (left := np.isnan(self.grid.error)).any():
-            values = values.copy()
             values[left] = question(self._rest)
         return values
 
