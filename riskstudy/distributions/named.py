@@ -34,7 +34,7 @@ _LOG_DENSITIES: dict[str, Callable[..., Array]] = {
     "halfcauchy": lambda z: -np.log(np.pi / 2 * (1 + z * z)),
     "halfnorm": lambda z: -0.5 * z * z - np.log(np.pi / 2) / 2,
     "laplace": lambda z: -np.log(2) - abs(z),
-    "logistic": lambda z: (fall := -abs(z)) - 2 * np.log1p(np.exp(np.maximum(fall, -100))),
+    "logistic": lambda z: (fall := -abs(z)) - 2 * np.log(1 + np.exp(np.maximum(fall, -40))),
     "norm": lambda z: -0.5 * z * z - np.log(2 * np.pi) / 2,
     "t": lambda z, df: np.log1p(z * z * (1 / df)) * (-(df + 1) / 2) - np.log(np.sqrt(df) * special.beta(df / 2, 0.5)),
 }

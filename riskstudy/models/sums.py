@@ -86,20 +86,18 @@ def _student(columns: Array, loc: Values, scale: Values, shape: tuple[int, ...])
 
 def _exponentials(own: Array, shift: Array, a: float, c: float, k: float, d: float) -> Array:
     """Σ log f(z) − log f(0) at z = own + shift, where `own` adds up to zero. Each exp(c·z) is then a product."""
-    n, rise = len(own), c * shift
-    terms = np.where(abs(c * own).max(axis=0) < 40, k * np.exp(c * own), np.nan)
+    n, rise, terms = len(own), c * shift, np.exp(c * own + np.log(k))
+    if not 1e-17 < terms.min(initial=1) <= terms.max(initial=1) < 1e17:
+        terms[(terms <= 1e-17) | (terms >= 1e17)] = np.nan
     if not d:
         return np.asarray(n * a * shift + n * k - total(terms) * np.exp(rise))
-    # A large exp(rise) is taken out of each factor, so that 16 of them cannot overflow.
-    taken, factor = np.maximum(rise, 0), np.empty(shift.shape)
-    one, rest = np.exp(-np.minimum(taken, 200)), np.exp(np.clip(rise, -200, 0))
-    logs = n * (taken - np.log1p(k))
-    for start in range(0, n, 16):
-        product = np.ones(shift.shape)
-        for term in terms[start : start + 16]:
-            np.multiply(term, rest, out=factor)
-            factor += one
-            product *= factor
+    # Each 1 + term·exp(rise) is exp(rise)·(term + exp(−rise)), and below a rise of −80 it rounds to 1.
+    rise = np.maximum(rise, -80)
+    fall, factor, logs = np.exp(-np.minimum(rise, 80)), np.empty(shift.shape), n * (rise - np.log1p(k))
+    for start in range(0, n, 8):
+        product = terms[start] + fall
+        for term in terms[start + 1 : start + 8]:
+            product *= np.add(term, fall, out=factor)
         logs += np.log(product, out=product)
     return np.asarray(n * a * shift - d * logs)
 

@@ -144,8 +144,8 @@ class _Refinement:
         pool = self._measure(*new)
         # A cut puts a node on each hidden probe, and so its peak into the error estimates.
         if (hidden := self._hidden(pool, t, heights, seen & self.sound)).any():
-            again = hidden.any(axis=0)[pool.row]
-            cut = self._cut(*(part[again] for part in new), np.where(hidden, t, np.nan))
+            again = np.isin(pool.row, np.nonzero(hidden)[1])
+            cut = self._cut(pool.row[again], pool.left[again], pool.half[again], np.where(hidden, t, np.nan))
             pool = Panels.join([pool(np.flatnonzero(~again)), self._measure(*cut)])
         panels, peak, totals = self._refine(pool)
         error = np.fmax(totals[3] / totals[0], totals[4] / self._highest_moment(totals))
