@@ -11,6 +11,7 @@ from riskstudy.core.types import Array
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.families import LOG_ROOT_2PI
+from riskstudy.distributions.views import Deferred
 from riskstudy.numerics.rules import leading, total
 from riskstudy.numerics.tables import count_below, pick
 
@@ -142,3 +143,14 @@ class Cloud(Distribution):
         rule = (np.broadcast_to(part, (len(self.rule.values), len(self)))[:, rows] for part in self.rule[1:])
         low, high, moments = (np.broadcast_to(part, self.shape)[rows] for part in (self.low, self.high, self.moments))
         return replace(self, rule=Nodes(self.rule.values[:, rows], *rule), low=low, high=high, moments=moments)
+
+
+class QuickMean(Deferred):
+    """A distribution whose mean can be had without working out the rest."""
+
+    def __init__(self, shape: tuple[int, ...], whole: Callable[[], Distribution], mean: Callable[[], Array]) -> None:
+        super().__init__(shape, whole)
+        self._mean = mean
+
+    def mean(self) -> Array:
+        return self._mean()

@@ -13,7 +13,7 @@ from riskstudy.models.base import Model
 from riskstudy.models.noise import RandomNoise
 from riskstudy.numerics.line import Line
 from riskstudy.posteriors.base import IMPROPER, Method, Posterior, Updater
-from riskstudy.posteriors.collapsed import collapsed
+from riskstudy.posteriors.collapsed import Collapsed
 from riskstudy.posteriors.conjugate import linear_form, prior_kernel, scale_form
 from riskstudy.posteriors.exact import in_closed_form, solve
 from riskstudy.posteriors.gaussian import laplace, large_sample
@@ -61,8 +61,8 @@ def for_independent(joint: Independent, method: Method) -> Updater:
         if chosen == "closed_form" and conjugate:
             return solve(product)
         run: Callable[[Product], Posterior] = partial(solve, formulas=formulas)
-        if chosen == "gibbs" and prior_kernel(joint):
-            run = partial(collapsed, rng=rng)
+        if chosen == "gibbs" and prior_kernel(joint) and "sd" in joint.beliefs:
+            run = partial(Collapsed, rng=rng)
         elif chosen in ("gibbs", "metropolis", "laplace"):
             run = laplace if chosen == "laplace" else partial(Sampled, method=chosen, rng=rng)
         elif any(sizes) and not separable:

@@ -1,5 +1,7 @@
 """Normal approximations to a posterior."""
 
+from functools import partial
+
 import numpy as np
 
 from riskstudy.core.types import Array
@@ -7,7 +9,7 @@ from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.multinormal import MultiNormal
 from riskstudy.numerics.matrices import inverse_root
-from riskstudy.numerics.summit import summit
+from riskstudy.numerics.summit import crest, summit
 from riskstudy.posteriors.base import IMPROPER, Points, reasons
 from riskstudy.posteriors.product import Product, Solved
 from riskstudy.posteriors.tails import tails
@@ -20,7 +22,10 @@ class Gaussian(Solved):
 
     def __init__(self, product: Product, center: Array, root: Array, sound: Array) -> None:
         super().__init__(product)
-        self._improper, self._sound = tails(product)[0], sound
+        # A built-in likelihood is bounded far out, so a proper prior can fail only at a finite end.
+        ends = any(any(line.finite) for line in product.coordinates.lines.values())
+        safe = product.joint.proper and not ends and not product.joint.opaque
+        self._improper, self._sound = np.zeros_like(sound) if safe else tails(product)[0], sound
         usable = sound & ~self._improper
         root = np.where(usable[:, None, None], root, np.eye(len(center)))
         self._law = MultiNormal(np.where(usable, center, np.nan).T, root)
@@ -61,12 +66,15 @@ class Gaussian(Solved):
 
 def laplace(product: Product) -> Gaussian:
     """Centred on the posterior mode, with the curvature there."""
-
-    def height(point: Array, rows: Array) -> Array:
-        return product.on_line(point, rows, as_density=False)
-
-    alone, rows = product.coordinates.dimension == 1, np.arange(product.size)
-    top = summit(height, product.survey(as_density=False).center[None] if alone else product.guessed_points())
+    height, rows = partial(product.on_line, as_density=False), np.arange(product.size)
+    if product.coordinates.dimension > 1:
+        top = summit(height, product.guessed_points())
+    else:
+        top = crest(height, product.guessed_points(), steps=0 if product.joint.opaque else 8)
+        if len(left := np.flatnonzero(~top.quadratic)):
+            rest = product.take(left)
+            again = summit(partial(rest.on_line, as_density=False), rest.survey(as_density=False).center[None])
+            top.point[:, left], top.root[left], top.quadratic[left] = again.point, again.root, again.quadratic
     center, log_slopes = product.coordinates.unfold(top.point, rows)
     # Towards a mode on the boundary, the function flattens out along the line.
     inside = (np.linalg.norm(top.root, axis=2).T * (log_slopes != 0) < 100).all(axis=0)

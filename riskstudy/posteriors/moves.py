@@ -6,11 +6,11 @@ is plenty for z, and is much the quicker to draw; points on the line, and densit
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import lgamma, prod
 
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.numerics import special
 from riskstudy.numerics.peaks import no_nan
 from riskstudy.numerics.summit import PointFunction
 
@@ -18,49 +18,33 @@ _BLOCK = 2**14
 """Random numbers are drawn for several moves at once, up to about this many."""
 
 
-@dataclass(frozen=True)
-class StandardT:
-    """The spherical t distribution that proposes points."""
+def _df(dimension: int) -> int:
+    """Heavy tails find a second peak or the mouth of a funnel, but in many dimensions they waste proposals."""
+    return 2 if dimension <= 2 else 4 + 2 * (dimension // 4)
 
-    dimension: int
 
-    @property
-    def df(self) -> int:
-        """Heavy tails find a second peak or the mouth of a funnel, but in many dimensions they waste proposals."""
-        return 2 if self.dimension <= 2 else 4 + 2 * (self.dimension // 4)
+def t_variates(rng: np.random.Generator, dimension: int, shape: tuple[int, ...]) -> Array:
+    """(dimension, *shape): Box and Muller's pairs of normals, over the root of a mean of exponentials."""
+    if dimension == 1:
+        # With 2 degrees of freedom the quantile function is elementary.
+        centered = rng.random((1, *shape), dtype=np.float32) * 2 - (1 - 2**-24)
+        return np.asarray(centered * np.sqrt(2 / ((1 - centered) * (1 + centered))))
+    pairs, df = (dimension + 1) // 2, _df(dimension)
+    radii, angles = np.log(_uniform(rng, (pairs, *shape))), 2 * np.pi * _uniform(rng, (pairs, *shape))
+    radii *= df / np.minimum(np.log(_uniform(rng, (df // 2, *shape)).prod(axis=0)), -1e-7)
+    return np.asarray(np.stack([np.cos(angles), np.sin(angles)]) * np.sqrt(radii)).reshape(-1, *shape)[:dimension]
 
-    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-        """(dimension, *shape), as Box and Muller's pairs of normals over the root of a sum of exponentials."""
-        if self.dimension == 1:
-            # With 2 degrees of freedom the quantile function is elementary.
-            centered = _uniform(rng, (1, *shape)) - 0.5 - 2**-25
-            return np.asarray(centered / np.sqrt((0.5 - centered) * (0.5 + centered) / 2))
-        pairs = (self.dimension + 1) // 2
-        radii, angles = np.log(_uniform(rng, (pairs, *shape))), 2 * np.pi * _uniform(rng, (pairs, *shape))
-        radii *= self.df / np.minimum(np.log(_uniform(rng, (self.df // 2, *shape)).prod(axis=0)), -1e-7)
-        z = np.stack([np.cos(angles), np.sin(angles)])
-        z *= np.sqrt(radii)
-        return z.reshape(-1, *shape)[: self.dimension]
 
-    def log_kernel(self, z: Array) -> Array:
-        """The log density, less `log_constant`."""
-        squares = np.square(z[0]) if len(z) == 1 else np.einsum("i...,i...->...", z, z)
-        squares += self.df
-        np.log(squares, out=squares)
-        squares *= -(self.df + len(z)) / 2
-        return np.asarray(squares)
-
-    @property
-    def log_constant(self) -> float:
-        df, dimension = self.df, self.dimension
-        gammas = special.gammaln((df + dimension) / 2) - special.gammaln(df / 2)
-        return float(gammas + df / 2 * np.log(df) - dimension / 2 * np.log(np.pi))
+def t_log_pdf(z: Array) -> Array:
+    dimension, df = len(z), _df(len(z))
+    gammas = lgamma((df + dimension) / 2) - lgamma(df / 2)
+    constant = float(gammas + df / 2 * np.log(df) - dimension / 2 * np.log(np.pi))
+    return np.asarray(constant - (df + dimension) / 2 * np.log(np.einsum("i...,i...->...", z, z) + df))
 
 
 def _uniform(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
     """Above 0 and up to 1."""
-    values = rng.random(shape, dtype=np.float32)
-    return np.subtract(1, values, out=values)
+    return 1 - rng.random(shape, dtype=np.float32)
 
 
 @dataclass(frozen=True)
@@ -122,9 +106,9 @@ def _proposals(shape: tuple[int, ...], steps: int, rng: np.random.Generator) -> 
     The first variate is a place for the state, and the second the stride of a random walk. Strides are of all
     lengths, so that some suit a narrow peak and some can reach another.
     """
-    count = max(_BLOCK // (np.prod(shape) * steps), 1)
+    count = max(_BLOCK // (prod(shape) * steps), 1)
     while True:
-        z = StandardT(shape[0]).draw(rng, (count, 1 + steps, *shape[1:]))
+        z = t_variates(rng, shape[0], (count, 1 + steps, *shape[1:]))
         z[:, :, 1] *= np.exp(6 * _uniform(rng, (count, *shape[1:])) - 3) * (2 / shape[0] ** 0.5)
         yield from zip(z.swapaxes(0, 1), np.log(_uniform(rng, (count, steps, *shape[1:]))), strict=True)
 
@@ -143,17 +127,15 @@ def _run(
     if len(z) < len(state):
         whole = np.repeat(state[:, None], z.shape[1], axis=1)
         whole[axes] = z
-    points, kernels = tuning.point(whole.reshape(len(state), -1, len(rows))), StandardT(len(z)).log_kernel(z)
+    points, kernels = tuning.point(whole.reshape(len(state), -1, len(rows))), t_log_pdf(z)
     ratios = log(points, rows).reshape(kernels.shape) - kernels
     bars = ratios[1:] - slack
     # The walk is symmetric, so the density of the proposals has no part in it.
     bars[0] += kernels[1] - kernels[0]
     places = np.arange(ratios.size).reshape(ratios.shape)
-    here, ratio = places[0], no_nan(ratios[0])
-    ratios[0] = ratio
+    here, ratios[0] = places[0], no_nan(ratios[0])
     for bar, place in zip(bars, places[1:], strict=True):
-        place *= bar > ratio
+        place *= bar > ratios.take(here)
         here = np.maximum(place, here, out=place)
-        ratio = ratios.take(here)
     state[axes] = z.reshape(len(z), -1).take(here, axis=1)
     return points, places[1:]

@@ -13,7 +13,7 @@ from riskstudy.numerics.summit import PointFunction, summit
 from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, Method, Points, reasons
 from riskstudy.posteriors.convergence import convergence
 from riskstudy.posteriors.exact import marginal_density
-from riskstudy.posteriors.moves import StandardT, Tuning, gibbs, metropolis
+from riskstudy.posteriors.moves import Tuning, gibbs, metropolis, t_log_pdf, t_variates
 from riskstudy.posteriors.product import Product, Solved
 from riskstudy.posteriors.tails import tails
 from riskstudy.posteriors.vectors import unpacked
@@ -40,23 +40,28 @@ _FAR_BELOW = 8.0
 class Sampled(Solved):
     def __init__(self, product: Product, method: Method, rng: np.random.Generator) -> None:
         super().__init__(product)
-        dimension = product.coordinates.dimension
-        self._improper, self._moments = tails(product)
+        coordinates, dimension = product.coordinates, product.coordinates.dimension
+        self._improper, moments = tails(product)
         self._log = log = _log_density(product)
         moves, together = (gibbs, 1) if method == "gibbs" and dimension > 1 else (metropolis, dimension)
-        state, self._tuning, self._possible = _start(product, log, rng)
-        self._draws = np.empty((dimension, KEPT, CHAINS, self.size))
+        state, self._tuning, self._possible, split = _start(product, log, rng)
+        kept = np.empty((dimension, KEPT, CHAINS, self.size))
         self._r_hat, self._effective, self._steps = np.full((3, self.size), np.nan)
         self._seed = int(rng.integers(2**63))
         self._sound = np.zeros(self.size, dtype=bool)
         rows = np.flatnonzero(self._possible & ~self._improper)
-        state, tuning = state[..., rows], self._tuning.take(rows)
+        ends, state, tuning = state[:, :2], state[..., rows], self._tuning.take(rows)
         for steps in _WARM_UP if len(rows) else ():
             draws = _kept(moves(log, state, rows, tuning, _WARM_UP_RUN, rng), state.shape, steps * (1 + together // 2))
             state, tuning = draws[:, -1], _adapted(tuning, draws[:, draws.shape[1] // 4 :])
         for thinning in THINNINGS:
             if not len(rows):
                 break
+            if len(some := np.flatnonzero(split[rows])):
+                # A narrow peak that the chains have left may never be proposed again. Sent back, they stick to it.
+                state[:, :2, some] = ends[..., rows[some]]
+                runs = moves(log, state[..., some], rows[some], tuning.take(some), _RUN, rng)
+                state[..., some] = _kept(runs, state[..., some].shape, 2 * _RUN, thinning)[:, -1]
             draws = _kept(moves(log, state, rows, tuning, _RUN, rng), state.shape, KEPT, thinning)
             r_hats, sizes = zip(*map(convergence, draws), strict=True)
             self._r_hat[rows], self._effective[rows] = np.max(r_hats, axis=0), np.min(sizes, axis=0)
@@ -65,34 +70,31 @@ class Sampled(Solved):
             self._sound[rows] = passed
             self._tuning.center[:, rows], self._tuning.root[rows] = tuning.center, tuning.root
             if len(rows) == self.size:
-                self._draws = draws
+                kept = draws
             else:
-                self._draws[..., rows] = draws
+                kept[..., rows] = draws
             again = np.flatnonzero(~passed)
             rows, draws = rows[again], draws[..., again]
             state, tuning = draws[:, -1], _adapted(tuning.take(again), draws)
-        self._draws[..., np.flatnonzero(~self._sound)] = np.nan
+        kept[..., np.flatnonzero(~self._sound)] = np.nan
+        for part in np.split(kept, 40, axis=1) if any(any(line.finite) for line in coordinates.lines.values()) else ():
+            part[...] = coordinates.unfold(part, np.arange(self.size))[0]
+        self._values, self._moments = coordinates.split(kept.reshape(-1, DRAWS, self.size)), coordinates.split(moments)
 
     def _free_points(self) -> Points:
-        coordinates, values = self.product.coordinates, self._draws.reshape(-1, DRAWS, self.size)
-        if any(any(line.finite) for line in coordinates.lines.values()):
-            values = coordinates.unfold(values, np.arange(self.size))[0]
-        return Points(coordinates.split(values), EQUAL_WEIGHTS)
+        return Points(self._values, EQUAL_WEIGHTS)
 
     def _free(self, name: str) -> Distribution:
-        line, moments = self.product.coordinates.lines[name], self.product.coordinates.split(self._moments)[name]
-        return Cloud(Nodes(self._free_points().params[name], EQUAL_WEIGHTS), line.low, line.high, moments)
+        line = self.product.coordinates.lines[name]
+        return Cloud(Nodes(self._values[name], EQUAL_WEIGHTS), line.low, line.high, self._moments[name])
 
     @np.errstate(all="ignore")
     def log_normaliser(self) -> Array:
         """By importance sampling, from the t distribution that was fitted to the draws."""
-        law, rows = StandardT(len(self._draws)), np.arange(self.size)
-        z = law.draw(np.random.default_rng(self._seed), (DRAWS, self.size))
-        heights = np.concatenate(
-            [no_nan(self._log(self._tuning.point(part), rows)) for part in np.split(z, 40, axis=1)]
-        )
-        logs = special.logsumexp(heights - law.log_kernel(z), axis=0) - np.log(len(heights))
-        logs += np.linalg.slogdet(self._tuning.root)[1] - law.log_constant
+        dimension, rows = self.product.coordinates.dimension, np.arange(self.size)
+        parts = np.split(t_variates(np.random.default_rng(self._seed), dimension, (DRAWS, self.size)), 40, axis=1)
+        ratios = np.concatenate([no_nan(self._log(self._tuning.point(z), rows)) - t_log_pdf(z) for z in parts])
+        logs = special.logsumexp(ratios, axis=0) - np.log(DRAWS) + np.linalg.slogdet(self._tuning.root)[1]
         return np.where(self._improper, np.inf, np.where(self._sound, logs, np.nan))
 
     def failures(self) -> Array:
@@ -110,19 +112,16 @@ def _log_density(product: Product) -> PointFunction:
     return lambda point, rows: density(point[0], rows)
 
 
-def _start(product: Product, log: PointFunction, rng: np.random.Generator) -> tuple[Array, Tuning, Array]:
-    """Dispersed starting points, a first tuning from the highest peak, and whether there is a peak."""
+def _start(product: Product, log: PointFunction, rng: np.random.Generator) -> tuple[Array, Tuning, Array, Array]:
+    """Dispersed starting points, a first tuning from the highest peak, whether there is one, and whether several."""
     dimension, rows = product.coordinates.dimension, np.arange(product.size)
     if dimension == 1:
         found = unpacked(product).survey()
         center, height, root = found.center, found.height, found.width.T[..., None]
-        others, heights = found.probes, found.probe_heights
+        others, heights = np.hstack([center[:, None], found.probes]), np.vstack([height, found.probe_heights])
     else:
-        guesses = product.guessed_points()
-        tops = [
-            summit(log, part)
-            for part in (np.split(guesses, guesses.shape[1], axis=1) if product.joint.opaque else [guesses])
-        ]
+        guesses, several = product.probes()[0], product.joint.opaque or dimension == 2
+        tops = [summit(log, part) for part in np.split(guesses, guesses.shape[1] if several else 1, axis=1)]
         others, heights = np.stack([top.point for top in tops], axis=1), np.array([top.height for top in tops])
         best = heights.argmax(axis=0)
         center, height = others[:, best, rows], heights[best, rows]
@@ -132,11 +131,12 @@ def _start(product: Product, log: PointFunction, rng: np.random.Generator) -> tu
     tuning = Tuning(center, np.where(usable[:, None, None], root, np.eye(dimension)))
     state = tuning.point(2 * rng.standard_normal((dimension, CHAINS, product.size)))
     # Two chains start on the outermost peaks that could matter, so that R-hat will show if they cannot be crossed.
-    far = (heights > height - _FAR_BELOW) & (abs(tuning.standard(others)).max(axis=0) > 3)
+    high = heights > height - _FAR_BELOW
+    split = (high & (abs(tuning.standard(others)).max(axis=0) > 3)).any(axis=0)
     for chain, side in enumerate((-1, 1)):
-        outermost = np.where(far, side * others[0], -np.inf).argmax(axis=0)
-        state[:, chain] = np.where(far.any(axis=0), others[:, outermost, rows], state[:, chain])
-    return np.where(np.isfinite(log(state, rows)), state, center[:, None]), tuning, possible
+        outermost = np.where(high, side * others[0], -np.inf).argmax(axis=0)
+        state[:, chain] = np.where(split, others[:, outermost, rows], state[:, chain])
+    return np.where(np.isfinite(log(state, rows)), state, center[:, None]), tuning, possible, split
 
 
 def _kept(runs: Iterator[Array], shape: tuple[int, ...], kept: int, thinning: int = 1) -> Array:
@@ -161,7 +161,5 @@ def _adapted(tuning: Tuning, draws: Array) -> Tuning:
     mean = z.mean(axis=2, keepdims=True)
     z -= mean
     covariance = share / (steps * chains) * (z @ z.mT) + (1 - share) * np.eye(dimension)
-    lower = np.linalg.cholesky(
-        np.where(np.isfinite(covariance).all(axis=(1, 2), keepdims=True), covariance, np.eye(dimension))
-    )
-    return Tuning(tuning.point(share * mean.transpose(1, 2, 0))[:, 0], tuning.root @ lower)
+    covariance[~np.isfinite(covariance).all(axis=(1, 2))] = np.eye(dimension)
+    return Tuning(tuning.point(share * mean.transpose(1, 2, 0))[:, 0], tuning.root @ np.linalg.cholesky(covariance))

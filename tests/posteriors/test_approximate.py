@@ -10,6 +10,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.models.noise import RandomNoise
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.convergence import convergence
+from riskstudy.posteriors.moves import t_log_pdf, t_variates
 from riskstudy.priors.joint import bind
 
 SAMPLERS = ["gibbs", "metropolis"]
@@ -125,3 +126,58 @@ def test_the_large_sample_posterior_is_the_mle_with_its_information():
 def test_a_method_that_does_not_apply_says_why(model, prior, data, method, words):
     with pytest.raises(InputError, match=words):
         rs.posterior(model, prior, data, method)
+
+
+@pytest.mark.parametrize("method", SAMPLERS)
+def test_a_sampler_finds_the_second_peak_where_the_prior_is_at_odds_with_the_data(method):
+    model, prior = models.Normal(n=10), {"theta": "normal", "sd": {"use": "scipy", "name": "halfcauchy"}}
+    statistic = np.array(
+        [[mean, rms] for rms, first in ((0.3, 7.5), (0.02, 10.5)) for mean in first + np.arange(8) / 5]
+    )
+    exact, post = updater(model, prior)(statistic), updater(model, prior, method)(statistic, np.random.default_rng(2))
+    near = exact.marginal("sd").cdf(1.5)
+    assert ((near > 0.1) & (near < 0.9)).sum() >= 4
+    sound = post.failures() == ""
+    assert sound[:8].all()
+    assert post.marginal("sd").cdf(1.5)[sound] == pytest.approx(near[sound], abs=4 * 0.5 / np.sqrt(400))
+
+
+@pytest.mark.parametrize(
+    "theta", ["flat", {"use": "exponential_tilt", "rate": 0.4}, {"use": "normal", "mean": 2, "sd": 0.3}]
+)
+def test_gibbs_integrates_out_each_kind_of_conjugate_mean(theta):
+    model, x = models.Normal(n=6), [1.2, 0.3, 2.2, -0.4, 1.9, 0.8]
+    prior = {"theta": theta, "sd": {"use": "uniform", "low": 0.1, "high": 3}}
+    exact, post = rs.posterior(model, prior, x), rs.posterior(model, prior, x, "gibbs")
+    error = 4 / np.sqrt(post.diagnostics()["effective_size"])
+    for target in ("theta", "sd", "abs(theta - 1) / sd"):
+        assert post.of(target).mean() == pytest.approx(exact.of(target).mean(), abs=error * exact.of(target).sd())
+    assert post.predictive().cdf(0.0) == pytest.approx(exact.predictive().cdf(0.0), abs=error / 2)
+
+
+def test_gibbs_mixes_on_a_collinear_design():
+    model, y = models.Regression(x=DESIGN + 20 * DESIGN[:, :1] ** 2), np.arange(12.0)
+    exact, post = rs.posterior(model, "normal", y), rs.posterior(model, "normal", y, "gibbs")
+    assert (abs(post.mean() - exact.mean()) < 4 * exact.sd() / np.sqrt(400)).all()
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 3, 9])
+def test_proposals_have_the_density_that_the_chains_take_them_to_have(dimension):
+    z = t_variates(np.random.default_rng(0), dimension, (20_000,))
+    # Weighted by normal over t, they are a normal sample.
+    squares = np.square(z, dtype=float).sum(axis=0)
+    weights = np.exp(stats.norm.logpdf(z).sum(axis=0) - t_log_pdf(z))
+    for values, expected in ((1, 1), (squares, dimension), (z[-1] > 1, stats.norm.sf(1)), (z.prod(axis=0) > 0, 0.5)):
+        assert abs(np.mean(weights * values) - expected) < 4 * stats.sem(weights * values)
+
+
+@pytest.mark.parametrize("scale", [1e-8, 0.03, 1, 1e7])
+def test_laplace_has_the_mode_and_curvature_of_a_logistic_sample_in_any_units(scale):
+    model, prior = models.Location(family="logistic", n=5, scale=scale), {"use": "normal", "sd": 2 * scale}
+    z = np.random.default_rng(0).logistic(3, 2, (200, 5))
+    post = updater(model, prior, "laplace")(scale * z)
+    mode = post.mean() / scale
+    scores = np.tanh((z - mode[:, None]) / 2)
+    assert scores.sum(axis=1) == pytest.approx(mode / 4, abs=1e-7)
+    # The search may take the curvature 3e-5 of an sd short of the peak.
+    assert (scale / post.sd()) ** 2 == pytest.approx((1 - scores**2).sum(axis=1) / 2 + 1 / 4, rel=3e-5)

@@ -10,8 +10,8 @@ from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution
+from riskstudy.distributions.cloud import QuickMean
 from riskstudy.distributions.mixture import Mixture
-from riskstudy.distributions.views import Deferred
 from riskstudy.models.base import Kernel
 from riskstudy.models.sphere import squared_length
 from riskstudy.numerics.truncated_gamma import unit_gamma_mean
@@ -67,7 +67,18 @@ class Integrated(_Hierarchical):
         self._quick_mean = quick_mean
 
     def _marginal(self, name: str) -> Distribution:
-        return _QuickMeans(self.joint, self.y, self._quick_mean) if self._quick_mean else self.means
+        joint, y, quick_mean = self.joint, self.y, self._quick_mean
+        if quick_mean is None:
+            return self.means
+
+        @np.errstate(all="ignore")
+        def mean() -> Array:
+            means = quick_mean(y)
+            if (left := np.isnan(means[:, 0])).any():
+                means[left] = _Hierarchical(joint, y[left]).mean()
+            return means
+
+        return QuickMean(y.shape, lambda: _Hierarchical(joint, y).means, mean)
 
     @np.errstate(all="ignore")
     def marginal(self, name: str = "theta", index: int | None = None) -> Distribution:
@@ -77,19 +88,6 @@ class Integrated(_Hierarchical):
             return super().marginal(name, index)
         weights, _, mu, variance = self.components
         return Mixture(families.Normal(mu, np.sqrt(variance)), weights) if variance.any() else Atoms(mu, weights)
-
-
-class _QuickMeans(Deferred):
-    def __init__(self, joint: TwoLevel, y: Array, quick_mean: Callable[[Array], Array]) -> None:
-        super().__init__(y.shape, lambda: _Hierarchical(joint, y).means)
-        self._joint, self._y, self._quick_mean = joint, y, quick_mean
-
-    @np.errstate(all="ignore")
-    def mean(self) -> Array:
-        mean = self._quick_mean(self._y)
-        if (left := np.isnan(mean[:, 0])).any():
-            mean[left] = _Hierarchical(self._joint, self._y[left]).mean()
-        return mean
 
 
 class Sampled(_Hierarchical):
