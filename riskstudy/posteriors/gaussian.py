@@ -13,6 +13,7 @@ from riskstudy.numerics.summit import crest, summit
 from riskstudy.posteriors.base import IMPROPER, Points, reasons
 from riskstudy.posteriors.product import Product, Solved
 from riskstudy.posteriors.tails import tails
+from riskstudy.posteriors.vectors import unpacked
 
 NO_PEAK = "the normal approximation needs a smooth peak inside the parameter's range, and there is none"
 
@@ -70,7 +71,11 @@ def laplace(product: Product) -> Gaussian:
     if product.coordinates.dimension > 1:
         top = summit(height, product.guessed_points())
     else:
-        top = crest(height, product.guessed_points(), steps=0 if product.joint.opaque else 8)
+        scalar = unpacked(product)
+        (name,) = scalar.joint.beliefs
+        top = crest(
+            height, scalar.line(name).to_line(scalar.guesses(name))[None], steps=0 if product.joint.opaque else 8
+        )
         if len(left := np.flatnonzero(~top.quadratic)):
             rest = product.take(left)
             again = summit(partial(rest.on_line, as_density=False), rest.survey(as_density=False).center[None])

@@ -1,7 +1,7 @@
 """Markov chain moves for every chain of every data set at once.
 
-Chains move in the coordinates z that `Tuning` makes roughly standard. A state is (d, chains, rows). Single precision
-is plenty for z, and is much the quicker to draw; points on the line, and densities there, are in double.
+Chains move in the coordinates z that `Tuning` makes roughly standard. A state is (d, chains, rows). Random numbers
+are drawn in single precision, which is much the quicker.
 """
 
 from collections.abc import Iterator
@@ -66,13 +66,13 @@ class Tuning:
         return points
 
     def standard(self, points: Array) -> Array:
-        return _times(np.linalg.inv(self.root), points - self.center[:, None]).astype(np.float32)
+        return _times(np.linalg.inv(self.root), points - self.center[:, None])
 
 
 def _times(matrices: Array, vectors: Array) -> Array:
     if len(vectors) == 1:
         return np.asarray(matrices[:, 0, 0] * vectors)
-    return np.ascontiguousarray((matrices @ vectors.transpose(2, 0, 1).astype(float, order="C")).transpose(1, 2, 0))
+    return np.ascontiguousarray((matrices @ vectors.transpose(2, 0, 1).copy()).transpose(1, 2, 0))
 
 
 def metropolis(
@@ -108,7 +108,7 @@ def _proposals(shape: tuple[int, ...], steps: int, rng: np.random.Generator) -> 
     """
     count = max(_BLOCK // (prod(shape) * steps), 1)
     while True:
-        z = t_variates(rng, shape[0], (count, 1 + steps, *shape[1:]))
+        z = t_variates(rng, shape[0], (count, 1 + steps, *shape[1:])).astype(float)
         z[:, :, 1] *= np.exp(6 * _uniform(rng, (count, *shape[1:])) - 3) * (2 / shape[0] ** 0.5)
         yield from zip(z.swapaxes(0, 1), np.log(_uniform(rng, (count, steps, *shape[1:]))), strict=True)
 

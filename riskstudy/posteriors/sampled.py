@@ -32,7 +32,7 @@ UNCONVERGED = (
 )
 
 _RUN, _WARM_UP_RUN = 24, 6
-"""The steps from one random walk to the next."""
+"""The steps from one random walk to the next. Walks matter most while the proposals do not yet fit."""
 _WARM_UP = (24, 48)
 _FAR_BELOW = 8.0
 
@@ -52,7 +52,7 @@ class Sampled(Solved):
         rows = np.flatnonzero(self._possible & ~self._improper)
         ends, state, tuning = state[:, :2], state[..., rows], self._tuning.take(rows)
         for steps in _WARM_UP if len(rows) else ():
-            draws = _kept(moves(log, state, rows, tuning, _WARM_UP_RUN, rng), state.shape, steps * (1 + together // 2))
+            draws = _kept(moves(log, state, rows, tuning, _WARM_UP_RUN, rng), steps * (1 + together // 2))
             state, tuning = draws[:, -1], _adapted(tuning, draws[:, draws.shape[1] // 4 :])
         for thinning in THINNINGS:
             if not len(rows):
@@ -61,8 +61,8 @@ class Sampled(Solved):
                 # A narrow peak that the chains have left may never be proposed again. Sent back, they stick to it.
                 state[:, :2, some] = ends[..., rows[some]]
                 runs = moves(log, state[..., some], rows[some], tuning.take(some), _RUN, rng)
-                state[..., some] = _kept(runs, state[..., some].shape, 2 * _RUN, thinning)[:, -1]
-            draws = _kept(moves(log, state, rows, tuning, _RUN, rng), state.shape, KEPT, thinning)
+                state[..., some] = _kept(runs, 2 * _RUN, thinning)[:, -1]
+            draws = _kept(moves(log, state, rows, tuning, _RUN, rng), KEPT, thinning)
             r_hats, sizes = zip(*map(convergence, draws), strict=True)
             self._r_hat[rows], self._effective[rows] = np.max(r_hats, axis=0), np.min(sizes, axis=0)
             self._steps[rows] = KEPT * thinning
@@ -126,33 +126,38 @@ def _start(product: Product, log: PointFunction, rng: np.random.Generator) -> tu
         best = heights.argmax(axis=0)
         center, height = others[:, best, rows], heights[best, rows]
         root = np.array([top.root for top in tops])[best, rows]
+        # Between kinks the curvature says too little. Shorten each axis along which the density falls by over 1.
+        falls = height - np.fmax(*(log(center[:, None] + side * root.transpose(1, 2, 0), rows) for side in (-1, 1)))
+        root /= np.clip(falls.T[:, None], 1, 100)
     possible = np.isfinite(height)
     usable = possible & np.isfinite(root).all(axis=(1, 2))
     tuning = Tuning(center, np.where(usable[:, None, None], root, np.eye(dimension)))
     state = tuning.point(2 * rng.standard_normal((dimension, CHAINS, product.size)))
     # Two chains start on the outermost peaks that could matter, so that R-hat will show if they cannot be crossed.
-    high = heights > height - _FAR_BELOW
-    split = (high & (abs(tuning.standard(others)).max(axis=0) > 3)).any(axis=0)
+    # A lower peak may be as wide as it is far, and so hold more.
+    distances = np.maximum(abs(tuning.standard(others)).max(axis=0), 1)
+    high = heights + dimension * np.log(distances / 3).clip(0) > height - _FAR_BELOW
+    split = (high & (distances > 3)).any(axis=0)
     for chain, side in enumerate((-1, 1)):
         outermost = np.where(high, side * others[0], -np.inf).argmax(axis=0)
         state[:, chain] = np.where(split, others[:, outermost, rows], state[:, chain])
     return np.where(np.isfinite(log(state, rows)), state, center[:, None]), tuning, possible, split
 
 
-def _kept(runs: Iterator[Array], shape: tuple[int, ...], kept: int, thinning: int = 1) -> Array:
+def _kept(runs: Iterator[Array], kept: int, thinning: int = 1) -> Array:
     """The draws, (d, kept, chains, rows)."""
-    draws, count = np.empty((shape[0], kept, *shape[1:])), 0
-    while count < kept:
-        run = next(runs)[:, thinning - 1 :: thinning]
-        draws[:, count : count + run.shape[1]] = run
-        count += run.shape[1]
+    first = next(runs)[:, thinning - 1 :: thinning]
+    draws, steps = np.empty((len(first), kept, *first.shape[2:])), first.shape[1]
+    for at in range(0, kept, steps):
+        draws[:, at : at + steps] = next(runs)[:, thinning - 1 :: thinning] if at else first
     return draws
 
 
 def _adapted(tuning: Tuning, draws: Array) -> Tuning:
     """The tuning that the pooled draws of each row suggest, held near the old one by as much as it is worth."""
     dimension, steps, chains, size = draws.shape
-    z = tuning.standard(draws.reshape(dimension, steps * chains, size)).transpose(2, 0, 1).astype(float, order="C")
+    pooled = draws.reshape(dimension, steps * chains, size).transpose(2, 0, 1)
+    z = np.linalg.inv(tuning.root) @ np.subtract(pooled, tuning.center.T[..., None], order="C")
     # Chains that are far apart should widen the proposal, but not a stray draw from a heavy tail.
     some = np.sort(abs(z.reshape(size, dimension, steps, chains)[:, :, :: max(steps // 12, 1)]), axis=2)
     limit = 10 * np.maximum(some[:, :, some.shape[2] // 2].max(axis=2, keepdims=True), 1)

@@ -181,3 +181,11 @@ def test_laplace_has_the_mode_and_curvature_of_a_logistic_sample_in_any_units(sc
     assert scores.sum(axis=1) == pytest.approx(mode / 4, abs=1e-7)
     # The search may take the curvature 3e-5 of an sd short of the peak.
     assert (scale / post.sd()) ** 2 == pytest.approx((1 - scores**2).sum(axis=1) / 2 + 1 / 4, rel=3e-5)
+
+
+@pytest.mark.parametrize("spike", [1e-5, 1e-9])
+def test_chains_that_cannot_leave_a_spike_for_the_slab_are_never_a_wrong_number(spike):
+    prior = {"use": "mixture", "components": [{"use": "normal", "sd": sd} for sd in (spike, 2)]}
+    model, x = models.Normal(n=1, sd=1), np.array([1.0, 2.0])
+    exact, post = updater(model, prior)(x), updater(model, prior, "metropolis")(x, np.random.default_rng(0))
+    assert ((post.failures() != "") | (abs(post.mean() - exact.mean()) < 4 * exact.sd() / np.sqrt(400))).all()
