@@ -1,5 +1,6 @@
 """Four chains of 600 draws a data set, in lockstep. θ is drawn from its conditional, and sd is proposed from the
-likelihood and accepted by the ratio of its prior. It does not check that the chains have converged."""
+likelihood and accepted by the ratio of its prior. It averages θ's conditional means, as the study does, and does not
+check that the chains have converged."""
 
 import numpy as np
 
@@ -12,10 +13,11 @@ def means(mean, squares, rng):
     variance, total = np.tile(squares / N, (CHAINS, 1)), 0
     for step in range(-WARM_UP, KEPT):
         spread = 1 / (N / variance + 1 / 1.5**2)
-        theta = N * mean / variance * spread + np.sqrt(spread) * rng.standard_normal(variance.shape)
+        center = N * mean / variance * spread
+        theta = center + np.sqrt(spread) * rng.standard_normal(variance.shape)
         trial = (squares + N * (mean - theta) ** 2) / rng.chisquare(N - 1, variance.shape)
         variance = np.where(rng.random(variance.shape) * (4 + trial) < 4 + variance, trial, variance)
-        total = total + theta * (step >= 0)
+        total = total + center if step >= 0 else 0
     return total.mean(axis=0) / KEPT
 
 

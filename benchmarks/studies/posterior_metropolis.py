@@ -1,5 +1,5 @@
-"""Four random-walk chains a data set, in lockstep, with the best step for the likelihood. They make 2,200 steps each,
-for about 400 effective draws in all. It does not check that the chains have converged."""
+"""Four random-walk chains a data set, in lockstep, with the best step for the likelihood. They make 6,200 steps each,
+for about 1,300 effective draws of each mean, as the study has. It does not check that the chains have converged."""
 
 import tomllib
 from pathlib import Path
@@ -11,7 +11,7 @@ from benchmarks.studies.common import summary
 X = np.array(tomllib.loads(Path(__file__).with_suffix(".toml").read_text())["model"]["x"])
 THETA = np.array([1, 0, -0.7, 0, 0.3, 1.6])[:, None]
 ROOT = np.linalg.cholesky(np.linalg.inv(X.T @ X))
-CHAINS, WARM_UP, KEPT = 4, 200, 2000
+CHAINS, WARM_UP, KEPT = 4, 200, 6000
 
 
 def means(mle, rng):
