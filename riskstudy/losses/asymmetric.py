@@ -23,14 +23,14 @@ NonZeroFloat = Annotated[float, AfterValidator(_not_zero)]
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _exp_excess(x: Array) -> Array:
-    """exp(x) − 1 − x, with its full precision near zero."""
-    excess: Array = np.expm1(x)
+def _exp_excess(x: Array, growth: Array | None = None) -> Array:
+    """exp(x) − 1 − x, with its full precision near zero. `growth` is exp(x) − 1 if that is known, and is changed."""
+    excess: Array = np.expm1(x) if growth is None else growth
     excess -= x
     # Cancellation near zero and inf − inf are both rare, so they are mended afterwards.
     if (rows := np.flatnonzero(~(excess >= 1e-9))).size:
-        near = x.flat[rows]
-        excess.flat[rows] = near * near / 2 * (1 + near / 3 * (1 + near / 4))
+        near = x.take(rows)
+        excess.put(rows, near * near / 2 * (1 + near / 3 * (1 + near / 4)))
     return excess
 
 
@@ -116,9 +116,10 @@ class Entropy(Loss):
         ratio = action / theta
         if not np.min(ratio, initial=1) > 0:
             ratio = np.where(action == theta, 1, np.maximum(ratio, 0))
-        np.log(ratio, out=ratio)
-        ratio *= self.power
-        return over_coordinates(_exp_excess(ratio), self.average)
+        logs = np.log(ratio)
+        ratio -= 1
+        terms = _exp_excess(logs, ratio) if self.power == 1 else _exp_excess(self.power * logs)
+        return over_coordinates(terms, self.average)
 
     def _require_positive(self, wrong: Any) -> None:
         if np.any(wrong):
