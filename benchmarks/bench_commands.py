@@ -16,12 +16,6 @@ from benchmarks.harness import Case, python
 from riskstudy.report.write import write_report
 from riskstudy.study.data.summarise import summarise as our_summarise
 
-STEIN = """
-replications = {replications}
-grid = {{ norm = {{ from = 0, to = 12, points = 25 }} }}
-model = {{ use = "normal_means", p = 7 }}
-truth = {{ norm = "$norm" }}
-"""
 WHOLE = """
 seed = {seed}
 replications = {replications}
@@ -76,10 +70,6 @@ def studies(folder):
     for points, target in sizes(3, 25):
         ours, theirs = command("check", config(folder, points=points)), script("stein", "check", points, *DIMENSIONS)
         yield fresh("`check`", f"{16 * points:,} cells", ours, theirs, target)
-    for count, target in sizes(10_000, 200_000):
-        (path := folder / "stein.toml").write_text(STEIN.format(replications=count) + RULES)
-        ours = command("run", path, "--no-report", "--workers", 1, "--out", "OUT")
-        yield fresh("`run --no-report`", f"{count:,}", ours, partial(python, HERE / "stein_numpy.py", 7, count), target)
     for count, target in sizes(10_000, 100_000):
         size, path = f"{count:,}", config(folder, count)
         ours = command("run", path, "--workers", 1, "--out", "OUT")
