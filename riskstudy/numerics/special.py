@@ -5,11 +5,11 @@ The two quantiles that every study's bands need are written out here, so that ma
 
 import math
 from functools import lru_cache
+from importlib import import_module
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
-import scipy
 from numpy.typing import ArrayLike
 
 from riskstudy.core.types import Array
@@ -20,16 +20,20 @@ _WEIGHTS = np.pi / 64 * np.cosh(_STEPS) * _NODES
 """The exp-sinh rule on 0 to infinity (Takahasi and Mori, 1974)."""
 
 
+def _scipy() -> Any:
+    return import_module("scipy.special")
+
+
 def __getattr__(name: str) -> Any:
     if name.startswith("_"):
         raise AttributeError(name)
-    return globals().setdefault(name, getattr(scipy.special, name))
+    return globals().setdefault(name, getattr(_scipy(), name))
 
 
 def xlogy(a: ArrayLike, x: ArrayLike) -> Array:
     """a·log x, or 0 where a is. For one a, NumPy's logarithm is ten times as quick as SciPy's function."""
     with np.errstate(all="ignore"):
-        return np.asarray(np.multiply(a, np.log(x)) if not np.ndim(a) and a else scipy.special.xlogy(a, x))
+        return np.asarray(np.multiply(a, np.log(x)) if not np.ndim(a) and a else _scipy().xlogy(a, x))
 
 
 def normal_reach(tail: float) -> float:
