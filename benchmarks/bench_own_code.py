@@ -150,7 +150,7 @@ def cases() -> Iterator[Case]:
         target = round(each / (each + max(each / 10, 2e-6 * calls)), 2)
         for count in (usual // 10, usual, 10 * usual):
             sides = partial(ours, count), partial(bare, count)
-            yield Case(f"A user's {name}, against a bare loop", f"{count:,}", *sides, target * (count >= usual))
+            yield Case(f"A user's {name}", f"{count:,}", *sides, target * (count >= usual))
     thetas = np.linspace(0, 1, 10)
     for count, target in ((1000, 0), (10_000, 2), (100_000, 2)):
         estimator, keys = {"use": mean_and_se, "vectorized": True}, {"grid": {"mu": thetas}, "truth": {"theta": "$mu"}}

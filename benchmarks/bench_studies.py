@@ -13,7 +13,7 @@ import riskstudy as rs
 from benchmarks.harness import Case, python
 from riskstudy.study.config import read_toml
 
-CONFIGS = sorted((Path(__file__).parent / "studies").glob("*.toml"))
+CONFIGS = sorted((Path(__file__).parent / "studies").glob("*.toml"), key=lambda config: read_toml(config)["title"])
 
 
 def script_of(config: Path) -> str:
@@ -29,7 +29,7 @@ def cases() -> Iterator[Case]:
     for config in CONFIGS:
         keys, module = read_toml(config), script_of(config)
         title, usual, risks = keys["title"], keys["replications"], import_module(module).risks
-        for count, target in ((max(usual // 50, 100), 0), (usual, 2), (10 * usual, 2)):
+        for count, target in ((max(usual // 50, min(usual // 5, 100)), 0), (usual, 2), (10 * usual, 2)):
             yield Case(title, f"{count:,}", partial(study, config, count), partial(risks, count), target)
             options = "--replications", count, "--no-report", "--workers", 1, "--out", "OUT"
             ours = partial(python, "-m", "riskstudy", "run", config, *options)

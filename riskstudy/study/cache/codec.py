@@ -2,7 +2,10 @@
 
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,7 +18,10 @@ from riskstudy.engine.tally import Incidents, Moments, Sums, Tally
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind for kind in (Checkpoint, Decided, Incidents, Moments, Note, Risk, Scores, Sums, Tally)
 }
-_FIELDS = {kind: [f.name for f in fields(kind)] if is_dataclass(kind) else kind._fields for kind in _RECORDS.values()}
+_FIELDS = {
+    kind: attrgetter(*([field.name for field in fields(kind)] if is_dataclass(kind) else kind._fields))
+    for kind in _RECORDS.values()
+}
 _PLAIN = frozenset({type(None), bool, int, float, str})
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -32,13 +38,16 @@ def _flat(value: Any, arrays: dict[bytes, int]) -> Any:
         return value
     if kind is np.ndarray:
         return ["array", value.dtype.str, arrays.setdefault(value.tobytes(), sum(map(len, arrays))), *value.shape]
-    if kind is dict:
-        return ["dict", *[_flat(part, arrays) for item in value.items() for part in item]]
-    if kind in (list, tuple):
-        return [kind.__name__, *[_flat(item, arrays) for item in value]]
-    if isinstance(value, np.generic):
+    if kind in (dict, list, tuple):
+        parts: Iterable[Any] = chain.from_iterable(value.items()) if kind is dict else value
+    elif isinstance(value, np.generic):
         return value.item()
-    return [kind.__name__, *[_flat(getattr(value, name), arrays) for name in _FIELDS[kind]]]
+    else:
+        parts = _FIELDS[kind](value)
+    flat = [kind.__name__]
+    for part in parts:
+        flat.append(part if type(part) in _PLAIN else _flat(part, arrays))
+    return flat
 
 
 def decoded(data: bytes) -> Any:
