@@ -7,7 +7,6 @@ import numpy as np
 from riskstudy.analysis.performance import Performance, Summed, performance
 from riskstudy.engine.job import Contender, Job, Scenario
 from riskstudy.engine.risk import Risk
-from riskstudy.engine.sobol import SCRAMBLES
 from riskstudy.engine.tally import Tally, failures_in, group_sizes
 
 
@@ -20,7 +19,7 @@ def measured(job: Job, risks: Sequence[list[Risk]], tallies: Sequence[Tally]) ->
         for position, (cell, own, tally) in enumerate(zip(job.cells, risks, tallies, strict=True))
         if (sums := {channel: each for channel, each in tally.sums.items() if isinstance(channel, str)})
     }
-    exact, scrambles = scenario.method == "exact", SCRAMBLES * (scenario.method == "sobol")
+    exact, scrambles = scenario.method == "exact", scenario.scrambles
     found = dict(zip(cells, performance(list(cells.values()), exact, scrambles), strict=True)) if cells else {}
     return [found.get(position) for position in range(len(tallies))]
 

@@ -9,7 +9,6 @@ from riskstudy.core.types import Array
 from riskstudy.engine.job import Job
 from riskstudy.engine.means import Means, means
 from riskstudy.engine.risk import Checkpoint, Risk, Status
-from riskstudy.engine.sobol import SCRAMBLES
 from riskstudy.engine.tails import unseen
 from riskstudy.engine.tally import Sums, Tally, failures_in, group_sizes
 from riskstudy.numerics import special
@@ -34,9 +33,7 @@ def risks(job: Job, tallies: Sequence[Tally]) -> list[list[Risk]]:
     absent = Sums.absent(total)
     with np.errstate(all="ignore"):
         all_sums = [tally.sums.get(loss, absent) for tally in tallies for loss in losses]
-        found = iter(
-            _with_bands(means(all_sums, group_sizes(total), SCRAMBLES if scenario.method == "sobol" else 0), total)
-        )
+        found = iter(_with_bands(means(all_sums, group_sizes(total), scenario.scrambles), total))
         return [[_risk(job, cell, loss, tally, next(found)) for loss in losses] for cell, tally in enumerate(tallies)]
 
 

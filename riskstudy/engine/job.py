@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from riskstudy.core.types import Array, Params
+from riskstudy.engine.sobol import SCRAMBLES
 from riskstudy.engine.streams import BLOCK, piece_rows
 from riskstudy.estimators.base import Estimator, Pole, Rule
 from riskstudy.losses.base import ErrorLoss, Loss
@@ -53,6 +54,11 @@ class Scenario:
         """The losses that are multiples of the squared error in θ: each one's multiple, by its position."""
         weights = [loss.squared_error_weight(self.target.size or 1) for loss in self.losses]
         return {position: w for position, w in enumerate(weights) if w is not None and self.target.is_theta}
+
+    @property
+    def scrambles(self) -> int:
+        """How many scrambles of Sobol points its replicates fall into, or 0 if they are independent."""
+        return SCRAMBLES if self.method == "sobol" else 0
 
     @cached_property
     def error_losses(self) -> dict[int, Callable[[Array], Array]]:

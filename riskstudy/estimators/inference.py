@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from riskstudy.core.types import Array
+from riskstudy.core.types import VITAL, Array
 from riskstudy.estimators.base import Decision, Problem, Rule, by_part
 from riskstudy.estimators.explained import Explained
 from riskstudy.estimators.interpolated import Interpolated
@@ -116,7 +116,7 @@ def _as_estimate(values: Array) -> Decision:
 
 
 def _explained(decision: Decision, posterior: Posterior, lacking: str) -> Decision:
-    vital = next((decision[part] for part in ("estimate", "lower", "reject") if part in decision), None)
+    vital = next((decision[part] for part in VITAL if part in decision), None)
     if vital is None or not np.isnan(vital.min(initial=0)):
         return decision
     failed, reasons = np.isnan(vital).reshape(len(vital), -1).any(axis=1), posterior.failures()

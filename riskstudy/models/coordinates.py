@@ -23,6 +23,11 @@ class Coordinates:
     def dimension(self) -> int:
         return sum(size or 1 for size in self.sizes.values())
 
+    @property
+    def bounded(self) -> bool:
+        """Whether any parameter's range has a finite end. If none has, a point is the values themselves."""
+        return any(any(line.finite) for line in self.lines.values())
+
     @cached_property
     def slices(self) -> dict[str, slice]:
         ends = np.cumsum([size or 1 for size in self.sizes.values()])

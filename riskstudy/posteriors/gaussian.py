@@ -24,8 +24,7 @@ class Gaussian(Solved):
     def __init__(self, product: Product, center: Array, root: Array, sound: Array) -> None:
         super().__init__(product)
         # A built-in likelihood is bounded far out, so a proper prior can fail only at a finite end.
-        ends = any(any(line.finite) for line in product.coordinates.lines.values())
-        safe = product.joint.proper and not ends and not product.joint.opaque
+        safe = product.joint.proper and not product.coordinates.bounded and not product.joint.opaque
         self._improper, self._sound = np.zeros_like(sound) if safe else tails(product)[0], sound
         usable = sound & ~self._improper
         root = np.where(usable[:, None, None], root, np.eye(len(center)))

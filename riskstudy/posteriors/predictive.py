@@ -32,9 +32,7 @@ _PRIOR_DRAWS = 2**14
 
 def predictive(posterior: Posterior) -> Distribution:
     model = posterior.joint.model
-    if isinstance(posterior, Gaussian) and any(
-        any(line.finite) for line in posterior.product.coordinates.lines.values()
-    ):
+    if isinstance(posterior, Gaussian) and posterior.product.coordinates.bounded:
         return _over_points(model, posterior.points_in_range())
     if isinstance(posterior, Gridded):
         return predictive(posterior.whole)

@@ -106,7 +106,7 @@ class Product:
 
     def on_line(self, point: Array, rows: Array, as_density: bool = True) -> Array:
         """At `point`, (d, m, r): the density of the point itself, or else that of the parameters."""
-        if not any(any(line.finite) for line in self.coordinates.lines.values()):
+        if not self.coordinates.bounded:
             return self.log(self.coordinates.split(point), rows)
         values, log_slopes = self.coordinates.unfold(point, rows)
         logs = self.log(self.coordinates.split(values), rows)

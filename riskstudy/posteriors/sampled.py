@@ -77,7 +77,7 @@ class Sampled(Solved):
             rows, draws = rows[again], draws[..., again]
             state, tuning = draws[:, -1], _adapted(tuning.take(again), draws)
         kept[..., np.flatnonzero(~self._sound)] = np.nan
-        for part in np.split(kept, 40, axis=1) if any(any(line.finite) for line in coordinates.lines.values()) else ():
+        for part in np.split(kept, 40, axis=1) if coordinates.bounded else ():
             part[...] = coordinates.unfold(part, np.arange(self.size))[0]
         self._values, self._moments = coordinates.split(kept.reshape(-1, DRAWS, self.size)), coordinates.split(moments)
 
