@@ -13,8 +13,8 @@ import pandas as pd
 import riskstudy as rs
 from benchmarks.commands import fit, report, summarise
 from benchmarks.harness import Case, python
+from riskstudy.data.summarise import summarise as our_summarise
 from riskstudy.report.write import write_report
-from riskstudy.study.data.summarise import summarise as our_summarise
 
 WHOLE = """
 seed = {seed}

@@ -30,7 +30,7 @@ def engine(config: Path) -> Callable[[], object]:
     entries = rs.load(config).plan.entries
 
     def call() -> object:
-        entries[0].contender.tables.clear()
+        entries[0].bound_rule.tables.clear()
         return [exact_risks(job) for job in jobs_for(entries)]
 
     return call

@@ -21,8 +21,10 @@ EBNM = {"npmle": (112, 2), "spike_and_slab": (157, 3)}
 def ours(spec, model, y, **keywords):
     """The call that a study makes: the rule on pieces of the size and memory order that the engine uses."""
     rule = Estimator.parse(spec).rule(Problem(model, Target.parse("theta", model), ()))
-    rows = min(piece_rows(model.width), rule.batch or len(y))
-    pieces = [np.array(y[at : at + rows], order="F" if rows >= model.width else "C") for at in range(0, len(y), rows)]
+    rows = min(piece_rows(model.n_values), rule.batch or len(y))
+    pieces = [
+        np.array(y[at : at + rows], order="F" if rows >= model.n_values else "C") for at in range(0, len(y), rows)
+    ]
     return lambda: [rule.decide(piece, **keywords) for piece in pieces]
 
 

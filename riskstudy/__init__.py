@@ -21,7 +21,7 @@ _NAMES = {
     "Study": "study.study",
     "bayes_factor": "posteriors.bayes_factors",
     "bayes_factor_bound": "posteriors.bayes_factor_bounds",
-    "fit": "study.data.fit",
+    "fit": "data.fit",
     "least_favourable": "estimators.minimax.solve",
     "load": "study.study",
     "null_probability_bound": "posteriors.bayes_factor_bounds",

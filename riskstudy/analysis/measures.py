@@ -5,31 +5,33 @@ from collections.abc import Sequence
 import numpy as np
 
 from riskstudy.analysis.performance import Performance, Summed, performance
-from riskstudy.engine.job import Contender, Job, Scenario
+from riskstudy.engine.job import BoundRule, Job, Scenario
 from riskstudy.engine.risk import Risk
-from riskstudy.engine.tally import Tally, failures_in, group_sizes
+from riskstudy.engine.running_sums import RunningSums, failures_in, group_sizes
 
 
-def measured(job: Job, risks: Sequence[list[Risk]], tallies: Sequence[Tally]) -> list[Performance | None]:
+def measured(
+    job: Job, risks: Sequence[list[Risk]], all_running_sums: Sequence[RunningSums]
+) -> list[Performance | None]:
     """Each cell's measures, if it has any."""
     scenario = job.scenario
-    sizes = np.ones(1) if scenario.method == "exact" else group_sizes(tallies[0].count)
+    sizes = np.ones(1) if scenario.method == "exact" else group_sizes(all_running_sums[0].count)
     cells = {
-        position: Summed(sums, sizes, _failed(cell.contender, tally), _mse_status(scenario, own))
-        for position, (cell, own, tally) in enumerate(zip(job.cells, risks, tallies, strict=True))
-        if (sums := {channel: each for channel, each in tally.sums.items() if isinstance(channel, str)})
+        position: Summed(sums, sizes, _failed(cell.bound_rule, running_sums), _mse_status(scenario, own))
+        for position, (cell, own, running_sums) in enumerate(zip(job.cells, risks, all_running_sums, strict=True))
+        if (sums := {channel: each for channel, each in running_sums.sums.items() if isinstance(channel, str)})
     }
     exact, scrambles = scenario.method == "exact", scenario.scrambles
     found = dict(zip(cells, performance(list(cells.values()), exact, scrambles), strict=True)) if cells else {}
-    return [found.get(position) for position in range(len(tallies))]
+    return [found.get(position) for position in range(len(all_running_sums))]
 
 
-def _failed(contender: Contender, tally: Tally) -> bool:
+def _failed(bound_rule: BoundRule, running_sums: RunningSums) -> bool:
     """Whether the estimator failed on some data set, with nothing in its place and no leave to drop it."""
-    if contender.drop_failures or not failures_in(tally.log):
+    if bound_rule.drop_failures or not failures_in(running_sums.log):
         return False
-    return not contender.fallback or all(
-        sums.missing is not None and sums.missing.any() for sums in tally.sums.values()
+    return not bound_rule.fallback or all(
+        sums.missing is not None and sums.missing.any() for sums in running_sums.sums.values()
     )
 
 

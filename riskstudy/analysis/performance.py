@@ -16,8 +16,8 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.engine import measures as channels
 from riskstudy.engine.means import LOST_DIGITS, means, scatter
+from riskstudy.engine.running_sums import Sums
 from riskstudy.engine.tails import is_heavy
-from riskstudy.engine.tally import Sums
 
 _MEANS = {
     "coverage": channels.COVERED,

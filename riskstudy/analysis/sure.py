@@ -13,7 +13,7 @@ from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
 from riskstudy.engine.apply import apply
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.job import BoundRule, Scenario
 from riskstudy.engine.prepare import prepare
 from riskstudy.engine.streams import any_noise, piece_rows
 from riskstudy.estimators.base import Estimator
@@ -33,22 +33,22 @@ _PROBES_ON_ONE = 64
 class Stein:
     """The estimate for one rule."""
 
-    def __init__(self, contender: Contender, model: NormalMeans) -> None:
-        self._contender, self._p, self._sd = contender, model.p, model.noise_sds
+    def __init__(self, bound_rule: BoundRule, model: NormalMeans) -> None:
+        self._bound_rule, self._p, self._sd = bound_rule, model.p, model.noise_sds
 
     def _decide(self, y: Array) -> Array:
         """The estimates, with NaN where the rule fails."""
-        rule, estimates = self._contender.rule, np.full(y.shape, np.nan)
+        rule, estimates = self._bound_rule.rule, np.full(y.shape, np.nan)
         step = min(piece_rows(self._p), rule.batch or len(y))
         for start in range(0, len(y), step):
             part = np.asfortranarray(y[start : start + step])
-            decided = apply(rule, part, any_noise(len(part)), self._p)
-            estimates[start : start + step] = decided.parts.get("estimate", np.nan)
+            decisions = apply(rule, part, any_noise(len(part)), self._p)
+            estimates[start : start + step] = decisions.parts.get("estimate", np.nan)
         return estimates
 
     def obstacle(self, y: Array, rng: np.random.Generator) -> str:
         """Why the identity does not hold for this rule, judging by data near the rows of `y`; or nothing."""
-        rule, singularity = self._contender.rule, self._contender.singularity
+        rule, singularity = self._bound_rule.rule, self._bound_rule.singularity
         if not rule.deterministic:
             return "it is random, or sees the truth"
         if singularity and singularity.pole.codimension <= 2:

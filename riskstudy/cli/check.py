@@ -51,7 +51,7 @@ def check(config: Config) -> None:
 def _replay_command(config: Path, entry: "Entry", replicate: int) -> str:
     words = ["riskstudy", "replay", str(config), *(f"{name}={level.shown}" for name, level in entry.point.items())]
     words += ["--estimator", entry.rival.label, "--replicate", str(replicate)]
-    return shlex.join(words + (["--prior", entry.site.prior] if entry.site.prior else []))
+    return shlex.join(words + (["--prior", entry.design_point.prior] if entry.design_point.prior else []))
 
 
 def _duration(seconds: float) -> str:

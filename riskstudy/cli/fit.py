@@ -36,7 +36,7 @@ def fit(
     no_plot: Annotated[bool, typer.Option("--no-plot", help="Write the table alone.")] = False,
 ) -> None:
     """Shrink a column of your own estimates, and draw the result."""
-    from riskstudy.study.data.fit_file import fit_file
+    from riskstudy.data.fit_file import fit_file
 
     out = out or Path(f"{data.stem}_fit.csv")
     if out.suffix.casefold() in (".png", ".pdf", ".xlsx", ".xls") or out.is_dir():

@@ -36,7 +36,7 @@ def summarise(
     out: Annotated[Path | None, typer.Option(help="A folder to write measures.csv in.")] = None,
 ) -> None:
     """Compute bias, coverage and the other measures from a file of replicates."""
-    from riskstudy.study.data.summarise import summarise as summary_of
+    from riskstudy.data.summarise import summarise as summary_of
 
     headings = {"estimate": estimate, "se": se, "lower": lower, "upper": upper, "p_value": p_value}
     summary = summary_of(

@@ -10,12 +10,12 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Chart, Distribution, Nodes, Values
 from riskstudy.distributions.views import Only
-from riskstudy.numerics.line import Integrand, Line
 from riskstudy.numerics.panels import LADDER, MOMENT_MARGIN, ORDER, integrate
 from riskstudy.numerics.peaks import RowFunction
 from riskstudy.numerics.roots import find_root
 from riskstudy.numerics.rules import gauss_lobatto, horner, total
 from riskstudy.numerics.tables import count_below, pick
+from riskstudy.numerics.unconstrain import Integrand, UnconstrainingTransform
 
 WORST_ERROR = 1e-5
 """A row whose error estimate stays above this has failed."""
@@ -37,7 +37,9 @@ def tabulate(
 
     `guesses`, (guesses, size), holds a point near each peak; with `thorough`, other peaks are searched for.
     """
-    return Tabulated(Integrand(log_density, Line(low, high), guesses.shape[1], reach), guesses, kinks, thorough)
+    return Tabulated(
+        Integrand(log_density, UnconstrainingTransform(low, high), guesses.shape[1], reach), guesses, kinks, thorough
+    )
 
 
 def normalised(

@@ -10,7 +10,7 @@ import numpy as np
 
 from riskstudy.core.randomness import seeded
 from riskstudy.core.types import Array, Params
-from riskstudy.engine.decided import Decided, Note, ShapeError, message_of
+from riskstudy.engine.decisions import Decisions, Note, ShapeError, message_of
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.returned import checked_batch, checked_rows
 from riskstudy.engine.watch import Lost, watched
@@ -24,7 +24,7 @@ _HOPELESS = 256
 """After this many data sets of a batch fail one by one with no success, the rest are taken to fail too."""
 
 
-def decide(rule: Rule, draws: Draws) -> Decided:
+def decide(rule: Rule, draws: Draws) -> Decisions:
     """The decisions of `rule` on a window of data sets."""
     data = draws.observations if rule.reads == "observations" else draws.statistic
     return apply(rule, data, draws.noise, draws.scenario.target.size, draws.params, draws.per_row)
@@ -32,24 +32,24 @@ def decide(rule: Rule, draws: Draws) -> Decided:
 
 def apply(
     rule: Rule, data: Any, noise: Noise, size: int | None, truth: Params | None = None, per_row: bool = False
-) -> Decided:
+) -> Decisions:
     """The decisions of `rule` on `data`, for a target of `size` coordinates.
 
     `truth` is for an oracle, and `per_row` says that it holds a value for each data set.
     """
     call = _Call(rule, data, noise, size, truth or {}, per_row)
     if rule.function is None:
-        decided = call.by_halves(0, len(data))
+        decisions = call.by_halves(0, len(data))
     else:
         with warnings.catch_warnings(record=True) as caught, np.errstate(all="warn", under="ignore"):
             warnings.simplefilter("always")
             call.caught = caught
             if rule.looped:
-                decided = seeded(rule.function, noise.each_rng, "estimator", len(data), call.one_by_one)
+                decisions = seeded(rule.function, noise.each_rng, "estimator", len(data), call.one_by_one)
             else:
-                decided = call.by_halves(0, len(data))
-        decided = decided.with_impossible_noted()
-    return decided.with_nans_noted(rule.failure)
+                decisions = call.by_halves(0, len(data))
+        decisions = decisions.with_impossible_noted()
+    return decisions.with_nans_noted(rule.failure)
 
 
 class _Call:
@@ -71,7 +71,7 @@ class _Call:
         self.caught.clear()
         return messages
 
-    def one_by_one(self, rngs: Iterable[Any]) -> Decided:
+    def one_by_one(self, rngs: Iterable[Any]) -> Decisions:
         function, needs, caught = watched(self.rule.decide), self.rule.needs, self.caught
         results: list[Any] = []
         rows: dict[tuple[str, str], list[int]] = defaultdict(list)
@@ -89,22 +89,22 @@ class _Call:
         notes = [Note(kind, message, np.array(which)) for (kind, message), which in rows.items()]
         return checked_rows(results, self.size, notes)
 
-    def by_halves(self, start: int, stop: int) -> Decided:
+    def by_halves(self, start: int, stop: int) -> Decisions:
         """Where the rule raises on a batch, try each half, down to the data sets at fault."""
         try:
-            decided = self._at_once(slice(start, stop))
+            decisions = self._at_once(slice(start, stop))
         except (Exception, SystemExit) as error:
             self.caught.clear()
             self._failures_alone += stop - start == 1
             kind, message = ("shape", message_of(error)) if isinstance(error, ShapeError) else _reason(error)
             if stop - start == 1 or kind == "shape" or self._failures_alone >= _HOPELESS:
-                return Decided({}, stop - start, [Note(kind, message, np.arange(stop - start))])
+                return Decisions({}, stop - start, [Note(kind, message, np.arange(stop - start))])
             middle = (start + stop) // 2
-            return Decided.join([self.by_halves(start, middle), self.by_halves(middle, stop)])
+            return Decisions.join([self.by_halves(start, middle), self.by_halves(middle, stop)])
         self._failures_alone = -np.inf
-        return decided
+        return decisions
 
-    def _at_once(self, rows: slice) -> Decided:
+    def _at_once(self, rows: slice) -> Decisions:
         rule, count = self.rule, rows.stop - rows.start
         name = f"estimator from {rows.start}"
         if rule.function is None:
@@ -112,7 +112,7 @@ class _Call:
             result = rule.decide(self.data[rows], **self._keywords(rng, rows))
             failed = result.rows_by_reason.items() if isinstance(result, Explained) else ()
             notes = [Note("nan", *pair) for pair in failed]
-            return Decided(by_part(result), count, notes)
+            return Decisions(by_part(result), count, notes)
 
         def run(rngs: Iterable[Any]) -> Any:
             return watched(rule.decide)(_stacked(self.data[rows]), **self._keywords(next(iter(rngs)), rows))
@@ -122,7 +122,7 @@ class _Call:
 
         parts = checked_batch(seeded(rule.function, each_rng, name, 1, run), count, self.size)
         first: Array = np.zeros(1, dtype=int)
-        return Decided(parts, count, [Note("warning", message, first) for message in sorted(self._take_warnings())])
+        return Decisions(parts, count, [Note("warning", message, first) for message in sorted(self._take_warnings())])
 
 
 def _stacked(batch: Array) -> Any:

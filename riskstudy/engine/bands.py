@@ -9,8 +9,8 @@ from riskstudy.core.types import Array
 from riskstudy.engine.job import Job
 from riskstudy.engine.means import Means, means
 from riskstudy.engine.risk import Checkpoint, Risk, Status
+from riskstudy.engine.running_sums import RunningSums, Sums, failures_in, group_sizes
 from riskstudy.engine.tails import unseen
-from riskstudy.engine.tally import Sums, Tally, failures_in, group_sizes
 from riskstudy.numerics import special
 
 ALPHA = 0.05
@@ -26,15 +26,18 @@ class _Mean(NamedTuple):
     influence: Array
 
 
-def risks(job: Job, tallies: Sequence[Tally]) -> list[list[Risk]]:
+def risks(job: Job, all_running_sums: Sequence[RunningSums]) -> list[list[Risk]]:
     """The risk of each cell under each loss."""
-    scenario, total = job.scenario, tallies[0].count
+    scenario, total = job.scenario, all_running_sums[0].count
     losses = range(len(scenario.losses))
     absent = Sums.absent(total)
     with np.errstate(all="ignore"):
-        all_sums = [tally.sums.get(loss, absent) for tally in tallies for loss in losses]
+        all_sums = [running_sums.sums.get(loss, absent) for running_sums in all_running_sums for loss in losses]
         found = iter(_with_bands(means(all_sums, group_sizes(total), scenario.scrambles), total))
-        return [[_risk(job, cell, loss, tally, next(found)) for loss in losses] for cell, tally in enumerate(tallies)]
+        return [
+            [_risk(job, cell, loss, running_sums, next(found)) for loss in losses]
+            for cell, running_sums in enumerate(all_running_sums)
+        ]
 
 
 def _with_bands(found: Means, total: int) -> list[_Mean]:
@@ -56,26 +59,26 @@ def _hall(t: Array, skew: Array) -> Array:
     return np.asarray(3 * shifted / (root**2 + root + 1))
 
 
-def _risk(job: Job, cell: int, loss: int, tally: Tally, mean: _Mean) -> Risk:
-    contender, total = job.cells[cell].contender, tally.count
-    failures = failures_in(tally.log)
-    if loss not in tally.sums and failures < total:
+def _risk(job: Job, cell: int, loss: int, running_sums: RunningSums, mean: _Mean) -> Risk:
+    bound_rule, total = job.cells[cell].bound_rule, running_sums.count
+    failures = failures_in(running_sums.log)
+    if loss not in running_sums.sums and failures < total:
         return Risk("skipped", 0)
-    risk = Risk("ok", total, failures if contender.fallback and mean.n == total else total - mean.n)
+    risk = Risk("ok", total, failures if bound_rule.fallback and mean.n == total else total - mean.n)
     if mean.n < total:
-        if not (contender.drop_failures and mean.n):
+        if not (bound_rule.drop_failures and mean.n):
             risk.status = "failed"
             return risk
         risk.status = "conditional"
-    known = tally.known.get(loss)
+    known = running_sums.known.get(loss)
     risk.exact = known.mean if known else np.nan
-    if np.inf in (mean.mean, risk.exact) or (contender.singularity and contender.singularity.infinite[loss]):
+    if np.inf in (mean.mean, risk.exact) or (bound_rule.singularity and bound_rule.singularity.infinite[loss]):
         return as_infinite(risk)
     risk.estimate, risk.mcse, risk.lower, risk.upper = mean.mean, mean.error, mean.lower, mean.upper
     if mean.n == 1:
         return risk
     risk.checkpoints[total] = Checkpoint(mean.mean, mean.influence)
-    sums, stated = tally.sums[loss], job.scenario.losses[loss]
+    sums, stated = running_sums.sums[loss], job.scenario.losses[loss]
     independent = job.scenario.method != "sobol"
     risk.penalty = stated.penalty or _apparent_penalty(sums, mean, stated.wraps_function)
     if risk.penalty and (independent or not risk.mcse):

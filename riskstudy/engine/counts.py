@@ -9,13 +9,13 @@ import numpy as np
 
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.apply import apply
-from riskstudy.engine.decided import Decided
+from riskstudy.engine.decisions import Decisions
 from riskstudy.engine.draws import Draws
-from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.job import BoundRule, Scenario
 from riskstudy.engine.losses import losses_of
+from riskstudy.engine.running_sums import Moments
 from riskstudy.engine.scores import Repeats
 from riskstudy.engine.streams import any_noise
-from riskstudy.engine.tally import Moments
 from riskstudy.estimators.base import Rule
 
 _WIDEST = 2**16
@@ -23,7 +23,7 @@ _WIDEST = 2**16
 MOST_REMEMBERED = 2**12
 
 
-def decisions_on_drawn(contender: Contender, draws: Draws) -> tuple[Decided, Repeats] | None:
+def decisions_on_drawn(bound_rule: BoundRule, draws: Draws) -> tuple[Decisions, Repeats] | None:
     """The decisions on the range of counts that was drawn, and which of them each replicate takes."""
     if "repeats" not in draws.memo:
         low, high = int(draws.statistic.min()), int(draws.statistic.max())
@@ -31,11 +31,11 @@ def decisions_on_drawn(contender: Contender, draws: Draws) -> tuple[Decided, Rep
     low, high, repeats = draws.memo["repeats"]
     if high - low >= _WIDEST:
         return None
-    decided = decisions_on(contender, draws.scenario, low, high)
-    return (decided, repeats) if contender.rule.deterministic else None
+    decisions = decisions_on(bound_rule, draws.scenario, low, high)
+    return (decisions, repeats) if bound_rule.rule.deterministic else None
 
 
-def decisions_on_pairs(contender: Contender, draws: Draws) -> tuple[Decided, Array, Repeats] | None:
+def decisions_on_pairs(bound_rule: BoundRule, draws: Draws) -> tuple[Decisions, Array, Repeats] | None:
     """Where the target is a count too: a decision and a target for each pair of counts in the range drawn."""
     if "pairs" not in draws.memo:
         seen, new = draws.statistic, draws.target
@@ -48,17 +48,17 @@ def decisions_on_pairs(contender: Contender, draws: Draws) -> tuple[Decided, Arr
     if draws.memo["pairs"] is None:
         return None
     seen, new, repeats = draws.memo["pairs"]
-    return _decide(contender, draws.scenario, seen), new, repeats
+    return _decide(bound_rule, draws.scenario, seen), new, repeats
 
 
-def _decisions_on_all(contender: Contender, draws: Draws) -> tuple[Decided, Array] | None:
+def _decisions_on_all(bound_rule: BoundRule, draws: Draws) -> tuple[Decisions, Array] | None:
     """The decisions on every count that is not negligible, and the counts' probabilities."""
     if "outcomes" not in draws.memo:
         draws.memo["outcomes"] = draws.scenario.model.outcomes(draws.params)
     values, probabilities = draws.memo["outcomes"]
     if len(values) > _WIDEST:
         return None
-    return decisions_on(contender, draws.scenario, int(values[0]), int(values[-1])), probabilities
+    return decisions_on(bound_rule, draws.scenario, int(values[0]), int(values[-1])), probabilities
 
 
 def _can_vary(scenario: Scenario, truth: Params) -> bool:
@@ -66,53 +66,53 @@ def _can_vary(scenario: Scenario, truth: Params) -> bool:
     return all(each.low < truth[name] < each.high for name, each in scenario.model.parameters.items())
 
 
-def _decisions_on_ends(contender: Contender, scenario: Scenario) -> Decided:
+def _decisions_on_ends(bound_rule: BoundRule, scenario: Scenario) -> Decisions:
     """The decisions on the smallest count and on the largest, if there is one."""
-    if "ends" not in contender.tables:
+    if "ends" not in bound_rule.tables:
         ends = np.array([end for end in (0, scenario.model.largest_count) if end != np.inf], dtype=int)
-        contender.tables["ends"] = _decide(contender, scenario, ends)
-    decided: Decided = contender.tables["ends"]
-    return decided
+        bound_rule.tables["ends"] = _decide(bound_rule, scenario, ends)
+    decisions: Decisions = bound_rule.tables["ends"]
+    return decisions
 
 
-def decisions_on(contender: Contender, scenario: Scenario, low: int, high: int) -> Decided:
+def decisions_on(bound_rule: BoundRule, scenario: Scenario, low: int, high: int) -> Decisions:
     """The decisions on the counts from `low` to `high`."""
-    run, tables = run_length(contender.rule), contender.tables
+    run, tables = run_length(bound_rule.rule), bound_rule.tables
     if len(tables) > MOST_REMEMBERED:
         tables.clear()
     starts = range(low - low % run, high + 1, run)
     for start in starts:
         if start not in tables:
-            tables[start] = decisions_from(contender, scenario, start)
-    return Decided.join([tables[start] for start in starts]).take(slice(low - starts[0], high + 1 - starts[0]))
+            tables[start] = decisions_from(bound_rule, scenario, start)
+    return Decisions.join([tables[start] for start in starts]).take(slice(low - starts[0], high + 1 - starts[0]))
 
 
 def run_length(rule: Rule) -> int:
     return 8 if rule.looped else min(256, rule.batch or 256)
 
 
-def decisions_from(contender: Contender, scenario: Scenario, start: int) -> Decided:
+def decisions_from(bound_rule: BoundRule, scenario: Scenario, start: int) -> Decisions:
     """The decisions on the run of counts that begins at `start`."""
-    stop = min(start + run_length(contender.rule), (scenario.model.largest_count or 0) + 1)
-    return _decide(contender, scenario, np.arange(start, int(stop)))
+    stop = min(start + run_length(bound_rule.rule), (scenario.model.largest_count or 0) + 1)
+    return _decide(bound_rule, scenario, np.arange(start, int(stop)))
 
 
-def _decide(contender: Contender, scenario: Scenario, counts: Array) -> Decided:
+def _decide(bound_rule: BoundRule, scenario: Scenario, counts: Array) -> Decisions:
     noise = any_noise(len(counts))
-    data = scenario.model.complete(counts, noise, {}) if contender.rule.reads == "observations" else counts
-    return apply(contender.rule, data, noise, scenario.target.size)
+    data = scenario.model.complete(counts, noise, {}) if bound_rule.rule.reads == "observations" else counts
+    return apply(bound_rule.rule, data, noise, scenario.target.size)
 
 
-def known_moments(contender: Contender, draws: Draws) -> dict[int, Moments]:
+def known_moments(bound_rule: BoundRule, draws: Draws) -> dict[int, Moments]:
     """The true moments of each loss on count data, including counts too rare to be drawn."""
     scenario = draws.scenario
-    if contender.fallback or not contender.rule.deterministic:
+    if bound_rule.fallback or not bound_rule.rule.deterministic:
         return {}
     known = {}
-    listable = contender.route == "table" and not draws.target_per_row
-    if listable and (listed := _decisions_on_all(contender, draws)):
-        decided, probabilities = listed
-        for position, losses in losses_of(scenario, decided, draws.target).items():
+    listable = bound_rule.route == "table" and not draws.target_per_row
+    if listable and (listed := _decisions_on_all(bound_rule, draws)):
+        decisions, probabilities = listed
+        for position, losses in losses_of(scenario, decisions, draws.target).items():
             losses = np.where(probabilities, losses, 0)
             mean, last = float(probabilities.dot(losses)), probabilities.item(-1)
             if not math.isnan(mean):
@@ -122,7 +122,7 @@ def known_moments(contender: Contender, draws: Draws) -> dict[int, Moments]:
                 known[int(position)] = Moments(np.nan if beyond else mean, variance)
     if draws.per_row or _can_vary(scenario, draws.params):
         target = draws.target[0] if draws.target_per_row else draws.target
-        for position, losses in losses_of(scenario, _decisions_on_ends(contender, scenario), target).items():
+        for position, losses in losses_of(scenario, _decisions_on_ends(bound_rule, scenario), target).items():
             if np.inf in losses.tolist():
                 known[int(position)] = Moments(np.inf, np.inf)
     return known

@@ -3,15 +3,15 @@
 import numpy as np
 
 from riskstudy.engine.bands import as_infinite
-from riskstudy.engine.job import Contender, Job
+from riskstudy.engine.job import BoundRule, Job
 from riskstudy.engine.risk import Risk
 
 
 def with_formulas(job: Job, risks: list[list[Risk]]) -> list[list[Risk]]:
     """`risks`, by cell and loss, with `exact` filled wherever a formula gives it."""
-    for contender, own in job.positions().items():
+    for bound_rule, own in job.positions().items():
         for loss in range(len(job.scenario.losses)):
-            for position, value in zip(own, formula(job, contender, own, loss), strict=False):
+            for position, value in zip(own, formula(job, bound_rule, own, loss), strict=False):
                 risk = risks[position][loss]
                 if risk.status in ("ok", "heavy_tail", "infinite"):
                     risk.exact = value
@@ -19,9 +19,9 @@ def with_formulas(job: Job, risks: list[list[Risk]]) -> list[list[Risk]]:
     return risks
 
 
-def formula(job: Job, contender: Contender, positions: list[int], loss: int) -> list[float]:
-    """The exact risk of the contender's cells at `positions`, or nothing if there is no formula."""
-    rule, scenario = contender.rule, job.scenario
+def formula(job: Job, bound_rule: BoundRule, positions: list[int], loss: int) -> list[float]:
+    """The exact risk of the bound rule's cells at `positions`, or nothing if there is no formula."""
+    rule, scenario = bound_rule.rule, job.scenario
     with np.errstate(all="ignore"):
         if scenario.prior:
             value = rule.bayes_risk(scenario.losses[loss], scenario.prior) if rule.bayes_risk else None

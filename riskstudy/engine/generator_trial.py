@@ -80,7 +80,7 @@ def _states(rng: Any) -> set[tuple[int, str]]:
 
 def _check_independent(model: Model, function: UserFunction, streams: Streams, truth: Params) -> None:
     """One draw for a whole batch would tie its data sets together, and make every error bar too short."""
-    rows = min(_ROWS, piece_rows(model.width))
+    rows = min(_ROWS, piece_rows(model.n_values))
     batches = (
         model.draw_statistic(streams.window(start * rows, (start + 1) * rows), truth) for start in range(_BATCHES)
     )

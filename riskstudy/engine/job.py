@@ -75,10 +75,10 @@ class Scenario:
         normal = self.prior.theta_normal() if self.prior and self.sphere else None
         if normal is None or np.any(normal[0]) or np.ptp(normal[1]):
             return None
-        return Sphere(self.model.width, float(np.max(normal[1])))
+        return Sphere(self.model.n_values, float(np.max(normal[1])))
 
     @cached_property
-    def drawn_width(self) -> int:
+    def n_drawn_values(self) -> int:
         """How many parameter values are drawn for each data set."""
         return sum(parameter.size or 1 for parameter in self.model.parameters.values()) if self.prior else 1
 
@@ -97,7 +97,7 @@ class Singularity:
 
 
 @dataclass(eq=False)
-class Contender:
+class BoundRule:
     """A rule, with the cheapest form of the data that gives its losses in one scenario."""
 
     estimator: Estimator
@@ -106,7 +106,7 @@ class Contender:
     rule: Rule
     route: Route
     singularity: Singularity | None = None
-    fallback: "Contender | None" = None
+    fallback: "BoundRule | None" = None
     """Decides where `rule` fails."""
     drop_failures: bool = False
     seconds: float = 0.0
@@ -123,16 +123,16 @@ class Contender:
         return radial_losses(self.rule, scenario) if self.fallback is None else {}
 
     def step(self, scenario: Scenario) -> int:
-        """How many data sets are drawn at a time. Like `grain` and `block`, it depends on no other cell."""
+        """How many data sets are drawn at a time. Like `min_chunk` and `block`, it depends on no other cell."""
         model = scenario.model
         route = "observations" if self.fallback else self.route
-        width = {"observations": model.width, "statistic": model.statistic_width}.get(route, 1)
+        width = {"observations": model.n_values, "statistic": model.n_statistic_values}.get(route, 1)
         # Every rule must then be given the same windows, or they would not see the same data sets.
-        most = LOOPED_BLOCK if model.draws_by_window and width == model.width else self.block(scenario)
-        drawn = 1 if route == "radial" and scenario.prior_sphere else scenario.drawn_width
+        most = LOOPED_BLOCK if model.draws_by_window and width == model.n_values else self.block(scenario)
+        drawn = 1 if route == "radial" and scenario.prior_sphere else scenario.n_drawn_values
         return min(piece_rows(max(width, drawn)), most)
 
-    def grain(self, scenario: Scenario) -> int:
+    def min_chunk(self, scenario: Scenario) -> int:
         """The fewest replicates that can be run apart from the rest with the same result."""
         if self.route == "table":
             return self.block(scenario)
@@ -155,29 +155,29 @@ def radial_losses(rule: Rule, scenario: Scenario) -> dict[int, float]:
 class Cell(NamedTuple):
     point: int
     """An index into the job's truths."""
-    contender: Contender
+    bound_rule: BoundRule
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """Cells that share their noise. All have the same `block`, `grain` and `timeout`."""
+    """Cells that share their noise. All have the same `block`, `min_chunk` and `timeout`."""
 
     scenario: Scenario
     truths: tuple[Params, ...]
     """True parameter values; under a prior, one empty mapping."""
     cells: tuple[Cell, ...]
 
-    def positions(self) -> dict[Contender, list[int]]:
-        """Where each contender's cells are."""
-        found: dict[Contender, list[int]] = {}
+    def positions(self) -> dict[BoundRule, list[int]]:
+        """Where each bound rule's cells are."""
+        found: dict[BoundRule, list[int]] = {}
         for position, cell in enumerate(self.cells):
-            found.setdefault(cell.contender, []).append(position)
+            found.setdefault(cell.bound_rule, []).append(position)
         return found
 
     @property
     def block(self) -> int:
-        return self.cells[0].contender.block(self.scenario)
+        return self.cells[0].bound_rule.block(self.scenario)
 
     @property
-    def grain(self) -> int:
-        return self.cells[0].contender.grain(self.scenario)
+    def min_chunk(self) -> int:
+        return self.cells[0].bound_rule.min_chunk(self.scenario)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.engine.decided import Decided
+from riskstudy.engine.decisions import Decisions
 from riskstudy.engine.job import Scenario
-from riskstudy.engine.tally import Channel
+from riskstudy.engine.running_sums import Channel
 
 
 def losses_of(
-    scenario: Scenario, decided: Decided, target: Any, error: Array | None = None, skip: Container[int] = ()
+    scenario: Scenario, decisions: Decisions, target: Any, error: Array | None = None, skip: Container[int] = ()
 ) -> dict[Channel, Array]:
     """Each loss that can score these decisions, by position, with NaN where the rule failed.
 
@@ -24,6 +24,6 @@ def losses_of(
             continue
         if error is not None and (of_error := scenario.error_losses.get(position)):
             values[position] = of_error(error)
-        elif loss.fits(decided.parts):
-            values[position] = np.asarray(loss.score(target, decided.parts), dtype=float)
-    return decided.blanked(values)
+        elif loss.fits(decisions.parts):
+            values[position] = np.asarray(loss.score(target, decisions.parts), dtype=float)
+    return decisions.blanked(values)

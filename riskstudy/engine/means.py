@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.engine.tally import Sums
+from riskstudy.engine.running_sums import Sums
 
 LOST_DIGITS = 1e-9
 """A variance below this share of the squared mean cannot be had from a sum of squares."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from riskstudy.core.types import PARTS, Array
-from riskstudy.engine.tally import Channel, Sums
+from riskstudy.engine.running_sums import Channel, Sums
 from riskstudy.numerics import special
 
 ERROR, SQUARED_ERROR, SQUARED_SE = "error", "squared error", "squared se"

@@ -1,7 +1,7 @@
 """Finding where a rule for normal means blows up, as James-Stein does at its centre, and how fast.
 
 If the loss grows like ρ^(−k) at distance ρ from a pole that d directions lead off, the risk is infinite for k ≥ d,
-and the variance of the loss for 2k ≥ d. `stretch.py` mends the second case.
+and the variance of the loss for 2k ≥ d. `importance.py` mends the second case.
 """
 
 import numpy as np
@@ -42,7 +42,7 @@ def find_pole_at_zero(rule: Rule, scenario: Scenario, truth: Params) -> Singular
     """Probe a rule for one normal mean where that mean is estimated near zero, as its reciprocal blows up there."""
     model, target = scenario.model, scenario.target
     suspect = rule.function or not target.is_theta
-    if not (suspect and model.mle_is_normal and model.statistic_width == 1 and rule.deterministic):
+    if not (suspect and model.mle_is_normal and model.n_statistic_values == 1 and rule.deterministic):
         return None
     noise = any_noise(len(_DISTANCES))
     draws = Draws(scenario, truth, noise)

@@ -1,4 +1,4 @@
-"""From an estimator to a contender: its rule, checked, and the cheapest route to its losses."""
+"""From an estimator to a bound rule: its rule, checked, and the cheapest route to its losses."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Params
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.job import Contender, Route, Scenario, radial_losses
+from riskstudy.engine.job import BoundRule, Route, Scenario, radial_losses
 from riskstudy.engine.poles import find_pole_at_zero, find_singularity
 from riskstudy.engine.trial import try_out
 from riskstudy.estimators.base import Estimator, Problem, Rule
@@ -21,7 +21,7 @@ def prepare(
     assumed: Model | None = None,
     fallback: Estimator | None = None,
     drop_failures: bool = False,
-) -> Contender:
+) -> BoundRule:
     """Make `estimator` ready to run at `truths`, assuming the true model unless told another."""
     with steady_arithmetic():
         rule = _rule(estimator, scenario, assumed or scenario.model)
@@ -31,7 +31,7 @@ def prepare(
         stand_in = prepare(fallback, scenario, truths, assumed) if fallback else None
         route = _route(rule, scenario, alone=stand_in is None)
         singularity = find_singularity(rule, scenario) or find_pole_at_zero(rule, scenario, truths[0])
-        return Contender(estimator, assumed, rule, route, singularity, stand_in, drop_failures, seconds)
+        return BoundRule(estimator, assumed, rule, route, singularity, stand_in, drop_failures, seconds)
 
 
 def _rule(estimator: Estimator, scenario: Scenario, assumed: Model) -> Rule:
@@ -39,9 +39,9 @@ def _rule(estimator: Estimator, scenario: Scenario, assumed: Model) -> Rule:
     rule = estimator.rule(Problem(assumed, scenario.target.under(assumed), losses, scenario.level))
     if assumed == scenario.model:
         return rule
-    if assumed.width != scenario.model.width and not (scenario.model.wraps_function or assumed.wraps_function):
+    if assumed.n_values != scenario.model.n_values and not (scenario.model.wraps_function or assumed.wraps_function):
         raise InputError(
-            f"its model takes {assumed.width} numbers a data set, but the true one gives {scenario.model.width}. "
+            f"its model takes {assumed.n_values} numbers a data set, but the true one gives {scenario.model.n_values}. "
             "Give both the same size."
         )
     # The formulas and the sufficient statistic belong to the assumed model, which did not make the data.
@@ -68,7 +68,7 @@ def _route(rule: Rule, scenario: Scenario, alone: bool) -> Route:
     model = scenario.model
     if len(radial_losses(rule, scenario)) == len(scenario.losses) and alone and not scenario.keep:
         return "radial"
-    reads_count = rule.reads == "statistic" or model.width == 1
+    reads_count = rule.reads == "statistic" or model.n_values == 1
     if model.largest_count is not None and reads_count and rule.deterministic:
         if "predictive" not in rule.gives:
             return "table"

@@ -5,20 +5,22 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.engine.apply import apply
 from riskstudy.engine.draws import Draws
-from riskstudy.engine.job import Contender
+from riskstudy.engine.importance import importance_reweight_radial
+from riskstudy.engine.job import BoundRule
+from riskstudy.engine.running_sums import Channel, Log
 from riskstudy.engine.scores import Scores
-from riskstudy.engine.stretch import mend_radial
-from riskstudy.engine.tally import Channel, Log
 from riskstudy.estimators.base import Rule
 from riskstudy.models.sphere import Radial
 
 
-def radial_scores(contender: Contender, draws: Draws, start: int) -> Scores:
+def radial_scores(bound_rule: BoundRule, draws: Draws, start: int) -> Scores:
     """The losses that are multiples of the squared error."""
-    rule, multiples = contender.rule, draws.scenario.squared_error_weights
+    rule, multiples = bound_rule.rule, draws.scenario.squared_error_weights
     errors, log = _squared_error(rule, draws.radial, draws, start)
-    if singularity := contender.singularity:
-        mend_radial(errors, min(multiples), singularity, draws, lambda at: _squared_error(rule, at, draws, start)[0])
+    if singularity := bound_rule.singularity:
+        importance_reweight_radial(
+            errors, min(multiples), singularity, draws, lambda at: _squared_error(rule, at, draws, start)[0]
+        )
     values: dict[Channel, Array] = {position: errors if w == 1 else w * errors for position, w in multiples.items()}
     # A built-in rule that commutes with rotations has no heavy tail at a fixed θ, once its pole is mended.
     return Scores(len(errors), values, log, light_tailed=() if rule.function or draws.per_row else tuple(multiples))
@@ -29,11 +31,11 @@ def _squared_error(rule: Rule, radial: Radial, draws: Draws, start: int) -> tupl
     if rule.radial:
         estimate = rule.radial(radial.length)
     else:
-        y = np.zeros((len(radial.length), draws.scenario.model.width), order="F")
+        y = np.zeros((len(radial.length), draws.scenario.model.n_values), order="F")
         y[:, 0] = radial.length
-        decided = apply(rule, y, draws.noise, draws.scenario.target.size)
-        log = decided.log(start)
-        estimate = decided.parts["estimate"][:, 0] if decided.parts else np.full(len(y), np.nan)
+        decisions = apply(rule, y, draws.noise, draws.scenario.target.size)
+        log = decisions.log(start)
+        estimate = decisions.parts["estimate"][:, 0] if decisions.parts else np.full(len(y), np.nan)
     # Working in place keeps these few arrays in the processor's cache.
     fresh = estimate.flags.owndata and estimate is not radial.length
     error: Array = np.subtract(estimate, radial.along, out=estimate if fresh else None)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from riskstudy.core.types import LIKE_TARGET, PARTS, Array
-from riskstudy.engine.decided import Decided, Note, ShapeError, message_of
+from riskstudy.engine.decisions import Decisions, Note, ShapeError, message_of
 from riskstudy.engine.predictives import is_batch, is_law
 from riskstudy.estimators.base import by_part
 
@@ -63,32 +63,32 @@ def _numbers(name: str, value: Any, count: int, size: int | None) -> Array:
     return values.reshape(shape).astype(float, copy=len(shape) == 1)
 
 
-def checked_rows(results: list[Any], size: int | None, notes: list[Note]) -> Decided:
+def checked_rows(results: list[Any], size: int | None, notes: list[Note]) -> Decisions:
     """The decisions in one result a data set, where `notes` tells of those that raised."""
-    raised = Decided({}, len(results), notes).failed
+    raised = Decisions({}, len(results), notes).failed
     if type(None) in set(map(type, results)):
         nothing = np.array([result is None for result in results]) & ~raised
         notes = [*notes, Note("nan", "it returned None", np.flatnonzero(nothing))] if nothing.any() else notes
         raised |= nothing
     if raised.all():
-        return Decided({}, len(results), notes)
+        return Decisions({}, len(results), notes)
     kept = [result for result, failed in zip(results, raised, strict=True) if not failed] if notes else results
     try:
-        decided = Decided(checked_batch(_transposed(kept), len(kept), size), len(kept), [])
+        decisions = Decisions(checked_batch(_transposed(kept), len(kept), size), len(kept), [])
     except ShapeError:
-        decided = Decided.join([_checked_row(result, size) for result in kept])
+        decisions = Decisions.join([_checked_row(result, size) for result in kept])
     if raised.any():
-        blank = Decided({}, 1, [])
-        decided = Decided.join([decided, blank]).take(np.where(raised, len(kept), np.cumsum(~raised) - 1))
-    decided.notes += notes
-    return decided
+        blank = Decisions({}, 1, [])
+        decisions = Decisions.join([decisions, blank]).take(np.where(raised, len(kept), np.cumsum(~raised) - 1))
+    decisions.notes += notes
+    return decisions
 
 
-def _checked_row(result: Any, size: int | None) -> Decided:
+def _checked_row(result: Any, size: int | None) -> Decisions:
     try:
-        return Decided(checked_batch(_transposed([result]), 1, size), 1, [])
+        return Decisions(checked_batch(_transposed([result]), 1, size), 1, [])
     except ShapeError as error:
-        return Decided({}, 1, [Note("shape", message_of(error), np.zeros(1, dtype=int))])
+        return Decisions({}, 1, [Note("shape", message_of(error), np.zeros(1, dtype=int))])
 
 
 def _transposed(results: list[Any]) -> Any:

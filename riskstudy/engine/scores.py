@@ -8,8 +8,8 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.engine.measures import ingredients, may_be_heavy
+from riskstudy.engine.running_sums import GROUPS, Channel, Log, Moments, RunningSums, Sums, bounded, end_to_end, merged
 from riskstudy.engine.streams import BLOCK
-from riskstudy.engine.tally import GROUPS, Channel, Log, Moments, Sums, Tally, bounded, end_to_end, merged
 
 _FEW_VALUES = 256
 _GROUP_OF = np.arange(BLOCK) % GROUPS
@@ -66,7 +66,7 @@ class Scores:
         kept = end_to_end([piece.kept for piece in pieces], counts)
         return Scores(sum(counts), values, log, pieces[0].known, kept, light_tailed=pieces[0].light_tailed)
 
-    def tally(self) -> Tally:
+    def running_sums(self) -> RunningSums:
         """The sums of one block, which starts in group 0."""
         few = self.repeats if self.repeats and self.repeats.distinct <= _FEW_VALUES else None
         values = ingredients(self.values, few.totals) if few else ingredients(self.each())
@@ -77,4 +77,4 @@ class Scores:
                 tail = may_be_heavy(channel) and channel not in self.light_tailed
                 summed[id(each)] = Sums.of_counts(each, few.counts, few.totals) if few else Sums.of(each, tail)
             sums[channel] = summed[id(each)]
-        return Tally(self.count, sums, bounded(self.log), self.known, self.kept)
+        return RunningSums(self.count, sums, bounded(self.log), self.known, self.kept)

@@ -12,10 +12,10 @@ from riskstudy.core.randomness import watching_globals
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.draws import Draws, streams_for
 from riskstudy.engine.job import Job
+from riskstudy.engine.running_sums import Incidents, RunningSums
 from riskstudy.engine.scores import Scores
 from riskstudy.engine.scoring import score
 from riskstudy.engine.streams import Streams
-from riskstudy.engine.tally import Incidents, Tally
 from riskstudy.engine.windows import batches, windows
 
 T = TypeVar("T")
@@ -28,13 +28,13 @@ class Span(NamedTuple):
     size: int
 
 
-def simulate(job: Job, start: int, size: int, total: int) -> list[Tally] | list[Scores]:
+def simulate(job: Job, start: int, size: int, total: int) -> list[RunningSums] | list[Scores]:
     """Each cell's result on the `size` replicates from `start`, or those of them that are below `total`.
 
     `size` is a power of two that divides `start`, and at least the job's grain. Less than a block gives scores.
     """
 
-    def attempt() -> list[Tally] | list[Scores]:
+    def attempt() -> list[RunningSums] | list[Scores]:
         streams = streams_for(job.scenario, job.truths[0])
         if size < job.block:
             return _block(job, streams, start, min(start + size, total), lambda scores: scores)
@@ -42,15 +42,15 @@ def simulate(job: Job, start: int, size: int, total: int) -> list[Tally] | list[
 
     def forget_decisions() -> None:
         for cell in job.cells:
-            cell.contender.tables.clear()
+            cell.bound_rule.tables.clear()
 
     with steady_arithmetic():
         return watching_globals(attempt, forget_decisions)
 
 
-def _tree(job: Job, streams: Streams, start: int, size: int, total: int) -> list[Tally]:
+def _tree(job: Job, streams: Streams, start: int, size: int, total: int) -> list[RunningSums]:
     if size == job.block:
-        return _block(job, streams, start, min(start + size, total), Scores.tally)
+        return _block(job, streams, start, min(start + size, total), Scores.running_sums)
     middle = start + size // 2
     first = _tree(job, streams, start, size // 2, total)
     if middle >= total:
@@ -60,25 +60,25 @@ def _tree(job: Job, streams: Streams, start: int, size: int, total: int) -> list
 
 def _block(job: Job, streams: Streams, start: int, stop: int, finish: Callable[[Scores], T]) -> list[T]:
     """Score every cell on replicates within one block, finishing each while its values are still in the cache."""
-    scenario, grain = job.scenario, job.grain
+    scenario, min_chunk = job.scenario, job.min_chunk
     layout: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-    steps = {contender: contender.step(scenario) for contender in {cell.contender for cell in job.cells}}
-    for position, (point, contender) in enumerate(job.cells):
-        layout[steps[contender]][point].append(position)
+    steps = {bound_rule: bound_rule.step(scenario) for bound_rule in {cell.bound_rule for cell in job.cells}}
+    for position, (point, bound_rule) in enumerate(job.cells):
+        layout[steps[bound_rule]][point].append(position)
     pieces: dict[int, list[Scores]] = defaultdict(list)
     finished: dict[int, T] = {}
     for step, points in layout.items():
-        for low, high, calls in windows(start, stop, step, grain, scenario.model):
+        for low, high, calls in windows(start, stop, step, min_chunk, scenario.model):
             noise = streams.window(low, high)
             for point, positions in points.items():
                 whole = Draws(scenario, job.truths[point], noise)
                 for first, last, draws in batches(whole, streams, low, calls):
                     for position in positions:
-                        contender = job.cells[position].contender
+                        bound_rule = job.cells[position].bound_rule
                         pieces[position].append(
                             Scores(last - first, {}, {("data", draws): Incidents(last - first, first)})
                             if isinstance(draws, str)
-                            else score(contender, draws, first)
+                            else score(bound_rule, draws, first)
                         )
                         if last == stop:
                             finished[position] = finish(Scores.join(pieces.pop(position)))

@@ -9,7 +9,7 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import PARTS, Array, Params
 from riskstudy.engine.apply import apply
-from riskstudy.engine.decided import Decided
+from riskstudy.engine.decisions import Decisions
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Scenario
 from riskstudy.engine.streams import Streams
@@ -36,7 +36,7 @@ def try_out(rule: Rule, scenario: Scenario, truths: Sequence[Params]) -> tuple[f
     """
     streams = Streams(f"trial {scenario.stream_key}")
     # Odd sizes that differ from the data's width, so that a confusion of axes cannot go unseen.
-    count = 2 if rule.looped else 7 + 4 * (scenario.model.width in (3, 7))
+    count = 2 if rule.looped else 7 + 4 * (scenario.model.n_values in (3, 7))
     gives: set[str] = set()
     ends = {0, len(truths) // 2, len(truths) - 1}
     for position in [len(truths) // 2] if rule.looped else sorted(ends):
@@ -55,7 +55,7 @@ def _try_counts(rule: Rule, scenario: Scenario, truths: Sequence[Params], stream
         return _Trial(rule, draws, scenario.model.complete(counts, draws.noise, draws.params))
 
     on(np.array([_highest_count(scenario, truths, streams)])).check_no_overflow()
-    if scenario.model.width == 1 and rule.deterministic:
+    if scenario.model.n_values == 1 and rule.deterministic:
         # A rule may toss a coin at one count only, as a randomised test does.
         affordable = max(2, _SECONDS_ON_COUNTS / seconds) if rule.looped else _MOST_COUNTS
         trial = on(np.arange(int(min((scenario.model.largest_count or 0) + 1, _MOST_COUNTS, affordable))))
@@ -78,18 +78,20 @@ class _Trial:
         self.fastest = np.inf
         self.result = self._run(data)
 
-    def _run(self, data: Any, stream: str = "", rows: Array | None = None) -> Decided:
+    def _run(self, data: Any, stream: str = "", rows: Array | None = None) -> Decisions:
         """The decisions on `data`, or on some `rows` of it, each with its own true values."""
         draws, start = self.draws, time.perf_counter()
         noise, params = draws.noise.independent(stream) if stream else draws.noise, draws.params
         if rows is not None:
             data = data[rows]
             params = params_at(params, rows) if draws.per_row else params
-        decided = apply(self.rule, data, noise, draws.scenario.target.size, params, draws.per_row)
+        decisions = apply(self.rule, data, noise, draws.scenario.target.size, params, draws.per_row)
         if data is self.data:
             self.fastest = min(self.fastest, time.perf_counter() - start)
-        decided.parts = {name: part if name == "predictive" else part.copy() for name, part in decided.parts.items()}
-        return decided
+        decisions.parts = {
+            name: part if name == "predictive" else part.copy() for name, part in decisions.parts.items()
+        }
+        return decisions
 
     @property
     def _randomised(self) -> bool:
@@ -179,7 +181,7 @@ class _Trial:
                 )
 
 
-def _differ(first: Decided, second: Decided, tolerance: float = 1e-5) -> bool:
+def _differ(first: Decisions, second: Decisions, tolerance: float = 1e-5) -> bool:
     """Whether two results disagree, where both succeeded, by more than an iterative method's tolerance."""
     both = ~first.failed & ~second.failed
     for name in first.parts.keys() & second.parts.keys() & set(PARTS) - {"predictive"}:

@@ -9,7 +9,7 @@ from riskstudy.models.base import Model
 
 
 def windows(
-    start: int, stop: int, step: int, grain: int, model: Model
+    start: int, stop: int, step: int, min_chunk: int, model: Model
 ) -> Iterator[tuple[int, int, list[tuple[int, int]]]]:
     """The ranges to draw, each with the ranges within it to pass to the rules.
 
@@ -17,9 +17,9 @@ def windows(
     """
     for low in range(start - start % step, stop, step):
         first, last = max(low, start), min(low + step, stop)
-        call = step if grain == 1 else grain
+        call = step if min_chunk == 1 else min_chunk
         calls = [(each, min(each + call, last)) for each in range(first, last, call)]
-        whole = model.draws_by_window or (grain < step and not model.one_at_a_time)
+        whole = model.draws_by_window or (min_chunk < step and not model.one_at_a_time)
         yield (low, low + step, calls) if whole else (first, last, calls)
 
 

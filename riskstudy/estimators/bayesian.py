@@ -138,7 +138,7 @@ def _typical_values(joint: Independent, target: Target) -> Array:
     levels = np.linspace(0.001, 0.999, 98)
     if target.through:
         name, _, function = target.through
-        if (law := joint.beliefs[name].law) is None:
+        if (law := joint.scalar_priors[name].law) is None:
             return np.empty(0)
         atoms = law.atoms()[0]
         return atoms if function is None else function(np.concatenate([atoms, law.quantile(levels)]))
@@ -147,7 +147,7 @@ def _typical_values(joint: Independent, target: Target) -> Array:
         shape = (rows, *example.shape[1:])
         if name in joint.fixed:
             params[name] = np.broadcast_to(joint.fixed[name], shape)
-        elif (law := joint.beliefs[name].law) is None:
+        elif (law := joint.scalar_priors[name].law) is None:
             params[name] = rng.uniform(example.min(), example.max(), shape)
         else:
             params[name] = law.quantile(rng.random(shape))

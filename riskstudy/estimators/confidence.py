@@ -41,7 +41,7 @@ def studentised(problem: Problem) -> Callable[[Callable[[Array, Array, int], Dec
     """Makes rules from functions of the sample mean, its estimated standard error, and the degrees of freedom."""
     model = problem.model
     require_sample(problem)
-    if not model.wraps_function and (model.width < 2 or model.observation_size is not None):
+    if not model.wraps_function and (model.n_values < 2 or model.observation_size is not None):
         raise InputError(f"a t statistic needs a sample of two or more, which this {model.config_name()} model lacks.")
 
     def make(act: Callable[[Array, Array, int], Decision], gives: frozenset[str]) -> Rule:

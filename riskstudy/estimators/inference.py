@@ -85,12 +85,12 @@ class Inference:
     def _of_one(self, by_coordinate: bool) -> Updater | None:
         """What updates on one continuous number, if the rule is a function of one or of each coordinate by itself."""
         model, joint, target = self.problem.model, self.update.joint, self.problem.target
-        if type(joint) is not Independent or list(joint.beliefs) != ["theta"] or model.opaque:
+        if type(joint) is not Independent or list(joint.scalar_priors) != ["theta"] or model.opaque:
             return None
         if isinstance(model, NormalMeans) and model.sphere and by_coordinate and target.is_theta:
             one = NormalMeans(p=1, sd=model.sphere.sd)
             return updater(one, replace(joint, model=one), self.method)
-        single = model.statistic_width == 1 and model.largest_count is None
+        single = model.n_statistic_values == 1 and model.largest_count is None
         return self.update if single and not model.parameters["theta"].size and not target.size else None
 
     def summary(self, which: Literal["mean", "median", "mode"]) -> Rule:

@@ -12,7 +12,7 @@ from riskstudy.estimators.base import Decision
 from riskstudy.estimators.explained import Explained
 from riskstudy.models.noise import RandomNoise
 from riskstudy.numerics.interpolant import Interpolant
-from riskstudy.numerics.line import Line
+from riskstudy.numerics.unconstrain import UnconstrainingTransform
 from riskstudy.priors.joint import Independent
 
 
@@ -32,12 +32,12 @@ class Interpolated:
     monotone: bool
 
     @cached_property
-    def _ruler(self) -> tuple[Line, float, float, tuple[int, ...]]:
-        model, theta = self.joint.model, np.median(self.joint.beliefs["theta"].landmarks)
+    def _ruler(self) -> tuple[UnconstrainingTransform, float, float, tuple[int, ...]]:
+        model, theta = self.joint.model, np.median(self.joint.scalar_priors["theta"].landmarks)
         parameter = model.parameters["theta"]
         params = {"theta": np.full(parameter.size or (), theta)}
         statistic = model.draw_statistic(RandomNoise(256, np.random.default_rng(0)), params)
-        line = Line(parameter.low, parameter.high)
+        line = UnconstrainingTransform(parameter.low, parameter.high)
         low, middle, high = np.sort(line.to_line(statistic), axis=None)[[40, 128, 215]]
         return line, middle, (high - low) / 2 if np.isfinite(high - low) else np.nan, statistic.shape[1:]
 

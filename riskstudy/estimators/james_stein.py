@@ -3,8 +3,8 @@
 import numpy as np
 
 from riskstudy.core.errors import InputError
-from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Estimator, Pole, Problem, Rule
+from riskstudy.estimators.plug_in import for_any_target
 from riskstudy.estimators.shrinkage.common import Center, fixed_point
 from riskstudy.estimators.spherical import require_sphere, stein_rule
 

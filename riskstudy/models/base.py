@@ -19,7 +19,7 @@ from riskstudy.models.sphere import Sphere
 Conjugacy: TypeAlias = Literal["normal", "beta", "gamma", "pareto"]
 
 
-class Kernel(NamedTuple):
+class NaturalParameters(NamedTuple):
     """A function of θ in a two-parameter exponential family. Multiplying two of them adds their fields.
 
     normal: exp(first·θ − second·θ²/2).   beta: θ^first·(1 − θ)^second.
@@ -53,13 +53,13 @@ class Model(Component):
 
     @property
     @abstractmethod
-    def width(self) -> int:
+    def n_values(self) -> int:
         """How many numbers one data set holds, which sets how many are drawn at a time."""
 
     @property
-    def statistic_width(self) -> int:
-        """How many numbers the statistic holds. If fewer than `width`, completing it takes more noise."""
-        return self.width
+    def n_statistic_values(self) -> int:
+        """How many numbers the statistic holds. If fewer than `n_values`, completing it takes more noise."""
+        return self.n_values
 
     @property
     def one_at_a_time(self) -> bool:
@@ -155,14 +155,14 @@ class Model(Component):
         the coordinates of all the parameters, on the last two axes."""
         raise self._lacks("Fisher information")
 
-    def jeffreys(self, name: str, jointly: bool) -> Kernel | None:
+    def jeffreys(self, name: str, jointly: bool) -> NaturalParameters | None:
         """Powers of θ and of 1 − θ that are proportional to Jeffreys's prior for one parameter, if there are any.
 
         It is the factor of √det I if `jointly`, and else the root of the parameter's own information.
         """
         return None
 
-    def kernel(self, statistic: Any, given: Params) -> Kernel:
+    def kernel(self, statistic: Any, given: Params) -> NaturalParameters:
         """The likelihood of θ as a member of `conjugacy`, given the other parameters."""
         raise self._lacks("conjugate priors")
 
@@ -200,7 +200,7 @@ class Model(Component):
 
     @property
     def data_shape(self) -> tuple[int, ...]:
-        return (self.width,)
+        return (self.n_values,)
 
     def possible(self, data: Array) -> tuple[Array | bool, str]:
         """Which observed values this model could have produced, and in words what those are."""

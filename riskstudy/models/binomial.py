@@ -8,7 +8,7 @@ from pydantic import Field
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import counts
 from riskstudy.distributions.base import Values
-from riskstudy.models.base import Conjugacy, Kernel, Model
+from riskstudy.models.base import Conjugacy, Model, NaturalParameters
 from riskstudy.models.counting import draw_counts
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
@@ -30,7 +30,7 @@ class Binomial(Model):
         return {"theta": Parameter(0, 1, closed=True)}
 
     @property
-    def width(self) -> int:
+    def n_values(self) -> int:
         return 1
 
     @property
@@ -60,11 +60,11 @@ class Binomial(Model):
     def information(self, params: Params) -> Array:
         return np.asarray(1 / self.mle_variance(params["theta"]))
 
-    def jeffreys(self, name: str, jointly: bool) -> Kernel:
-        return Kernel(-0.5, -0.5)
+    def jeffreys(self, name: str, jointly: bool) -> NaturalParameters:
+        return NaturalParameters(-0.5, -0.5)
 
-    def kernel(self, statistic: Array, given: Params) -> Kernel:
-        return Kernel(statistic, self.n - statistic)
+    def kernel(self, statistic: Array, given: Params) -> NaturalParameters:
+        return NaturalParameters(statistic, self.n - statistic)
 
     def guesses(self, statistic: Array) -> dict[str, Array]:
         return {"theta": (statistic[None] + 0.5) / (self.n + 1)}

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from riskstudy.core.types import Array, Params
-from riskstudy.numerics.line import Line
+from riskstudy.numerics.unconstrain import UnconstrainingTransform
 
 _TINY = 1e-100
 
@@ -17,7 +17,7 @@ class Coordinates:
     """A point is an array (d, ..., batch)."""
 
     sizes: Mapping[str, int | None]
-    lines: Mapping[str, Line]
+    lines: Mapping[str, UnconstrainingTransform]
 
     @property
     def dimension(self) -> int:

@@ -99,7 +99,7 @@ class CustomModel(Model):
                 raise InputError(f'"{name}" is an option of the model too. Give it in one place.')
         fields = {name: getattr(self, name) for name in self.model_fields_set}
         model = CustomModel(**fields | {"truth": dict(params)})
-        _ = model.width
+        _ = model.n_values
         return model
 
     @cached_property
@@ -140,7 +140,7 @@ class CustomModel(Model):
         return partial(self.function.call, **options)
 
     @cached_property
-    def width(self) -> int:
+    def n_values(self) -> int:
         if self.truth is None:
             _ = self._generate
             return _UNKNOWN_WIDTH

@@ -28,7 +28,7 @@ class NormalMeansEstimatedSd(Model):
         return {"theta": Parameter(size=self.p), "sd": Parameter(low=0)}
 
     @property
-    def width(self) -> int:
+    def n_values(self) -> int:
         return self.p + 1
 
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
@@ -62,4 +62,4 @@ class NormalMeansEstimatedSd(Model):
         return self.p
 
     def possible(self, data: Array) -> tuple[Array | bool, str]:
-        return (data > 0) | (np.arange(self.width) < self.p), "numbers, of which the last is the positive estimate s"
+        return (data > 0) | (np.arange(self.n_values) < self.p), "numbers, of which the last is the positive estimate s"

@@ -6,7 +6,7 @@ import numpy as np
 
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
-from riskstudy.models.base import Conjugacy, Kernel
+from riskstudy.models.base import Conjugacy, NaturalParameters
 from riskstudy.models.noise import Noise
 from riskstudy.models.summarised import Summarised
 
@@ -38,11 +38,11 @@ class Exponential(Summarised):
     def information(self, params: Params) -> Array:
         return np.asarray(self.n / np.square(params["theta"]))
 
-    def jeffreys(self, name: str, jointly: bool) -> Kernel:
-        return Kernel(-1, 0)
+    def jeffreys(self, name: str, jointly: bool) -> NaturalParameters:
+        return NaturalParameters(-1, 0)
 
-    def kernel(self, statistic: Array, given: Params) -> Kernel:
-        return Kernel(self.n, statistic)
+    def kernel(self, statistic: Array, given: Params) -> NaturalParameters:
+        return NaturalParameters(self.n, statistic)
 
     def observation(self, params: Params) -> families.Gamma:
         return families.Gamma(1.0, params["theta"])

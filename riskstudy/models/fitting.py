@@ -10,10 +10,10 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.models.base import Model
 from riskstudy.models.coordinates import Coordinates
-from riskstudy.numerics.line import Line
+from riskstudy.numerics.mode import find_mode
+from riskstudy.numerics.mode_search import mode_search
 from riskstudy.numerics.peaks import climb, highest_of_rows
-from riskstudy.numerics.summit import summit
-from riskstudy.numerics.survey import survey
+from riskstudy.numerics.unconstrain import UnconstrainingTransform
 
 _SIMULATED = 400
 _AROUND = np.array([-64, -16, -4, -2, -1, 0, 1, 2, 4, 16, 64])[:, None]
@@ -24,7 +24,7 @@ def numerical_mle(model: Model, statistic: Any, names: Sequence[str]) -> dict[st
     ranges, rows = model.parameters, np.arange(len(statistic))
     sizes, lines = (
         {name: ranges[name].size for name in names},
-        {name: Line(ranges[name].low, ranges[name].high) for name in names},
+        {name: UnconstrainingTransform(ranges[name].low, ranges[name].high) for name in names},
     )
     coordinates = Coordinates(sizes, lines)
 
@@ -33,11 +33,11 @@ def numerical_mle(model: Model, statistic: Any, names: Sequence[str]) -> dict[st
 
     guesses = coordinates.point(model.guesses(statistic))
     if coordinates.dimension == 1:
-        found = survey(lambda u, rows: height(u[None], rows), guesses[0], thorough=True)
+        found = mode_search(lambda u, rows: height(u[None], rows), guesses[0], thorough=True)
         grid = np.sort(np.vstack([found.center + found.width * _AROUND, found.probes]), axis=0)
         best = highest_of_rows(lambda u, rows: height(u[None], rows), grid)[None]
     else:
-        tops = [summit(height, guesses[:, [start]]) for start in range(guesses.shape[1])]
+        tops = [find_mode(height, guesses[:, [start]]) for start in range(guesses.shape[1])]
         chosen = np.argmax([top.height for top in tops], axis=0)
         best = np.array([np.where(top.reached, top.point, np.nan) for top in tops])[chosen, :, rows].T
     # A likelihood that rises for ever has no maximum.
@@ -53,7 +53,7 @@ def simulated_information(model: Model, name: str) -> Callable[[Array], Array]:
     the mean squared score instead, which is good to about 10%.
     """
     parameter = model.parameters[name]
-    line = Line(parameter.low, parameter.high)
+    line = UnconstrainingTransform(parameter.low, parameter.high)
     # A wide first pass finds where simulation can tell, and a second one covers that evenly.
     steps = np.linspace(-3, 3, 25) * (1 if any(line.finite) else 3)
     for _ in range(2):
@@ -90,7 +90,7 @@ def _tail(u: Array, logs: Array, bounded: bool) -> Callable[[Array], Array]:
 
 
 @np.errstate(all="ignore")
-def _log_information(model: Model, name: str, line: Line, u: float) -> float:
+def _log_information(model: Model, name: str, line: UnconstrainingTransform, u: float) -> float:
     """On the line, or NaN where simulation cannot tell."""
     try:
         statistic = model.statistic(

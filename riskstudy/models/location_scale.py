@@ -14,13 +14,13 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions.base import Values
 from riskstudy.distributions.named import Named
-from riskstudy.models.base import Kernel, Model
+from riskstudy.models.base import Model, NaturalParameters
 from riskstudy.models.noise import Noise, Variate
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.sums import log_density_sum
-from riskstudy.numerics.line import Integrand, Line
 from riskstudy.numerics.peaks import highest_of_rows
 from riskstudy.numerics.rules import total
+from riskstudy.numerics.unconstrain import Integrand, UnconstrainingTransform
 
 _MOST_GUESSES = 64
 _MOST_KINKS = 2000
@@ -60,7 +60,7 @@ class _Shifted(Model):
         return super().spec() | dict(sorted((self.model_extra or {}).items()))
 
     @property
-    def width(self) -> int:
+    def n_values(self) -> int:
         return self.n
 
     def _noise(self, noise: Noise, width: int | None) -> Array:
@@ -94,7 +94,9 @@ class _Shifted(Model):
         """Each finite end of the standard density, and the power of the distance to it that the density goes as."""
         standard = Named(self._law.standard)
         low, high = map(float, standard.support())
-        powers = Integrand(lambda z, rows: standard.log_pdf(z), Line(low, high), 1, reach=1e12).powers[:, 0]
+        powers = Integrand(
+            lambda z, rows: standard.log_pdf(z), UnconstrainingTransform(low, high), 1, reach=1e12
+        ).powers[:, 0]
         return [(end, power) for end, power in zip((low, high), powers, strict=True) if np.isfinite(end)]
 
     @property
@@ -131,9 +133,9 @@ class _Shifted(Model):
         inside = self.role == "loc" and Named(self._law.standard).log_pdf(0.0) == np.inf
         return bool(inside) or any(power < -1e-3 for _, power in self._moving_ends)
 
-    def jeffreys(self, name: str, jointly: bool) -> Kernel:
+    def jeffreys(self, name: str, jointly: bool) -> NaturalParameters:
         _ = self._standard_information
-        return Kernel(0 if self.role == "loc" else -1, 0)
+        return NaturalParameters(0 if self.role == "loc" else -1, 0)
 
     def mle(self, statistic: Array) -> dict[str, Array]:
         if self._spiked:
@@ -188,7 +190,7 @@ class Location(_Shifted):
             return {"theta": total(statistic.T)[None] / self.n}
         points = self._spread_out(statistic) - self._landmarks[0]
         if self._ends:
-            line = Line(*self.bounds(statistic, "theta"))
+            line = UnconstrainingTransform(*self.bounds(statistic, "theta"))
             inside = line.from_line(np.zeros(len(statistic)) + (0 if all(line.finite) else np.log(self._law.scale)))
             points = np.vstack([points, inside])
         return {"theta": points}

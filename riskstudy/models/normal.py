@@ -9,7 +9,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Values
-from riskstudy.models.base import Conjugacy, Kernel, Model
+from riskstudy.models.base import Conjugacy, Model, NaturalParameters
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 
@@ -38,11 +38,11 @@ class Normal(Model):
         return {"theta": Parameter()} if self.sd else {"theta": Parameter(), "sd": Parameter(low=0)}
 
     @property
-    def width(self) -> int:
+    def n_values(self) -> int:
         return self.n
 
     @property
-    def statistic_width(self) -> int:
+    def n_statistic_values(self) -> int:
         return len(self.parameters)
 
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
@@ -95,12 +95,12 @@ class Normal(Model):
             return np.full(np.shape(params["theta"]), self.n / self.sd**2)
         return np.asarray(np.multiply.outer(np.diag([1.0, 2.0]), self.n / np.square(params["sd"]).T).T)
 
-    def jeffreys(self, name: str, jointly: bool) -> Kernel:
-        return Kernel(0 if name == "theta" else -2 if jointly else -1, 0)
+    def jeffreys(self, name: str, jointly: bool) -> NaturalParameters:
+        return NaturalParameters(0 if name == "theta" else -2 if jointly else -1, 0)
 
-    def kernel(self, statistic: Array, given: Params) -> Kernel:
+    def kernel(self, statistic: Array, given: Params) -> NaturalParameters:
         precision = self.n / np.square(self.sd or given["sd"])
-        return Kernel(self.mle(statistic)["theta"] * precision, precision)
+        return NaturalParameters(self.mle(statistic)["theta"] * precision, precision)
 
     def explaining(self, observation: Array) -> list[Array]:
         return [observation + self.sd * score for score in (-8, -4, -2, 0, 2, 4, 8)] if self.sd else []

@@ -8,7 +8,7 @@ from pydantic import PositiveFloat, PositiveInt, model_validator
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
-from riskstudy.models.base import Conjugacy, Kernel, Model
+from riskstudy.models.base import Conjugacy, Model, NaturalParameters
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.sphere import Sphere
@@ -35,7 +35,7 @@ class NormalMeans(Model):
         return {"theta": Parameter(size=self.p)}
 
     @property
-    def width(self) -> int:
+    def n_values(self) -> int:
         return self.p
 
     @property
@@ -70,12 +70,12 @@ class NormalMeans(Model):
     def information(self, params: Params) -> Array:
         return np.diag(1 / self.mle_variance(np.empty(self.p)))
 
-    def jeffreys(self, name: str, jointly: bool) -> Kernel:
-        return Kernel(0, 0)
+    def jeffreys(self, name: str, jointly: bool) -> NaturalParameters:
+        return NaturalParameters(0, 0)
 
-    def kernel(self, statistic: Array, given: Params) -> Kernel:
+    def kernel(self, statistic: Array, given: Params) -> NaturalParameters:
         precision = 1 / np.square(self.sd)
-        return Kernel(statistic * precision, precision)
+        return NaturalParameters(statistic * precision, precision)
 
     def by_coordinate(self, statistic: Array) -> tuple[Model, Array]:
         return _OneMean(), np.array([statistic.ravel(), np.resize(self.sd, statistic.size)]).T
@@ -98,7 +98,7 @@ class _OneMean(Model):
         return {"theta": Parameter()}
 
     @property
-    def width(self) -> int:
+    def n_values(self) -> int:
         return 2
 
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
@@ -110,6 +110,6 @@ class _OneMean(Model):
     def log_likelihood(self, statistic: Array, params: Params) -> Array:
         return families.Normal(params["theta"], statistic[:, 1]).log_pdf(statistic[:, 0])
 
-    def kernel(self, statistic: Array, given: Params) -> Kernel:
+    def kernel(self, statistic: Array, given: Params) -> NaturalParameters:
         precision = 1 / np.square(statistic[:, 1])
-        return Kernel(statistic[:, 0] * precision, precision)
+        return NaturalParameters(statistic[:, 0] * precision, precision)

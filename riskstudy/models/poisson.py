@@ -9,7 +9,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import counts
 from riskstudy.distributions.base import Values
-from riskstudy.models.base import Conjugacy, Kernel
+from riskstudy.models.base import Conjugacy, NaturalParameters
 from riskstudy.models.counting import draw_counts
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
@@ -73,11 +73,11 @@ class Poisson(Summarised):
     def information(self, params: Params) -> Array:
         return np.asarray(1 / self.mle_variance(params["theta"]))
 
-    def jeffreys(self, name: str, jointly: bool) -> Kernel:
-        return Kernel(-0.5, 0)
+    def jeffreys(self, name: str, jointly: bool) -> NaturalParameters:
+        return NaturalParameters(-0.5, 0)
 
-    def kernel(self, statistic: Array, given: Params) -> Kernel:
-        return Kernel(statistic, self.n)
+    def kernel(self, statistic: Array, given: Params) -> NaturalParameters:
+        return NaturalParameters(statistic, self.n)
 
     def guesses(self, statistic: Array) -> dict[str, Array]:
         return {"theta": (statistic[None] + 0.5) / self.n}

@@ -10,7 +10,7 @@ from pydantic import PositiveFloat, model_validator
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
-from riskstudy.models.base import Conjugacy, Kernel, Model
+from riskstudy.models.base import Conjugacy, Model, NaturalParameters
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 
@@ -77,11 +77,11 @@ class Regression(Model):
         return {"theta": Parameter(size=None if self._is_line else self.design.shape[1])}
 
     @property
-    def width(self) -> int:
+    def n_values(self) -> int:
         return len(self.x)
 
     @property
-    def statistic_width(self) -> int:
+    def n_statistic_values(self) -> int:
         return int(self._design.basis.shape[1])
 
     def _times(self, matrix: Array, params: Params) -> Array:
@@ -89,19 +89,19 @@ class Regression(Model):
         return np.asarray(theta[..., None] * matrix[:, 0] if self._is_line else theta @ matrix.T)
 
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
-        errors: Array = noise.shared((self._design, "errors"), lambda: self.sd * noise.normal(self.statistic_width))
+        errors: Array = noise.shared((self._design, "errors"), lambda: self.sd * noise.normal(self.n_statistic_values))
         return np.asarray(self._times(self._design.loadings, params) + errors)
 
     def complete(self, statistic: Array, noise: Noise, params: Params) -> Array:
         basis = self._design.basis
 
         def residuals() -> Array:
-            z = noise.normal(self.width, "residuals").T
+            z = noise.normal(self.n_values, "residuals").T
             return np.asarray(self.sd * (z - basis @ (basis.T @ z)))
 
         fitted = basis @ statistic.T
         return np.asarray(
-            fitted if self.statistic_width == self.width else fitted + noise.shared(self._design, residuals)
+            fitted if self.n_statistic_values == self.n_values else fitted + noise.shared(self._design, residuals)
         ).T
 
     def statistic(self, data: Array) -> Array:
@@ -111,7 +111,7 @@ class Regression(Model):
     def _inverse(self) -> Array:
         if not self.full_rank:
             raise InputError(
-                f"x has {self.design.shape[1]} columns but rank {self.statistic_width}, so the MLE is not unique. "
+                f"x has {self.design.shape[1]} columns but rank {self.n_statistic_values}, so the MLE is not unique. "
                 "Drop the dependent columns, or use a proper prior."
             )
         return np.linalg.inv(self._design.loadings)
@@ -136,29 +136,29 @@ class Regression(Model):
 
     def log_likelihood(self, statistic: Array, params: Params) -> Array:
         errors = (statistic - self._times(self._design.loadings, params)) / self.sd
-        constant = self.statistic_width * (np.log(self.sd) + families.LOG_ROOT_2PI)
+        constant = self.n_statistic_values * (np.log(self.sd) + families.LOG_ROOT_2PI)
         return np.asarray(-0.5 * np.einsum("...i,...i->...", errors, errors) - constant)
 
     def log_remainder(self, data: Array) -> Array:
         residuals = data - self.statistic(data) @ self._design.basis.T
-        constant = (self.width - self.statistic_width) * (np.log(self.sd) + families.LOG_ROOT_2PI)
+        constant = (self.n_values - self.n_statistic_values) * (np.log(self.sd) + families.LOG_ROOT_2PI)
         return np.asarray(-np.square(residuals / self.sd).sum(axis=1) / 2 - constant)
 
     def information(self, params: Params) -> Array:
         matrix = self._design.loadings.T @ self._design.loadings / self.sd**2
         return np.full(np.shape(params["theta"]), matrix[0, 0]) if self._is_line else matrix
 
-    def jeffreys(self, name: str, jointly: bool) -> Kernel:
-        return Kernel(0, 0)
+    def jeffreys(self, name: str, jointly: bool) -> NaturalParameters:
+        return NaturalParameters(0, 0)
 
-    def kernel(self, statistic: Array, given: Params) -> Kernel:
+    def kernel(self, statistic: Array, given: Params) -> NaturalParameters:
         """For a vector θ, `second` is a matrix."""
         first = (self._design.loadings.T / self.sd**2 @ statistic.T).T
-        return Kernel(first[:, 0] if self._is_line else first, self.information({"theta": 0.0}))
+        return NaturalParameters(first[:, 0] if self._is_line else first, self.information({"theta": 0.0}))
 
     def observation(self, params: Params) -> families.Normal:
         return families.Normal(self._times(self.design, params), self.sd)
 
     @property
     def observation_size(self) -> int:
-        return self.width
+        return self.n_values

@@ -17,9 +17,9 @@ class Summarised(Model):
         return {"theta": Parameter(low=0)}
 
     @property
-    def width(self) -> int:
+    def n_values(self) -> int:
         return self.n
 
     @property
-    def statistic_width(self) -> int:
+    def n_statistic_values(self) -> int:
         return 1

@@ -8,7 +8,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Values
-from riskstudy.models.base import Conjugacy, Kernel
+from riskstudy.models.base import Conjugacy, NaturalParameters
 from riskstudy.models.noise import Noise
 from riskstudy.models.summarised import Summarised
 
@@ -43,8 +43,8 @@ class Uniform(Summarised):
             'Its non-informative prior is "scale_invariant".'
         )
 
-    def kernel(self, statistic: Array, given: Params) -> Kernel:
-        return Kernel(-self.n, 0)
+    def kernel(self, statistic: Array, given: Params) -> NaturalParameters:
+        return NaturalParameters(-self.n, 0)
 
     def bounds(self, statistic: Array, name: str) -> tuple[Values, Values]:
         return statistic, np.inf

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.numerics.line import Integrand
+from riskstudy.numerics.mode_search import ModeSearch, mode_search
 from riskstudy.numerics.peaks import no_nan
 from riskstudy.numerics.rules import gauss_lobatto
-from riskstudy.numerics.survey import Survey, survey
+from riskstudy.numerics.unconstrain import Integrand
 
 ORDER = 16
 TOLERANCE = 1e-8
@@ -112,11 +112,11 @@ def _functionals() -> Array:
 def integrate(integrand: Integrand, guesses: Array, kinks: Array | None = None, thorough: bool = False) -> Quadrature:
     """Integrate each density, given `guesses` near its peaks and any `kinks`: each (points, size) or (points, 1)."""
     probes = integrand.line.to_line(np.broadcast_to(guesses, (len(guesses), integrand.size)))
-    return _Refinement(integrand, survey(integrand, probes, thorough)).run(kinks)
+    return _Refinement(integrand, mode_search(integrand, probes, thorough)).run(kinks)
 
 
 class _Refinement:
-    def __init__(self, integrand: Integrand, found: Survey) -> None:
+    def __init__(self, integrand: Integrand, found: ModeSearch) -> None:
         self.size, self.found = integrand.size, found
         self.frame = Frame(integrand, found.center, STRETCH * found.width)
         self.origin, log_slope, _ = integrand.line.unfold(found.center)

@@ -15,12 +15,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from riskstudy.core.types import Array
 from riskstudy.numerics import special
-from riskstudy.numerics.line import Line
+from riskstudy.numerics.mode_search import ModeSearch
 from riskstudy.numerics.panels import STRETCH, TOLERANCE
 from riskstudy.numerics.peaks import around, grid_peaks, highest_among, no_nan
 from riskstudy.numerics.roots import find_root
 from riskstudy.numerics.rules import horner, times
-from riskstudy.numerics.survey import Survey
+from riskstudy.numerics.unconstrain import UnconstrainingTransform
 
 _COARSE = np.array([-9, -6.5, -5, -4, -3, -2.3, -1.6, -0.8, 0, 0.8, 1.6, 2.3, 3, 4, 5, 6.5, 9])
 _COUNTS = np.array([48, 72, 100, 140, 200, 280, 400])
@@ -69,7 +69,10 @@ class Trapezoid:
 
     @np.errstate(all="ignore")
     def __init__(
-        self, log_density: Callable[[list[Array], Array], Array], lines: Sequence[Line], found: Survey
+        self,
+        log_density: Callable[[list[Array], Array], Array],
+        lines: Sequence[UnconstrainingTransform],
+        found: ModeSearch,
     ) -> None:
         self._log_density, self._lines, self._found, self._axes = log_density, lines, found, range(len(lines))
         self._stretch, size = STRETCH * found.width, len(found.height)

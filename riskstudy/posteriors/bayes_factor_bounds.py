@@ -21,8 +21,8 @@ from riskstudy.numerics.roots import find_root
 from riskstudy.posteriors.bayes_factors import LogFactor, reported
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.null import parse_null
-from riskstudy.priors.belief import Belief
 from riskstudy.priors.joint import Independent
+from riskstudy.priors.scalar import ScalarPrior
 
 PriorClass: TypeAlias = Literal["all", "symmetric", "unimodal_symmetric", "normal"]
 
@@ -133,7 +133,7 @@ def _greatest_likelihood(model: Model, null: Any, over: PriorClass) -> Callable[
 
     if over == "symmetric":
         return two_points
-    flat = Belief(null - room, null + room, lambda theta: np.zeros(np.shape(theta)))
+    flat = ScalarPrior(null - room, null + room, lambda theta: np.zeros(np.shape(theta)))
     update = updater(model, Independent(model, {"theta": flat}, {}))
 
     def spread_out(statistic: Any) -> Array:

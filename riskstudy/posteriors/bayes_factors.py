@@ -15,8 +15,8 @@ from riskstudy.posteriors.base import Updater
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.null import parse_null, widened
 from riskstudy.priors.base import Prior
-from riskstudy.priors.belief import Belief
 from riskstudy.priors.joint import Independent, Joint, bind
+from riskstudy.priors.scalar import ScalarPrior
 
 OfStatistic: TypeAlias = Callable[[Any], Array]
 
@@ -94,11 +94,11 @@ def _require_evidence(update: Updater) -> None:
 
 def _law(joint: Independent, name: str) -> Any:
     """The prior distribution of a parameter, its value if it is fixed, or None if it is improper."""
-    return joint.fixed[name] if name in joint.fixed else joint.beliefs[name].law
+    return joint.fixed[name] if name in joint.fixed else joint.scalar_priors[name].law
 
 
 def _evidence(joint: Joint) -> LogFactor:
-    if isinstance(joint, Independent) and not joint.beliefs:
+    if isinstance(joint, Independent) and not joint.scalar_priors:
         return LogFactor(lambda statistic: joint.model.log_likelihood(statistic, joint.fixed), None)
     update = updater(joint.model, joint)
     _require_evidence(update)
@@ -118,8 +118,8 @@ def _at_point(joint: Joint, name: str, value: Any) -> LogFactor:
         if len(joint.model.parameters) > 1:
             raise InputError("a point null needs a prior for each other parameter. Give the alternative as a table.")
         return _evidence(Independent(joint.model, {}, fixed))
-    others = {key: belief for key, belief in joint.beliefs.items() if key != name}
-    return _evidence(replace(joint, beliefs=others, fixed={**joint.fixed, **fixed}))
+    others = {key: scalar_prior for key, scalar_prior in joint.scalar_priors.items() if key != name}
+    return _evidence(replace(joint, scalar_priors=others, fixed={**joint.fixed, **fixed}))
 
 
 def _inside_and_outside(law: Distribution, low: float, high: float) -> Array:
@@ -131,12 +131,12 @@ def _interval(whole: Updater, name: str, low: float, high: float) -> LogFactor:
     if not isinstance(joint, Independent) or name in joint.fixed or joint.model.parameters[name].size:
         raise InputError(f"an interval null needs {name} to be one number with a prior of its own.")
     _require_evidence(whole)
-    belief, before = joint.beliefs[name], _inside_and_outside(joint.law(name), low, high)
+    scalar_prior, before = joint.scalar_priors[name], _inside_and_outside(joint.law(name), low, high)
     if not (before > 0).all():
         side = "outside" if before[0] > 0 else "inside"
         raise InputError(f"the prior has no probability {side} this interval. Give it some on both sides.")
     # A probability that the posterior cannot resolve is integrated afresh, over its own side alone.
-    resolved = 1e-280 if whole.method == "closed_form" and not belief.parts else 1e-3
+    resolved = 1e-280 if whole.method == "closed_form" and not scalar_prior.parts else 1e-3
     sides = [(low, high)], [(-np.inf, np.nextafter(low, -np.inf)), (np.nextafter(high, np.inf), np.inf)]
 
     @np.errstate(all="ignore")
@@ -146,25 +146,27 @@ def _interval(whole: Updater, name: str, low: float, high: float) -> LogFactor:
         logs = np.log(after)
         for side, ranges in enumerate(sides):
             if len(rows := np.flatnonzero(after[side] < resolved)):
-                terms = [term for ends in ranges for term in _pieces(joint, name, belief, *ends, statistic[rows])]
+                terms = [term for ends in ranges for term in _pieces(joint, name, scalar_prior, *ends, statistic[rows])]
                 logs[side, rows] = np.logaddexp.reduce(terms) - posterior.log_normaliser()[rows]
         return np.asarray(logs[0] - logs[1] - np.log(before[0]) + np.log(before[1]))
 
     return LogFactor(of, whole.numeric_batch)
 
 
-def _pieces(joint: Independent, name: str, belief: Belief, low: float, high: float, statistic: Any) -> Iterator[Array]:
+def _pieces(
+    joint: Independent, name: str, scalar_prior: ScalarPrior, low: float, high: float, statistic: Any
+) -> Iterator[Array]:
     """Logs of terms that add up to ∫ prior × likelihood over low ≤ `name` ≤ high."""
-    if belief.parts:
-        for weight, part in belief.parts:
+    if scalar_prior.parts:
+        for weight, part in scalar_prior.parts:
             yield from (np.log(weight) + term for term in _pieces(joint, name, part, low, high, statistic))
-    elif belief.law is not None and belief.discrete:
-        for value, mass in zip(*belief.law.atoms(), strict=True):
+    elif scalar_prior.law is not None and scalar_prior.discrete:
+        for value, mass in zip(*scalar_prior.law.atoms(), strict=True):
             if low <= value <= high:
                 yield np.log(mass) + _at_point(joint, name, float(value)).of(statistic)
-    elif (start := max(low, belief.low)) < (stop := min(high, belief.high)):
-        cut = Belief(start, stop, belief.log_density, opaque=belief.opaque)
+    elif (start := max(low, scalar_prior.low)) < (stop := min(high, scalar_prior.high)):
+        cut = ScalarPrior(start, stop, scalar_prior.log_density, opaque=scalar_prior.opaque)
         # The whole posterior is proper, so a piece can be NaN only where the data rule all of it out.
-        found = _evidence(replace(joint, beliefs={**joint.beliefs, name: cut})).of(statistic)
+        found = _evidence(replace(joint, scalar_priors={**joint.scalar_priors, name: cut})).of(statistic)
         allowed = joint.model.bounds(statistic, name)
         yield np.where((allowed[0] >= stop) | (allowed[1] <= start), -np.inf, found)

@@ -11,15 +11,15 @@ import numpy as np
 from riskstudy.core.errors import InputError, unknown
 from riskstudy.models.base import Model
 from riskstudy.models.noise import RandomNoise
-from riskstudy.numerics.line import Line
+from riskstudy.numerics.unconstrain import UnconstrainingTransform
 from riskstudy.posteriors.base import IMPROPER, Method, Posterior, Updater
 from riskstudy.posteriors.collapsed import Collapsed
 from riskstudy.posteriors.conjugate import linear_form, prior_kernel, scale_form
 from riskstudy.posteriors.exact import in_closed_form, solve
 from riskstudy.posteriors.gaussian import laplace, large_sample
-from riskstudy.posteriors.product import Product
 from riskstudy.posteriors.sampled import Sampled
 from riskstudy.posteriors.tails import tails
+from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
 from riskstudy.posteriors.vectors import ByCoordinate, Repacked
 from riskstudy.priors.joint import Independent, Joint, bind
 
@@ -43,9 +43,9 @@ def updater(model: Model, prior: Any, method: Method = "auto") -> Updater:
 
 def for_independent(joint: Independent, method: Method) -> Updater:
     model = joint.model
-    sizes = [model.parameters[name].size for name in joint.beliefs]
-    separable = joint.normalised and any(sizes) and model.by_coordinate(np.zeros((1, model.width))) is not None
-    conjugate = list(joint.beliefs) == ["theta"] and prior_kernel(joint) is not None
+    sizes = [model.parameters[name].size for name in joint.scalar_priors]
+    separable = joint.normalised and any(sizes) and model.by_coordinate(np.zeros((1, model.n_values))) is not None
+    conjugate = list(joint.scalar_priors) == ["theta"] and prior_kernel(joint) is not None
     dimension = 1 if separable else sum(size or 1 for size in sizes)
     closed = conjugate or ((separable or not any(sizes)) and in_closed_form(joint))
     chosen = method
@@ -55,13 +55,13 @@ def for_independent(joint: Independent, method: Method) -> Updater:
     formulas = method != "quadrature"
 
     def update(statistic: Any, rng: Any) -> Posterior:
-        product = Product(joint, statistic)
+        product = UnnormalisedPosterior(joint, statistic)
         if chosen == "large_sample":
             return large_sample(product)
         if chosen == "closed_form" and conjugate:
             return solve(product)
-        run: Callable[[Product], Posterior] = partial(solve, formulas=formulas)
-        if chosen == "gibbs" and prior_kernel(joint) and "sd" in joint.beliefs:
+        run: Callable[[UnnormalisedPosterior], Posterior] = partial(solve, formulas=formulas)
+        if chosen == "gibbs" and prior_kernel(joint) and "sd" in joint.scalar_priors:
             run = partial(Collapsed, rng=rng)
         elif chosen in ("gibbs", "metropolis", "laplace"):
             run = laplace if chosen == "laplace" else partial(Sampled, method=chosen, rng=rng)
@@ -79,7 +79,7 @@ def for_independent(joint: Independent, method: Method) -> Updater:
 
 
 def _check(joint: Independent, method: Method, closed: bool, dimension: int) -> None:
-    atoms = any(belief.has_atoms for belief in joint.beliefs.values())
+    atoms = any(scalar_prior.has_atoms for scalar_prior in joint.scalar_priors.values())
     if method == "closed_form" and not closed:
         raise InputError(
             'this model and prior have no posterior in closed form. Leave method out, or use "quadrature".'
@@ -104,7 +104,7 @@ def _examples(joint: Independent, places: Any) -> dict[str, Any]:
     """A batch of values of the parameters, from points on the line."""
     values = {}
     for name, parameter in joint.model.parameters.items():
-        inside = Line(parameter.low, parameter.high).from_line(places)
+        inside = UnconstrainingTransform(parameter.low, parameter.high).from_line(places)
         values[name] = np.repeat(inside[:, None], parameter.size, axis=1) if parameter.size else inside
     return values
 
@@ -112,7 +112,7 @@ def _examples(joint: Independent, places: Any) -> dict[str, Any]:
 def _refuse_if_always_improper(joint: Independent, separable: bool) -> None:
     """For built-in models, whether a posterior is proper depends on the data only through extreme counts."""
     model = joint.model
-    smooth = not any(belief.parts or belief.discrete for belief in joint.beliefs.values())
+    smooth = not any(scalar_prior.parts or scalar_prior.discrete for scalar_prior in joint.scalar_priors.values())
     if joint.proper or model.opaque or not smooth:
         return
     if model.largest_count is not None:
@@ -121,9 +121,9 @@ def _refuse_if_always_improper(joint: Independent, separable: bool) -> None:
     else:
         examples = _examples(joint, np.array([-12.0, 0, 12]))
         statistic = model.draw_statistic(RandomNoise(3, np.random.default_rng(0)), examples)
-    product = Product(joint, statistic)
+    product = UnnormalisedPosterior(joint, statistic)
     if separable and (parts := model.by_coordinate(statistic)):
-        product = Product(replace(joint, model=parts[0]), parts[1][:: model.width])
+        product = UnnormalisedPosterior(replace(joint, model=parts[0]), parts[1][:: model.n_values])
     with np.errstate(all="ignore"):
         improper = solve(product).failures() != "" if in_closed_form(joint) else tails(product)[0]
     if improper.all():
@@ -134,14 +134,20 @@ def _batch(joint: Independent, method: Method, dimension: int, formulas: bool, s
     """A power of two of data sets that take about a second or less, and tens of megabytes."""
     model = joint.model
     evaluations = 1.0
-    for name, belief in joint.beliefs.items():
+    for name, scalar_prior in joint.scalar_priors.items():
         for _ in range(1 if separable else model.parameters[name].size or 1):
-            known = formulas and name == "theta" and model.conjugacy in belief.kernels
-            steps = len(belief.law.atoms()[0]) if belief.law is not None and belief.discrete else 4 if known else 300
-            evaluations = min(evaluations * steps * max(len(belief.parts), 1), 1e9)
+            known = formulas and name == "theta" and model.conjugacy in scalar_prior.kernels
+            steps = (
+                len(scalar_prior.law.atoms()[0])
+                if scalar_prior.law is not None and scalar_prior.discrete
+                else 4
+                if known
+                else 300
+            )
+            evaluations = min(evaluations * steps * max(len(scalar_prior.parts), 1), 1e9)
     if method not in ("closed_form", "quadrature"):
         sampled = method in ("gibbs", "metropolis")
         evaluations = 3000 * dimension if sampled else 100 * dimension**2
-    slow = model.one_at_a_time or any(belief.opaque for belief in joint.beliefs.values())
-    cost = evaluations * (100 if slow else max(1 if separable else model.statistic_width / 30, 1))
-    return 1 << int(np.clip(np.log2(2**21.7 / (cost * (model.width if separable else 1))), 0, 13))
+    slow = model.one_at_a_time or any(scalar_prior.opaque for scalar_prior in joint.scalar_priors.values())
+    cost = evaluations * (100 if slow else max(1 if separable else model.n_statistic_values / 30, 1))
+    return 1 << int(np.clip(np.log2(2**21.7 / (cost * (model.n_values if separable else 1))), 0, 13))

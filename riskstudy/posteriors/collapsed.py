@@ -10,18 +10,18 @@ from riskstudy.distributions.base import Distribution, Nodes
 from riskstudy.distributions.cloud import Cloud, QuickMean
 from riskstudy.distributions.families import LOG_ROOT_2PI
 from riskstudy.posteriors.base import Points
-from riskstudy.posteriors.product import Product
 from riskstudy.posteriors.sampled import DRAWS, EQUAL_WEIGHTS, Sampled
-from riskstudy.priors.belief import Belief
+from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
+from riskstudy.priors.scalar import ScalarPrior
 
 
 @dataclass(frozen=True, eq=False)
-class _WithoutTheta(Product):
-    theta: Belief
+class _WithoutTheta(UnnormalisedPosterior):
+    theta: ScalarPrior
     """The conjugate prior under which θ is integrated out."""
 
     def log(self, params: Params, rows: Array) -> Array:
-        (mean, rms), n, variance = self._columns.take(rows, axis=-1), self.model.width, np.square(params["sd"])
+        (mean, rms), n, variance = self._columns.take(rows, axis=-1), self.model.n_values, np.square(params["sd"])
         pull, precision = self.theta.kernels["normal"]
         if precision:
             center, total = pull / precision, variance * (precision / n) + 1
@@ -39,7 +39,7 @@ class _WithoutTheta(Product):
 
     def theta_given(self, sd: Array) -> tuple[Array, Array]:
         """Its mean and precision."""
-        (pull, precision), sharpness = self.theta.kernels["normal"], self.model.width / np.square(sd)
+        (pull, precision), sharpness = self.theta.kernels["normal"], self.model.n_values / np.square(sd)
         return (sharpness * self._columns[0] + pull) / (total := sharpness + precision), total
 
     def theta_cloud(self, sd: Array, moments: Array, seed: int) -> Cloud:
@@ -51,9 +51,9 @@ class _WithoutTheta(Product):
 class Collapsed(Sampled):
     product: _WithoutTheta
 
-    def __init__(self, product: Product, rng: np.random.Generator) -> None:
-        joint = replace(product.joint, beliefs={"sd": product.joint.beliefs["sd"]})
-        super().__init__(_WithoutTheta(joint, product.statistic, product.joint.beliefs["theta"]), "gibbs", rng)
+    def __init__(self, product: UnnormalisedPosterior, rng: np.random.Generator) -> None:
+        joint = replace(product.joint, scalar_priors={"sd": product.joint.scalar_priors["sd"]})
+        super().__init__(_WithoutTheta(joint, product.statistic, product.joint.scalar_priors["theta"]), "gibbs", rng)
         self.joint = product.joint
 
     def _free(self, name: str) -> Distribution:

@@ -10,18 +10,18 @@ from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Values
 from riskstudy.distributions.multinormal import MultiNormal
-from riskstudy.models.base import Kernel
+from riskstudy.models.base import NaturalParameters
 from riskstudy.models.exponential import Exponential
 from riskstudy.models.uniform import Uniform
 from riskstudy.posteriors.base import IMPROPER, Linear, reasons
-from riskstudy.posteriors.product import Product, Solved
+from riskstudy.posteriors.unnormalised import Solved, UnnormalisedPosterior
 from riskstudy.priors.joint import Independent
 
 
-def prior_kernel(joint: Independent) -> Kernel | None:
+def prior_kernel(joint: Independent) -> NaturalParameters | None:
     """The prior on θ as a member of the likelihood's family, if it is one."""
-    family, belief = joint.model.conjugacy, joint.beliefs.get("theta")
-    return belief.kernels.get(family) if family and belief else None
+    family, scalar_prior = joint.model.conjugacy, joint.scalar_priors.get("theta")
+    return scalar_prior.kernels.get(family) if family and scalar_prior else None
 
 
 def _positive(values: Values) -> Values:
@@ -60,7 +60,7 @@ def _correlated(first: Any, precision: Array) -> MultiNormal:
 
 
 class Conjugate(Solved):
-    def __init__(self, product: Product) -> None:
+    def __init__(self, product: UnnormalisedPosterior) -> None:
         super().__init__(product)
         self._law = conditional(product.joint, product.statistic, product.joint.fixed)
 
@@ -108,7 +108,7 @@ def linear_form(joint: Independent) -> Linear | None:
         )
     if model.conjugacy != "normal":
         return None
-    precision = model.kernel(np.zeros((1, model.statistic_width)), {}).second
+    precision = model.kernel(np.zeros((1, model.n_statistic_values)), {}).second
     if np.ndim(precision) == 2:
         return None
     return Linear(precision / (precision + prior.second), prior.first / (precision + prior.second), symmetric=True)

@@ -17,32 +17,32 @@ from riskstudy.distributions.mixture import Blend, Mixture
 from riskstudy.distributions.tabulated import WORST_ERROR, Tabulated
 from riskstudy.distributions.views import Folded
 from riskstudy.models.normal import Normal
-from riskstudy.numerics.line import Integrand
 from riskstudy.numerics.rules import normal_lattice, shares_of
+from riskstudy.numerics.unconstrain import Integrand
 from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, UNRESOLVED, Points, Posterior, reasons
 from riskstudy.posteriors.conjugate import Conjugate, prior_kernel
 from riskstudy.posteriors.gridded import Gridded
-from riskstudy.posteriors.product import Product, Solved
 from riskstudy.posteriors.sample_grid import SampleGrid
+from riskstudy.posteriors.unnormalised import Solved, UnnormalisedPosterior
 from riskstudy.priors.joint import Independent
 
 _OUTER_REACH = 1e30
 _MOST_INNER_NUMBERS = 2**14
 
 
-def solve(product: Product, formulas: bool = True) -> Solved:
+def solve(product: UnnormalisedPosterior, formulas: bool = True) -> Solved:
     """The posterior, using closed forms where there are any if `formulas`."""
-    beliefs = product.joint.beliefs
-    for name, belief in beliefs.items():
-        if belief.parts:
+    scalar_priors = product.joint.scalar_priors
+    for name, scalar_prior in scalar_priors.items():
+        if scalar_prior.parts:
             return Blended(product, name, formulas)
-        if belief.discrete:
+        if scalar_prior.discrete:
             return Summed(product, name, formulas)
-    if not beliefs:
+    if not scalar_priors:
         return Known(product)
     adaptive = partial(Integrated, formulas=formulas)
     if formulas and prior_kernel(product.joint):
-        if len(beliefs) == 1:
+        if len(scalar_priors) == 1:
             return Conjugate(product)
         if sd_power(product.joint) is not None:
             return NormalSample(product)
@@ -56,26 +56,26 @@ def in_closed_form(joint: Independent) -> bool:
     """Whether `solve` needs no quadrature."""
     return sd_power(joint) is not None or all(
         part.discrete or (name == "theta" and joint.model.conjugacy in part.kernels)
-        for name, belief in joint.beliefs.items()
-        for _, part in belief.components
+        for name, scalar_prior in joint.scalar_priors.items()
+        for _, part in scalar_prior.components
     )
 
 
-def marginal_density(product: Product, name: str, formulas: bool = True) -> Integrand:
+def marginal_density(product: UnnormalisedPosterior, name: str, formulas: bool = True) -> Integrand:
     """The density of one scalar parameter, with any other integrated out, up to a constant."""
 
     def alone(x: Array, rows: Array) -> Array:
         return product.log({name: x}, rows)
 
     def integrated(x: Array, rows: Array) -> Array:
-        step = max(_MOST_INNER_NUMBERS // (len(rows) * max(product.model.statistic_width // 16, 1)), 1)
+        step = max(_MOST_INNER_NUMBERS // (len(rows) * max(product.model.n_statistic_values // 16, 1)), 1)
         layers = [
             solve(product.fixing(name, x[at : at + step], rows), formulas).log_normaliser()
             for at in range(0, len(x), step)
         ]
-        return np.asarray(np.concatenate(layers).reshape(x.shape) + product.joint.beliefs[name].log_density(x))
+        return np.asarray(np.concatenate(layers).reshape(x.shape) + product.joint.scalar_priors[name].log_density(x))
 
-    if len(product.joint.beliefs) == 1:
+    if len(product.joint.scalar_priors) == 1:
         return Integrand(alone, product.line(name), product.size)
     return Integrand(integrated, product.line(name), product.size, _OUTER_REACH)
 
@@ -97,10 +97,12 @@ class Known(Solved):
 class Blended(Solved):
     """A mixture prior: the posterior mixes those of the components, each weighted by its evidence."""
 
-    def __init__(self, product: Product, name: str, formulas: bool) -> None:
+    def __init__(self, product: UnnormalisedPosterior, name: str, formulas: bool) -> None:
         super().__init__(product)
-        shares, beliefs = zip(*product.joint.beliefs[name].parts, strict=True)
-        self.parts: Sequence[Posterior] = [solve(product.believing(name, belief), formulas) for belief in beliefs]
+        shares, scalar_priors = zip(*product.joint.scalar_priors[name].parts, strict=True)
+        self.parts: Sequence[Posterior] = [
+            solve(product.believing(name, scalar_prior), formulas) for scalar_prior in scalar_priors
+        ]
         logs = np.log(shares)[:, None] + [part.log_normaliser() for part in self.parts]
         self._log_normaliser, self.weights = shares_of(logs)
 
@@ -124,18 +126,18 @@ class Blended(Solved):
             np.where(share == 0, 0, share * rule.weights) for share, rule in zip(self.weights, rules, strict=True)
         ]
         remote = [np.broadcast_to(rule.remote, own.shape) for rule, own in zip(rules, weights, strict=True)]
-        params = {name: np.concatenate([rule.params[name] for rule in rules]) for name in self.joint.beliefs}
+        params = {name: np.concatenate([rule.params[name] for rule in rules]) for name in self.joint.scalar_priors}
         return Points(params, np.concatenate(weights), np.concatenate(remote))
 
 
 class Summed(Solved):
     """A parameter with finitely many values."""
 
-    def __init__(self, product: Product, name: str, formulas: bool) -> None:
+    def __init__(self, product: UnnormalisedPosterior, name: str, formulas: bool) -> None:
         super().__init__(product)
         values, masses = product.joint.law(name).atoms()
         self._name, self._values = name, values[masses > 0, None]
-        self._rest = solve(self.given(name, self._values), formulas) if len(product.joint.beliefs) > 1 else None
+        self._rest = solve(self.given(name, self._values), formulas) if len(product.joint.scalar_priors) > 1 else None
         if self._rest is None:
             logs = product.model.log_likelihood(product.statistic, {**product.joint.fixed, name: self._values})
         else:
@@ -177,7 +179,7 @@ class _Continuous(Solved):
 
     @property
     def _names(self) -> list[str]:
-        return list(self.joint.beliefs)
+        return list(self.joint.scalar_priors)
 
     def first_given(self, values: Array) -> Distribution:
         """The posterior of the first at each of `values`, (m, size), of the last."""
@@ -201,7 +203,7 @@ class _Continuous(Solved):
 class Integrated(_Continuous):
     """Each marginal by adaptive quadrature, with any other parameter integrated out at every node."""
 
-    def __init__(self, product: Product, formulas: bool) -> None:
+    def __init__(self, product: UnnormalisedPosterior, formulas: bool) -> None:
         super().__init__(product)
         self.formulas = formulas
         self.conjugate = formulas and prior_kernel(product.joint) is not None
@@ -214,7 +216,7 @@ class Integrated(_Continuous):
                 kinks = product.model.kinks(product.statistic) if name == "theta" else None
                 density = marginal_density(product, name, self.formulas)
                 law = self._laws[name] = Tabulated(density, product.guesses(name), kinks, self.joint.opaque)
-                if not self.conjugate and len(self.joint.beliefs) > 1:
+                if not self.conjugate and len(self.joint.scalar_priors) > 1:
                     inner = solve(self.given(name, law.quantile(np.array([[0.01], [0.5], [0.99]]))), self.formulas)
                     law.add_error(inner.diagnostics().get("error", np.zeros(inner.size)).reshape(3, -1).max(axis=0))
         return self._laws[name]
@@ -233,7 +235,7 @@ class Integrated(_Continuous):
         values, weights, _ = self.outer_nodes
         # Far out, θ's spread is in proportion to the other parameter if θ's prior is improper.
         return Mixture(
-            self.first_given(values), weights, self.sd_moments if self.joint.beliefs[name].law is None else np.inf
+            self.first_given(values), weights, self.sd_moments if self.joint.scalar_priors[name].law is None else np.inf
         )
 
     @property
@@ -252,18 +254,18 @@ class Integrated(_Continuous):
 
 def sd_power(joint: Independent) -> float | None:
     """a, if this is a normal sample with the prior sd^a that is flat in θ."""
-    if not isinstance(joint.model, Normal) or len(joint.beliefs) < 2 or prior_kernel(joint) != (0, 0):
+    if not isinstance(joint.model, Normal) or len(joint.scalar_priors) < 2 or prior_kernel(joint) != (0, 0):
         return None
-    kernel = joint.beliefs["sd"].kernels.get("gamma")
+    kernel = joint.scalar_priors["sd"].kernels.get("gamma")
     return float(kernel.first) if kernel and not kernel.second else None
 
 
 class NormalSample(_Continuous):
     """Under the prior sd^a, with S = Σ(x − x̄)² and ν = n − 2 − a: sd is √(S/χ²_ν), and θ is x̄ + √(S/(nν))·t_ν."""
 
-    def __init__(self, product: Product) -> None:
+    def __init__(self, product: UnnormalisedPosterior) -> None:
         super().__init__(product)
-        power, self.n = sd_power(product.joint), product.model.width
+        power, self.n = sd_power(product.joint), product.model.n_values
         assert power is not None
         self._df = self.n - 2 - power
         self._improper = (product.statistic[:, 1] == 0) | (self._df <= 0)

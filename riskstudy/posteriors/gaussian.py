@@ -9,10 +9,10 @@ from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.multinormal import MultiNormal
 from riskstudy.numerics.matrices import inverse_root
-from riskstudy.numerics.summit import crest, summit
+from riskstudy.numerics.mode import find_mode, refine_mode
 from riskstudy.posteriors.base import IMPROPER, Points, reasons
-from riskstudy.posteriors.product import Product, Solved
 from riskstudy.posteriors.tails import tails
+from riskstudy.posteriors.unnormalised import Solved, UnnormalisedPosterior
 from riskstudy.posteriors.vectors import unpacked
 
 NO_PEAK = "the normal approximation needs a smooth peak inside the parameter's range, and there is none"
@@ -21,7 +21,7 @@ NO_PEAK = "the normal approximation needs a smooth peak inside the parameter's r
 class Gaussian(Solved):
     """N(center, root·rootᵀ) over all the coordinates. It takes no notice of the ends of a parameter's range."""
 
-    def __init__(self, product: Product, center: Array, root: Array, sound: Array) -> None:
+    def __init__(self, product: UnnormalisedPosterior, center: Array, root: Array, sound: Array) -> None:
         super().__init__(product)
         # A built-in likelihood is bounded far out, so a proper prior can fail only at a finite end.
         safe = product.joint.proper and not product.coordinates.bounded and not product.joint.opaque
@@ -64,20 +64,20 @@ class Gaussian(Solved):
         return reasons({IMPROPER: self._improper, NO_PEAK: ~self._sound})
 
 
-def laplace(product: Product) -> Gaussian:
+def laplace(product: UnnormalisedPosterior) -> Gaussian:
     """Centred on the posterior mode, with the curvature there."""
     height, rows = partial(product.on_line, as_density=False), np.arange(product.size)
     if product.coordinates.dimension > 1:
-        top = summit(height, product.guessed_points())
+        top = find_mode(height, product.guessed_points())
     else:
         scalar = unpacked(product)
-        (name,) = scalar.joint.beliefs
-        top = crest(
+        (name,) = scalar.joint.scalar_priors
+        top = refine_mode(
             height, scalar.line(name).to_line(scalar.guesses(name))[None], steps=0 if product.joint.opaque else 8
         )
         if len(left := np.flatnonzero(~top.quadratic)):
             rest = product.take(left)
-            again = summit(partial(rest.on_line, as_density=False), rest.survey(as_density=False).center[None])
+            again = find_mode(partial(rest.on_line, as_density=False), rest.mode_search(as_density=False).center[None])
             top.point[:, left], top.root[left], top.quadratic[left] = again.point, again.root, again.quadratic
     center, log_slopes = product.coordinates.unfold(top.point, rows)
     # Towards a mode on the boundary, the function flattens out along the line.
@@ -85,7 +85,7 @@ def laplace(product: Product) -> Gaussian:
     return Gaussian(product, center, np.exp(log_slopes).T[..., None] * top.root, top.quadratic & inside)
 
 
-def large_sample(product: Product) -> Gaussian:
+def large_sample(product: UnnormalisedPosterior) -> Gaussian:
     """N(θ̂, I(θ̂)⁻¹) for the MLE θ̂ and the Fisher information I, whatever the prior, if it is positive at θ̂."""
     model, coordinates = product.model, product.coordinates
     mle, dimension = model.mle(product.statistic), coordinates.dimension

@@ -12,8 +12,8 @@ from riskstudy.numerics.peaks import no_nan
 from riskstudy.numerics.trapezoid import Trapezoid
 from riskstudy.posteriors.base import Points
 from riskstudy.posteriors.conjugate import prior_kernel
-from riskstudy.posteriors.product import Product, Solved
 from riskstudy.posteriors.sample_grid import SampleGrid
+from riskstudy.posteriors.unnormalised import Solved, UnnormalisedPosterior
 
 _LEAST_TAIL = 0.004
 
@@ -21,7 +21,9 @@ _LEAST_TAIL = 0.004
 class Gridded(Solved):
     """`adaptive` answers every other question, and these for the rows that the rule does not resolve."""
 
-    def __init__(self, product: Product, adaptive: Callable[[Product], Solved], shared: bool = True) -> None:
+    def __init__(
+        self, product: UnnormalisedPosterior, adaptive: Callable[[UnnormalisedPosterior], Solved], shared: bool = True
+    ) -> None:
         super().__init__(product)
         self.adaptive, self._shared = np.errstate(all="ignore")(adaptive), shared and SampleGrid.suits(product)
 
@@ -34,7 +36,7 @@ class Gridded(Solved):
     def grid(self) -> Trapezoid:
         if self._shared:
             return SampleGrid(self.product)
-        return Trapezoid(self.product.log_of, list(self.product.coordinates.lines.values()), self.product.survey())
+        return Trapezoid(self.product.log_of, list(self.product.coordinates.lines.values()), self.product.mode_search())
 
     @cached_property
     def _rest(self) -> Solved:
@@ -70,7 +72,7 @@ class Gridded(Solved):
 class _Marginal(Deferred):
     def __init__(self, posterior: Gridded, name: str) -> None:
         super().__init__((posterior.size,), lambda: posterior.whole.marginal(name))
-        self._of, self._name, self._axis = posterior, name, list(posterior.joint.beliefs).index(name)
+        self._of, self._name, self._axis = posterior, name, list(posterior.joint.scalar_priors).index(name)
 
     def mean(self) -> Array:
         return self._of.completed(self._of.grid.means[self._axis], lambda rest: rest.marginal(self._name).mean())
@@ -83,7 +85,7 @@ class _Marginal(Deferred):
 
     @np.errstate(all="ignore")
     def mode(self) -> Array:
-        if len(self._of.joint.beliefs) > 1:
+        if len(self._of.joint.scalar_priors) > 1:
             return self.inner.mode()
         (mode, height), product = self._of.grid.mode(), self._of.product
         # The density may rise again at an end of the range, where there is too little probability for a grid.

@@ -11,8 +11,8 @@ from math import lgamma, prod
 import numpy as np
 
 from riskstudy.core.types import Array
+from riskstudy.numerics.mode import PointFunction
 from riskstudy.numerics.peaks import no_nan
-from riskstudy.numerics.summit import PointFunction
 
 _BLOCK = 2**14
 """Random numbers are drawn for several moves at once, up to about this many."""

@@ -62,18 +62,20 @@ def prior_predictive(joint: Joint) -> Distribution:
     model = joint.model
     if not joint.proper:
         raise InputError("an improper prior has no predictive distribution. Use a proper one.")
-    if isinstance(joint, Independent) and joint.normalised and len(joint.beliefs) == 1:
-        ((name, belief),) = joint.beliefs.items()
+    if isinstance(joint, Independent) and joint.normalised and len(joint.scalar_priors) == 1:
+        ((name, scalar_prior),) = joint.scalar_priors.items()
         size = model.parameters[name].size
         if size is None and not model.observation_size:
             parts = [
                 _through(model, name, part.law.as_batch(), joint.fixed)
-                for _, part in belief.components
+                for _, part in scalar_prior.components
                 if part.law is not None
             ]
-            return Blend(parts, np.array([[share] for share, _ in belief.parts])) if belief.parts else parts[0]
-        if isinstance(belief.law, families.Normal):
-            center, sd = np.full((1, size) if size else 1, belief.law.center), belief.law.scale
+            return (
+                Blend(parts, np.array([[share] for share, _ in scalar_prior.parts])) if scalar_prior.parts else parts[0]
+            )
+        if isinstance(scalar_prior.law, families.Normal):
+            center, sd = np.full((1, size) if size else 1, scalar_prior.law.center), scalar_prior.law.scale
             if (closed := _closed_form(model, families.Normal(center, sd), joint.fixed)) is not None:
                 return closed
     params = joint.draw(RandomNoise(_PRIOR_DRAWS, np.random.default_rng(0)))
@@ -104,7 +106,7 @@ def _closed_form(model: Model, theta: Distribution, fixed: Params) -> Distributi
             sds = theta.sd().reshape(len(theta), -1)
             root = theta.root if isinstance(theta, MultiNormal) else np.eye(sds.shape[1]) * sds[:, None]
             spread = model.design @ (root[0] if root.ndim == 3 and (root == root[0]).all() else root)
-            covariance = np.nan_to_num(spread @ np.swapaxes(spread, -1, -2)) + model.sd**2 * np.eye(model.width)
+            covariance = np.nan_to_num(spread @ np.swapaxes(spread, -1, -2)) + model.sd**2 * np.eye(model.n_values)
             return MultiNormal(center, np.linalg.cholesky(covariance))
     return None
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.models.normal import Normal
+from riskstudy.numerics.mode_search import ModeSearch
 from riskstudy.numerics.panels import STRETCH
 from riskstudy.numerics.rules import times
-from riskstudy.numerics.survey import Survey
 from riskstudy.numerics.trapezoid import Sums, Trapezoid, functionals
-from riskstudy.posteriors.product import Product
+from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
 
 _CEILING = 100
 """The largest log of a prior's ratio to its value at the MLE."""
@@ -27,14 +27,16 @@ class SampleGrid(Trapezoid):
     _work: np.ufunc = np.add
 
     @staticmethod
-    def suits(product: Product) -> bool:
-        ranges = [(name, belief.low, belief.high) for name, belief in product.joint.beliefs.items()]
+    def suits(product: UnnormalisedPosterior) -> bool:
+        ranges = [
+            (name, scalar_prior.low, scalar_prior.high) for name, scalar_prior in product.joint.scalar_priors.items()
+        ]
         whole = ranges == [("theta", -np.inf, np.inf), ("sd", 0, np.inf)]
         return isinstance(product.model, Normal) and product.joint.normalised and whole
 
     @np.errstate(all="ignore")
-    def __init__(self, product: Product) -> None:
-        self._n, self._beliefs = (n := product.model.width), list(product.joint.beliefs.values())
+    def __init__(self, product: UnnormalisedPosterior) -> None:
+        self._n, self._scalar_priors = (n := product.model.n_values), list(product.joint.scalar_priors.values())
         self._widths, self._first_levels = np.array([1, 0.5**0.5]) / np.sqrt(n), (1 + (n < 16) + (n < 7), 1 + (n < 5))
         # The marginal likelihoods under the prior 1/sd, each weighted for its mean, set the range.
         t = np.linspace(-5, 5, 201)
@@ -44,7 +46,7 @@ class SampleGrid(Trapezoid):
         (mean, rms), (probes, heights) = product.statistic.T, product.probes()
         center, width = np.array([mean, np.log(rms)]), self._widths[:, None] * [rms, np.ones_like(rms)]
         height = np.where(rms > 1e-6 * abs(mean), heights[0], np.nan)  # Rounding must not move the nodes.
-        found = Survey(center, height, width, probes[:, 1:], heights[1:])
+        found = ModeSearch(center, height, width, probes[:, 1:], heights[1:])
         super().__init__(product.log_of, list(product.coordinates.lines.values()), found)
 
     def _places(self, axis: int, rows: Array, count: int) -> Array:
@@ -56,8 +58,8 @@ class SampleGrid(Trapezoid):
         logs = log_sd - self._n * (log_sd + ((1 + offset**2) * np.exp(-2 * log_sd) - 1) / 2)
         matrix = np.exp(np.maximum(logs, -300)) * np.cosh(t) * np.cosh(s)
         matrices, priors = (matrix, matrix.T), []
-        for belief, (x, _), origin in zip(self._beliefs, values, self._origin, strict=True):
-            logs = belief.log_density(x) - belief.log_density(origin[rows])
+        for scalar_prior, (x, _), origin in zip(self._scalar_priors, values, self._origin, strict=True):
+            logs = scalar_prior.log_density(x) - scalar_prior.log_density(origin[rows])
             priors.append(np.exp(np.fmax(np.minimum(logs, _CEILING, out=logs), -200, out=logs), out=logs))
 
         def waves(axis: int) -> Array:

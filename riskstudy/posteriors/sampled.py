@@ -8,14 +8,14 @@ from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Nodes
 from riskstudy.distributions.cloud import Cloud
 from riskstudy.numerics import special
+from riskstudy.numerics.mode import PointFunction, find_mode
 from riskstudy.numerics.peaks import no_nan
-from riskstudy.numerics.summit import PointFunction, summit
 from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, Method, Points, reasons
 from riskstudy.posteriors.convergence import convergence
 from riskstudy.posteriors.exact import marginal_density
 from riskstudy.posteriors.moves import Tuning, gibbs, metropolis, t_log_pdf, t_variates
-from riskstudy.posteriors.product import Product, Solved
 from riskstudy.posteriors.tails import tails
+from riskstudy.posteriors.unnormalised import Solved, UnnormalisedPosterior
 from riskstudy.posteriors.vectors import unpacked
 
 CHAINS = 4
@@ -38,7 +38,7 @@ _FAR_BELOW = 8.0
 
 
 class Sampled(Solved):
-    def __init__(self, product: Product, method: Method, rng: np.random.Generator) -> None:
+    def __init__(self, product: UnnormalisedPosterior, method: Method, rng: np.random.Generator) -> None:
         super().__init__(product)
         coordinates, dimension = product.coordinates, product.coordinates.dimension
         self._improper, moments = tails(product)
@@ -104,24 +104,26 @@ class Sampled(Solved):
         return {"r_hat": self._r_hat, "effective_size": self._effective, "draws": CHAINS * self._steps}
 
 
-def _log_density(product: Product) -> PointFunction:
+def _log_density(product: UnnormalisedPosterior) -> PointFunction:
     if product.coordinates.dimension > 1:
         return product.on_line
     scalar = unpacked(product)
-    density = marginal_density(scalar, next(iter(scalar.joint.beliefs)))
+    density = marginal_density(scalar, next(iter(scalar.joint.scalar_priors)))
     return lambda point, rows: density(point[0], rows)
 
 
-def _start(product: Product, log: PointFunction, rng: np.random.Generator) -> tuple[Array, Tuning, Array, Array]:
+def _start(
+    product: UnnormalisedPosterior, log: PointFunction, rng: np.random.Generator
+) -> tuple[Array, Tuning, Array, Array]:
     """Dispersed starting points, a first tuning from the highest peak, whether there is one, and whether several."""
     dimension, rows = product.coordinates.dimension, np.arange(product.size)
     if dimension == 1:
-        found = unpacked(product).survey()
+        found = unpacked(product).mode_search()
         center, height, root = found.center, found.height, found.width.T[..., None]
         others, heights = np.hstack([center[:, None], found.probes]), np.vstack([height, found.probe_heights])
     else:
         guesses, several = product.probes()[0], product.joint.opaque or dimension == 2
-        tops = [summit(log, part) for part in np.split(guesses, guesses.shape[1] if several else 1, axis=1)]
+        tops = [find_mode(log, part) for part in np.split(guesses, guesses.shape[1] if several else 1, axis=1)]
         others, heights = np.stack([top.point for top in tops], axis=1), np.array([top.height for top in tops])
         best = heights.argmax(axis=0)
         center, height = others[:, best, rows], heights[best, rows]

@@ -3,16 +3,16 @@
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.numerics.line import Integrand
-from riskstudy.numerics.summit import along
+from riskstudy.numerics.mode import along
+from riskstudy.numerics.unconstrain import Integrand
 from riskstudy.posteriors.conjugate import Conjugate, prior_kernel
 from riskstudy.posteriors.exact import marginal_density
-from riskstudy.posteriors.product import Product
+from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
 from riskstudy.posteriors.vectors import unpacked
 
 
 @np.errstate(all="ignore")
-def tails(product: Product) -> tuple[Array, Array]:
+def tails(product: UnnormalisedPosterior) -> tuple[Array, Array]:
     """Which rows are improper, and for each coordinate, (d, size), the order from which its moments are infinite.
 
     For one or two numbers this reads the tails of the marginal densities. For more, it can only look along each
@@ -24,8 +24,8 @@ def tails(product: Product) -> tuple[Array, Array]:
         return np.zeros(product.size, dtype=bool), unlimited
     if coordinates.dimension <= 2:
         scalars = unpacked(product)
-        densities = [marginal_density(scalars, name) for name in scalars.joint.beliefs]
-    elif list(joint.beliefs) == ["theta"] and prior_kernel(joint):
+        densities = [marginal_density(scalars, name) for name in scalars.joint.scalar_priors]
+    elif list(joint.scalar_priors) == ["theta"] and prior_kernel(joint):
         return Conjugate(product).failures() != "", unlimited
     else:
         start = coordinates.unfold(product.guessed_points()[:, 0], np.arange(product.size))[0]

@@ -13,18 +13,18 @@ from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.posteriors.base import Points, Posterior
-from riskstudy.posteriors.product import Product, Solved
+from riskstudy.posteriors.unnormalised import Solved, UnnormalisedPosterior
 from riskstudy.priors.joint import Independent
 
 
 class ByCoordinate(Solved):
     """Each coordinate has its own data and an independent prior, and so is a row of a longer batch."""
 
-    def __init__(self, product: Product, update: Callable[[Product], Posterior]) -> None:
+    def __init__(self, product: UnnormalisedPosterior, update: Callable[[UnnormalisedPosterior], Posterior]) -> None:
         super().__init__(product)
         parts = product.model.by_coordinate(product.statistic)
         assert parts is not None
-        self.coordinates = update(Product(replace(product.joint, model=parts[0]), parts[1]))
+        self.coordinates = update(UnnormalisedPosterior(replace(product.joint, model=parts[0]), parts[1]))
 
     def _folded(self, values: Array) -> Array:
         return values.reshape(self._shape("theta"))
@@ -66,8 +66,8 @@ class _Unpacked(Model):
         return dict.fromkeys(self.names, replace(others.pop(self.name), size=None)) | others
 
     @property
-    def width(self) -> int:
-        return self.whole.statistic_width
+    def n_values(self) -> int:
+        return self.whole.n_statistic_values
 
     @property
     def opaque(self) -> bool:
@@ -98,18 +98,18 @@ class _Repacking(Independent):
         return self.whole.log_density(self.model.packed(params))
 
 
-def unpacked(product: Product) -> Product:
+def unpacked(product: UnnormalisedPosterior) -> UnnormalisedPosterior:
     """`product` with scalar parameters only, given that at most one that is not fixed is a vector."""
     joint = product.joint
     for name, size in product.coordinates.sizes.items():
         if size:
             model = _Unpacked(whole=joint.model, name=name)
-            beliefs = dict.fromkeys(model.names, joint.beliefs[name]) | {
-                k: v for k, v in joint.beliefs.items() if k != name
+            scalar_priors = dict.fromkeys(model.names, joint.scalar_priors[name]) | {
+                k: v for k, v in joint.scalar_priors.items() if k != name
             }
             if joint.normalised:
-                return Product(Independent(model, beliefs, joint.fixed), product.statistic)
-            return Product(_Repacking(model, beliefs, joint.fixed, whole=joint), product.statistic)
+                return UnnormalisedPosterior(Independent(model, scalar_priors, joint.fixed), product.statistic)
+            return UnnormalisedPosterior(_Repacking(model, scalar_priors, joint.fixed, whole=joint), product.statistic)
     return product
 
 
@@ -124,7 +124,7 @@ class _Dependent(Stacked):
 class Repacked(Solved):
     """A short vector, solved as several numbers."""
 
-    def __init__(self, product: Product, update: Callable[[Product], Posterior]) -> None:
+    def __init__(self, product: UnnormalisedPosterior, update: Callable[[UnnormalisedPosterior], Posterior]) -> None:
         super().__init__(product)
         self._numbers = update(unpacked(product))
         model = self._numbers.joint.model

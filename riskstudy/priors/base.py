@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 from riskstudy.core.component import Component
 from riskstudy.core.errors import InputError
 from riskstudy.models.base import Model
-from riskstudy.priors.belief import Belief
+from riskstudy.priors.scalar import ScalarPrior
 
 if TYPE_CHECKING:
     from riskstudy.priors.joint import Joint
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Prior(Component):
     """A distribution on a model's parameters, proper or not.
 
-    Most priors are for one number and define `belief`; on a vector they are independent over coordinates.
+    Most priors are for one number and define `scalar_prior`; on a vector they are independent over coordinates.
     A prior that ties coordinates together defines `joint` instead.
     """
 
@@ -33,7 +33,7 @@ class Prior(Component):
             spec = {"use": "scipy", "name": spec.dist.name, **dict(zip(names, spec.args, strict=False)), **spec.kwds}
         return super().parse(spec)
 
-    def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
+    def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior:
         """This prior for one coordinate of the parameter `name`. A prior with no range of its own takes low to high."""
         raise InputError(f"the {self.config_name()} prior is not for one number, so it cannot be used here.")
 

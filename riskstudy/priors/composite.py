@@ -14,7 +14,7 @@ from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.mixture import Blend
 from riskstudy.models.base import Model
 from riskstudy.priors.base import Prior
-from riskstudy.priors.belief import Belief
+from riskstudy.priors.scalar import ScalarPrior
 
 Weights = tuple[NonNegativeFloat, ...] | None
 
@@ -29,24 +29,26 @@ def _shares(weights: Weights, count: int, name: str, things: str) -> Array:
     return np.asarray(np.array(weights) / sum(weights))
 
 
-def on_points(values: Array, probabilities: Array) -> Belief:
+def on_points(values: Array, probabilities: Array) -> ScalarPrior:
     possible = probabilities > 0
-    return Belief.of(Atoms(np.asarray(values, dtype=float)[possible], probabilities[possible] / probabilities.sum()))
+    return ScalarPrior.of(
+        Atoms(np.asarray(values, dtype=float)[possible], probabilities[possible] / probabilities.sum())
+    )
 
 
-def blended(weights: Sequence[float] | Array, beliefs: Sequence[Belief]) -> Belief:
+def blended(weights: Sequence[float] | Array, scalar_priors: Sequence[ScalarPrior]) -> ScalarPrior:
     """The mixture of proper priors, with any mixtures among them opened up."""
     parts = [
         (float(weight * share / sum(weights)), part)
-        for weight, belief in zip(weights, beliefs, strict=True)
-        for share, part in belief.components
+        for weight, scalar_prior in zip(weights, scalar_priors, strict=True)
+        for share, part in scalar_prior.components
         if weight > 0
     ]
     if len(parts) == 1:
         return parts[0][1]
     law = Blend.of([part.law for _, part in parts if part.law is not None], np.array([share for share, _ in parts]))
     if law.discrete:
-        return Belief.of(law)
+        return ScalarPrior.of(law)
 
     def draw(rng: np.random.Generator, size: tuple[int, ...]) -> Array:
         uniforms = np.maximum(rng.random((*size, 2)), 2**-54)
@@ -58,7 +60,7 @@ def blended(weights: Sequence[float] | Array, beliefs: Sequence[Belief]) -> Beli
             values[chosen] = part.low if part.low == part.high else part.law.quantile(level[chosen])
         return values.reshape(size)
 
-    return replace(Belief.of(law, draw=draw), parts=tuple(parts), opaque=any(part.opaque for _, part in parts))
+    return replace(ScalarPrior.of(law, draw=draw), parts=tuple(parts), opaque=any(part.opaque for _, part in parts))
 
 
 class Discrete(Prior):
@@ -74,7 +76,7 @@ class Discrete(Prior):
         _shares(self.probabilities, len(self.values), "probabilities", "values")
         return self
 
-    def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
+    def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior:
         return on_points(
             np.array(self.values), _shares(self.probabilities, len(self.values), "probabilities", "values")
         )
@@ -84,14 +86,14 @@ def _point_or_prior(value: Any) -> Any:
     return Discrete(values=(value,)) if isinstance(value, int | float) else value
 
 
-def _proper(prior: Prior, model: Model, name: str, low: float, high: float) -> Belief:
-    belief = prior.belief(model, name, low, high)
-    if belief.law is None:
+def _proper(prior: Prior, model: Model, name: str, low: float, high: float) -> ScalarPrior:
+    scalar_prior = prior.scalar_prior(model, name, low, high)
+    if scalar_prior.law is None:
         raise InputError(
             f"the {prior.config_name()} prior is improper here, so its weight in a mixture means nothing. "
             "Use a proper one."
         )
-    return belief
+    return scalar_prior
 
 
 class Mixture(Prior):
@@ -109,7 +111,7 @@ class Mixture(Prior):
         _shares(self.weights, len(self.components), "weights", "components")
         return self
 
-    def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
+    def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior:
         weights = _shares(self.weights, len(self.components), "weights", "components")
         return blended(weights, [_proper(prior, model, name, low, high) for prior in self.components])
 
@@ -124,7 +126,7 @@ class PointAndSlab(Prior):
     probability: Probability = 0.5
     """The prior probability of the point."""
 
-    def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
+    def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior:
         parts = [on_points(np.array([self.point]), np.ones(1)), _proper(self.slab, model, name, low, high)]
         return blended([self.probability, 1 - self.probability], parts)
 
@@ -139,11 +141,11 @@ class Truncated(Prior):
     high: Limit | None = None
     """The upper end, likewise."""
 
-    def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
+    def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior:
         low, high = max(low, low if self.low is None else self.low), min(high, high if self.high is None else self.high)
         if not low < high:
             raise InputError(f"nothing of the range of {name} is left from low = {low:g} to high = {high:g}. Widen it.")
-        kept = _cut(self.prior.belief(model, name, low, high), low, high)[1]
+        kept = _cut(self.prior.scalar_prior(model, name, low, high), low, high)[1]
         if kept is None:
             raise InputError(
                 f"the {self.prior.config_name()} prior has no probability from {low:g} to {high:g}. Widen it."
@@ -151,26 +153,26 @@ class Truncated(Prior):
         return kept
 
 
-def _cut(belief: Belief, low: float, high: float) -> tuple[float, Belief | None]:
+def _cut(scalar_prior: ScalarPrior, low: float, high: float) -> tuple[float, ScalarPrior | None]:
     """The log probability of the interval, and the prior given it."""
-    if low <= belief.low and belief.high <= high:
-        return 0.0, belief
-    if belief.parts:
+    if low <= scalar_prior.low and scalar_prior.high <= high:
+        return 0.0, scalar_prior
+    if scalar_prior.parts:
         cuts = [
             (np.log(share) + log, part)
-            for share, whole in belief.parts
+            for share, whole in scalar_prior.parts
             for log, part in [_cut(whole, low, high)]
             if part
         ]
         logs = np.array([log for log, _ in cuts])
         return (logs.max(), blended(np.exp(logs - logs.max()), [part for _, part in cuts])) if cuts else (-np.inf, None)
-    if belief.law is not None and belief.discrete:
-        values, masses = belief.law.atoms()
+    if scalar_prior.law is not None and scalar_prior.discrete:
+        values, masses = scalar_prior.law.atoms()
         masses = masses * ((low <= values) & (values <= high))
         return (np.log(masses.sum()), on_points(values, masses)) if masses.any() else (-np.inf, None)
-    low, high = max(low, belief.low), min(high, belief.high)
+    low, high = max(low, scalar_prior.low), min(high, scalar_prior.high)
     if low >= high:
         return -np.inf, None
-    kept = Belief.numerical(belief.log_density, low, high, belief.opaque, belief.landmarks)
+    kept = ScalarPrior.numerical(scalar_prior.log_density, low, high, scalar_prior.opaque, scalar_prior.landmarks)
     middle = kept.landmarks[len(kept.landmarks) // 2 :][:1]
-    return float((belief.log_density(middle) - kept.log_density(middle))[0]), kept
+    return float((scalar_prior.log_density(middle) - kept.log_density(middle))[0]), kept

@@ -15,8 +15,8 @@ from riskstudy.models.base import Model
 from riskstudy.models.batches import blaming, flattened, one_each
 from riskstudy.models.noise import Noise
 from riskstudy.priors.base import Prior
-from riskstudy.priors.belief import Belief
 from riskstudy.priors.joint import Independent, Joint
+from riskstudy.priors.scalar import ScalarPrior
 
 
 class CustomPrior(Prior):
@@ -72,7 +72,7 @@ class CustomPrior(Prior):
 
         return list(blaming(sampler, lambda: seeded(sampler, each_rng, "prior", count, run)))
 
-    def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
+    def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior:
         options = self._options_of(self.function)
         if self.function.names("rng"):
             raise InputError(
@@ -99,11 +99,11 @@ class CustomPrior(Prior):
                 blaming(self.sampler or self.function, lambda: np.array(draws, dtype=float).reshape(size))
             )
 
-        belief = Belief.numerical(log_density, low, high, opaque=True)
+        scalar_prior = ScalarPrior.numerical(log_density, low, high, opaque=True)
         if self.sampler is None:
-            return belief
-        _check_sampler(belief, draw(np.random.default_rng(0), (2000,)), self.sampler)
-        return replace(belief, draw=draw)
+            return scalar_prior
+        _check_sampler(scalar_prior, draw(np.random.default_rng(0), (2000,)), self.sampler)
+        return replace(scalar_prior, draw=draw)
 
     def joint(self, model: Model) -> Joint:
         names = list(model.parameters)
@@ -111,17 +111,17 @@ class CustomPrior(Prior):
             return super().joint(model)
         by_name = all(map(self.function.names, names))
         self.function.check_call(0 if by_name else 1, self._options_of(self.function), offered=names)
-        beliefs = {
-            name: Belief(own.low, own.high, np.zeros_like, opaque=True) for name, own in model.parameters.items()
+        scalar_priors = {
+            name: ScalarPrior(own.low, own.high, np.zeros_like, opaque=True) for name, own in model.parameters.items()
         }
-        return _Coupled(model, beliefs, {}, prior=self)
+        return _Coupled(model, scalar_priors, {}, prior=self)
 
 
-def _check_sampler(belief: Belief, draws: Array, sampler: UserFunction) -> None:
+def _check_sampler(scalar_prior: ScalarPrior, draws: Array, sampler: UserFunction) -> None:
     """Kolmogorov's test, at a level (1e-13) that only a sampler for another distribution will fail."""
-    if belief.law is None:
+    if scalar_prior.law is None:
         raise InputError(f"the density is improper, so {sampler!r} cannot be drawing from it. Check its range.")
-    gap = abs(belief.law.cdf(np.sort(draws)) - (np.arange(len(draws)) + 0.5) / len(draws)).max()
+    gap = abs(scalar_prior.law.cdf(np.sort(draws)) - (np.arange(len(draws)) + 0.5) / len(draws)).max()
     if not gap < 3.9 / np.sqrt(len(draws)):
         raise InputError(
             f"{sampler!r} does not draw from the density: their distribution functions differ by {gap:.2f}. "

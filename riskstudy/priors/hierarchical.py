@@ -16,9 +16,9 @@ from riskstudy.models.noise import Noise
 from riskstudy.models.normal_means import NormalMeans
 from riskstudy.numerics import special
 from riskstudy.priors.base import Prior
-from riskstudy.priors.belief import Belief
 from riskstudy.priors.joint import Joint
 from riskstudy.priors.noninformative import Flat, Jeffreys
+from riskstudy.priors.scalar import ScalarPrior
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +26,8 @@ class TwoLevel(Joint):
     """θ_i ~ N(μ, τ²), with independent priors on μ and on the spread: τ or τ². A fixed value is an atom."""
 
     model: NormalMeans
-    mu: Belief
-    spread: Belief
+    mu: ScalarPrior
+    spread: ScalarPrior
     power: int
     """τ² is the spread to this power."""
     key: str
@@ -71,24 +71,24 @@ class TwoLevel(Joint):
         return None if self.fixed_mu is None or spread is None else (self.fixed_mu, spread ** (self.power / 2))
 
 
-def _only_value(belief: Belief) -> float | None:
-    return belief.low if belief.low == belief.high else None
+def _only_value(scalar_prior: ScalarPrior) -> float | None:
+    return scalar_prior.low if scalar_prior.low == scalar_prior.high else None
 
 
-def _belief(given: float | Prior, model: Model, name: str, low: float) -> Belief:
+def _scalar_prior(given: float | Prior, model: Model, name: str, low: float) -> ScalarPrior:
     if not isinstance(given, Prior):
         atom = Atoms(np.array([float(given)]), np.ones(1))
-        return Belief(given, given, atom.log_pdf, atom)
+        return ScalarPrior(given, given, atom.log_pdf, atom)
     with located(name):
         if isinstance(given, Jeffreys):
             raise InputError('"jeffreys" is for a parameter of the model. Use "flat", or a proper prior.')
-        belief = given.belief(model, name, low, np.inf)
-        if belief.low < low:
+        scalar_prior = given.scalar_prior(model, name, low, np.inf)
+        if scalar_prior.low < low:
             raise InputError(
                 f"the {given.config_name()} prior allows negative values. Choose one that does not, or cut this "
                 'one with { use = "truncated", prior = … }.'
             )
-    return belief
+    return scalar_prior
 
 
 def _normal_means(prior: Prior, model: Model) -> NormalMeans:
@@ -122,10 +122,10 @@ class HierarchicalNormal(Prior):
     def joint(self, model: Model) -> Joint:
         means = _normal_means(self, model)
         if self.tau_squared is None:
-            power, spread = 2, _belief(Flat() if self.tau is None else self.tau, model, "tau", 0)
+            power, spread = 2, _scalar_prior(Flat() if self.tau is None else self.tau, model, "tau", 0)
         else:
-            power, spread = 1, _belief(self.tau_squared, model, "tau_squared", 0)
-        return TwoLevel(means, _belief(self.mu, model, "mu", -np.inf), spread, power, json.dumps(self.spec()))
+            power, spread = 1, _scalar_prior(self.tau_squared, model, "tau_squared", 0)
+        return TwoLevel(means, _scalar_prior(self.mu, model, "mu", -np.inf), spread, power, json.dumps(self.spec()))
 
 
 class Harmonic(Prior):
@@ -144,6 +144,6 @@ class Harmonic(Prior):
             )
         # This height for τ² makes the density of θ exactly ‖θ‖^(2 − p).
         height = np.log(2) + means.p / 2 * np.log(np.pi) - special.gammaln(means.p / 2 - 1)
-        flat = _belief(Flat(), model, "tau_squared", 0)
-        spread = Belief(0, np.inf, lambda x: np.full(np.shape(x), height), kernels=flat.kernels)
-        return TwoLevel(means, _belief(0.0, model, "mu", -np.inf), spread, 1, "harmonic")
+        flat = _scalar_prior(Flat(), model, "tau_squared", 0)
+        spread = ScalarPrior(0, np.inf, lambda x: np.full(np.shape(x), height), kernels=flat.kernels)
+        return TwoLevel(means, _scalar_prior(0.0, model, "mu", -np.inf), spread, 1, "harmonic")

@@ -17,7 +17,7 @@ from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise, Variate
 from riskstudy.priors.base import Prior
-from riskstudy.priors.belief import Belief
+from riskstudy.priors.scalar import ScalarPrior
 
 
 def bind(prior: Any, model: Model) -> "Joint":
@@ -64,7 +64,7 @@ class Joint(ABC):
 class Independent(Joint):
     """Independent priors for the parameters and for their coordinates."""
 
-    beliefs: Mapping[str, Belief]
+    scalar_priors: Mapping[str, ScalarPrior]
     fixed: Params
     key: str = ""
     """The prior as text, which names its noise."""
@@ -78,30 +78,30 @@ class Independent(Joint):
             if name not in model.parameters:
                 error = unknown("parameter", name, model.parameters)
                 raise InputError(f'{error} To name one prior with its options, add use = "…".')
-        beliefs, fixed = {}, {}
+        scalar_priors, fixed = {}, {}
         for name, parameter in model.parameters.items():
             if name not in priors:
                 example = ", ".join(f"{other} = …" for other in model.parameters)
                 raise InputError(f'the parameter "{name}" has no prior. Give one each, as in {{ {example} }}.')
             if isinstance(priors[name], Prior):
-                beliefs[name] = _fitted(priors[name], model, name)
+                scalar_priors[name] = _fitted(priors[name], model, name)
             else:
                 with located(name):
                     fixed[name] = parameter.check(priors[name])
-        return cls(model, beliefs, fixed, json.dumps(describe(priors), sort_keys=True))
+        return cls(model, scalar_priors, fixed, json.dumps(describe(priors), sort_keys=True))
 
     @property
     def proper(self) -> bool:
-        return all(belief.law is not None for belief in self.beliefs.values())
+        return all(scalar_prior.law is not None for scalar_prior in self.scalar_priors.values())
 
     @property
     def opaque(self) -> bool:
         """Whether the likelihood or a prior is a user's, so that their product may have peaks anywhere."""
-        return self.model.opaque or any(belief.opaque for belief in self.beliefs.values())
+        return self.model.opaque or any(scalar_prior.opaque for scalar_prior in self.scalar_priors.values())
 
     def law(self, name: str = "theta") -> Distribution:
         """The distribution of each coordinate of a parameter that is not fixed."""
-        law = self.beliefs[name].law
+        law = self.scalar_priors[name].law
         if law is None:
             raise InputError(f"the prior on {name} is improper, so nothing can be drawn from it. Use a proper one.")
         return law
@@ -109,14 +109,14 @@ class Independent(Joint):
     def draw(self, noise: Noise) -> Params:
         return {
             name: noise.of(self._variate(name))
-            if name in self.beliefs
+            if name in self.scalar_priors
             else np.broadcast_to(self.fixed[name], (noise.size, *np.shape(self.fixed[name])))
             for name in self.model.parameters
         }
 
     def _variate(self, name: str) -> Variate:
         law, parameter = self.law(name), self.model.parameters[name]
-        draw = self.beliefs[name].draw or (lambda rng, size: law.quantile(np.maximum(rng.random(size), 2**-54)))
+        draw = self.scalar_priors[name].draw or (lambda rng, size: law.quantile(np.maximum(rng.random(size), 2**-54)))
         # A draw can underflow to an end of the range where the model is not defined.
         ends = (parameter.low, parameter.high)
         low, high = ends if parameter.closed else (max(ends[0], -1e300) or 1e-300, min(ends[1], 1e300))
@@ -125,7 +125,7 @@ class Independent(Joint):
             parameter.size,
             lambda rng, size: np.clip(draw(rng, size), low, high),
             lambda u: np.clip(law.quantile(u), low, high),
-            in_order=not self.beliefs[name].opaque,
+            in_order=not self.scalar_priors[name].opaque,
         )
 
     @cached_property
@@ -134,20 +134,20 @@ class Independent(Joint):
 
     def log_density(self, params: Params) -> Array:
         """The log prior density of the parameters that are not fixed, inside their ranges. `params` has them all."""
-        logs = ((name, belief.log_density(params[name])) for name, belief in self.beliefs.items())
+        logs = ((name, scalar_prior.log_density(params[name])) for name, scalar_prior in self.scalar_priors.items())
         terms = [values.sum(axis=-1) if name in self._vectors else values for name, values in logs]
         return np.asarray(sum(terms[1:], terms[0]) if terms else 0.0)
 
     def theta_moments(self) -> tuple[Any, Any] | None:
         if "theta" in self.fixed:
             return self.fixed["theta"], 0.0
-        law = self.beliefs["theta"].law if "theta" in self.beliefs else None
+        law = self.scalar_priors["theta"].law if "theta" in self.scalar_priors else None
         if law is None or not np.isfinite(law.variance()):
             return None
         return float(law.mean()), float(law.variance())
 
     def theta_normal(self) -> tuple[Any, Any] | None:
-        law = self.beliefs["theta"].law if "theta" in self.beliefs else None
+        law = self.scalar_priors["theta"].law if "theta" in self.scalar_priors else None
         return (law.center, law.scale) if isinstance(law, families.Normal) else None
 
     def quantile(self, u: Array) -> Array:
@@ -162,21 +162,21 @@ class Independent(Joint):
         return values[masses > 0], masses[masses > 0]
 
 
-def _fitted(prior: Prior, model: Model, name: str) -> Belief:
+def _fitted(prior: Prior, model: Model, name: str) -> ScalarPrior:
     parameter = model.parameters[name]
-    belief = prior.belief(model, name, parameter.low, parameter.high)
-    if belief.low < parameter.low or belief.high > parameter.high:
+    scalar_prior = prior.scalar_prior(model, name, parameter.low, parameter.high)
+    if scalar_prior.low < parameter.low or scalar_prior.high > parameter.high:
         raise InputError(
-            f"the {prior.config_name()} prior runs from {belief.low:g} to {belief.high:g}, but {name} of the "
-            f"{model.config_name()} model lies in {parameter.interval}. Choose a prior on that range, or cut this "
-            'one to it with { use = "truncated", prior = … }.'
+            f"the {prior.config_name()} prior runs from {scalar_prior.low:g} to {scalar_prior.high:g}, but {name} "
+            f"of the {model.config_name()} model lies in {parameter.interval}. Choose a prior on that range, or cut "
+            'this one to it with { use = "truncated", prior = … }.'
         )
-    if belief.law is not None:
-        values, masses = belief.law.atoms()
+    if scalar_prior.law is not None:
+        values, masses = scalar_prior.law.atoms()
         for value in values[masses > 0][[0, -1]] if masses.any() else ():
             with located(f"the {prior.config_name()} prior on {name}"):
                 parameter.check(float(value))
-    return belief
+    return scalar_prior
 
 
 class _Table(Prior):

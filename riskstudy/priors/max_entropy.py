@@ -13,8 +13,8 @@ from riskstudy.distributions.tabulated import tabulate
 from riskstudy.models.base import Model
 from riskstudy.numerics import special
 from riskstudy.priors.base import Prior
-from riskstudy.priors.belief import Belief
 from riskstudy.priors.composite import Truncated, on_points
+from riskstudy.priors.scalar import ScalarPrior
 
 Tilted = Callable[[Array], tuple[float, Array, Array] | None]
 """Maps multipliers λ to log Z(λ) and a rule for the tilted prior, (features, weights); or None if it is improper."""
@@ -62,11 +62,11 @@ class MaxEntropy(Prior):
                 features.append((evaluate(text, {"theta": x, name: x}) - value + np.zeros(x.shape)) / (abs(value) or 1))
         return np.stack(features, axis=-1) if features else np.empty((*x.shape, 0))
 
-    def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
+    def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior:
         reference: Any = {"use": "discrete", "values": self.values} if self.values else self.reference or "flat"
         if self.low is not None or self.high is not None or not self.values:
             reference = Truncated(prior=reference, low=self.low, high=self.high)
-        base = Prior.parse(reference).belief(model, name, low, high)
+        base = Prior.parse(reference).scalar_prior(model, name, low, high)
         count = self._features(base.landmarks, name).shape[-1]
         if not count:
             return base
@@ -96,7 +96,7 @@ class MaxEntropy(Prior):
             values, weights, _ = (np.ravel(part) for part in law.nodes())
             return law.log_integral[0], self._features(values[weights > 0], name), weights[weights > 0]
 
-        return Belief.numerical(log_density(_solve(on_line, count)), base.low, base.high, True, guesses)
+        return ScalarPrior.numerical(log_density(_solve(on_line, count)), base.low, base.high, True, guesses)
 
 
 @np.errstate(all="ignore")

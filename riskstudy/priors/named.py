@@ -9,8 +9,8 @@ from riskstudy.core.errors import InputError
 from riskstudy.distributions.named import Named, frozen
 from riskstudy.models.base import Model
 from riskstudy.priors.base import Prior
-from riskstudy.priors.belief import Belief
 from riskstudy.priors.composite import on_points
+from riskstudy.priors.scalar import ScalarPrior
 
 _MOST_POINTS = 10_000
 
@@ -31,11 +31,11 @@ class Scipy(Prior):
     def spec(self) -> dict[str, Any]:
         return super().spec() | dict(sorted((self.model_extra or {}).items()))
 
-    def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
+    def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior:
         law = frozen(self.name, self.model_extra or {}, discrete=True)
         if hasattr(law.dist, "pdf"):
             named = Named.of(self.name, self.model_extra or {})
-            return Belief.of(named, draw=named.draw)
+            return ScalarPrior.of(named, draw=named.draw)
         first = max(law.support()[0], law.median() - _MOST_POINTS // 2)
         values = first + np.arange(_MOST_POINTS)
         if (masses := law.pmf(values)).sum() < 1 - 1e-10:

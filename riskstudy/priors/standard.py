@@ -6,9 +6,9 @@ from pydantic import PositiveFloat, model_validator
 
 from riskstudy.core.errors import InputError
 from riskstudy.distributions import families
-from riskstudy.models.base import Kernel, Model
+from riskstudy.models.base import Model, NaturalParameters
 from riskstudy.priors.base import Prior
-from riskstudy.priors.belief import Belief
+from riskstudy.priors.scalar import ScalarPrior
 
 
 class Normal(Prior):
@@ -19,10 +19,10 @@ class Normal(Prior):
     sd: PositiveFloat = 1.0
     """The prior standard deviation."""
 
-    def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
-        return Belief.of(
+    def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior:
+        return ScalarPrior.of(
             families.Normal(self.mean, self.sd),
-            {"normal": Kernel(self.mean / self.sd**2, 1 / self.sd**2)},
+            {"normal": NaturalParameters(self.mean / self.sd**2, 1 / self.sd**2)},
             lambda rng, size: rng.normal(self.mean, self.sd, size),
         )
 
@@ -35,10 +35,10 @@ class Beta(Prior):
     b: PositiveFloat
     """Prior failures."""
 
-    def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
-        return Belief.of(
+    def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior:
+        return ScalarPrior.of(
             families.Beta(self.a, self.b),
-            {"beta": Kernel(self.a - 1, self.b - 1)},
+            {"beta": NaturalParameters(self.a - 1, self.b - 1)},
             lambda rng, size: rng.beta(self.a, self.b, size),
         )
 
@@ -51,10 +51,10 @@ class Gamma(Prior):
     rate: PositiveFloat = 1.0
     """The rate: the prior mean is shape/rate."""
 
-    def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
-        return Belief.of(
+    def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior:
+        return ScalarPrior.of(
             families.Gamma(self.shape, self.rate),
-            {"gamma": Kernel(self.shape - 1, self.rate)},
+            {"gamma": NaturalParameters(self.shape - 1, self.rate)},
             lambda rng, size: rng.gamma(self.shape, 1 / self.rate, size),
         )
 
@@ -73,5 +73,5 @@ class Uniform(Prior):
             raise InputError(f"low = {self.low:g} is not below high = {self.high:g}. Swap them, or widen the range.")
         return self
 
-    def belief(self, model: Model, name: str, low: float, high: float) -> Belief:
-        return Belief.power(Kernel(0, 0), self.low, self.high)
+    def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior:
+        return ScalarPrior.power(NaturalParameters(0, 0), self.low, self.high)

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from riskstudy.core.types import Array
+from riskstudy.data.fit import Fit
 from riskstudy.report.figures import lettering, theme
 from riskstudy.report.figures.sheet import Sheet, themed
-from riskstudy.study.data.fit import Fit
 from riskstudy.study.report_options import ReportOptions
 
 _MOST_ROWS = 40

@@ -10,12 +10,12 @@ import numpy as np
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Job
+from riskstudy.engine.running_sums import Log, RunningSums, failures_in, merged
 from riskstudy.engine.simulate import Span
 from riskstudy.engine.streams import Streams
-from riskstudy.engine.tally import Log, Tally, failures_in, merged
 from riskstudy.study.planning.plan import Entry, Plan
 from riskstudy.study.running.jobs import Key, jobs_for
-from riskstudy.study.workers.actions import Stretch, simulated
+from riskstudy.study.workers.actions import ReplicateRange, simulated
 from riskstudy.study.workers.pool import Pool, Task
 
 _SECONDS = 3.0
@@ -77,14 +77,14 @@ def forecast(plan: Plan) -> Forecast:
         labels = [pilot.entries[key].rival.label for key in keys]
         seconds += pilot.seconds.get(job) or sum(float(np.mean(pilot.shares[label])) for label in labels)
         stored += sum(pilot.stored[label] for label in labels)
-    widest = max(plan.entries, key=lambda entry: entry.site.scenario.model.width)
+    widest = max(plan.entries, key=lambda entry: entry.design_point.scenario.model.n_values)
     return Forecast(pilot.tried, total, seconds, stored, _working_bytes(widest))
 
 
 def _working_bytes(entry: Entry) -> float:
     """Twice the most that is allocated while one window of the entry's data sets is drawn: rules work on a copy."""
-    scenario, truth, route = entry.site.scenario, entry.site.truth, entry.contender.route
-    draws = Draws(scenario, truth, Streams(scenario.stream_key).window(0, entry.contender.step(scenario)))
+    scenario, truth, route = entry.design_point.scenario, entry.design_point.truth, entry.bound_rule.route
+    draws = Draws(scenario, truth, Streams(scenario.stream_key).window(0, entry.bound_rule.step(scenario)))
     tracemalloc.start()
     try:
         with steady_arithmetic():
@@ -97,7 +97,7 @@ def _working_bytes(entry: Entry) -> float:
 class _Pilot:
     def __init__(self, plan: Plan, total: int) -> None:
         self.total = total
-        self.entries = {(entry.site, entry.contender): entry for entry in plan.unlisted + plan.entries}
+        self.entries = {(entry.design_point, entry.bound_rule): entry for entry in plan.unlisted + plan.entries}
         cells = Counter(entry.rival.label for entry in plan.entries + plan.unlisted)
         self.tried = {label: Tried(count) for label, count in cells.items()}
         self.seconds: dict[Job, float] = {}
@@ -107,16 +107,16 @@ class _Pilot:
 
     def run(self, pool: Pool, job: Job, keys: list[Key], allowed: float) -> None:
         """Run spans that double in length, and scale up the last."""
-        done, spent, size, rate = 0, 0.0, job.grain, 0.0
-        while done < self.total and (spent < allowed or (done == job.grain and spent < _SECONDS)):
-            (task,) = pool.each([Task(0, simulated, job, Stretch(Span(done, size), self.total))])
+        done, spent, size, rate = 0, 0.0, job.min_chunk, 0.0
+        while done < self.total and (spent < allowed or (done == job.min_chunk and spent < _SECONDS)):
+            (task,) = pool.each([Task(0, simulated, job, ReplicateRange(Span(done, size), self.total))])
             taken, count = task.timing.seconds, min(size, self.total - done)
             done, spent, rate = done + count, spent + taken, taken / count
             size = done
             for key, result in zip(keys, task.results, strict=True):
                 entry = self.entries[key]
                 self._note(entry, count, result.log)
-                channels = result.sums if isinstance(result, Tally) else result.values
+                channels = result.sums if isinstance(result, RunningSums) else result.values
                 own = sum(_BYTES_A_LOSS if isinstance(channel, int) else _BYTES_A_MEASURE for channel in channels)
                 kept = sum(values.nbytes for values in result.kept.values()) / count * self.total
                 self.stored[entry.rival.label] = max(self.stored.get(entry.rival.label, 0), own + kept)
@@ -128,7 +128,7 @@ class _Pilot:
         tried = self.tried[entry.rival.label]
         tried.data_sets += count
         tried.log = merged(tried.log, log)
-        tried.handled = entry.contender.drop_failures or entry.contender.fallback is not None
+        tried.handled = entry.bound_rule.drop_failures or entry.bound_rule.fallback is not None
         failures = [each.first for (kind, _), each in log.items() if kind != "warning"]
         if failures and tried.example is None:
             tried.example = entry, min(failures)

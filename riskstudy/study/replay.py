@@ -55,7 +55,7 @@ class Replay:
 
     def run(self, through: Callable[..., Any] | None = None) -> Attempt:
         """Run the estimator, with the random numbers that it had. `through(function, …)` may make the call."""
-        rule, errors = self.entry.contender.rule, []
+        rule, errors = self.entry.bound_rule.rule, []
 
         def watched(*arguments: Any, **keywords: Any) -> Any:
             try:
@@ -67,31 +67,31 @@ class Replay:
         scenario = self._one.scenario
         with steady_arithmetic():
             if rule.looped:
-                decided = decide(replace(rule, decide=watched), self._one)
+                decisions = decide(replace(rule, decide=watched), self._one)
             else:
                 # A batch shares one generator, so only the whole batch gives this row's decision.
-                decided = decide(rule, self._draws).take(np.array([self._row]))
-                if through or decided.failed[0]:
+                decisions = decide(rule, self._draws).take(np.array([self._row]))
+                if through or decisions.failed[0]:
                     decide(replace(rule, decide=watched), self._one)
-            losses = losses_of(scenario, decided, self._one.target)
+            losses = losses_of(scenario, decisions, self._one.target)
         return Attempt(
-            {name: part[0] for name, part in decided.parts.items() if name != "predictive"},
+            {name: part[0] for name, part in decisions.parts.items() if name != "predictive"},
             {scenario.losses[int(position)].name: float(values[0]) for position, values in losses.items()},
-            [(note.kind, note.message) for note in decided.notes],
+            [(note.kind, note.message) for note in decisions.notes],
             errors[-1] if errors else None,
         )
 
 
 def _batch(entry: Entry, replicate: int, total: int) -> tuple[Draws, int]:
     """The data sets that the estimator is given along with this replicate, and its row among them."""
-    scenario, contender = entry.site.scenario, entry.contender
-    step = contender.step(scenario)
-    grain = 1 if contender.rule.looped else min(step, contender.grain(scenario))
-    start = replicate - replicate % grain
-    low, high, [(first, last)] = next(windows(start, min(start + grain, total), step, grain, scenario.model))
+    scenario, bound_rule = entry.design_point.scenario, entry.bound_rule
+    step = bound_rule.step(scenario)
+    min_chunk = 1 if bound_rule.rule.looped else min(step, bound_rule.min_chunk(scenario))
+    start = replicate - replicate % min_chunk
+    low, high, [(first, last)] = next(windows(start, min(start + min_chunk, total), step, min_chunk, scenario.model))
     with steady_arithmetic():
-        streams = streams_for(scenario, entry.site.truth)
-        whole = Draws(scenario, entry.site.truth, streams.window(low, high))
+        streams = streams_for(scenario, entry.design_point.truth)
+        whole = Draws(scenario, entry.design_point.truth, streams.window(low, high))
     return Slice(whole, slice(first - low, last - low), streams.window(first, last)), replicate - first
 
 
@@ -110,7 +110,7 @@ def _find(plan: Plan, estimator: str | None, at: Mapping[str, Any], prior: str |
     entries = [
         entry
         for entry in plan.entries
-        if entry.site.prior == prior and estimator in (None, entry.rival.label, entry.rival.family)
+        if entry.design_point.prior == prior and estimator in (None, entry.rival.label, entry.rival.family)
     ]
     for name, value in at.items():
         levels = {level.shown: level for entry in entries if (level := _point(entry).get(name))}

@@ -64,8 +64,8 @@ def test_list_and_version():
     ("code", "heavy"),
     [
         ("import riskstudy.cli", {"numpy", "pandas", "pydantic"}),
-        ("import riskstudy.report.write, riskstudy.study.data.fit_file", {"pandas", "seaborn", "scipy.special"}),
-        ("import riskstudy.study.data.summarise", {"pandas", "scipy", "riskstudy.models"}),
+        ("import riskstudy.report.write, riskstudy.data.fit_file", {"pandas", "seaborn", "scipy.special"}),
+        ("import riskstudy.data.summarise", {"pandas", "scipy", "riskstudy.models"}),
         (
             "import riskstudy as rs, riskstudy.engine.simulate; dir(rs.estimators), dir(rs.priors), dir(rs.models)",
             {"pandas", "seaborn", "matplotlib", "scipy.stats"},

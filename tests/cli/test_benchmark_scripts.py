@@ -6,7 +6,7 @@ import pandas as pd
 import riskstudy as rs
 from benchmarks.bench_commands import replicates
 from benchmarks.commands import fit, summarise
-from riskstudy.study.data.summarise import summarise as our_summarise
+from riskstudy.data.summarise import summarise as our_summarise
 
 
 def test_summarise(tmp_path):

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import riskstudy as rs
-from riskstudy.engine.ledger import Ledger
 from riskstudy.engine.simulate import Span, simulate
+from riskstudy.engine.tree_reducer import TreeReducer
 from riskstudy.study.running.jobs import jobs_for
 
 
@@ -55,14 +55,14 @@ def test_any_split_in_any_order_gives_the_same_sums(total, order, looped):
     root = max(job.block, 1 << (total - 1).bit_length())
 
     def cut(start, size):
-        if start < total and size > max(job.grain, 64) and order.random() < 0.7:
+        if start < total and size > max(job.min_chunk, 64) and order.random() < 0.7:
             return cut(start, size // 2) + cut(start + size // 2, size // 2)
         return [Span(start, size)] if start < total else []
 
-    ledger, spans = Ledger(job.block, total), cut(0, root)
+    reducer, spans = TreeReducer(job.block, total), cut(0, root)
     for span in order.sample(spans, len(spans)):
-        ledger.add(span, simulate(job, *span, total))
-    (pieced,), (whole,) = ledger.finished(), simulate(job, 0, root, total)
+        reducer.add(span, simulate(job, *span, total))
+    (pieced,), (whole,) = reducer.finished(), simulate(job, 0, root, total)
     assert pieced.count == total
     assert pieced.sums[0].groups.tobytes() == whole.sums[0].groups.tobytes()
     assert pieced.sums[0].squares == whole.sums[0].squares

@@ -59,7 +59,7 @@ def test_the_completed_data_have_the_statistic_that_was_drawn(example):
     model, params, *_ = example
     statistic, data = drawn(model, params, 16)
     assert data.shape == (16, *model.data_shape)
-    assert statistic[0].size == model.statistic_width
+    assert statistic[0].size == model.n_statistic_values
     assert model.statistic(data) == pytest.approx(statistic)
 
 

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from riskstudy.numerics.levels import Landscape
-from riskstudy.numerics.line import Integrand, Line
+from riskstudy.numerics.mode import find_mode
 from riskstudy.numerics.peaks import climb, highest, highest_of_rows
 from riskstudy.numerics.roots import find_root
-from riskstudy.numerics.summit import summit
 from riskstudy.numerics.tables import count_below
+from riskstudy.numerics.unconstrain import Integrand, UnconstrainingTransform
 
 ROWS = np.arange(1)
 
@@ -51,14 +51,14 @@ def test_the_highest_peak_wins_though_the_grid_favours_another(search):
 
 
 def test_summit_climbs_a_narrow_curved_valley_and_reports_its_curvature():
-    top = summit(lambda p, rows: -100 * (p[1] - p[0] ** 2) ** 2 - (1 - p[0]) ** 2, np.array([[[-1.2]], [[1.0]]]))
+    top = find_mode(lambda p, rows: -100 * (p[1] - p[0] ** 2) ** 2 - (1 - p[0]) ** 2, np.array([[[-1.2]], [[1.0]]]))
     assert top.point[:, 0] == pytest.approx([1, 1], abs=1e-6)
     assert np.linalg.inv(top.root[0] @ top.root[0].T) == pytest.approx(np.array([[802, -400], [-400, 200]]), rel=1e-3)
     assert top.quadratic.all()
 
 
 def test_summit_tells_a_kink_from_a_smooth_peak():
-    assert not summit(lambda p, rows: -abs(p[0] - 1) - p[1] ** 2, np.zeros((2, 1, 1))).quadratic.any()
+    assert not find_mode(lambda p, rows: -abs(p[0] - 1) - p[1] ** 2, np.zeros((2, 1, 1))).quadratic.any()
 
 
 def test_stretches_above_a_level_include_one_that_falls_between_grid_points():
@@ -76,7 +76,7 @@ def test_table_search_agrees_with_numpy(entries, x):
 
 @pytest.mark.parametrize("ends", [(-np.inf, np.inf), (2.0, np.inf), (-np.inf, 2.0), (-1.0, 3.0)])
 def test_a_line_maps_there_and_back_with_the_slope_that_it_states(ends):
-    line, u = Line(*ends), np.linspace(-5, 5, 11)
+    line, u = UnconstrainingTransform(*ends), np.linspace(-5, 5, 11)
     x, log_slope, _ = line.unfold(u)
     assert line.to_line(x) == pytest.approx(u, abs=1e-12)
     assert (line.from_line(u + 1e-6) - line.from_line(u - 1e-6)) / 2e-6 == pytest.approx(np.exp(log_slope), rel=1e-6)
@@ -86,6 +86,8 @@ def test_a_line_maps_there_and_back_with_the_slope_that_it_states(ends):
     ("near", "far", "improper"), [(-1, -3, True), (-0.99, -1.2, False), (0, -1, True), (2, -5, False)]
 )
 def test_the_powers_at_the_ends_decide_whether_an_integral_is_finite(near, far, improper):
-    integrand = Integrand(lambda x, rows: near * np.log(x) + (far - near) * np.log1p(x), Line(0.0, np.inf), 1)
+    integrand = Integrand(
+        lambda x, rows: near * np.log(x) + (far - near) * np.log1p(x), UnconstrainingTransform(0.0, np.inf), 1
+    )
     assert integrand.powers[:, 0] == pytest.approx([near, far])
     assert integrand.improper[0] == improper

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from riskstudy.data.fit import fit
 from riskstudy.report.shrinkage_plot import shrinkage
-from riskstudy.study.data.fit import fit
 
 
 def test_rows_keep_their_names_and_show_their_estimates():

@@ -1,4 +1,4 @@
-"""The means of one contender's losses and measures, and the chance that it fails, over the axes of a frame."""
+"""The means of one bound rule's losses and measures, and the chance that it fails, over the axes of a frame."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -9,13 +9,13 @@ import numpy as np
 from riskstudy.core.types import Array, Params
 from riskstudy.engine import measures
 from riskstudy.engine.exact.axes import LAST_TAIL, Points
-from riskstudy.engine.exact.choose import frame_for
-from riskstudy.engine.exact.frames import Frame, Sample
+from riskstudy.engine.exact.choose import domain_for
+from riskstudy.engine.exact.domains import IntegrationDomain, Sample
 from riskstudy.engine.exact.nest import Seen, expectation
 from riskstudy.engine.exact.quadrature import Bounded
 from riskstudy.engine.exact.shared import shared_moments
-from riskstudy.engine.job import Contender, Scenario
-from riskstudy.engine.tally import Channel, Incidents, Log, Sums
+from riskstudy.engine.job import BoundRule, Scenario
+from riskstudy.engine.running_sums import Channel, Incidents, Log, Sums
 
 NEGLIGIBLE = 1e-12
 """Failures less likely than this are reported as warnings, and leave the risk standing."""
@@ -36,9 +36,9 @@ class Means(NamedTuple):
 class Expectations:
     """Each loss has its own integral, so that adding a loss changes no other's digits."""
 
-    def __init__(self, scenario: Scenario, contender: Contender, truths: Sequence[Params]) -> None:
-        self.scenario, self.contender, self.cells = scenario, contender, np.arange(len(truths))
-        self._frame = cache(partial(frame_for, scenario, contender, truths))
+    def __init__(self, scenario: Scenario, bound_rule: BoundRule, truths: Sequence[Params]) -> None:
+        self.scenario, self.bound_rule, self.cells = scenario, bound_rule, np.arange(len(truths))
+        self._domain = cache(partial(domain_for, scenario, bound_rule, truths))
         self._seen, self._failing = Seen(), np.zeros(len(truths))
         self._shared = cache(partial(shared_moments, seen=self._seen))
 
@@ -50,51 +50,55 @@ class Expectations:
     def of_loss(self, position: int) -> Means:
         loss, channels = self.scenario.losses[position], partial(self._loss, position)
         weight = self.scenario.squared_error_weights.get(position)
-        frame = self._frame(bool(weight and self.scenario.sphere))
-        known = self._shared(frame) if weight else None
-        means = self._means(frame, channels, 1, weight * known[:, -1:] if weight and known is not None else None)
-        if points := frame.near_origin(self.cells):
-            far, near = channels(frame.sample(points), points["cell"])[0][0].reshape(-1, 2, 2).swapaxes(0, 1)
+        domain = self._domain(bool(weight and self.scenario.sphere))
+        known = self._shared(domain) if weight else None
+        means = self._means(domain, channels, 1, weight * known[:, -1:] if weight and known is not None else None)
+        if points := domain.near_origin(self.cells):
+            far, near = channels(domain.sample(points), points["cell"])[0][0].reshape(-1, 2, 2).swapaxes(0, 1)
             means.value[0, ((far > 0) & (near > 1000**0.99 * far)).any(axis=1)] = np.inf
-        if frame.integrals:
+        if domain.integrals:
             means.error[:] += 4 * LAST_TAIL * (loss.penalty or 0)
         if loss.fits(self.gives) or not self.gives:
             self._failing = np.maximum(self._failing, means.missing[0])
         return means
 
     def _loss(self, position: int, sample: Sample, cells: Array) -> tuple[list[Array], Array | float]:
-        loss, (decided, target, spread) = self.scenario.losses[position], sample
-        if not loss.fits(decided.parts):
-            return [np.full(decided.count, np.nan)], 0.0
+        loss, (decisions, target, spread) = self.scenario.losses[position], sample
+        if not loss.fits(decisions.parts):
+            return [np.full(decisions.count, np.nan)], 0.0
         if (weight := loss.squared_error_weight(self.scenario.target.size or 1)) is not None:
-            squares = np.square(decided.parts["estimate"] - target).reshape(decided.count, -1)
+            squares = np.square(decisions.parts["estimate"] - target).reshape(decisions.count, -1)
             return [weight * (np.einsum("ij->i", squares) + spread)], 0.0
-        action = tuple(decided.parts[name] for name in loss.reads if isinstance(decided.parts.get(name), np.ndarray))
+        action = tuple(
+            decisions.parts[name] for name in loss.reads if isinstance(decisions.parts.get(name), np.ndarray)
+        )
         breaks = loss.breaks(action if len(action) > 1 else action[0]) if len(action) == len(loss.reads) else []
         steps = [target < each for each in breaks if np.shape(each) in ((), np.shape(target))]
-        guide = np.sum(steps, axis=0).reshape(decided.count, -1).sum(axis=1) if steps else 0.0
-        return [np.asarray(loss.score(target, decided.parts), dtype=float)], guide
+        guide = np.sum(steps, axis=0).reshape(decisions.count, -1).sum(axis=1) if steps else 0.0
+        return [np.asarray(loss.score(target, decisions.parts), dtype=float)], guide
 
     def _material(self, sample: Sample) -> dict[Channel, Array]:
         scenario = self.scenario
-        return measures.raw_material(sample.decided.parts, sample.target, scenario.target.size is None, scenario.level)
+        return measures.raw_material(
+            sample.decisions.parts, sample.target, scenario.target.size is None, scenario.level
+        )
 
     def measures(self) -> list[dict[Channel, Sums]]:
         """Each cell's means by channel, as the sums of one group with a total weight of 1."""
-        frame = self._frame(False)
+        domain = self._domain(False)
         if not self._seen.samples or self.scenario.target.size:
             self._seen.samples.clear()
-            self._means(frame, lambda sample, cells: ([], 0.0), 0)
+            self._means(domain, lambda sample, cells: ([], 0.0), 0)
         known = (measures.ingredients(self._material(sample)) for sample in self._seen.samples.values())
         names = list(dict.fromkeys(name for channels in known for name in channels))
         first = [name for name in names if name != measures.CENTRE_COVERED]
         if not first:
             return [{} for _ in self.cells]
-        shared = self._shared(frame) if first == [measures.ERROR, measures.SQUARED_ERROR] else None
-        value, _, missing = self._means(frame, partial(self._ingredients, first, None), len(first), shared)
+        shared = self._shared(domain) if first == [measures.ERROR, measures.SQUARED_ERROR] else None
+        value, _, missing = self._means(domain, partial(self._ingredients, first, None), len(first), shared)
         if len(first) < len(names):
             bias = (value / (1 - missing))[first.index(measures.ERROR)]
-            centred = self._means(frame, partial(self._ingredients, [measures.COVERED], bias), 1)
+            centred = self._means(domain, partial(self._ingredients, [measures.COVERED], bias), 1)
             value, missing = np.vstack([value, centred.value]), np.vstack([missing, centred.missing])
             first.append(measures.CENTRE_COVERED)
         self._failing = np.maximum(self._failing, missing.min(axis=0))
@@ -130,23 +134,23 @@ class Expectations:
             log[kind, message] = Incidents(1, 0)
         return log
 
-    def _leaf(self, frame: Frame, channels: Channels, points: Points) -> Bounded:
+    def _leaf(self, domain: IntegrationDomain, channels: Channels, points: Points) -> Bounded:
         """The channels' values, whether each is missing, the guide, and 1."""
-        sample, cells = self._seen.sample(frame, points), points["cell"]
+        sample, cells = self._seen.sample(domain, points), points["cell"]
         values, guide = channels(sample, cells)
         count, table = len(values), np.ones((2 * len(values) + 2, len(cells)))
         table[:count], table[-2] = np.reshape(values, (count, len(cells))), guide
-        table[count:-2] = missing = np.isnan(table[:count]) | sample.decided.failed
+        table[count:-2] = missing = np.isnan(table[:count]) | sample.decisions.failed
         table[:count][missing] = 0
         return Bounded(table, np.broadcast_to(0.0, table.shape))
 
-    def _means(self, frame: Frame, channels: Channels, count: int, known: Array | None = None) -> Means:
+    def _means(self, domain: IntegrationDomain, channels: Channels, count: int, known: Array | None = None) -> Means:
         """They are integrated for the cells where they are not `known`, or are NaN there."""
         means, bounds = np.full((2, count, len(self.cells)), np.nan) if known is None else known.copy()
         missing = np.zeros(means.shape)
         if len(cells := self.cells[np.isnan(means).all(axis=0)]):
             floors = np.array([1e-300] * count + [NEGLIGIBLE / 10] * count + [1e-7, 0])
-            value, error = expectation(frame, partial(self._leaf, frame, channels), cells, floors)
+            value, error = expectation(domain, partial(self._leaf, domain, channels), cells, floors)
             # Dividing by the integral of 1 cancels any error in the density's constant.
             value, error = value / value[-1], error / value[-1]
             means[:, cells], missing[:, cells] = value[:count], (lost := value[count:-2].clip(0, 1))

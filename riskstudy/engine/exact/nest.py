@@ -9,7 +9,7 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.engine.exact.axes import Axis, Continuous, Hints, Inner, Points, in_parts
-from riskstudy.engine.exact.frames import Frame, Sample
+from riskstudy.engine.exact.domains import IntegrationDomain, Sample
 from riskstudy.engine.exact.quadrature import Accuracy, Bounded, Budget
 from riskstudy.engine.streams import piece_rows
 
@@ -34,47 +34,47 @@ class Seen:
     notes: dict[int, dict[tuple[str, str], None]] = field(default_factory=lambda: defaultdict(dict))
     """By cell, the kinds and messages of its warnings and failures."""
 
-    def sample(self, frame: Frame, points: Points) -> Sample:
-        sample = frame.sample(points)
-        self.samples.setdefault(frozenset(sample.decided.parts), sample)
-        for kind, message, rows in sample.decided.notes:
+    def sample(self, domain: IntegrationDomain, points: Points) -> Sample:
+        sample = domain.sample(points)
+        self.samples.setdefault(frozenset(sample.decisions.parts), sample)
+        for kind, message, rows in sample.decisions.notes:
             for cell in np.unique(points["cell"][rows]).tolist():
                 if len(self.notes[cell]) < _MOST_MESSAGES:
                     self.notes[cell][kind, message] = None
         return sample
 
 
-def _is_slow(frame: Frame) -> bool:
-    rule = frame.contender.rule
-    return bool(rule.batch and not rule.radial and frame.contender.route != "table")
+def _is_slow(domain: IntegrationDomain) -> bool:
+    rule = domain.bound_rule.rule
+    return bool(rule.batch and not rule.radial and domain.bound_rule.route != "table")
 
 
-def tolerances(frame: Frame) -> Sequence[tuple[float, int]]:
-    return (_ITERATIVE if _is_slow(frame) else _TOLERANCES)[len(frame.integrals)]
+def tolerances(domain: IntegrationDomain) -> Sequence[tuple[float, int]]:
+    return (_ITERATIVE if _is_slow(domain) else _TOLERANCES)[len(domain.integrals)]
 
 
-def expectation(frame: Frame, leaf: Inner, cells: Array, floors: Array, share: float = 1) -> Bounded:
+def expectation(domain: IntegrationDomain, leaf: Inner, cells: Array, floors: Array, share: float = 1) -> Bounded:
     """The mean of each of `leaf`'s channels, to within this `share` of the usual tolerance, or the channel's floor."""
-    rule, budget, integrals = frame.contender.rule, Budget(), frame.integrals
+    rule, budget, integrals = domain.bound_rule.rule, Budget(), domain.integrals
     wide = rule.function or rule.reads == "observations"
-    most = piece_rows(frame.scenario.model.width if wide and not rule.radial else 1)
-    most = most if frame.contender.route == "table" else min(most, rule.batch or most, _MOST_ROWS)
+    most = piece_rows(domain.scenario.model.n_values if wide and not rule.radial else 1)
+    most = most if domain.bound_rule.route == "table" else min(most, rule.batch or most, _MOST_ROWS)
 
     def counted(points: Points) -> Bounded:
         budget.left -= len(points["cell"])
         return in_parts(leaf, points, most)
 
     average: Inner = counted
-    limits: dict[Axis, tuple[float, int]] = dict(zip(integrals, tolerances(frame), strict=True))
-    sections = 16 if len(frame.axes) == 1 and not (rule.looped or rule.batch) else 2
-    for axis in reversed(frame.axes):
+    limits: dict[Axis, tuple[float, int]] = dict(zip(integrals, tolerances(domain), strict=True))
+    sections = 16 if len(domain.axes) == 1 and not (rule.looped or rule.batch) else 2
+    for axis in reversed(domain.axes):
         relative, panels = limits.get(axis, (0, 0))
-        accuracy = Accuracy(share * relative + frame.noise, floors[:, None], panels, budget, sections)
+        accuracy = Accuracy(share * relative + domain.noise, floors[:, None], panels, budget, sections)
         average = partial(axis.average, average, accuracy=accuracy)
     if len(integrals) < 2:
-        return average(frame.start(cells))
-    points = _MOST_IF_SLOW if _is_slow(frame) else _MOST_IF_LOOPED if rule.looped else _MOST_POINTS
-    return in_parts(partial(_settled, average, integrals, budget, points, floors[:, None]), frame.start(cells), 1)
+        return average(domain.start(cells))
+    points = _MOST_IF_SLOW if _is_slow(domain) else _MOST_IF_LOOPED if rule.looped else _MOST_POINTS
+    return in_parts(partial(_settled, average, integrals, budget, points, floors[:, None]), domain.start(cells), 1)
 
 
 def _settled(

@@ -12,12 +12,12 @@ from riskstudy.core.randomness import watching_globals
 from riskstudy.core.types import Params
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.bands import as_infinite
-from riskstudy.engine.exact.choose import frame_for
+from riskstudy.engine.exact.choose import domain_for
 from riskstudy.engine.exact.expectations import NEGLIGIBLE, Expectations
 from riskstudy.engine.formulas import formula
-from riskstudy.engine.job import Cell, Contender, Job, Scenario
+from riskstudy.engine.job import BoundRule, Cell, Job, Scenario
 from riskstudy.engine.risk import Risk
-from riskstudy.engine.tally import Channel, Incidents, Sums, Tally
+from riskstudy.engine.running_sums import Channel, Incidents, RunningSums, Sums
 
 _FORMULA_ERROR = 1e-9
 _ROUNDING = 1e-12
@@ -25,14 +25,14 @@ _ROUNDING = 1e-12
 _UNSETTLED = 0.05
 
 
-def require_exact(scenario: Scenario, contender: Contender, truths: Sequence[Params]) -> None:
-    """Refuse, with the reason, a contender whose risk neither a formula nor quadrature can give."""
-    job = Job(scenario, (truths[0],), (Cell(0, contender),))
+def require_exact(scenario: Scenario, bound_rule: BoundRule, truths: Sequence[Params]) -> None:
+    """Refuse, with the reason, a bound rule whose risk neither a formula nor quadrature can give."""
+    job = Job(scenario, (truths[0],), (Cell(0, bound_rule),))
     with steady_arithmetic():
         for loss in range(len(scenario.losses)):
             try:
-                if not _known(job, contender, [0], loss):
-                    frame_for(scenario, contender, truths, squared=loss in scenario.squared_error_weights)
+                if not _known(job, bound_rule, [0], loss):
+                    domain_for(scenario, bound_rule, truths, squared=loss in scenario.squared_error_weights)
             except InputError as error:
                 raise InputError(f'method = "exact" cannot apply: {error}') from None
 
@@ -42,25 +42,25 @@ def exact_risks(job: Job) -> list[list[Risk]]:
     return [risks for risks, _ in exact_cells(job, measures=False)]
 
 
-def exact_cells(job: Job, measures: bool = True) -> list[tuple[list[Risk], Tally]]:
+def exact_cells(job: Job, measures: bool = True) -> list[tuple[list[Risk], RunningSums]]:
     """Each cell's risks, and a tally of its failures and of the means behind its measures."""
-    found: dict[int, tuple[list[Risk], Tally]] = {}
+    found: dict[int, tuple[list[Risk], RunningSums]] = {}
     with steady_arithmetic():
-        for contender, own in job.positions().items():
-            attempt = partial(_of_contender, job, contender, own, measures)
-            cells = watching_globals(attempt, contender.tables.clear) if contender.rule.function else attempt()
+        for bound_rule, own in job.positions().items():
+            attempt = partial(_of_bound_rule, job, bound_rule, own, measures)
+            cells = watching_globals(attempt, bound_rule.tables.clear) if bound_rule.rule.function else attempt()
             found |= dict(zip(own, cells, strict=True))
     return [found[position] for position in range(len(job.cells))]
 
 
-def _known(job: Job, contender: Contender, positions: list[int], loss: int) -> list[Risk]:
+def _known(job: Job, bound_rule: BoundRule, positions: list[int], loss: int) -> list[Risk]:
     """The risks under one loss, if they need no integral."""
-    rule, stated = contender.rule, job.scenario.losses[loss]
+    rule, stated = bound_rule.rule, job.scenario.losses[loss]
     if not rule.function and not stated.fits(rule.gives):
         return [Risk("skipped", 0) for _ in positions]
-    if values := formula(job, contender, positions, loss):
+    if values := formula(job, bound_rule, positions, loss):
         return [_risk(value, _FORMULA_ERROR * abs(value), stated.nonnegative, exact=value) for value in values]
-    if contender.singularity and contender.singularity.infinite[loss]:
+    if bound_rule.singularity and bound_rule.singularity.infinite[loss]:
         return [as_infinite(Risk("ok", 0)) for _ in positions]
     return []
 
@@ -72,25 +72,25 @@ def _risk(value: float, error: float, nonnegative: bool, exact: float = np.nan) 
     return Risk("ok" if error < np.inf else "heavy_tail", 0, 0, value, 0.0, lower, value + error, exact)
 
 
-def _of_contender(
-    job: Job, contender: Contender, positions: list[int], measures: bool
-) -> list[tuple[list[Risk], Tally]]:
-    scenario, rule = job.scenario, contender.rule
-    work = Expectations(scenario, contender, [job.truths[job.cells[position].point] for position in positions])
+def _of_bound_rule(
+    job: Job, bound_rule: BoundRule, positions: list[int], measures: bool
+) -> list[tuple[list[Risk], RunningSums]]:
+    scenario, rule = job.scenario, bound_rule.rule
+    work = Expectations(scenario, bound_rule, [job.truths[job.cells[position].point] for position in positions])
     by_loss = [
-        _known(job, contender, positions, loss) or _integrated(work, loss) for loss in range(len(scenario.losses))
+        _known(job, bound_rule, positions, loss) or _integrated(work, loss) for loss in range(len(scenario.losses))
     ]
     if rule.function and rule.function.draws_globally:
         log = {("error", "it drew random numbers on some data, so it has no exact risk"): Incidents(1, 0)}
-        return [([Risk("failed", 0, 1) for _ in by_loss], Tally(0, {}, log)) for _ in positions]
+        return [([Risk("failed", 0, 1) for _ in by_loss], RunningSums(0, {}, log)) for _ in positions]
     all_sums: list[dict[Channel, Sums]] = [{} for _ in positions]
     measurable = scenario.target.size is None or (rule.gives | work.gives) - {"estimate"}
     if measures and measurable and not scenario.prior:
         # A formula may have given the risk where nothing can give the measures.
         with suppress(InputError):
             all_sums = work.measures()
-    tallies = [Tally(0, sums, work.log(cell)) for cell, sums in enumerate(all_sums)]
-    return list(zip(map(list, zip(*by_loss, strict=True)), tallies, strict=True))
+    all_running_sums = [RunningSums(0, sums, work.log(cell)) for cell, sums in enumerate(all_sums)]
+    return list(zip(map(list, zip(*by_loss, strict=True)), all_running_sums, strict=True))
 
 
 def _integrated(work: Expectations, loss: int) -> list[Risk]:
@@ -99,7 +99,7 @@ def _integrated(work: Expectations, loss: int) -> list[Risk]:
         return [Risk("skipped", 0) for _ in work.cells]
     found = []
     for mean, error, lost in zip(*(part[0].tolist() for part in means), strict=True):
-        if lost > NEGLIGIBLE and not (work.contender.drop_failures and lost < 1 - NEGLIGIBLE):
+        if lost > NEGLIGIBLE and not (work.bound_rule.drop_failures and lost < 1 - NEGLIGIBLE):
             found.append(Risk("failed", 0, 1))
             continue
         error += _ROUNDING * abs(mean)

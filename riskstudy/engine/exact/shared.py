@@ -15,9 +15,9 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.engine.exact.axes import OFFSET, Continuous, Inner, Points, rows_of
-from riskstudy.engine.exact.frames import Frame, is_blind
+from riskstudy.engine.exact.domains import IntegrationDomain, is_blind
 from riskstudy.engine.exact.nest import Seen, expectation, tolerances
-from riskstudy.engine.exact.noise_frame import NoiseFrame
+from riskstudy.engine.exact.noise_domain import NoiseDomain
 from riskstudy.engine.exact.quadrature import RULE, Accuracy, Bounded, Integrand, Panels, by_owner
 
 _SPACING = 8.0
@@ -70,24 +70,24 @@ class _Around(Continuous):
         return panels.totals(len(points["cell"]))
 
 
-def shared_moments(frame: Frame, seen: Seen) -> Array | None:
+def shared_moments(domain: IntegrationDomain, seen: Seen) -> Array | None:
     """Means and their errors, (2, moments, cells): of the error if θ is one number, and of the squared error.
 
     They are NaN where the shared nodes do not meet the tolerance, or the rule fails at one of them.
     """
-    if not (isinstance(frame, NoiseFrame) and frame.scenario.target.is_theta and is_blind(frame.contender)):
+    if not (isinstance(domain, NoiseDomain) and domain.scenario.target.is_theta and is_blind(domain.bound_rule)):
         return None
-    if (sd := frame.error_sds) is None:
+    if (sd := domain.error_sds) is None:
         return None
-    thetas, lattice, tolerance = frame.truths["theta"], _LATTICES[len(sd)], tolerances(frame)[0][0]
+    thetas, lattice, tolerance = domain.truths["theta"], _LATTICES[len(sd)], tolerances(domain)[0][0]
     places = thetas.reshape(-1, len(sd))
     nearest = np.round(places / (_SPACING * sd)) * (_SPACING * sd) + 0.0
     anchors, anchor_of = np.unique(nearest, axis=0, return_inverse=True)
     offsets, edges = (places - nearest) / sd, OFFSET + np.append(-lattice.edges[::-1], lattice.edges)
     calls: list[tuple[Points, Panels]] = []
-    around, own = copy(frame), Seen(samples=seen.samples)
+    around, own = copy(domain), Seen(samples=seen.samples)
     around.truths = {"theta": anchors.reshape(-1, *thetas.shape[1:])}
-    around.axes = [_Around(axis.key, edges, calls) for axis in frame.integrals]
+    around.axes = [_Around(axis.key, edges, calls) for axis in domain.integrals]
     found, floors = np.full((2, 3 - len(sd), len(places)), np.nan), np.full(len(sd) + 1, 1e-300)
     for some in np.split(np.arange(len(anchors)), range(lattice.together, len(anchors), lattice.together)):
         totals = expectation(around, partial(_errors, around, own), some, floors, lattice.share)
@@ -106,14 +106,14 @@ def shared_moments(frame: Frame, seen: Seen) -> Array | None:
     return np.where(found[1, -1] <= tolerance * found[0, -1], found, np.nan)
 
 
-def _errors(frame: NoiseFrame, seen: Seen, points: Points) -> Bounded:
+def _errors(domain: NoiseDomain, seen: Seen, points: Points) -> Bounded:
     """The estimate less the anchor in each coordinate, and its squared length. Where there is none they are inf."""
-    decided, target, _ = seen.sample(frame, points)
-    table = np.full((len(frame.axes) + 1, decided.count), np.inf)
-    if "estimate" in decided.parts:
-        np.subtract(decided.parts["estimate"].T, target.T, out=table[:-1])
+    decisions, target, _ = seen.sample(domain, points)
+    table = np.full((len(domain.axes) + 1, decisions.count), np.inf)
+    if "estimate" in decisions.parts:
+        np.subtract(decisions.parts["estimate"].T, target.T, out=table[:-1])
         np.einsum("ij,ij->j", table[:-1], table[:-1], out=table[-1])
-        table[-1, decided.failed] = np.inf
+        table[-1, decisions.failed] = np.inf
     return Bounded(table, np.broadcast_to(0.0, table.shape))
 
 

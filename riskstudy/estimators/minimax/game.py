@@ -45,7 +45,7 @@ class Game:
 
     def __init__(self, target: Target, loss: Loss, low: float, high: float) -> None:
         self.model, self.target, self.loss, self.low, self.high = target.model, target, loss, low, high
-        if self.model.statistic_width != 1:
+        if self.model.n_statistic_values != 1:
             raise _not_one_number()
         # Points that crowd toward the ends, where the information may be infinite.
         self._thetas = low + (high - low) * np.sin(np.linspace(0, np.pi / 2, 2001)) ** 2

@@ -5,9 +5,9 @@ from typing import ClassVar
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Decision, Problem, Rule
 from riskstudy.estimators.linear import linear_rule
+from riskstudy.estimators.plug_in import for_any_target
 from riskstudy.estimators.shrinkage.common import (
     POSTERIOR_PARTS,
     Center,

@@ -4,8 +4,8 @@ import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
-from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Decision, Problem, Rule
+from riskstudy.estimators.plug_in import for_any_target
 from riskstudy.estimators.shrinkage.common import _FitsPrior, in_pieces, known_sds, power_of_two
 from riskstudy.estimators.shrinkage.kiefer_wolfowitz import MOST_MEANS, TOO_WIDE, fit_mixing, kernel
 

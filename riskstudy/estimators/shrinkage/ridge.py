@@ -7,8 +7,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
-from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Estimator, Problem, Rule
+from riskstudy.estimators.plug_in import for_any_target
 from riskstudy.estimators.shrinkage.common import in_pieces
 from riskstudy.losses.base import Loss
 from riskstudy.models.regression import Regression
@@ -120,7 +120,7 @@ class Ridge(Estimator):
         if isinstance(self.penalty, str) and path.values.size:
             usual = np.geomspace(path.values[-1] ** 2 / 100, 100 * path.values[0] ** 2, _CANDIDATES)
             penalties = np.array(self.candidates or usual, dtype=float)
-            if self.penalty == "cv" and len(penalties) * model.width * len(path.values) > _MOST_ENTRIES:
+            if self.penalty == "cv" and len(penalties) * model.n_values * len(path.values) > _MOST_ENTRIES:
                 raise InputError(
                     f"leave-one-out takes up to {_MOST_ENTRIES:,} for the rows of x, times its rank, times the number "
                     'of candidates. Use penalty = "gcv", or give fewer candidates.'

@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import PositiveFloat
 
 from riskstudy.core.types import Array
-from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Decision, Problem, Rule
+from riskstudy.estimators.plug_in import for_any_target
 from riskstudy.estimators.shrinkage.common import POSTERIOR_PARTS, _FitsPrior, in_pieces, known_sds, power_of_two
 from riskstudy.estimators.shrinkage.laplace_slab import SlabPosterior, fit_slab
 

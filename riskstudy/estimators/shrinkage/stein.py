@@ -7,9 +7,9 @@ from pydantic import Field
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
-from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Estimator, Pole, Problem, Rule
 from riskstudy.estimators.linear import linear_rule
+from riskstudy.estimators.plug_in import for_any_target
 from riskstudy.estimators.shrinkage.common import (
     Center,
     Covariates,

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from riskstudy.core.types import Array
-from riskstudy.estimators.aimed import for_any_target
 from riskstudy.estimators.base import Estimator, Problem, Rule
+from riskstudy.estimators.plug_in import for_any_target
 from riskstudy.estimators.shrinkage.common import in_pieces, known_sds
 from riskstudy.losses.base import Loss
 from riskstudy.numerics import special

@@ -14,8 +14,8 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.posteriors.convergence import convergence
 from riskstudy.posteriors.hierarchical.quadrature import Components
-from riskstudy.priors.belief import Belief
 from riskstudy.priors.hierarchical import TwoLevel
+from riskstudy.priors.scalar import ScalarPrior
 
 UNMIXED = 'the Gibbs chains did not mix (R-hat over 1.05). Use method = "quadrature"'
 _CHAINS, _WARM_UP, _KEPT = 8, 100, 500
@@ -28,14 +28,14 @@ class Draws(NamedTuple):
 
 
 def check(joint: TwoLevel) -> None:
-    for belief in (joint.mu, joint.spread):
-        if belief.low < belief.high and belief.has_atoms:
+    for scalar_prior in (joint.mu, joint.spread):
+        if scalar_prior.low < scalar_prior.high and scalar_prior.has_atoms:
             raise InputError('the Gibbs sampler needs priors with a density. Use method = "quadrature".')
 
 
-def _log_prior(belief: Belief, x: Array) -> Array:
-    inside = (x > belief.low) & (x < belief.high)
-    return np.where(inside, belief.log_density(np.clip(x, belief.low, belief.high)), -np.inf)
+def _log_prior(scalar_prior: ScalarPrior, x: Array) -> Array:
+    inside = (x > scalar_prior.low) & (x < scalar_prior.high)
+    return np.where(inside, scalar_prior.log_density(np.clip(x, scalar_prior.low, scalar_prior.high)), -np.inf)
 
 
 class _Chains:
@@ -50,10 +50,10 @@ class _Chains:
         spread = self._start(joint.spread, (scale * np.exp(rng.standard_normal(shape))) ** (2 / joint.power))
         self.tau = spread ** (joint.power / 2)
 
-    def _start(self, belief: Belief, guess: Array) -> Array:
-        if belief.law is None:
-            return np.where(np.isfinite(_log_prior(belief, guess)), guess, belief.low + abs(guess))
-        return np.asarray(np.clip(guess, *belief.law.interval(0.99)))
+    def _start(self, scalar_prior: ScalarPrior, guess: Array) -> Array:
+        if scalar_prior.law is None:
+            return np.where(np.isfinite(_log_prior(scalar_prior, guess)), guess, scalar_prior.low + abs(guess))
+        return np.asarray(np.clip(guess, *scalar_prior.law.interval(0.99)))
 
     def _accept(self, current: Array, proposal: Array, log_weight: Callable[[Array], Array]) -> Array:
         gain = log_weight(proposal) - log_weight(current)
@@ -65,14 +65,16 @@ class _Chains:
         return np.where(tau > 0, _log_prior(self.joint.spread, tau**2) + np.log(tau), -np.inf)
 
     def _update_mu(self, center: Array, precision: Array) -> None:
-        belief, score = self.joint.mu, self.rng.standard_normal(self.mu.shape)
+        scalar_prior, score = self.joint.mu, self.rng.standard_normal(self.mu.shape)
         if self.joint.fixed_mu is not None:
             return
-        if kernel := belief.kernels.get("normal"):
+        if kernel := scalar_prior.kernels.get("normal"):
             total = precision + kernel.second
             self.mu = (precision * center + kernel.first) / total + score / np.sqrt(total)
         else:
-            self.mu = self._accept(self.mu, center + score / np.sqrt(precision), lambda mu: _log_prior(belief, mu))
+            self.mu = self._accept(
+                self.mu, center + score / np.sqrt(precision), lambda mu: _log_prior(scalar_prior, mu)
+            )
 
     def sweep(self) -> None:
         y, variance, rng, p = self.y, self.variance, self.rng, len(self.y)
@@ -105,8 +107,8 @@ def sample(joint: TwoLevel, y: Array, rng: np.random.Generator) -> Draws:
         chains.sweep()
         mu[max(step, 0)], tau[max(step, 0)] = chains.mu, chains.tau
     r_hat, effective = np.ones(len(y)), np.full(len(y), np.inf)
-    for belief, draws in ((joint.mu, mu), (joint.spread, tau)):
-        if belief.low < belief.high:
+    for scalar_prior, draws in ((joint.mu, mu), (joint.spread, tau)):
+        if scalar_prior.low < scalar_prior.high:
             own_r_hat, own_size = convergence(draws)
             r_hat, effective = np.maximum(r_hat, own_r_hat), np.minimum(effective, own_size)
     count = _KEPT * _CHAINS

@@ -12,7 +12,7 @@ from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.cloud import QuickMean
 from riskstudy.distributions.mixture import Mixture
-from riskstudy.models.base import Kernel
+from riskstudy.models.base import NaturalParameters
 from riskstudy.models.sphere import squared_length
 from riskstudy.numerics.truncated_gamma import unit_gamma_mean
 from riskstudy.posteriors.base import IMPROPER, Method, Posterior, Updater
@@ -130,7 +130,7 @@ def updater(joint: TwoLevel, method: Method) -> Updater:
     if method not in ("auto", "quadrature"):
         raise InputError(f'the method "{method}" does not apply to this prior. Use "quadrature" or "gibbs".')
 
-    is_flat = joint.spread.kernels.get("gamma") == Kernel(0, 0)
+    is_flat = joint.spread.kernels.get("gamma") == NaturalParameters(0, 0)
     if method == "auto" and joint.model.sphere and joint.fixed_mu == 0 and joint.power == 1 and is_flat:
 
         def factor(squared: Array) -> Array:

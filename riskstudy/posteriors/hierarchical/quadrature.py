@@ -19,8 +19,8 @@ from riskstudy.distributions.tabulated import Tabulated, tabulate
 from riskstudy.numerics.bump_grid import packed
 from riskstudy.numerics.peaks import RowFunction
 from riskstudy.numerics.rules import shares_of
-from riskstudy.priors.belief import Belief
 from riskstudy.priors.hierarchical import TwoLevel
+from riskstudy.priors.scalar import ScalarPrior
 
 _NEGLIGIBLE = 1e-14
 
@@ -37,16 +37,18 @@ class Components(NamedTuple):
 class Updated:
     """The posterior of one number in each row, with every part of a mixed prior updated by itself."""
 
-    def __init__(self, belief: Belief, log_likelihood: RowFunction, guesses: Array, reach: float = 1e100) -> None:
+    def __init__(
+        self, scalar_prior: ScalarPrior, log_likelihood: RowFunction, guesses: Array, reach: float = 1e100
+    ) -> None:
         self._parts, masses = zip(
-            *(self._update(leaf, weight, log_likelihood, guesses, reach) for weight, leaf in belief.components),
+            *(self._update(leaf, weight, log_likelihood, guesses, reach) for weight, leaf in scalar_prior.components),
             strict=True,
         )
         self.log_integral, self._weights = shares_of(np.array(masses))
 
     @staticmethod
     def _update(
-        leaf: Belief, weight: float, log_likelihood: RowFunction, guesses: Array, reach: float
+        leaf: ScalarPrior, weight: float, log_likelihood: RowFunction, guesses: Array, reach: float
     ) -> tuple[Distribution, Array]:
         size = guesses.shape[1]
         if leaf.law is not None and leaf.discrete:

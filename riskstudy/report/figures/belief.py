@@ -112,6 +112,6 @@ def _stems(panel: Panel, at: np.ndarray, heights: np.ndarray, colour: str) -> Li
 def _prior(belief: Single) -> Distribution | None:
     """The prior of the quantity, if it has a density of its own."""
     if isinstance(belief, SinglePosterior) and isinstance(belief.prior, Independent):
-        own = belief.prior.beliefs.get("theta")
+        own = belief.prior.scalar_priors.get("theta")
         return own.law if own else None
     return None

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from riskstudy.engine.decided import Decided
-from riskstudy.engine.ledger import count_in
+from riskstudy.engine.decisions import Decisions
+from riskstudy.engine.tree_reducer import count_in
 from riskstudy.study.cache.codec import decoded, encoded
 from riskstudy.study.cache.database import Database, Node
 from riskstudy.study.cache.names import Name, Names, Replay, worth_replaying
@@ -76,16 +76,16 @@ class Cache:
 
     def known(self, key: Key, total: int) -> Known:
         """What a run of the cell to `total` replications need not do again."""
-        (site, contender), name = key, self._names[key]
+        (design_point, bound_rule), name = key, self._names[key]
         if not (nodes := self._database.read(name.decisions)):
             return Known({}, {})
         self.bytes_read += sum(len(node.data) for node in nodes)
-        return Stored(nodes, name, contender, contender.block(site.scenario), total).known()
+        return Stored(nodes, name, bound_rule, bound_rule.block(design_point.scenario), total).known()
 
     def note(self, work: Work, seconds: float) -> None:
         """Take note that `work` has had `seconds` more done."""
         self._under_way[work] = None
-        if work.ledger.complete:
+        if work.reducer.complete:
             self._encode(work)
             del self._under_way[work]
         self._spent(seconds)
@@ -94,9 +94,9 @@ class Cache:
         """What `keep_exact` was given for this cell, or None."""
         name = self._names[key]
         if record := self._record(name.label()):
-            losses, (risks, tally) = record
-            if still_holds(tally.log, key[1]):
-                return [risks[losses.index(loss)] for loss in name.losses], tally
+            losses, (risks, running_sums) = record
+            if still_holds(running_sums.log, key[1]):
+                return [risks[losses.index(loss)] for loss in name.losses], running_sums
         return None
 
     def keep_exact(self, keys: list[Key], results: list[Any], seconds: float) -> None:
@@ -104,18 +104,18 @@ class Cache:
             self._keep_record(self._names[key].label(), [self._names[key].losses, result])
         self._spent(seconds)
 
-    def decisions(self, key: Key) -> dict[int, Decided]:
+    def decisions(self, key: Key) -> dict[int, Decisions]:
         """What `keep_decisions` was given for this cell's rule, by the first count of each run."""
         runs = {node.start: decoded(node.data) for node in self._database.read(self._counts_label(key))}
         return {
-            start: decided
-            for start, decided in runs.items()
-            if decided and still_holds([(kind, message) for kind, message, _ in decided.notes], key[1])
+            start: decisions
+            for start, decisions in runs.items()
+            if decisions and still_holds([(kind, message) for kind, message, _ in decisions.notes], key[1])
         }
 
-    def keep_decisions(self, key: Key, start: int, decided: Decided, seconds: float) -> None:
-        if "predictive" not in decided.parts:
-            self._add(Node(self._counts_label(key), start, 1, 1, encoded(decided)), False)
+    def keep_decisions(self, key: Key, start: int, decisions: Decisions, seconds: float) -> None:
+        if "predictive" not in decisions.parts:
+            self._add(Node(self._counts_label(key), start, 1, 1, encoded(decisions)), False)
         self._spent(seconds)
 
     def forget_decisions(self, key: Key) -> None:
@@ -125,17 +125,17 @@ class Cache:
         return f"counts {self._digests.of_rule(key[1], key[0].scenario).digest.hex()}"
 
     def _encode(self, work: Work) -> None:
-        final = work.ledger.complete
+        final = work.reducer.complete
         for position, key in enumerate(work.keys):
             name = self._names[key]
             label = name.label(work.scored[position])
-            for span, results in work.ledger.held.items():
+            for span, results in work.reducer.held.items():
                 if span not in work.saved:
                     data = encoded([name.losses, results[position]])
                     self._add(Node(label, *span, count_in(span, work.total), data), final)
                 elif final:
                     self._kept.append((label, *span))
-        work.saved = set(work.ledger.held)
+        work.saved = set(work.reducer.held)
 
     def _add(self, node: Node, final: bool) -> None:
         self._waiting.append((node, final))

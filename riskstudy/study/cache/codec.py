@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from riskstudy.engine.decided import Decided, Note
+from riskstudy.engine.decisions import Decisions, Note
 from riskstudy.engine.risk import Checkpoint, Risk
+from riskstudy.engine.running_sums import Incidents, Moments, RunningSums, Sums
 from riskstudy.engine.scores import Scores
-from riskstudy.engine.tally import Incidents, Moments, Sums, Tally
 
 _RECORDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Checkpoint, Decided, Incidents, Moments, Note, Risk, Scores, Sums, Tally)
+    kind.__name__: kind for kind in (Checkpoint, Decisions, Incidents, Moments, Note, Risk, Scores, Sums, RunningSums)
 }
 _FIELDS = {
     kind: attrgetter(*([field.name for field in fields(kind)] if is_dataclass(kind) else kind._fields))

@@ -18,12 +18,12 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import PARTS, Array
 from riskstudy.core.workspace import stamp
-from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.job import BoundRule, Scenario
+from riskstudy.engine.running_sums import RunningSums
 from riskstudy.engine.simulate import Span
-from riskstudy.engine.tally import Tally
 from riskstudy.study.cache.fingerprint import Fingerprints, Print, build, file_digest
 from riskstudy.study.running.jobs import Key, jobs_of
-from riskstudy.study.workers.actions import FIRST_FEW, Stretch, simulated
+from riskstudy.study.workers.actions import FIRST_FEW, ReplicateRange, simulated
 from riskstudy.study.workers.pool import Pool, Task
 
 _REPLAY_SECONDS = 3.0
@@ -55,7 +55,7 @@ class Names:
         self._depends, self._prints = depends, Fingerprints()
         self._files: dict[Path, tuple[object, bytes]] = {}
         self.of_rule, self._of_losses = cache(self._rule), cache(self._losses)
-        self._of_truth = cache(lambda site: self._print(sorted(site.truth.items())))
+        self._of_truth = cache(lambda design_point: self._print(sorted(design_point.truth.items())))
         self._of_scenario = cache(
             lambda each: self._print([build(), platform.machine(), each.stream_key, replace(each, losses=())])
         )
@@ -63,10 +63,10 @@ class Names:
         """The digests so far given that a user's code went into. A loss counts only by its own function."""
 
     def of(self, key: Key) -> Name:
-        site, contender = key
-        rule, truth = self.of_rule(contender, site.scenario), self._of_truth(site)
+        design_point, bound_rule = key
+        rule, truth = self.of_rule(bound_rule, design_point.scenario), self._of_truth(design_point)
         decisions = self._short(Print(hashlib.sha256(rule.digest + truth.digest).digest(), rule.code or truth.code))
-        return Name(decisions, self._of_losses(site.scenario))
+        return Name(decisions, self._of_losses(design_point.scenario))
 
     def check_files(self) -> None:
         """Work that may have read a newer file must not be stored under the name of the older."""
@@ -95,13 +95,13 @@ class Names:
     def _losses(self, scenario: Scenario) -> tuple[str, ...]:
         return tuple(self._short(self._print(loss.model_copy(update={"label": None}))) for loss in scenario.losses)
 
-    def _rule(self, contender: Contender, scenario: Scenario) -> Print:
-        shape = contender.route, contender.step(scenario), contender.grain(scenario), contender.block(scenario)
-        sources = [(each.estimator, each.assumed) for each in (contender, contender.fallback) if each]
+    def _rule(self, bound_rule: BoundRule, scenario: Scenario) -> Print:
+        shape = bound_rule.route, bound_rule.step(scenario), bound_rule.min_chunk(scenario), bound_rule.block(scenario)
+        sources = [(each.estimator, each.assumed) for each in (bound_rule, bound_rule.fallback) if each]
         # Exact risks under several losses may share their nodes.
         tied = scenario.method == "exact" or any(estimator.reads_losses for estimator, _ in sources)
         losses = sorted(self._of_losses(scenario)) if tied else []
-        own, shared = self._print([shape, sources, losses], contender.depends), self._of_scenario(scenario)
+        own, shared = self._print([shape, sources, losses], bound_rule.depends), self._of_scenario(scenario)
         return Print(own.digest + shared.digest, own.code or shared.code or not self.with_code.isdisjoint(losses))
 
     def replays(self, keys: Sequence[Key], pool: Pool) -> Iterator[tuple[dict[Key, Replay], float]]:
@@ -112,22 +112,25 @@ class Names:
         for on_counts in (False, True):
             for job, own in jobs_of(key for key in keys if (key[1].route == "table") == on_counts).items():
                 start = job.block * on_counts  # The first block of count data would try every possible count.
-                stretch = Stretch(Span(start, job.block), start + FIRST_FEW)
-                tasks.append(Task(len(tasks), simulated, replace(job, scenario=keeping(job.scenario)), stretch))
+                replicate_range = ReplicateRange(Span(start, job.block), start + FIRST_FEW)
+                tasks.append(Task(len(tasks), simulated, replace(job, scenario=keeping(job.scenario)), replicate_range))
                 owners.append(own)
         for done in pool.each(tasks):
-            tallies = zip(owners[done.ticket], done.results, strict=True)
-            yield {key: self._replay(self.of(key), tally) for key, tally in tallies}, done.timing.seconds
+            all_running_sums = zip(owners[done.ticket], done.results, strict=True)
+            yield (
+                {key: self._replay(self.of(key), running_sums) for key, running_sums in all_running_sums},
+                done.timing.seconds,
+            )
 
-    def _replay(self, name: Name, tally: Tally) -> Replay:
+    def _replay(self, name: Name, running_sums: RunningSums) -> Replay:
         """A user's target shows only in the losses. Extras, such as timings, do not count."""
         in_all = name.decisions in self.with_code
-        decided = {part: tally.kept[part] for part in PARTS if part in tally.kept}
-        kinds = sorted({kind for kind, _ in tally.log} - {"warning"})
-        replay = {name.decisions: summary(decided.values(), [*decided, *kinds])} if in_all else {}
+        decisions = {part: running_sums.kept[part] for part in PARTS if part in running_sums.kept}
+        kinds = sorted({kind for kind, _ in running_sums.log} - {"warning"})
+        replay = {name.decisions: summary(decisions.values(), [*decisions, *kinds])} if in_all else {}
         for position, loss in enumerate(name.losses):
-            if (in_all or loss in self.with_code) and position in tally.sums:
-                replay[loss] = summary([tally.sums[position].groups[:FIRST_FEW]])
+            if (in_all or loss in self.with_code) and position in running_sums.sums:
+                replay[loss] = summary([running_sums.sums[position].groups[:FIRST_FEW]])
         return replay
 
 
@@ -142,11 +145,11 @@ def summary(arrays: Iterable[Array], words: Sequence[str] = ()) -> str:
 
 def worth_replaying(keys: Sequence[Key]) -> list[Key]:
     """All of `keys`, or for a slow estimator some that are evenly spread."""
-    by_contender: dict[Contender, list[Key]] = defaultdict(list)
+    by_bound_rule: dict[BoundRule, list[Key]] = defaultdict(list)
     for key in keys:
-        by_contender[key[1]].append(key)
+        by_bound_rule[key[1]].append(key)
     return [
         key
-        for contender, own in by_contender.items()
-        for key in own[:: 1 + int(len(own) * FIRST_FEW * contender.seconds / _REPLAY_SECONDS)]
+        for bound_rule, own in by_bound_rule.items()
+        for key in own[:: 1 + int(len(own) * FIRST_FEW * bound_rule.seconds / _REPLAY_SECONDS)]
     ]

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from riskstudy.engine.job import Contender
-from riskstudy.engine.ledger import Ledger, count_in, root_of, widest
+from riskstudy.engine.job import BoundRule
 from riskstudy.engine.simulate import Span
+from riskstudy.engine.tree_reducer import TreeReducer, count_in, root_of, widest
 from riskstudy.study.cache.codec import decoded
 from riskstudy.study.cache.database import Node
 from riskstudy.study.cache.losses import gathered
@@ -31,8 +31,8 @@ _CIRCUMSTANCES = (
 class Stored:
     """The nodes of one cell, from runs of any length and with any losses, for a run to `total` replications."""
 
-    def __init__(self, nodes: Sequence[Node], name: Name, contender: Contender, block: int, total: int) -> None:
-        self._losses, self._contender, self._block, self._total = name.losses, contender, block, total
+    def __init__(self, nodes: Sequence[Node], name: Name, bound_rule: BoundRule, block: int, total: int) -> None:
+        self._losses, self._bound_rule, self._block, self._total = name.losses, bound_rule, block, total
         self._nodes: dict[Span, list[Node]] = defaultdict(list)
         largest = root_of(block, total).size
         for node in nodes:
@@ -46,11 +46,11 @@ class Stored:
             # Some losses may be known on every replicate. One is left to the run, to bring it the measures.
             for position in positions:
                 if len(scored) < len(positions) - 1 and self._complete(own := self._spans([position])):
-                    ledger = Ledger(self._block, self._total)
+                    reducer = TreeReducer(self._block, self._total)
                     for span, result in own.items():
-                        ledger.add(span, [result])
-                    if not why_given_up((tally := ledger.finished()[0]).log):
-                        scored[position] = tally
+                        reducer.add(span, [result])
+                    if not why_given_up((running_sums := reducer.finished()[0]).log):
+                        scored[position] = running_sums
         return Known(self._spans([at for at in positions if at not in scored]) if scored else spans, scored)
 
     def _complete(self, spans: Collection[Span]) -> bool:
@@ -73,19 +73,19 @@ class Stored:
         for node in self._nodes[span]:
             if has := {position for position in lacking if self._losses[position] in node.cell.split()}:
                 losses, result = decoded(node.data)
-                if still_holds(result.log, self._contender):
+                if still_holds(result.log, self._bound_rule):
                     sources.append((result, {now: losses.index(self._losses[now]) for now in sorted(has)}))
                     lacking -= has
         return None if lacking else gathered(sources)
 
 
-def still_holds(log: Collection[Reason], contender: Contender) -> bool:
+def still_holds(log: Collection[Reason], bound_rule: BoundRule) -> bool:
     """Whether these failures would stand today. If they fail the cell, any that were the machine's get a new try."""
     if not log:
         return True
-    limit = timeout_message(contender.timeout) if contender.timeout else "no limit"
+    limit = timeout_message(bound_rule.timeout) if bound_rule.timeout else "no limit"
     if any(kind == "timeout" and not message.startswith(limit) for kind, message in log):
         return False
-    if contender.fallback or contender.drop_failures:
+    if bound_rule.fallback or bound_rule.drop_failures:
         return why_given_up(log) is None
     return not any(kind != "warning" and message.startswith(_CIRCUMSTANCES) for kind, message in log)

@@ -20,10 +20,10 @@ def require_same_data(assumed: Model, scenario: Scenario, truth: Params) -> None
             data = Draws(scenario, truth, Streams("sizes").window(0, 2)).observations
     except InputError:
         return  # The run counts a generator's failures.
-    if data.dtype == object or data.ndim > 2 or np.size(data[0]) != assumed.width:
+    if data.dtype == object or data.ndim > 2 or np.size(data[0]) != assumed.n_values:
         found = "something else" if data.dtype == object or data.ndim > 2 else np.size(data[0])
         raise InputError(
-            f"it takes a list of {assumed.width} numbers a data set, but the generator gives {found}. "
+            f"it takes a list of {assumed.n_values} numbers a data set, but the generator gives {found}. "
             "Give both the same size."
         )
 

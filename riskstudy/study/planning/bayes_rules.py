@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from riskstudy.core.errors import InputError
-from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.job import BoundRule, Scenario
 from riskstudy.engine.prepare import prepare
 from riskstudy.estimators.bayesian import Bayes, PosteriorMean, PosteriorMedian, PosteriorMode
 from riskstudy.losses.base import Loss
@@ -13,26 +13,26 @@ _SUMMARIES = {"mean": PosteriorMean, "median": PosteriorMedian, "mode": Posterio
 
 
 def bayes_rule(
-    scenario: Scenario, prior: Prior, loss: Loss, listed: Iterable[Contender], even_if_slow: bool
-) -> Contender | None:
+    scenario: Scenario, prior: Prior, loss: Loss, listed: Iterable[BoundRule], even_if_slow: bool
+) -> BoundRule | None:
     """The Bayes rule under `prior` and `loss`, or None if there is none or it would slow the study."""
-    for contender in listed:
-        if _is_bayes(contender, scenario, prior, loss):
-            return contender
+    for bound_rule in listed:
+        if _is_bayes(bound_rule, scenario, prior, loss):
+            return bound_rule
     try:
-        contender = prepare(Bayes(prior=prior, loss=loss), scenario, [{}])
+        bound_rule = prepare(Bayes(prior=prior, loss=loss), scenario, [{}])
         if scenario.method == "exact":
             from riskstudy.engine.exact import require_exact
 
-            require_exact(scenario, contender, [{}])
+            require_exact(scenario, bound_rule, [{}])
     except InputError:
         return None
-    slow = contender.rule.batch is not None and contender.route != "table"
-    return contender if even_if_slow or not slow else None
+    slow = bound_rule.rule.batch is not None and bound_rule.route != "table"
+    return bound_rule if even_if_slow or not slow else None
 
 
-def _is_bayes(contender: Contender, scenario: Scenario, prior: Prior, loss: Loss) -> bool:
-    estimator, assumed = contender.estimator, contender.assumed
+def _is_bayes(bound_rule: BoundRule, scenario: Scenario, prior: Prior, loss: Loss) -> bool:
+    estimator, assumed = bound_rule.estimator, bound_rule.assumed
     if not isinstance(estimator, Bayes | PosteriorMean | PosteriorMedian | PosteriorMode):
         return False
     if assumed not in (None, scenario.model) or estimator.method == "laplace" or estimator.prior != prior:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.workspace import forget_files, loaded_sources
-from riskstudy.engine.job import Contender
+from riskstudy.engine.job import BoundRule
 from riskstudy.study.config import Config
 from riskstudy.study.limits import MOST_STORED, at_most
-from riskstudy.study.planning.contenders import Contenders
+from riskstudy.study.planning.bound_rules import BoundRules
 from riskstudy.study.planning.depends import Depends
 from riskstudy.study.planning.design import Design, Point, Rival
+from riskstudy.study.planning.design_points import DesignPoint, DesignPoints
 from riskstudy.study.planning.resolve import Resolver
-from riskstudy.study.planning.sites import Site, Sites
 
 _BAYES_RULE = Rival("Bayes rule", "Bayes rule", None, {}, None, ())
 
@@ -24,8 +24,8 @@ class Entry:
 
     point: Point
     rival: Rival
-    site: Site
-    contender: Contender
+    design_point: DesignPoint
+    bound_rule: BoundRule
 
 
 class Plan:
@@ -37,15 +37,15 @@ class Plan:
         self.depends = Depends(folder)
         self.depends.files(config.depends)
         resolver = Resolver(folder, config.seed)
-        self._sites = Sites(self.design, resolver)
-        contenders = Contenders(self.design, resolver, self._sites, self.depends, self.name)
+        self._design_points = DesignPoints(self.design, resolver)
+        bound_rules = BoundRules(self.design, resolver, self._design_points, self.depends, self.name)
         self.entries = [
-            Entry(point, rival, site, contenders.of(rival, point, site))
-            for point, site in self._sites.places
+            Entry(point, rival, design_point, bound_rules.of(rival, point, design_point))
+            for point, design_point in self._design_points.places
             for rival in self.design.rivals
             if self._takes_part(rival, point)
         ]
-        self.isolated = contenders.isolated
+        self.isolated = bound_rules.isolated
         """Whether its cells must be run in worker processes."""
         self.sources = loaded_sources()
         """The text of the users' files."""
@@ -56,7 +56,7 @@ class Plan:
         self.unlisted = [entry for entry in self.bayes_rules.values() if entry.rival is _BAYES_RULE]
         """Those of them that the study does not list, which must be run too."""
         if config.keep:
-            kept = sum(entry.site.scenario.target.size or 1 for entry in self.entries)
+            kept = sum(entry.design_point.scenario.target.size or 1 for entry in self.entries)
             count = config.max_replications if config.precision else config.replications
             at_most(kept * count, MOST_STORED, "kept estimates", 'Use fewer replications, or leave out "keep".')
 
@@ -64,23 +64,25 @@ class Plan:
         """Whether the estimator is said to be one, sees the truth, or reads a factor of the parameter space."""
         return (
             entry.rival.oracle
-            or "truth" in entry.contender.rule.needs
+            or "truth" in entry.bound_rule.rule.needs
             or any(name in self.design.space for name in entry.rival.uses)
         )
 
-    def _bayes_rules(self) -> dict[tuple[Site, int], Entry]:
+    def _bayes_rules(self) -> dict[tuple[DesignPoint, int], Entry]:
         from riskstudy.study.planning.bayes_rules import bayes_rule
 
-        listed: dict[Site, dict[Contender, Entry]] = {}
+        listed: dict[DesignPoint, dict[BoundRule, Entry]] = {}
         for entry in self.entries:
-            if entry.site.prior is not None:
-                listed.setdefault(entry.site, {})[entry.contender] = entry
+            if entry.design_point.prior is not None:
+                listed.setdefault(entry.design_point, {})[entry.bound_rule] = entry
         found = {}
-        for site, own in listed.items():
-            scenario, point = site.scenario, next(iter(own.values())).point
+        for design_point, own in listed.items():
+            scenario, point = design_point.scenario, next(iter(own.values())).point
             for position, loss in enumerate(scenario.losses):
-                if rule := bayes_rule(scenario, self._sites.priors[scenario], loss, own, bool(self.config.regret)):
-                    found[site, position] = own.get(rule) or Entry(point, _BAYES_RULE, site, rule)
+                if rule := bayes_rule(
+                    scenario, self._design_points.priors[scenario], loss, own, bool(self.config.regret)
+                ):
+                    found[design_point, position] = own.get(rule) or Entry(point, _BAYES_RULE, design_point, rule)
         return found
 
     def _takes_part(self, rival: Rival, point: Point) -> bool:

@@ -11,11 +11,11 @@ from riskstudy.analysis.measures import measured
 from riskstudy.analysis.performance import Performance
 from riskstudy.engine.bands import risks
 from riskstudy.engine.formulas import with_formulas
-from riskstudy.engine.job import Contender, Job
-from riskstudy.engine.ledger import widest
+from riskstudy.engine.job import BoundRule, Job
 from riskstudy.engine.risk import Risk
+from riskstudy.engine.running_sums import RunningSums
 from riskstudy.engine.simulate import Span
-from riskstudy.engine.tally import Tally
+from riskstudy.engine.tree_reducer import widest
 from riskstudy.study.cache.cells import Cache
 from riskstudy.study.config import Config
 from riskstudy.study.planning.plan import Plan
@@ -37,7 +37,7 @@ class Outcome:
 
     risks: list[Risk]
     """One for each loss."""
-    tally: Tally
+    running_sums: RunningSums
     """Its failures and kept estimates."""
     measures: Performance | None
 
@@ -67,7 +67,7 @@ def _integrated(jobs: dict[Job, list[Key]], pool: Pool, cache: Cache | None, pro
     keys = [key for own in jobs.values() for key in own]
     known = {key: found for key in keys if cache and (found := cache.exact(key))}
     # One estimator's cells share their decisions, and those of different estimators share nothing.
-    groups: dict[tuple[Job, Contender], list[Key]] = defaultdict(list)
+    groups: dict[tuple[Job, BoundRule], list[Key]] = defaultdict(list)
     for job, own in jobs.items():
         for key in own:
             if key not in known:
@@ -92,7 +92,7 @@ class _Simulation:
         self._pool, self._cache, self._progress, self._precision = pool, cache, progress, config.precision or 0
         self._most = config.most_replications
         self._outcomes: dict[Key, Outcome] = {}
-        self._unsettled: dict[Key, Tally] = {}
+        self._unsettled: dict[Key, RunningSums] = {}
 
     def run(self, jobs: dict[Job, list[Key]]) -> dict[Key, Outcome]:
         total = min(_FIRST_LOOK, self._most) if self._precision else self._most
@@ -143,27 +143,32 @@ class _Simulation:
     def _take_stock(self, work: Work, seconds: float) -> None:
         if self._cache:
             self._cache.note(work, seconds)
-        if work.ledger.complete:
-            tallies = work.hand_over()
-            _record(self._outcomes, work.job, work.keys, tallies)
+        if work.reducer.complete:
+            all_running_sums = work.hand_over()
+            _record(self._outcomes, work.job, work.keys, all_running_sums)
             if work.total < self._most:
-                for key, tally in zip(work.keys, tallies, strict=True):
+                for key, running_sums in zip(work.keys, all_running_sums, strict=True):
                     if not all(_precise(risk, self._precision) for risk in self._outcomes[key].risks):
-                        self._unsettled[key] = tally
+                        self._unsettled[key] = running_sums
 
 
-def _record(outcomes: dict[Key, Outcome], job: Job, keys: list[Key], tallies: list[Tally]) -> None:
-    for key, outcome in zip(keys, _outcomes(job, with_formulas(job, risks(job, tallies)), tallies), strict=True):
+def _record(outcomes: dict[Key, Outcome], job: Job, keys: list[Key], all_running_sums: list[RunningSums]) -> None:
+    for key, outcome in zip(
+        keys, _outcomes(job, with_formulas(job, risks(job, all_running_sums)), all_running_sums), strict=True
+    ):
         if key in outcomes:
             for risk, earlier in zip(outcome.risks, outcomes[key].risks, strict=True):
                 risk.checkpoints = risk.checkpoints and earlier.checkpoints | risk.checkpoints
         outcomes[key] = outcome
 
 
-def _outcomes(job: Job, all_risks: Sequence[list[Risk]], tallies: Sequence[Tally]) -> list[Outcome]:
+def _outcomes(job: Job, all_risks: Sequence[list[Risk]], all_running_sums: Sequence[RunningSums]) -> list[Outcome]:
     """The sums are let go here, as those of a large study would not fit in memory."""
-    lean = (Tally(tally.count, {}, tally.log, kept=tally.kept) for tally in tallies)
-    return list(map(Outcome, all_risks, lean, measured(job, all_risks, tallies)))
+    lean = (
+        RunningSums(running_sums.count, {}, running_sums.log, kept=running_sums.kept)
+        for running_sums in all_running_sums
+    )
+    return list(map(Outcome, all_risks, lean, measured(job, all_risks, all_running_sums)))
 
 
 def _precise(risk: Risk, precision: float) -> bool:

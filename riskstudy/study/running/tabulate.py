@@ -8,9 +8,9 @@ from functools import partial
 from riskstudy.core.types import PARTS
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.counts import MOST_REMEMBERED, run_length
-from riskstudy.engine.decided import Decided
+from riskstudy.engine.decisions import Decisions
 from riskstudy.engine.draws import Draws
-from riskstudy.engine.job import Contender
+from riskstudy.engine.job import BoundRule
 from riskstudy.engine.streams import Streams
 from riskstudy.study.cache.cells import Cache
 from riskstudy.study.cache.names import summary
@@ -24,32 +24,32 @@ _SLOW_CALL = 0.002
 
 def tabulate(keys: Iterable[Key], pool: Pool, cache: Cache | None) -> None:
     """Fill the tables of users' slow rules, and empty those of the rest, since what they read may have changed."""
-    slow: dict[Contender, list[Key]] = defaultdict(list)
+    slow: dict[BoundRule, list[Key]] = defaultdict(list)
     for key in keys:
-        if (contender := key[1]).route == "table" and contender.rule.function:
-            contender.tables.clear()
-            if contender.seconds > _SLOW_CALL:
-                slow[contender].append(key)
+        if (bound_rule := key[1]).route == "table" and bound_rule.rule.function:
+            bound_rule.tables.clear()
+            if bound_rule.seconds > _SLOW_CALL:
+                slow[bound_rule].append(key)
     wanted = {own[0]: starts for own in slow.values() if len(starts := _starts(own)) <= MOST_REMEMBERED}
     if cache:
         _recall(wanted, pool, cache)
     runs = [(key, start) for key, starts in wanted.items() for start in starts if start not in key[1].tables]
-    for key, start, decided, seconds in _decisions(runs, pool):
-        key[1].tables[start] = decided
+    for key, start, decisions, seconds in _decisions(runs, pool):
+        key[1].tables[start] = decisions
         if cache:
-            cache.keep_decisions(key, start, decided, seconds)
+            cache.keep_decisions(key, start, decisions, seconds)
 
 
 @steady_arithmetic()
 def _starts(keys: Sequence[Key]) -> list[int]:
     """The first count of each run that one rule's cells are sure, or nearly sure, to ask for."""
     length, starts = run_length(keys[0][1].rule), set[int]()
-    for site, _ in keys:
-        scenario = site.scenario
+    for design_point, _ in keys:
+        scenario = design_point.scenario
         if scenario.prior:
             counts = Draws(scenario, {}, Streams(scenario.stream_key).window(0, 1024)).statistic
         else:
-            counts = scenario.model.outcomes(site.truth)[0]
+            counts = scenario.model.outcomes(design_point.truth)[0]
         starts.update((counts - counts % length).tolist())
     return sorted(starts)
 
@@ -59,21 +59,21 @@ def _recall(wanted: dict[Key, list[int]], pool: Pool, cache: Cache) -> None:
     stored = {key: cache.decisions(key) for key in wanted}
     usable = {key: [start for start in starts if start in stored[key]] for key, starts in wanted.items()}
     middles = [(key, starts[len(starts) // 2]) for key, starts in usable.items() if starts]
-    for key, start, decided, _ in _decisions(middles, pool):
-        if _gist(decided) == _gist(stored[key][start]):
+    for key, start, decisions, _ in _decisions(middles, pool):
+        if _gist(decisions) == _gist(stored[key][start]):
             key[1].tables |= {start: stored[key][start] for start in usable[key]}
     for key in wanted:
         if stored[key] and not key[1].tables:
             cache.forget_decisions(key)
 
 
-def _gist(decided: Decided) -> str:
-    return summary([decided.failed, *(decided.parts[name] for name in PARTS if name in decided.parts)])
+def _gist(decisions: Decisions) -> str:
+    return summary([decisions.failed, *(decisions.parts[name] for name in PARTS if name in decisions.parts)])
 
 
-def _decisions(runs: list[tuple[Key, int]], pool: Pool) -> Iterator[tuple[Key, int, Decided, float]]:
+def _decisions(runs: list[tuple[Key, int]], pool: Pool) -> Iterator[tuple[Key, int, Decisions, float]]:
     jobs = {key: job_of([(key[0], replace(key[1], tables={}))]) for key, _ in runs}
     tasks = [Task(ticket, partial(decided_from, start), jobs[key]) for ticket, (key, start) in enumerate(runs)]
     for done in pool.each(tasks):
-        if decided := done.results[0]:
-            yield *runs[done.ticket], decided, done.timing.seconds
+        if decisions := done.results[0]:
+            yield *runs[done.ticket], decisions, done.timing.seconds

@@ -18,10 +18,10 @@ from riskstudy.core.types import Array, Params
 from riskstudy.engine.bands import risks
 from riskstudy.engine.exact import exact_risks
 from riskstudy.engine.formulas import formula, with_formulas
-from riskstudy.engine.job import Cell, Contender, Job, Scenario, radial_losses
-from riskstudy.engine.ledger import root_of
+from riskstudy.engine.job import BoundRule, Cell, Job, Scenario, radial_losses
 from riskstudy.engine.risk import Risk
 from riskstudy.engine.simulate import simulate
+from riskstudy.engine.tree_reducer import root_of
 from riskstudy.models.noise import Noise, RandomNoise
 from riskstudy.study.planning.design import shown
 from riskstudy.study.planning.plan import Entry
@@ -46,7 +46,7 @@ class _Duel:
     """Two rules under one loss, where the first is said to dominate."""
 
     scenario: Scenario
-    rules: tuple[Contender, Contender]
+    rules: tuple[BoundRule, BoundRule]
     loss: int
     levels: str
     """The levels of any factors of the parameter space that are not true values, as in "n = 5, "."""
@@ -86,15 +86,15 @@ class _Duel:
         sound = curves[0].sound & curves[1].sound
         return gap._replace(estimate=np.where(sound, gap.estimate, np.nan), lower=np.where(sound, gap.lower, -np.inf))
 
-    def _has_formula(self, rule: Contender, truth: Params) -> bool:
+    def _has_formula(self, rule: BoundRule, truth: Params) -> bool:
         job = Job(self.scenario, (truth,), (Cell(0, rule),))
         return all(formula(job, rule, [0], loss) for loss in range(len(self.scenario.losses)))
 
-    def _risks(self, scenario: Scenario, rule: Contender, truths: Sequence[Params], total: int) -> list[Risk]:
+    def _risks(self, scenario: Scenario, rule: BoundRule, truths: Sequence[Params], total: int) -> list[Risk]:
         job = Job(scenario, tuple(truths), tuple(Cell(point, rule) for point in range(len(truths))))
         if scenario.method != "exact":
-            tallies: Any = simulate(job, *root_of(job.block, total), total)
-            return [own[self.loss] for own in with_formulas(job, risks(job, tallies))]
+            all_running_sums: Any = simulate(job, *root_of(job.block, total), total)
+            return [own[self.loss] for own in with_formulas(job, risks(job, all_running_sums))]
         try:
             return [own[self.loss] for own in exact_risks(job)]
         except InputError:
@@ -148,8 +148,8 @@ def _duels(
     for point, entry in own.items():
         if point in theirs:
             levels = "".join(f"{name} = {shown(entry.point[name])}, " for name in sizes)
-            duel = _Duel(entry.site.scenario, (entry.contender, theirs[point].contender), loss, levels)
-            truths.setdefault(duel, []).append(entry.site.truth)
+            duel = _Duel(entry.design_point.scenario, (entry.bound_rule, theirs[point].bound_rule), loss, levels)
+            truths.setdefault(duel, []).append(entry.design_point.truth)
     for duel, grid in truths.items():
         symmetric = all(loss in radial_losses(each.rule, duel.scenario) for each in duel.rules)
         yield duel, list(paths(duel.scenario.model, grid, turn=not symmetric))

@@ -40,7 +40,7 @@ class _Sheet:
 
     def __init__(self, run: Run, entries: list[Entry]) -> None:
         self.run, self.entries = run, entries
-        places = [list(own) for _, own in groupby(entries, lambda entry: (id(entry.point), entry.site))]
+        places = [list(own) for _, own in groupby(entries, lambda entry: (id(entry.point), entry.design_point))]
         self.firsts = [own[0] for own in places]
         self.place = np.repeat(np.arange(len(places)), list(map(len, places)))
         self.labels = run.layout.estimators
@@ -59,7 +59,7 @@ class _Sheet:
                 found += [(place, loss, standing, cell) for place, cell in pairs]
         for _, loss, standing, cell in sorted(found):
             entry = self.entries[cell]
-            prior = (entry.site.prior,) if layout.priors else ()
+            prior = (entry.design_point.prior,) if layout.priors else ()
             yield (*levels(entry, factors), *prior, entry.rival.label, layout.losses[loss], standing)
 
     def maximum_rows(self, dominance: Table) -> Iterator[Row]:

@@ -70,11 +70,14 @@ def estimates_table(run: Run) -> Table:
     factors = (*design.grid, *design.tuning)
     priors = ["prior"] if run.plan.config.bayes_risk else []
     cells = [
-        _cell(run, entry, (*levels(entry, factors), *[entry.site.prior for _ in priors], entry.rival.label))
+        _cell(run, entry, (*levels(entry, factors), *[entry.design_point.prior for _ in priors], entry.rival.label))
         for entry in entries
     ]
     given = {name for cell in cells for name in cell.columns}
-    indices = ["replicate", *(["coordinate"] if any(entry.site.scenario.target.size for entry in entries) else [])]
+    indices = [
+        "replicate",
+        *(["coordinate"] if any(entry.design_point.scenario.target.size for entry in entries) else []),
+    ]
     usual = [name for name in (TRUE_VALUE, *PARTS) if name in given]
     names = [*indices, *usual, *sorted(given - {*usual})]
     types = {factor: type_of(cell.lead[at] for cell in cells) for at, factor in enumerate(factors)}
@@ -90,11 +93,11 @@ def estimates_table(run: Run) -> Table:
 
 
 def _cell(run: Run, entry: Entry, lead: tuple[Any, ...]) -> _Cell:
-    tally, scenario = run.outcome(entry).tally, entry.site.scenario
+    running_sums, scenario = run.outcome(entry).running_sums, entry.design_point.scenario
     columns = {
-        f"{name}_" if name in ("replicate", "coordinate") else name: values.reshape(tally.count, -1)
-        for name, values in tally.kept.items()
+        f"{name}_" if name in ("replicate", "coordinate") else name: values.reshape(running_sums.count, -1)
+        for name, values in running_sums.kept.items()
     }
     if not scenario.prior and not scenario.target.is_random:
-        columns[TRUE_VALUE] = np.asarray(scenario.target.value(entry.site.truth, any_noise(1)), dtype=float)
-    return _Cell(lead, (tally.count, scenario.target.size or 1), columns)
+        columns[TRUE_VALUE] = np.asarray(scenario.target.value(entry.design_point.truth, any_noise(1)), dtype=float)
+    return _Cell(lead, (running_sums.count, scenario.target.size or 1), columns)

@@ -14,7 +14,7 @@ from riskstudy.study.planning.plan import Plan
 
 def loss_labels(plan: Plan) -> list[str]:
     """A name for each loss that is the same in every setting."""
-    scenarios = dict.fromkeys(entry.site.scenario for entry in plan.entries)
+    scenarios = dict.fromkeys(entry.design_point.scenario for entry in plan.entries)
     labels = []
     for position in range(len(plan.design.losses)):
         losses = [scenario.losses[position] for scenario in scenarios]
@@ -27,18 +27,18 @@ def loss_labels(plan: Plan) -> list[str]:
 
 def layout_of(plan: Plan) -> Layout:
     config, design = plan.config, plan.design
-    distinct = list({entry.contender: entry for entry in plan.entries}.values())
+    distinct = list({entry.bound_rule: entry for entry in plan.entries}.values())
     present = {entry.rival for entry in distinct}
     families = {rival.label: rival.family for rival in design.rivals if rival in present}
     oracles = list(dict.fromkeys(entry.rival.label for entry in distinct if plan.is_oracle(entry)))
     losses = loss_labels(plan)
-    models = [scenario.model for scenario in dict.fromkeys(entry.site.scenario for entry in distinct)]
-    truths = [site.truth for site in dict.fromkeys(entry.site for entry in plan.entries)]
-    vector = max(models, key=lambda model: model.width)
+    models = [scenario.model for scenario in dict.fromkeys(entry.design_point.scenario for entry in distinct)]
+    truths = [design_point.truth for design_point in dict.fromkeys(entry.design_point for entry in plan.entries)]
+    vector = max(models, key=lambda model: model.n_values)
     way = direction(vector, config.truth, truths) if config.truth else ""
     directional: dict[str, dict[str, None]] = {label: {} for label in losses}
     for entry in distinct if way else ():
-        rule, scenario = entry.contender.rule, entry.site.scenario
+        rule, scenario = entry.bound_rule.rule, entry.design_point.scenario
         for label, loss in zip(losses, scenario.losses, strict=True):
             if not ((rule.radial or rule.equivariant) and loss.squared_error_weight(1) is not None):
                 directional[label][entry.rival.label] = None
@@ -54,7 +54,7 @@ def layout_of(plan: Plan) -> Layout:
         reference=config.report.reference or next((x for x in families if x not in oracles), next(iter(families))),
         direction=way,
         directional={label: list(names) for label, names in directional.items()},
-        target=distinct[0].site.scenario.target.name,
+        target=distinct[0].design_point.scenario.target.name,
         method=config.method,
         level=config.level,
         tolerance=config.tolerance,

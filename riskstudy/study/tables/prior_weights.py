@@ -27,12 +27,18 @@ def weights_table(run: Run) -> Table:
         curves: dict[Any, dict[Any, Any]] = defaultdict(dict)
         for entry in run.entries(bayes=False):
             curves[levels(entry, settings)][entry.point[space[0]].shown] = entry
-        for site, entry in {entry.site: entry for entry in run.entries(bayes=True)}.items():
+        for design_point, entry in {entry.design_point: entry for entry in run.entries(bayes=True)}.items():
             curve = curves[levels(entry, settings)]
-            if len(curve) > 2 and site.scenario.prior and not any(isinstance(level, str | bool) for level in curve):
+            if (
+                len(curve) > 2
+                and design_point.scenario.prior
+                and not any(isinstance(level, str | bool) for level in curve)
+            ):
                 points = [curve[level] for level in sorted(curve)]
-                weights = _weights(site.scenario.prior, [point.site.truth.get("theta") for point in points])
-                rows += [(*levels(x, factors), site.prior, w) for x, w in zip(points, weights, strict=False)]
+                weights = _weights(
+                    design_point.scenario.prior, [point.design_point.truth.get("theta") for point in points]
+                )
+                rows += [(*levels(x, factors), design_point.prior, w) for x, w in zip(points, weights, strict=False)]
     return run.table("prior_weights", factors, rows)
 
 
@@ -54,7 +60,7 @@ def _sizes(thetas: Array) -> Array:
 
 def _probabilities(prior: Joint, edges: Array) -> Array:
     """That θ, or its norm, lies between each edge and the next. For a norm they come from draws."""
-    if isinstance(prior, Independent) and "theta" in prior.beliefs and not prior.model.parameters["theta"].size:
+    if isinstance(prior, Independent) and "theta" in prior.scalar_priors and not prior.model.parameters["theta"].size:
         return np.diff(prior.law().cdf(np.r_[np.nextafter(edges[0], -np.inf), edges[1:]]))
     sizes = _sizes(np.asarray(prior.draw(Streams("prior weights").window(0, _DRAWS))["theta"]))
     return np.asarray(np.histogram(sizes, edges)[0] / _DRAWS)

@@ -15,10 +15,10 @@ def regret_table(run: Run) -> Table:
     leads, risks, least = [], [], []
     for entry in run.entries(bayes=True):
         for position, loss in enumerate(run.layout.losses):
-            leads.append((*levels(entry, factors), entry.site.prior, entry.rival.label, loss))
+            leads.append((*levels(entry, factors), entry.design_point.prior, entry.rival.label, loss))
             risks.append(run.outcome(entry).risks[position])
-            rule = run.plan.bayes_rules.get((entry.site, position))
-            outcome = rule and run.outcomes.get((rule.site, rule.contender))
+            rule = run.plan.bayes_rules.get((entry.design_point, position))
+            outcome = rule and run.outcomes.get((rule.design_point, rule.bound_rule))
             least.append(outcome.risks[position] if outcome else Risk("skipped", 0))
     if not leads:
         return run.table("regret", factors, [])

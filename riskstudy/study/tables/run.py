@@ -21,11 +21,11 @@ class Run:
     outcomes: Mapping[Key, Outcome]
 
     def outcome(self, entry: Entry) -> Outcome:
-        return self.outcomes[entry.site, entry.contender]
+        return self.outcomes[entry.design_point, entry.bound_rule]
 
     def entries(self, bayes: bool) -> Iterator[Entry]:
         """Those under a prior, or those at a true value, in the config's order."""
-        return (entry for entry in self.plan.entries if (entry.site.prior is not None) == bayes)
+        return (entry for entry in self.plan.entries if (entry.design_point.prior is not None) == bayes)
 
     def table(self, name: str, factors: Sequence[str], rows: list[tuple[Any, ...]], prior: bool = True) -> Table:
         """The table `name`, whose rows begin with the levels of `factors`. It may leave out its column `prior`."""

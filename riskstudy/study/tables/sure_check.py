@@ -9,7 +9,7 @@ from riskstudy.analysis.sure import Stein
 from riskstudy.core.errors import InputError
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.bands import ALPHA
-from riskstudy.engine.job import Contender
+from riskstudy.engine.job import BoundRule
 from riskstudy.engine.risk import Risk
 from riskstudy.engine.streams import Streams, piece_rows
 from riskstudy.engine.tails import unseen
@@ -26,7 +26,7 @@ _POINTS_SEARCHED = 5
 
 
 def require_sure(plan: Plan) -> None:
-    scenarios = {entry.site.scenario for entry in plan.entries if entry.site.prior is None}
+    scenarios = {entry.design_point.scenario for entry in plan.entries if entry.design_point.prior is None}
     if not scenarios or not all(isinstance(s.model, NormalMeans) and s.squared_error_weights for s in scenarios):
         raise InputError(
             'sure: Stein\'s estimate needs the model "normal_means", a [truth], θ as the target and the "squared" '
@@ -36,25 +36,25 @@ def require_sure(plan: Plan) -> None:
 
 def sure_table(run: Run) -> Table:
     entries, factors = list(run.entries(bayes=False)), run.factors(bayes=False)
-    by_contender: dict[Contender, list[Entry]] = {}
+    by_bound_rule: dict[BoundRule, list[Entry]] = {}
     for entry in entries:
-        by_contender.setdefault(entry.contender, []).append(entry)
+        by_bound_rule.setdefault(entry.bound_rule, []).append(entry)
     found: dict[Entry, tuple[Any, ...]] = {}
     with steady_arithmetic():
-        for own in by_contender.values():
-            found |= _of_contender(run, own, special.normal_reach(ALPHA / (2 * len(entries))))
+        for own in by_bound_rule.values():
+            found |= _of_bound_rule(run, own, special.normal_reach(ALPHA / (2 * len(entries))))
     return run.table(
         "sure", factors, [(*levels(entry, factors), entry.rival.label, *found[entry]) for entry in entries]
     )
 
 
-def _of_contender(run: Run, entries: list[Entry], reach: float) -> dict[Entry, tuple[Any, ...]]:
-    scenario, contender = entries[0].site.scenario, entries[0].contender
-    model, rule, streams = scenario.model, contender.rule, Streams(f"sure {scenario.stream_key}")
+def _of_bound_rule(run: Run, entries: list[Entry], reach: float) -> dict[Entry, tuple[Any, ...]]:
+    scenario, bound_rule = entries[0].design_point.scenario, entries[0].bound_rule
+    model, rule, streams = scenario.model, bound_rule.rule, Streams(f"sure {scenario.stream_key}")
     assert isinstance(model, NormalMeans)
-    stein, (position, weight) = Stein(contender, model), next(iter(scenario.squared_error_weights.items()))
+    stein, (position, weight) = Stein(bound_rule, model), next(iter(scenario.squared_error_weights.items()))
     rng, some = streams.generator("jumps"), entries[:: math.ceil(len(entries) / _POINTS_SEARCHED)]
-    obstacle = stein.obstacle(np.vstack([model.sample(entry.site.truth, 1, rng) for entry in some]), rng)
+    obstacle = stein.obstacle(np.vstack([model.sample(entry.design_point.truth, 1, rng) for entry in some]), rng)
     count = min(
         max(run.plan.config.replications, 32), _MOST_IF_SLOW if rule.looped or rule.batch else _MOST_REPLICATIONS
     )
@@ -66,7 +66,9 @@ def _of_contender(run: Run, entries: list[Entry], reach: float) -> dict[Entry, t
             rows[entry] = (loss, math.nan, math.nan, 0, risk.estimate, None, obstacle or f"its risk is {risk.status}")
             continue
         rng = streams.generator("data")
-        batches = (model.sample(entry.site.truth, min(step, count - start), rng) for start in range(0, count, step))
+        batches = (
+            model.sample(entry.design_point.truth, min(step, count - start), rng) for start in range(0, count, step)
+        )
         values = weight * np.concatenate([stein.estimates(y, _PROBES, rng) for y in batches])
         mean, error = float(values.mean()), float(values.std(ddof=1) / count**0.5)
         rows[entry] = (loss, mean, error, count, risk.estimate, *_verdict(values, error, risk, reach))

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.counts import decisions_from
 from riskstudy.engine.job import Job
-from riskstudy.engine.ledger import count_in
+from riskstudy.engine.running_sums import Incidents, RunningSums
 from riskstudy.engine.scores import Scores
 from riskstudy.engine.simulate import Span, simulate
-from riskstudy.engine.tally import Incidents, Tally
+from riskstudy.engine.tree_reducer import count_in
 
 FIRST_FEW = 3
 """A cell with no `on_failure` is given up if this many of its first data sets all crash or time out."""
@@ -20,7 +20,7 @@ Reason = tuple[str, str]
 """The kind and message of a failure."""
 
 
-class Stretch(NamedTuple):
+class ReplicateRange(NamedTuple):
     """The replicates of `span` that are below `total`."""
 
     span: Span
@@ -33,31 +33,31 @@ def _only(job: Job, positions: Sequence[int]) -> Job:
     return job if len(positions) == len(job.cells) else replace(job, cells=tuple(job.cells[p] for p in positions))
 
 
-def simulated(job: Job, positions: Sequence[int], stretch: Stretch) -> list[Any]:
-    span, total, given_up = stretch
+def simulated(job: Job, positions: Sequence[int], replicate_range: ReplicateRange) -> list[Any]:
+    span, total, given_up = replicate_range
     live = [position for position in positions if position not in given_up]
     results = iter(simulate(_only(job, live), *span, total) if live else ())
     count, whole = count_in(span, total), span.size >= job.block
     return [not_run(count, given_up[p], whole) if p in given_up else next(results) for p in positions]
 
 
-def integrated(job: Job, positions: Sequence[int], stretch: None) -> list[Any]:
+def integrated(job: Job, positions: Sequence[int], replicate_range: None) -> list[Any]:
     from riskstudy.engine.exact import exact_cells
 
     return exact_cells(_only(job, positions))
 
 
-def decided_from(start: int, job: Job, positions: Sequence[int], stretch: None) -> list[Any]:
+def decided_from(start: int, job: Job, positions: Sequence[int], replicate_range: None) -> list[Any]:
     """The decisions of the job's one rule on a run of counts, or None if they turn out to be random."""
-    contender = job.cells[0].contender
+    bound_rule = job.cells[0].bound_rule
     with steady_arithmetic():
-        decided = decisions_from(contender, job.scenario, start)
-    return [decided if contender.rule.deterministic else None]
+        decisions = decisions_from(bound_rule, job.scenario, start)
+    return [decisions if bound_rule.rule.deterministic else None]
 
 
 def not_run(count: int, reason: Reason, whole: bool = True) -> Any:
     log = {reason: Incidents(count, 0)}
-    return Tally(count, {}, log) if whole else Scores(count, {}, log)
+    return RunningSums(count, {}, log) if whole else Scores(count, {}, log)
 
 
 def why_given_up(log: Iterable[Reason]) -> Reason | None:

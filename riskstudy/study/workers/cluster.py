@@ -34,7 +34,7 @@ _LOOK_SECONDS = 1.0
 _MOST_TRIES = 5
 
 
-class _Luggage(NamedTuple):
+class _FilePayload(NamedTuple):
     """What a worker needs of the client's machine."""
 
     run: str
@@ -54,7 +54,7 @@ class Cluster(Pool):
         self._scheduler, self._sources, self._depends, self._say = scheduler, sources, list(depends), say
         self._futures: dict[Any, tuple[bytes, int]] = {}
         self._finished: SimpleQueue[Any] = SimpleQueue()
-        self._luggage: Any = None
+        self._file_payload: Any = None
         self._looked, self._threads = 0.0, -1
         at_most(
             sum(path.stat().st_size for path in self._depends),
@@ -82,9 +82,9 @@ class Cluster(Pool):
         return self
 
     def _clear(self) -> None:
-        if self._luggage is not None and self._client.status == "running":
+        if self._file_payload is not None and self._client.status == "running":
             with suppress(OSError):
-                self._client.cancel([*self._futures, self._luggage])
+                self._client.cancel([*self._futures, self._file_payload])
                 self._client.run(_leave, self.run, on_error="ignore")
 
     @property
@@ -128,12 +128,12 @@ class Cluster(Pool):
 
     def _submit(self, order: bytes, tries: int) -> None:
         with warnings.catch_warnings(action="ignore"):  # Dask remarks on large arguments.
-            if self._luggage is None:
+            if self._file_payload is None:
                 depends = {path: path.read_bytes() for path in self._depends}
-                luggage = pickle.dumps(_Luggage(self.run, build(), Path.cwd(), self._sources, depends))
+                file_payload = pickle.dumps(_FilePayload(self.run, build(), Path.cwd(), self._sources, depends))
                 # As a task's result and not scattered, so that it outlives the workers that hold it.
-                self._luggage = self._client.submit(bytes, luggage, key=f"riskstudy-files-{self.run}")
-            future = self._client.submit(_on_worker, order, self._luggage, self.run, pure=False)
+                self._file_payload = self._client.submit(bytes, file_payload, key=f"riskstudy-files-{self.run}")
+            future = self._client.submit(_on_worker, order, self._file_payload, self.run, pure=False)
         self._futures[future] = order, tries
         future.add_done_callback(self._finished.put)
 
@@ -149,35 +149,35 @@ _lock = threading.Lock()
 _sessions: dict[str, Session] = {}
 
 
-def _on_worker(order: bytes, luggage: bytes, run: str) -> Done:
+def _on_worker(order: bytes, file_payload: bytes, run: str) -> Done:
     with _lock:
         if run not in _sessions:
-            _sessions[run] = _settle_in(pickle.loads(luggage))
+            _sessions[run] = _settle_in(pickle.loads(file_payload))
         session = _sessions[run]
     return carry_out(pickle.loads(order), session, run)
 
 
-def _settle_in(luggage: _Luggage) -> Session:
+def _settle_in(file_payload: _FilePayload) -> Session:
     """Work among the user's files if this machine has them, and else among copies laid out the same way."""
     import distributed
 
-    for name, theirs in luggage.build.items():
+    for name, theirs in file_payload.build.items():
         if (ours := build()[name]) != theirs:
             raise InputError(
                 f"a worker has {name} {ours} (in {sys.prefix}), but the client has {theirs}. "
                 "Results would depend on where they were computed. Install the same on both."
             )
-    session = session_here(luggage.run)
-    same = (os.access(path, os.R_OK) and path.read_bytes() == data for path, data in luggage.depends.items())
+    session = session_here(file_payload.run)
+    same = (os.access(path, os.R_OK) and path.read_bytes() == data for path, data in file_payload.depends.items())
     # The code runs from its snapshot in any case, so it may be edited during the run.
-    if all(os.access(path, os.R_OK) for path in (luggage.folder, *luggage.sources)) and all(same):
-        return session._replace(folder=str(luggage.folder))
+    if all(os.access(path, os.R_OK) for path in (file_payload.folder, *file_payload.sources)) and all(same):
+        return session._replace(folder=str(file_payload.folder))
     root = Path(tempfile.mkdtemp(prefix="riskstudy-", dir=distributed.get_worker().local_directory))
-    for path, data in {**luggage.sources, **luggage.depends}.items():
+    for path, data in {**file_payload.sources, **file_payload.depends}.items():
         mirrored(path, root).parent.mkdir(parents=True, exist_ok=True)
         mirrored(path, root).write_bytes(data)
-    mirrored(luggage.folder, root).mkdir(parents=True, exist_ok=True)
-    return session._replace(folder=str(mirrored(luggage.folder, root)), root=root)
+    mirrored(file_payload.folder, root).mkdir(parents=True, exist_ok=True)
+    return session._replace(folder=str(mirrored(file_payload.folder, root)), root=root)
 
 
 def _leave(run: str) -> None:

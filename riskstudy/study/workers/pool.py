@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, Self
 
 from riskstudy.core.errors import InputError
 from riskstudy.engine.job import Job
-from riskstudy.study.workers.actions import Stretch
+from riskstudy.study.workers.actions import ReplicateRange
 from riskstudy.study.workers.process import cancel, warm_up
-from riskstudy.study.workers.supervisor import Done, Order, Shipment, carry_out
+from riskstudy.study.workers.supervisor import Done, JobPayload, Order, carry_out
 from riskstudy.study.workers.wire import Session, timed
 
 _PILOT_SECONDS = 0.15
@@ -31,7 +31,7 @@ class Task(NamedTuple):
     ticket: int
     action: Callable[..., list[Any]]
     job: Job
-    stretch: Stretch | None = None
+    replicate_range: ReplicateRange | None = None
 
 
 def session_here(name: str) -> Session:
@@ -49,7 +49,7 @@ class Pool:
     def __init__(self, session: str, workers: int | None, apart: bool, jobs: Collection[Job] = ()) -> None:
         self._name, self._workers, self._apart, self._jobs = session, workers, apart, jobs
         self.run = uuid.uuid4().hex
-        self._shipped: tuple[Job, Shipment] | None = None
+        self._shipped: tuple[Job, JobPayload] | None = None
         self._closing = ExitStack()
 
     def __enter__(self) -> Self:
@@ -88,7 +88,9 @@ class Pool:
                 yield carry_out(self.order(task), session, self.run)
             else:
                 yield Done(
-                    task.ticket, task.stretch, *timed(task.action, task.job, range(len(task.job.cells)), task.stretch)
+                    task.ticket,
+                    task.replicate_range,
+                    *timed(task.action, task.job, range(len(task.job.cells)), task.replicate_range),
                 )
         yield from self._spread(tasks)
 
@@ -108,15 +110,15 @@ class Pool:
     def _can_ship(self) -> bool:
         try:
             for job in self._jobs:
-                Shipment.of(job)
+                JobPayload.of(job)
         except InputError:
             return False
         return True
 
     def order(self, task: Task) -> Order:
         if not self._shipped or self._shipped[0] is not task.job:
-            self._shipped = task.job, Shipment.of(task.job)
-        return Order(task.ticket, task.action, self._shipped[1], task.stretch)
+            self._shipped = task.job, JobPayload.of(task.job)
+        return Order(task.ticket, task.action, self._shipped[1], task.replicate_range)
 
     def _spread(self, tasks: Iterator[Task]) -> Iterator[Done]:
         import joblib

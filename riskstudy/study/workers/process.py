@@ -19,7 +19,7 @@ from riskstudy.study.workers.wire import (
     ONE_THREAD,
     PID,
     SIGNS_SIZE,
-    Parcel,
+    Payload,
     Session,
     Timing,
     kill,
@@ -101,17 +101,17 @@ class Process:
         self,
         session: Session,
         action: Callable[..., Any],
-        parcel: Parcel,
+        payload: Payload,
         arguments: tuple[Any, ...],
         timeout: float | None,
         condemned: Mapping[int, Exception] | None = None,
         last: float = float("inf"),
     ) -> tuple[Any, Timing]:
-        """`action(the parcel's content, *arguments)` and how long it took, or else `Died`.
+        """`action(the payload's content, *arguments)` and how long it took, or else `Died`.
 
         With `condemned`, even if empty, the parcel is opened afresh. See `engine.watch`.
         """
-        from riskstudy.study.workers.parcels import unpacked
+        from riskstudy.study.workers.payloads import unpacked
 
         if self.session not in ("", session.name):
             self._ask(None)
@@ -122,7 +122,7 @@ class Process:
                 raise Cancelled
             if self._server.returncode is not None:
                 self._start()
-        request = None if self.session else session, action, parcel, arguments, condemned, last
+        request = None if self.session else session, action, payload, arguments, condemned, last
         self.session = session.name
         with self._limited(timeout) as overdue:
             outcome, content = self._ask(request)

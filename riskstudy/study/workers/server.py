@@ -43,7 +43,7 @@ def main(signs_file: str, owner: int) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     pass_over_imports()
-    for module in ("engine.prepare", "study.workers.actions", "study.workers.parcels"):
+    for module in ("engine.prepare", "study.workers.actions", "study.workers.payloads"):
         import_module(f"riskstudy.{module}")
     if not hasattr(os, "fork"):
         return _serve(os.fdopen(requests, "rb"), replies, signs)
@@ -73,7 +73,7 @@ def main(signs_file: str, owner: int) -> None:
 
 
 def _serve(requests: IO[bytes], replies: IO[bytes], signs: Any) -> None:
-    from riskstudy.study.workers.parcels import packed, unpacked
+    from riskstudy.study.workers.payloads import packed, unpacked
 
     class CountImports:
         @staticmethod
@@ -94,13 +94,13 @@ def _serve(requests: IO[bytes], replies: IO[bytes], signs: Any) -> None:
         signs[BUSY] = 1
         if request is None:
             return
-        session, action, parcel, arguments, condemned, last = request
+        session, action, payload, arguments, condemned, last = request
         try:
             if session:
                 _enter(session)
             # Calls have the same numbers in every attempt only if nothing is remembered from before.
-            if opened[0] != parcel.name or condemned is not None:
-                opened = parcel.name, unpacked(parcel)
+            if opened[0] != payload.name or condemned is not None:
+                opened = payload.name, unpacked(payload)
             with watching(signs, condemned or {}, last):
                 result, timing = timed(action, opened[1], *arguments)
             reply: tuple[str, Any] = "done", (packed(result), timing)

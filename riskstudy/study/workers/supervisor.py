@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, Self
 
 from riskstudy.core.errors import InputError
 from riskstudy.engine.job import Job
-from riskstudy.engine.ledger import Ledger
 from riskstudy.engine.simulate import Span
+from riskstudy.engine.tree_reducer import TreeReducer
 from riskstudy.engine.watch import Lost
-from riskstudy.study.workers.actions import FIRST_FEW, GIVEN_UP, Reason, Stretch, simulated
-from riskstudy.study.workers.parcels import packed
+from riskstudy.study.workers.actions import FIRST_FEW, GIVEN_UP, Reason, ReplicateRange, simulated
+from riskstudy.study.workers.payloads import packed
 from riskstudy.study.workers.process import Died, Process, borrowed
-from riskstudy.study.workers.wire import Parcel, Session, Timing
+from riskstudy.study.workers.wire import Payload, Session, Timing
 
 _MOST_STRAY_DEATHS = 3
 _MOST_DEATHS = 12
@@ -24,12 +24,12 @@ _MOST_DEATHS = 12
 _MOST_TRIAL_LOSSES = 3
 
 
-class Shipment(NamedTuple):
+class JobPayload(NamedTuple):
     """A job as a parcel, with all that must be known of it by a process that runs no user's code."""
 
-    parcel: Parcel
+    payload: Payload
     block: int
-    grain: int
+    min_chunk: int
     timeout: float | None
     groups: list[tuple[list[int], bool]]
     """The positions of cells that share their calls, and whether they may be given up."""
@@ -37,46 +37,50 @@ class Shipment(NamedTuple):
     @classmethod
     def of(cls, job: Job) -> Self:
         groups: dict[object, tuple[list[int], bool]] = {}
-        for position, (_, contender) in enumerate(job.cells):
-            shared = contender.route == "table"
-            optional = not (shared or contender.fallback or contender.drop_failures)
-            groups.setdefault(contender if shared else position, ([], optional))[0].append(position)
-        return cls(packed(job), job.block, job.grain, job.cells[0].contender.timeout, list(groups.values()))
+        for position, (_, bound_rule) in enumerate(job.cells):
+            shared = bound_rule.route == "table"
+            optional = not (shared or bound_rule.fallback or bound_rule.drop_failures)
+            groups.setdefault(bound_rule if shared else position, ([], optional))[0].append(position)
+        return cls(packed(job), job.block, job.min_chunk, job.cells[0].bound_rule.timeout, list(groups.values()))
 
 
 class Order(NamedTuple):
     ticket: int
     action: Callable[..., list[Any]]
-    shipment: Shipment
-    stretch: Stretch | None
+    job_payload: JobPayload
+    replicate_range: ReplicateRange | None
 
 
 class Done(NamedTuple):
     ticket: int
-    stretch: Stretch | None
+    replicate_range: ReplicateRange | None
     results: list[Any]
     timing: Timing
 
 
 def carry_out(order: Order, session: Session, run: str) -> Done:
-    ticket, action, shipment, stretch = order
-    everything = range(sum(len(positions) for positions, _ in shipment.groups))
+    ticket, action, job_payload, replicate_range = order
+    everything = range(sum(len(positions) for positions, _ in job_payload.groups))
     with borrowed(session, run) as process:
-        caller = _Caller(process, session, shipment.parcel, shipment.timeout)
+        caller = _Caller(process, session, job_payload.payload, job_payload.timeout)
         try:
             return Done(
-                ticket, stretch, *process.call(session, action, caller.parcel, (everything, stretch), caller.timeout)
+                ticket,
+                replicate_range,
+                *process.call(session, action, caller.payload, (everything, replicate_range), caller.timeout),
             )
         except Died:
             start = time.perf_counter()
         found: dict[int, Any] = {}
-        for positions, optional in shipment.groups:
-            if stretch is None:
+        for positions, optional in job_payload.groups:
+            if replicate_range is None:
                 results = caller.persist(action, (positions, None), most_losses=_MOST_DEATHS)
             else:
-                results = _recovered(caller, shipment, positions, stretch, optional)
+                results = _recovered(caller, job_payload, positions, replicate_range, optional)
             found |= dict(zip(positions, results, strict=True))
-    return Done(ticket, stretch, [found[position] for position in everything], Timing(time.perf_counter() - start))
+    return Done(
+        ticket, replicate_range, [found[position] for position in everything], Timing(time.perf_counter() - start)
+    )
 
 
 def call_apart(
@@ -99,7 +103,7 @@ class _Crowded(Exception):
 class _Caller(NamedTuple):
     process: Process
     session: Session
-    parcel: Parcel
+    payload: Payload
     timeout: float | None
 
     def persist(
@@ -126,36 +130,40 @@ class _Caller(NamedTuple):
             }
             last = max(condemned) if len(condemned) >= most_losses else float("inf")
             try:
-                return self.process.call(self.session, action, self.parcel, arguments, self.timeout, condemned, last)[0]
+                return self.process.call(self.session, action, self.payload, arguments, self.timeout, condemned, last)[
+                    0
+                ]
             except Died as death:
                 deaths.append(death)
         raise _Crowded(deaths)
 
 
-def _recovered(caller: _Caller, shipment: Shipment, positions: list[int], stretch: Stretch, optional: bool) -> Any:
-    span, total, _ = stretch
+def _recovered(
+    caller: _Caller, job_payload: JobPayload, positions: list[int], replicate_range: ReplicateRange, optional: bool
+) -> Any:
+    span, total, _ = replicate_range
     earlier: list[Died] = []
     if optional:
         try:
-            return caller.persist(simulated, (positions, stretch), most_deaths=0)
+            return caller.persist(simulated, (positions, replicate_range), most_deaths=0)
         except _Crowded as crowded:
             earlier = crowded.args[0]
-        if reason := _hopeless(caller, shipment, positions):
-            stretch = stretch._replace(given_up={positions[0]: reason})
+        if reason := _hopeless(caller, job_payload, positions):
+            replicate_range = replicate_range._replace(given_up={positions[0]: reason})
     try:
-        most = _MOST_DEATHS if span.size > shipment.grain else float("inf")
-        return caller.persist(simulated, (positions, stretch), earlier, most)
+        most = _MOST_DEATHS if span.size > job_payload.min_chunk else float("inf")
+        return caller.persist(simulated, (positions, replicate_range), earlier, most)
     except _Crowded:
-        ledger = Ledger(shipment.block, total, span)
+        reducer = TreeReducer(job_payload.block, total, span)
     for start in range(span.start, min(sum(span), total), span.size // 2):
         half = Span(start, span.size // 2)
-        ledger.add(half, _recovered(caller, shipment, positions, Stretch(half, total), optional=False))
-    return ledger.finished()
+        reducer.add(half, _recovered(caller, job_payload, positions, ReplicateRange(half, total), optional=False))
+    return reducer.finished()
 
 
-def _hopeless(caller: _Caller, shipment: Shipment, positions: list[int]) -> Reason | None:
+def _hopeless(caller: _Caller, job_payload: JobPayload, positions: list[int]) -> Reason | None:
     """Why to give the cell up, if there is cause. It turns on the first data sets alone, not on who asks."""
-    (result,) = caller.persist(simulated, (positions, Stretch(Span(0, shipment.block), FIRST_FEW)))
+    (result,) = caller.persist(simulated, (positions, ReplicateRange(Span(0, job_payload.block), FIRST_FEW)))
     lost = {reason: incidents for reason, incidents in result.log.items() if reason[0] in ("crash", "timeout")}
     if sum(incidents.times for incidents in lost.values()) < FIRST_FEW:
         return None

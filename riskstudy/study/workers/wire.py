@@ -32,7 +32,7 @@ class Session(NamedTuple):
     """The folder that holds copies of the user's files, if they had to be sent."""
 
 
-class Parcel(NamedTuple):
+class Payload(NamedTuple):
     """A job or the like, pickled once for all its tasks."""
 
     name: str

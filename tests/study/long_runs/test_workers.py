@@ -9,7 +9,7 @@ import pytest
 import riskstudy as rs
 from riskstudy.study.cache.names import Names
 from riskstudy.study.running.jobs import jobs_for
-from riskstudy.study.workers.parcels import packed, unpacked
+from riskstudy.study.workers.payloads import packed, unpacked
 
 RULES = """
     import os, signal, time

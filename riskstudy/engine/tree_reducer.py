@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from riskstudy.engine.arithmetic import steady_arithmetic
+from riskstudy.engine.running_sums import RunningSums
 from riskstudy.engine.scores import Scores
 from riskstudy.engine.simulate import Span
-from riskstudy.engine.tally import Tally
 
 
 def root_of(block: int, total: int) -> Span:
@@ -28,7 +28,7 @@ def widest(spans: Iterable[Span]) -> tuple[Span, ...]:
     return tuple(chosen)
 
 
-class Ledger:
+class TreeReducer:
     """Takes each span's results in any order, and joins neighbours as they meet, so that it stays small.
 
     A span that `total` cuts short is joined to no other until the end, since the rest also serve a longer run.
@@ -72,5 +72,5 @@ class Ledger:
         if parent.size < self.block:
             return scores
         with steady_arithmetic():
-            tallies: list[Tally] = [each.tally() for each in scores]
-        return tallies
+            all_running_sums: list[RunningSums] = [each.running_sums() for each in scores]
+        return all_running_sums

@@ -155,7 +155,7 @@ class Moments(NamedTuple):
 
 
 @dataclass(slots=True)
-class Tally:
+class RunningSums:
     """All that is kept of `count` consecutive replicates of one cell."""
 
     count: int
@@ -166,7 +166,7 @@ class Tally:
     kept: dict[str, Array] = field(default_factory=dict)
     """Each replicate's decision, if the study keeps them."""
 
-    def __add__(self, later: "Tally") -> "Tally":
+    def __add__(self, later: "RunningSums") -> "RunningSums":
         sums = {
             channel: (self.sums.get(channel) or Sums.absent(self.count))
             + (later.sums.get(channel) or Sums.absent(later.count))
@@ -174,7 +174,7 @@ class Tally:
         }
         log = bounded(merged(self.log, later.log)) if later.log else self.log
         kept = end_to_end([self.kept, later.kept], [self.count, later.count]) if self.kept or later.kept else {}
-        return Tally(self.count + later.count, sums, log, self.known or later.known, kept)
+        return RunningSums(self.count + later.count, sums, log, self.known or later.known, kept)
 
 
 def end_to_end(tables: list[dict[K, Array]], counts: list[int]) -> dict[K, Array]:

@@ -10,7 +10,7 @@ from riskstudy.numerics.peaks import RowFunction, no_nan
 
 
 @dataclass(frozen=True)
-class Line:
+class UnconstrainingTransform:
     """An increasing map from the whole line to (low, high): the identity, an exponential or a logistic.
 
     The ends are one for all rows or one a row; each is finite in all rows or in none.
@@ -27,10 +27,12 @@ class Line:
     def _shared(self) -> bool:
         return not (np.ndim(self.low) or np.ndim(self.high))
 
-    def __getitem__(self, rows: Array) -> "Line":
+    def __getitem__(self, rows: Array) -> "UnconstrainingTransform":
         if self._shared:
             return self
-        return Line(*(np.asarray(end)[rows] if np.ndim(end) else end for end in (self.low, self.high)))
+        return UnconstrainingTransform(
+            *(np.asarray(end)[rows] if np.ndim(end) else end for end in (self.low, self.high))
+        )
 
     @np.errstate(all="ignore")
     def to_line(self, x: Array | float) -> Array:
@@ -67,7 +69,7 @@ class Integrand:
     """
 
     log_density: RowFunction
-    line: Line
+    line: UnconstrainingTransform
     size: int
     reach: float = 1e100
     """How far out, and how close to zero, the density is ever evaluated."""

@@ -17,7 +17,7 @@ from riskstudy.estimators.base import Rule
 from riskstudy.models.sphere import Radial, squared_length
 
 
-def mend(losses: Array, position: int, singularity: Singularity, draws: Draws, rule: Rule) -> None:
+def importance_reweight(losses: Array, position: int, singularity: Singularity, draws: Draws, rule: Rule) -> None:
     """Reweigh in place those of the `losses` at `position` whose data sets are near the pole."""
     power, scenario = singularity.stretch[position], draws.scenario
     if not _worth_stretching(singularity, power, draws):
@@ -39,7 +39,7 @@ def mend(losses: Array, position: int, singularity: Singularity, draws: Draws, r
         _reweigh(losses, rows, weights, loss.score(target, moved), loss.score(target, moved | {"estimate": feet}))
 
 
-def mend_radial(
+def importance_reweight_radial(
     errors: Array, position: int, singularity: Singularity, draws: Draws, error_at: Callable[[Radial], Array]
 ) -> None:
     """The same for squared `errors` on data sets in radial form, whose pole is the origin."""

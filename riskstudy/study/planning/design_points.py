@@ -24,7 +24,7 @@ from riskstudy.study.planning.truth import require_visible_noise, true_values
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Site:
+class DesignPoint:
     """One true value, or one labelled prior, in one scenario."""
 
     scenario: Scenario
@@ -32,7 +32,7 @@ class Site:
     prior: str | None
 
 
-class Sites:
+class DesignPoints:
     def __init__(self, design: Design, resolver: Resolver) -> None:
         self._design, self._config, self._resolver, self._once = design, design.config, resolver, Once()
         self._in_truth = tuple(sorted(factors_in(design.config.truth)))
@@ -47,22 +47,22 @@ class Sites:
                 with located("[model]"):
                     try_generator(scenario, truths)
 
-    def _places(self) -> Iterator[tuple[Point, Site]]:
+    def _places(self) -> Iterator[tuple[Point, DesignPoint]]:
         design = self._design
         if self._config.truth is not None:
             for point in design.points(design.risk_factors):
                 scenario = self._scenario(point, None)
-                yield point, self._once(scenario, point, self._in_truth, partial(self._site, point, scenario))
+                yield point, self._once(scenario, point, self._in_truth, partial(self._design_point, point, scenario))
         for point in design.points(design.bayes_factors):
             for label in self._config.bayes_risk:
                 scenario = self._scenario(point, label)
                 self.truths[scenario] = [{}]
-                yield point, self._once(scenario, point, (), partial(Site, scenario, {}, label))
+                yield point, self._once(scenario, point, (), partial(DesignPoint, scenario, {}, label))
 
     def _given_truth(self, point: Point) -> dict[str, Any]:
         return self._resolver.truth(filled(self._config.truth, values_at(point)))
 
-    def _site(self, point: Point, scenario: Scenario) -> Site:
+    def _design_point(self, point: Point, scenario: Scenario) -> DesignPoint:
         with located("[truth]"):
             sizes = [parameter.size or 1 for parameter in scenario.model.parameters.values()]
             self._coordinates += sum(sizes)
@@ -74,7 +74,7 @@ class Sites:
                 for loss in scenario.losses:
                     loss.check_truth(value)
         self.truths.setdefault(scenario, []).append(truth)
-        return Site(scenario, truth, None)
+        return DesignPoint(scenario, truth, None)
 
     def _model(self, point: Point) -> Model:
         with located("[model]"):
@@ -83,7 +83,7 @@ class Sites:
             with located("[truth]"):
                 model = model.with_truth(self._given_truth(point))
         with located("[model]"):
-            at_most(model.width, MOST_WIDTH, "numbers in a data set", "Use a smaller size.")
+            at_most(model.n_values, MOST_WIDTH, "numbers in a data set", "Use a smaller size.")
         return model
 
     def _scenario(self, point: Point, label: str | None) -> Scenario:

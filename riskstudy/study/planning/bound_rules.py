@@ -5,7 +5,7 @@ from typing import Any
 
 from riskstudy.core.component import as_table
 from riskstudy.core.errors import InputError, located
-from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.job import BoundRule, Scenario
 from riskstudy.engine.prepare import prepare
 from riskstudy.estimators.base import Estimator
 from riskstudy.models.base import Model
@@ -13,31 +13,33 @@ from riskstudy.study.config import LEAST_TIMEOUT
 from riskstudy.study.planning.assumed import require_same_data, require_same_target
 from riskstudy.study.planning.depends import Depends
 from riskstudy.study.planning.design import Design, Point, Rival, values_at
+from riskstudy.study.planning.design_points import DesignPoint, DesignPoints
 from riskstudy.study.planning.once import Once
 from riskstudy.study.planning.resolve import Resolver
-from riskstudy.study.planning.sites import Site, Sites
 from riskstudy.study.planning.template import factors_in, filled
 from riskstudy.study.workers.pool import session_here
 from riskstudy.study.workers.supervisor import call_apart
 
 
-class Contenders:
-    def __init__(self, design: Design, resolver: Resolver, sites: Sites, depends: Depends, session: str) -> None:
+class BoundRules:
+    def __init__(
+        self, design: Design, resolver: Resolver, design_points: DesignPoints, depends: Depends, session: str
+    ) -> None:
         self._design, self._resolver, self._depends, self._session = design, resolver, depends, session
-        self._truths, self._once = sites.truths, Once()
+        self._truths, self._once = design_points.truths, Once()
         self._in_fallback = tuple(sorted(factors_in(design.on_failure)))
         self.isolated = False
         """Whether any must be run in worker processes."""
 
-    def of(self, rival: Rival, point: Point, site: Site) -> Contender:
-        uses, scenario = self._design.in_model + rival.uses + self._in_fallback, site.scenario
-        contender = self._once((rival, scenario), point, uses, partial(self._made, rival, point, scenario))
-        if contender.assumed:
+    def of(self, rival: Rival, point: Point, design_point: DesignPoint) -> BoundRule:
+        uses, scenario = self._design.in_model + rival.uses + self._in_fallback, design_point.scenario
+        bound_rule = self._once((rival, scenario), point, uses, partial(self._made, rival, point, scenario))
+        if bound_rule.assumed:
             with located(f'[estimators] "{rival.label}": model'):
-                require_same_data(contender.assumed, scenario, site.truth)
-        return contender
+                require_same_data(bound_rule.assumed, scenario, design_point.truth)
+        return bound_rule
 
-    def _made(self, rival: Rival, point: Point, scenario: Scenario) -> Contender:
+    def _made(self, rival: Rival, point: Point, scenario: Scenario) -> BoundRule:
         with located(f'[estimators] "{rival.label}"'):
             factors = values_at(point | rival.tuning)
             spec = as_table(filled(rival.spec, factors))
@@ -54,15 +56,15 @@ class Contenders:
             estimator = self._resolver.component(Estimator, spec)
             arguments = estimator, scenario, self._truths[scenario], assumed, fallback, policy == "drop"
             has_function = estimator.wraps_function or (fallback is not None and fallback.wraps_function)
-            contender = self._prepared(arguments, has_function, timeout)
-            contender.depends = depends
+            bound_rule = self._prepared(arguments, has_function, timeout)
+            bound_rule.depends = depends
             if scenario.method == "exact":
                 from riskstudy.engine.exact import require_exact
 
-                require_exact(scenario, contender, self._truths[scenario])
-            return contender
+                require_exact(scenario, bound_rule, self._truths[scenario])
+            return bound_rule
 
-    def _prepared(self, arguments: tuple[Any, ...], has_function: bool, timeout: Any) -> Contender:
+    def _prepared(self, arguments: tuple[Any, ...], has_function: bool, timeout: Any) -> BoundRule:
         """`prepare(*arguments)`, which tries a user's function, and so is kept apart whenever the run would be."""
         if timeout is not None and not has_function:
             raise InputError('"timeout" is for your own functions. Remove it.')
@@ -72,6 +74,6 @@ class Contenders:
         if not (has_function and (timeout or self._design.config.isolate)):
             return prepare(*arguments)
         self.isolated = True
-        contender: Contender = call_apart(prepare, arguments, timeout, session_here(self._session))
-        contender.timeout = timeout
-        return contender
+        bound_rule: BoundRule = call_apart(prepare, arguments, timeout, session_here(self._session))
+        bound_rule.timeout = timeout
+        return bound_rule

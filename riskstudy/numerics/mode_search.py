@@ -13,7 +13,7 @@ _MOST_PEAKS = 8
 
 
 @dataclass(frozen=True)
-class Survey:
+class ModeSearch:
     """All on the line."""
 
     center: Array
@@ -25,7 +25,7 @@ class Survey:
 
 
 @np.errstate(all="ignore")
-def survey(function: RowFunction, probes: Array, thorough: bool = False) -> Survey:
+def mode_search(function: RowFunction, probes: Array, thorough: bool = False) -> ModeSearch:
     """Climb from the highest of `probes`. With `thorough`, also scan for peaks that no probe is near.
 
     A probe that is not on the line gives way to its middle.
@@ -43,7 +43,7 @@ def survey(function: RowFunction, probes: Array, thorough: bool = False) -> Surv
         start[lost], height[lost] = trials[values.argmax(axis=0), np.arange(len(lost))], values.max(axis=0)
     center, height, width = climb(function, start, height, rows)
     if not thorough:
-        return Survey(center, height, width, probes, heights)
+        return ModeSearch(center, height, width, probes, heights)
     grid = np.sort(np.concatenate([center + width * np.concatenate([-_SCAN[1:], _SCAN])[:, None], probes]), axis=0)
     values = no_nan(function(grid, rows))
     positions, real = grid_peaks(values, _MOST_PEAKS)
@@ -53,4 +53,4 @@ def survey(function: RowFunction, probes: Array, thorough: bool = False) -> Surv
         function, grid[positions[real], owners], values[positions[real], owners], owners
     )
     best = tops.argmax(axis=0)
-    return Survey(peaks[best, rows], tops[best, rows], widths[best, rows], peaks, tops)
+    return ModeSearch(peaks[best, rows], tops[best, rows], widths[best, rows], peaks, tops)

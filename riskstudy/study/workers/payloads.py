@@ -14,7 +14,7 @@ import cloudpickle
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.workspace import Workspace, is_users, workspace_of
-from riskstudy.study.workers.wire import Parcel
+from riskstudy.study.workers.wire import Payload
 
 _registry = threading.Lock()
 
@@ -57,7 +57,7 @@ def _owner_of(variable: ContextVar[Any]) -> tuple[ModuleType, str] | None:
     return None
 
 
-def packed(content: Any) -> Parcel:
+def packed(content: Any) -> Payload:
     try:
         return _packed(content, by_value=True)
     except InputError:
@@ -65,7 +65,7 @@ def packed(content: Any) -> Parcel:
         return _packed(content, by_value=False)
 
 
-def _packed(content: Any, by_value: bool) -> Parcel:
+def _packed(content: Any, by_value: bool) -> Payload:
     file = io.BytesIO()
     pickler = _Pickler(file, by_value)
     with _registry:
@@ -79,12 +79,12 @@ def _packed(content: Any, by_value: bool) -> Parcel:
         finally:
             for module in pickler.registered:
                 cloudpickle.unregister_pickle_by_value(module)
-    return Parcel(uuid.uuid4().hex, file.getvalue())
+    return Payload(uuid.uuid4().hex, file.getvalue())
 
 
-def unpacked(parcel: Parcel) -> Any:
+def unpacked(payload: Payload) -> Any:
     try:
-        return pickle.loads(parcel.content)
+        return pickle.loads(payload.content)
     except (ImportError, AttributeError) as error:
         raise InputError(
             f"a worker cannot load the study's code: {error}. Install the same packages there, "

@@ -10,9 +10,9 @@ from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.tabulated import normalised
-from riskstudy.models.base import Conjugacy, Kernel
+from riskstudy.models.base import Conjugacy, NaturalParameters
 from riskstudy.numerics import special
-from riskstudy.numerics.line import Line
+from riskstudy.numerics.unconstrain import UnconstrainingTransform
 
 RANGES: dict[Conjugacy, tuple[float, float]] = {
     "normal": (-np.inf, np.inf),
@@ -23,16 +23,16 @@ RANGES: dict[Conjugacy, tuple[float, float]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
+class ScalarPrior:
     low: float
     high: float
     log_density: Callable[[Array], Array]
     """Elementwise, for values between `low` and `high`. It is normalised if there is a `law`."""
     law: Distribution | None = None
     """The distribution, of shape (), or None if the prior is improper."""
-    kernels: Mapping[Conjugacy, Kernel] = field(default_factory=dict)
+    kernels: Mapping[Conjugacy, NaturalParameters] = field(default_factory=dict)
     """The density as a member of each exponential family that it belongs to, over that family's whole range."""
-    parts: tuple[tuple[float, "Belief"], ...] = ()
+    parts: tuple[tuple[float, "ScalarPrior"], ...] = ()
     """The weights and components of a mixture."""
     draw: Callable[[np.random.Generator, tuple[int, ...]], Array] | None = None
     """A sampler that is faster than the quantile function."""
@@ -43,9 +43,9 @@ class Belief:
     def of(
         cls,
         law: Distribution,
-        kernels: Mapping[Conjugacy, Kernel] | None = None,
+        kernels: Mapping[Conjugacy, NaturalParameters] | None = None,
         draw: Callable[[np.random.Generator, tuple[int, ...]], Array] | None = None,
-    ) -> "Belief":
+    ) -> "ScalarPrior":
         low, high = law.support()
         return cls(float(low), float(high), law.log_pdf, law, kernels or {}, draw=draw)
 
@@ -57,13 +57,13 @@ class Belief:
         high: float,
         opaque: bool = False,
         guesses: Array | None = None,
-    ) -> "Belief":
+    ) -> "ScalarPrior":
         """The prior proportional to exp(log_density), which is proper if quadrature finds its integral finite."""
         law = normalised(log_density, low, high, opaque, np.array([0.0, 1.0, -1.0]) if guesses is None else guesses)
         return cls(low, high, law.log_pdf if law is not None else log_density, law, opaque=opaque)
 
     @classmethod
-    def power(cls, powers: Kernel, low: float, high: float) -> "Belief":
+    def power(cls, powers: NaturalParameters, low: float, high: float) -> "ScalarPrior":
         """The prior proportional to θ^first·(1 − θ)^second."""
         a, b = float(powers.first), float(powers.second)
         if (low, high) == (0, 1) and min(a, b) > -1:
@@ -85,7 +85,7 @@ class Belief:
         if self.parts:
             return np.concatenate([part.landmarks for _, part in self.parts])
         if self.law is None:
-            return np.atleast_1d(Line(self.low, self.high).from_line(np.zeros(1)))
+            return np.atleast_1d(UnconstrainingTransform(self.low, self.high).from_line(np.zeros(1)))
         return self.law.quantile(np.linspace(0.02, 0.98, 13) if self.opaque else np.array([0.5]))
 
     @property
@@ -93,7 +93,7 @@ class Belief:
         return self.law is not None and self.law.discrete
 
     @property
-    def components(self) -> tuple[tuple[float, "Belief"], ...]:
+    def components(self) -> tuple[tuple[float, "ScalarPrior"], ...]:
         """`parts`, or this prior alone if it is no mixture."""
         return self.parts or ((1.0, self),)
 

@@ -11,10 +11,10 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions.counts import Count
 from riskstudy.engine import counts
-from riskstudy.engine.decided import Decided
+from riskstudy.engine.decisions import Decisions
 from riskstudy.engine.exact.axes import LAST_TAIL, Atoms, Axis, Counts, Points, Quantiles
-from riskstudy.engine.exact.frames import SIMULATE, Frame, NormalPrior, Sample, rules_of
-from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.exact.domains import SIMULATE, IntegrationDomain, NormalPrior, Sample, rules_of
+from riskstudy.engine.job import BoundRule, Scenario
 from riskstudy.models.counting import span
 from riskstudy.models.noise import Noise, Variate, normal_quantile
 
@@ -56,24 +56,24 @@ def _noise_at(points: Points) -> Noise:
     return _Nodes(len(points["cell"]), look_up)
 
 
-class NoiseFrame(Frame):
+class NoiseDomain(IntegrationDomain):
     """An axis for each number that the parameters, the data and the target are made from."""
 
     def __init__(
-        self, scenario: Scenario, contender: Contender, truths: Sequence[Params], prior: NormalPrior | None
+        self, scenario: Scenario, bound_rule: BoundRule, truths: Sequence[Params], prior: NormalPrior | None
     ) -> None:
-        super().__init__(scenario, contender)
+        super().__init__(scenario, bound_rule)
         model, target = scenario.model, scenario.target
         self.truths = {name: np.array([truth[name] for truth in truths]) for name in truths[0]}
         fixed = not (scenario.prior or target.is_random)
         self._targets = np.array([target.of(truth) for truth in truths]) if fixed and not target.is_theta else None
         self._prior = prior
-        self._whole = any(rule.reads == "observations" for rule in rules_of(contender))
+        self._whole = any(rule.reads == "observations" for rule in rules_of(bound_rule))
         self._counted = model.largest_count is not None
         # Two independent observations take fewer axes than their statistic and what completes it.
-        self._pair = self._whole and model.statistic_width <= model.width == 2 and model.observation_size is None
+        self._pair = self._whole and model.n_statistic_values <= model.n_values == 2 and model.observation_size is None
         self._pair &= self._counted or model.conjugacy is not None
-        if self._counted and self._whole and model.width > 2:
+        if self._counted and self._whole and model.n_values > 2:
             raise self._too_many()
         self.axes = self._axes()
 
@@ -97,13 +97,17 @@ class NoiseFrame(Frame):
         return {"cell": np.repeat(cells, 4), "statistic": model.draw_statistic(still, {"theta": fitted})}
 
     def _too_many(self) -> InputError:
-        mend = SIMULATE
+        importance_reweight = SIMULATE
         if self.scenario.sphere and not self.scenario.prior:
-            claim = " (equivariant = true, for your own)" if self.contender.rule.function else ""
-            mend += f" Under squared error, a rule that commutes with rotations{claim} needs just one."
-        elif self._whole and self.scenario.model.statistic_width < self.scenario.model.width:
-            mend = f"It reads all the observations, not their sufficient statistic. {mend}"
-        return InputError(f"its loss depends on more than two random numbers, which is the limit. {mend}")
+            claim = " (equivariant = true, for your own)" if self.bound_rule.rule.function else ""
+            importance_reweight += f" Under squared error, a rule that commutes with rotations{claim} needs just one."
+        elif self._whole and self.scenario.model.n_statistic_values < self.scenario.model.n_values:
+            importance_reweight = (
+                f"It reads all the observations, not their sufficient statistic. {importance_reweight}"
+            )
+        return InputError(
+            f"its loss depends on more than two random numbers, which is the limit. {importance_reweight}"
+        )
 
     def _axes(self) -> list[Axis]:
         scenario, model = self.scenario, self.scenario.model
@@ -133,7 +137,7 @@ class NoiseFrame(Frame):
                     _keys(next(iter(variates)))[0], values[probabilities > 0], probabilities[probabilities > 0]
                 )
         continuous = [axis for axis in axes if isinstance(axis, Quantiles)]
-        if len(continuous) == 1 or (continuous and of_prior and not self.contender.rule.batch):
+        if len(continuous) == 1 or (continuous and of_prior and not self.bound_rule.rule.batch):
             continuous[0].fine = True
         if names:
             self._check_counts(names)
@@ -166,7 +170,7 @@ class NoiseFrame(Frame):
         scenario, model = self.scenario, self.scenario.model
         if self._prior:
             mean, sd, share, _ = self._prior
-            errors = sd * noise.normal(model.width)
+            errors = sd * noise.normal(model.n_values)
             return mean + errors, mean + errors, mean + share * errors
         observations = None
         if self._pair:
@@ -175,7 +179,7 @@ class NoiseFrame(Frame):
         elif "statistic" in points:
             statistic = points["statistic"]
         elif scenario.sphere:
-            statistic = params["theta"] + scenario.sphere.sd * noise.normal(model.width)
+            statistic = params["theta"] + scenario.sphere.sd * noise.normal(model.n_values)
         else:
             statistic = model.draw_statistic(noise, params)
         if self._whole and observations is None:
@@ -192,24 +196,24 @@ class NoiseFrame(Frame):
         params = self._params(points, noise)
         statistic, observations, target = self._data(points, noise, params)
 
-        def decide(contender: Contender) -> Decided:
-            if contender.route == "table":
-                return self._look_up(contender, statistic)
+        def decide(bound_rule: BoundRule) -> Decisions:
+            if bound_rule.route == "table":
+                return self._look_up(bound_rule, statistic)
             return self._decide(
-                contender, observations if contender.rule.reads == "observations" else statistic, params
+                bound_rule, observations if bound_rule.rule.reads == "observations" else statistic, params
             )
 
-        decided = decide(self.contender)
-        if self.contender.fallback and decided.notes:
-            notes, decided = decided.notes, decided.patched(decide(self.contender.fallback))
-            decided.notes += [note._replace(kind="warning") for note in notes if note.kind != "warning"]
-        return Sample(decided, target, self._prior.spread if self._prior else 0.0)
+        decisions = decide(self.bound_rule)
+        if self.bound_rule.fallback and decisions.notes:
+            notes, decisions = decisions.notes, decisions.patched(decide(self.bound_rule.fallback))
+            decisions.notes += [note._replace(kind="warning") for note in notes if note.kind != "warning"]
+        return Sample(decisions, target, self._prior.spread if self._prior else 0.0)
 
-    def _look_up(self, contender: Contender, statistic: Array) -> Decided:
+    def _look_up(self, bound_rule: BoundRule, statistic: Array) -> Decisions:
         low, high = int(statistic.min()), int(statistic.max())
         if high - low < len(statistic):
-            return counts.decisions_on(contender, self.scenario, low, high).take(statistic - low)
+            return counts.decisions_on(bound_rule, self.scenario, low, high).take(statistic - low)
         distinct, which = np.unique(statistic, return_inverse=True)
         runs = np.split(distinct, np.flatnonzero(np.diff(distinct) > 1) + 1)
-        tables = [counts.decisions_on(contender, self.scenario, int(run[0]), int(run[-1])) for run in runs]
-        return Decided.join(tables).take(which)
+        tables = [counts.decisions_on(bound_rule, self.scenario, int(run[0]), int(run[-1])) for run in runs]
+        return Decisions.join(tables).take(which)

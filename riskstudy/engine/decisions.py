@@ -11,7 +11,7 @@ import numpy as np
 from riskstudy.core.types import VITAL, Array
 from riskstudy.distributions.base import Distribution
 from riskstudy.engine.predictives import one_a_row
-from riskstudy.engine.tally import Channel, Incidents, Log, merged
+from riskstudy.engine.running_sums import Channel, Incidents, Log, merged
 from riskstudy.estimators.base import Rule
 
 _RANGES = {"se": (0, np.inf), "p_value": (0, 2), "reject": (0, 1)}
@@ -37,7 +37,7 @@ def message_of(problem: object) -> str:
 
 
 @dataclass
-class Decided:
+class Decisions:
     """The parts of `count` decisions. A part is NaN, or left out altogether, where the rule failed."""
 
     parts: dict[str, Any]
@@ -52,7 +52,7 @@ class Decided:
             failed[note.rows] |= note.kind != "warning"
         return failed
 
-    def with_nans_noted(self, message: str) -> "Decided":
+    def with_nans_noted(self, message: str) -> "Decisions":
         """`message` says what a NaN means, unless it is the default, which speaks only of an estimate."""
         name = next((name for name in VITAL if name in self.parts), None)
         if name is not None and math.isnan(np.minimum.reduce(self.parts[name], None, initial=0)):
@@ -68,7 +68,7 @@ class Decided:
                 self.notes.append(Note("nan", "it gave no predictive", rows))
         return self
 
-    def with_impossible_noted(self) -> "Decided":
+    def with_impossible_noted(self) -> "Decisions":
         """Count as failures the rows whose parts cannot be what their names say."""
         parts = self.parts
         wrong = {
@@ -99,22 +99,22 @@ class Decided:
                 log = merged(log, {(kind, message): Incidents(hit.size, start + int(hit.min()))})
         return log
 
-    def patched(self, fallback: "Decided") -> "Decided":
+    def patched(self, fallback: "Decisions") -> "Decisions":
         """These decisions, with those of `fallback` where they failed."""
         rows = np.arange(self.count)
-        return Decided.join([self, fallback]).take(np.where(self.failed, rows + self.count, rows))
+        return Decisions.join([self, fallback]).take(np.where(self.failed, rows + self.count, rows))
 
-    def take(self, rows: Array | slice) -> "Decided":
+    def take(self, rows: Array | slice) -> "Decisions":
         chosen = np.arange(self.count)[rows] if isinstance(rows, slice) else rows
         notes = [note._replace(rows=np.flatnonzero(np.isin(chosen, note.rows))) for note in self.notes]
         parts = {
             name: (part if isinstance(part, Distribution) else one_a_row(part, self.count))[rows]
             for name, part in self.parts.items()
         }
-        return Decided(parts, len(chosen), [note for note in notes if note.rows.size])
+        return Decisions(parts, len(chosen), [note for note in notes if note.rows.size])
 
     @staticmethod
-    def join(batches: Sequence["Decided"]) -> "Decided":
+    def join(batches: Sequence["Decisions"]) -> "Decisions":
         if len(batches) == 1:
             return batches[0]
         starts = np.cumsum([0] + [batch.count for batch in batches])
@@ -128,4 +128,4 @@ class Decided:
                 if name not in parts:
                     parts[name] = np.full((starts[-1], *values.shape[1:]), None if name == "predictive" else np.nan)
                 parts[name][start : start + batch.count] = values
-        return Decided(parts, int(starts[-1]), [Note(*key, np.concatenate(which)) for key, which in rows.items()])
+        return Decisions(parts, int(starts[-1]), [Note(*key, np.concatenate(which)) for key, which in rows.items()])

@@ -12,17 +12,17 @@ from riskstudy.distributions.atoms import point_mass
 from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
 from riskstudy.models.coordinates import Coordinates
-from riskstudy.numerics.line import Line
+from riskstudy.numerics.mode import along, find_mode
+from riskstudy.numerics.mode_search import ModeSearch, mode_search
 from riskstudy.numerics.peaks import climb, no_nan
-from riskstudy.numerics.summit import along, summit
-from riskstudy.numerics.survey import Survey, survey
+from riskstudy.numerics.unconstrain import UnconstrainingTransform
 from riskstudy.posteriors.base import Points, Posterior
-from riskstudy.priors.belief import Belief
 from riskstudy.priors.joint import Independent
+from riskstudy.priors.scalar import ScalarPrior
 
 
 @dataclass(frozen=True, eq=False)
-class Product:
+class UnnormalisedPosterior:
     """A function of the parameters that have a belief in `joint`. Its fixed values may differ from row to row."""
 
     joint: Independent
@@ -54,37 +54,41 @@ class Product:
 
     def log_of(self, values: list[Array], rows: Array) -> Array:
         """`log`, at values for each parameter that is not fixed, in their order."""
-        return self.log(dict(zip(self.joint.beliefs, values, strict=True)), rows)
+        return self.log(dict(zip(self.joint.scalar_priors, values, strict=True)), rows)
 
-    def take(self, rows: Array) -> "Product":
-        return Product(replace(self.joint, fixed=self._fixed(rows)), self._columns.take(rows, axis=-1).T)
+    def take(self, rows: Array) -> "UnnormalisedPosterior":
+        return UnnormalisedPosterior(replace(self.joint, fixed=self._fixed(rows)), self._columns.take(rows, axis=-1).T)
 
-    def believing(self, name: str, belief: Belief) -> "Product":
-        return Product(replace(self.joint, beliefs={**self.joint.beliefs, name: belief}), self.statistic)
+    def believing(self, name: str, scalar_prior: ScalarPrior) -> "UnnormalisedPosterior":
+        return UnnormalisedPosterior(
+            replace(self.joint, scalar_priors={**self.joint.scalar_priors, name: scalar_prior}), self.statistic
+        )
 
-    def fixing(self, name: str, values: Array, rows: Array) -> "Product":
+    def fixing(self, name: str, values: Array, rows: Array) -> "UnnormalisedPosterior":
         """The product over the other parameters, without this one's prior, with a row for each of `values` (m, r)."""
         tiled = self.take(np.tile(rows, len(values)))
-        beliefs = {other: belief for other, belief in self.joint.beliefs.items() if other != name}
+        scalar_priors = {
+            other: scalar_prior for other, scalar_prior in self.joint.scalar_priors.items() if other != name
+        }
         fixed = {**tiled.joint.fixed, name: np.broadcast_to(values, (len(values), len(rows))).ravel()}
-        return Product(replace(self.joint, beliefs=beliefs, fixed=fixed), tiled.statistic)
+        return UnnormalisedPosterior(replace(self.joint, scalar_priors=scalar_priors, fixed=fixed), tiled.statistic)
 
-    def line(self, name: str) -> Line:
+    def line(self, name: str) -> UnconstrainingTransform:
         """The range that both the prior and the data allow. Where there is none, its ends are NaN."""
-        belief, (low, high) = self.joint.beliefs[name], self.model.bounds(self.statistic, name)
-        low, high = np.maximum(low, belief.low), np.minimum(high, belief.high)
+        scalar_prior, (low, high) = self.joint.scalar_priors[name], self.model.bounds(self.statistic, name)
+        low, high = np.maximum(low, scalar_prior.low), np.minimum(high, scalar_prior.high)
         if np.all(low < high):
-            return Line(low, high)
-        return Line(np.where(low < high, low, np.nan), np.where(low < high, high, np.nan))
+            return UnconstrainingTransform(low, high)
+        return UnconstrainingTransform(np.where(low < high, low, np.nan), np.where(low < high, high, np.nan))
 
     def guesses(self, name: str) -> Array:
         """(guesses, size) values of a scalar parameter, near each peak of the likelihood and of the prior."""
-        landmarks = self.joint.beliefs[name].landmarks[:, None]
+        landmarks = self.joint.scalar_priors[name].landmarks[:, None]
         return np.vstack([self.model.guesses(self.statistic)[name], np.repeat(landmarks, self.size, axis=1)])
 
     @cached_property
     def coordinates(self) -> Coordinates:
-        names = self.joint.beliefs
+        names = self.joint.scalar_priors
         return Coordinates(
             {name: self.model.parameters[name].size for name in names}, {name: self.line(name) for name in names}
         )
@@ -94,7 +98,7 @@ class Product:
         guessed = self.coordinates.point(self.model.guesses(self.statistic))
         prior = {
             name: np.full(
-                (1, self.size, size) if size else (1, self.size), np.median(self.joint.beliefs[name].landmarks)
+                (1, self.size, size) if size else (1, self.size), np.median(self.joint.scalar_priors[name].landmarks)
             )
             for name, size in self.coordinates.sizes.items()
         }
@@ -112,18 +116,20 @@ class Product:
         logs = self.log(self.coordinates.split(values), rows)
         return np.asarray(logs + log_slopes.sum(axis=0)) if as_density else logs
 
-    def survey(self, as_density: bool = True) -> Survey:
+    def mode_search(self, as_density: bool = True) -> ModeSearch:
         """The highest peak on the line, with a first axis for the coordinates. In one dimension, a user's function
         is scanned for others."""
         height = partial(self.on_line, as_density=as_density)
         if self.coordinates.dimension == 1:
             ((name, size),) = self.coordinates.sizes.items()
             probes = self.guessed_points()[0] if size else self.line(name).to_line(self.guesses(name))
-            found = survey(lambda u, rows: height(u[None], rows), probes, self.joint.opaque)
-            return Survey(found.center[None], found.height, found.width[None], found.probes[None], found.probe_heights)
+            found = mode_search(lambda u, rows: height(u[None], rows), probes, self.joint.opaque)
+            return ModeSearch(
+                found.center[None], found.height, found.width[None], found.probes[None], found.probe_heights
+            )
         probes, heights = self.probes(as_density)
-        top = summit(height, probes)
-        return Survey(top.point, top.height, np.linalg.norm(top.root, axis=2).T, probes, heights)
+        top = find_mode(height, probes)
+        return ModeSearch(top.point, top.height, np.linalg.norm(top.root, axis=2).T, probes, heights)
 
     def probes(self, as_density: bool = True) -> tuple[Array, Array]:
         """`guessed_points` and their heights. Of two numbers, one climbs while the other is at its prior's middle:
@@ -137,11 +143,11 @@ class Product:
 
 
 class Solved(Posterior):
-    """A posterior that comes from a `Product`, and so may have fixed parameters."""
+    """A posterior that comes from a `UnnormalisedPosterior`, and so may have fixed parameters."""
 
     joint: Independent
 
-    def __init__(self, product: Product) -> None:
+    def __init__(self, product: UnnormalisedPosterior) -> None:
         super().__init__(product.joint, product.size)
         self.product = product
 
@@ -151,7 +157,11 @@ class Solved(Posterior):
 
     def _free_points(self) -> Points:
         """A rule for the parameters that are not fixed. This one serves where there is at most one."""
-        return self._points_of(*self.joint.beliefs) if self.joint.beliefs else Points({}, np.ones((1, self.size)))
+        return (
+            self._points_of(*self.joint.scalar_priors)
+            if self.joint.scalar_priors
+            else Points({}, np.ones((1, self.size)))
+        )
 
     def _shape(self, name: str) -> tuple[int, ...]:
         size = self.joint.model.parameters[name].size
@@ -171,9 +181,9 @@ class Solved(Posterior):
 
     @property
     def only_number(self) -> tuple[str, Params] | None:
-        name, *others = self.joint.beliefs or [""]
+        name, *others = self.joint.scalar_priors or [""]
         return (name, self.joint.fixed) if name and not others and len(self._shape(name)) == 1 else None
 
-    def given(self, name: str, values: Array) -> Product:
+    def given(self, name: str, values: Array) -> UnnormalisedPosterior:
         """The product over the other parameters at each of `values`, (m, size)."""
         return self.product.fixing(name, values, np.arange(self.size))

@@ -19,7 +19,7 @@ _QUARTIC = np.array([[1, -8, 0, 8, -1], [-1, 16, -30, 16, -1], [-6, 12, 0, -12, 
 """From the values at `_FIVE` to the first four derivatives."""
 
 
-class Summit(NamedTuple):
+class Mode(NamedTuple):
     point: Array
     """(d, size)."""
     height: Array
@@ -43,7 +43,7 @@ def along(function: PointFunction, point: Array, axis: int) -> Callable[[Array, 
 
 
 @np.errstate(all="ignore")
-def summit(function: PointFunction, guesses: Array) -> Summit:
+def find_mode(function: PointFunction, guesses: Array) -> Mode:
     """Climb from the highest of `guesses`, (d, guesses, size): along each axis in turn, and then by Newton steps."""
     dimension, _, size = guesses.shape
     rows = np.arange(size)
@@ -83,12 +83,12 @@ def summit(function: PointFunction, guesses: Array) -> Summit:
         done = (settled | ~gains) & (whitened | ~smooth)
         reached[active], quadratic[active] = settled | ~gains, smooth & whitened & (gain < 1e-6)
         active = active[~done & (abs(root[active]).max(axis=(1, 2)) < 1e100)]
-    return Summit(point, height, root, reached, quadratic)
+    return Mode(point, height, root, reached, quadratic)
 
 
 @np.errstate(all="ignore")
-def crest(function: PointFunction, guesses: Array, steps: int) -> Summit:
-    """`summit` for one variable, in a few calls, where Newton's steps rise straight to a smooth peak.
+def refine_mode(function: PointFunction, guesses: Array, steps: int) -> Mode:
+    """`find_mode` for one variable, in a few calls, where Newton's steps rise straight to a smooth peak.
 
     The peak is that of the quartic through five close points, once it lies among them. Other rows are not `reached`.
     """
@@ -114,7 +114,7 @@ def crest(function: PointFunction, guesses: Array, steps: int) -> Summit:
         )
         if not len(rows := rows[smooth & ~done]):
             break
-    return Summit(point[None], height, width[:, None, None], found, found)
+    return Mode(point[None], height, width[:, None, None], found, found)
 
 
 def _derivatives(function: Callable[[Array], Array], center: Array, dimension: int) -> tuple[Array, Array, Array]:

@@ -9,6 +9,7 @@ import numpy as np
 from riskstudy.core.component import Component, as_table
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
+from riskstudy.data import slopes
 from riskstudy.engine.apply import apply
 from riskstudy.engine.streams import Streams
 from riskstudy.estimators.base import Estimator, Problem, Rule
@@ -22,7 +23,6 @@ from riskstudy.models.normal_means import NormalMeans
 from riskstudy.models.target import Target
 from riskstudy.posteriors.choose import updater
 from riskstudy.priors.base import Prior
-from riskstudy.study.data import slopes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -244,11 +244,11 @@ def _apply(estimator: Estimator, y: Array, sd: Array, level: float, seed: int) -
     if "estimate" not in rule.gives:
         raise InputError("this rule gives no estimate. Choose one that does.")
     noise = Streams(f"fit {seed}").window(0, 1)
-    decided = apply(rule, y[None], noise, len(y))
-    if decided.failed[0] or "estimate" not in decided.parts:
-        reasons = [note.message for note in decided.notes if note.kind != "warning"]
+    decisions = apply(rule, y[None], noise, len(y))
+    if decisions.failed[0] or "estimate" not in decisions.parts:
+        reasons = [note.message for note in decisions.notes if note.kind != "warning"]
         return Fitted({"estimate": np.full(len(y), np.nan)}, failure="; ".join(reasons) or "it gave no estimate")
-    first = {name: part[0] for name, part in decided.parts.items() if isinstance(part, np.ndarray)}
+    first = {name: part[0] for name, part in decisions.parts.items() if isinstance(part, np.ndarray)}
     parts = {name: first[name] for name in _SUFFIXES if np.ndim(first.get(name, 0)) == 1}
     numbers, slope = {name: float(value) for name, value in first.items() if np.ndim(value) == 0}, None
     if isinstance(estimator, PosteriorMean | PosteriorMedian | PosteriorMode):

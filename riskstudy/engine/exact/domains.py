@@ -7,9 +7,9 @@ import numpy as np
 
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.apply import apply
-from riskstudy.engine.decided import Decided
+from riskstudy.engine.decisions import Decisions
 from riskstudy.engine.exact.axes import Axis, Continuous, Points
-from riskstudy.engine.job import Contender, Scenario
+from riskstudy.engine.job import BoundRule, Scenario
 from riskstudy.engine.streams import any_noise
 from riskstudy.estimators.base import Rule
 
@@ -19,22 +19,22 @@ SIMULATE = 'Use method = "monte_carlo" or "sobol".'
 class Sample(NamedTuple):
     """The decisions at some points, and what they are scored against."""
 
-    decided: Decided
+    decisions: Decisions
     target: Any
     spread: Array | float = 0.0
     """Squared error that has been averaged out already, and so adds to that against `target`."""
 
 
-class Frame(ABC):
-    """One contender at several true values, the *cells*, or under a prior."""
+class IntegrationDomain(ABC):
+    """One bound rule at several true values, the *cells*, or under a prior."""
 
     axes: list[Axis]
     """From the outermost in."""
     noise = 0.0
     """The relative rounding error of its densities."""
 
-    def __init__(self, scenario: Scenario, contender: Contender) -> None:
-        self.scenario, self.contender = scenario, contender
+    def __init__(self, scenario: Scenario, bound_rule: BoundRule) -> None:
+        self.scenario, self.bound_rule = scenario, bound_rule
 
     @abstractmethod
     def sample(self, points: Points) -> Sample: ...
@@ -53,22 +53,22 @@ class Frame(ABC):
         """
         return None
 
-    def _decide(self, contender: Contender, data: Any, truth: Params | None = None) -> Decided:
-        rule, target, which = contender.rule, self.scenario.target, None
+    def _decide(self, bound_rule: BoundRule, data: Any, truth: Params | None = None) -> Decisions:
+        rule, target, which = bound_rule.rule, self.scenario.target, None
         if target.is_random and (rule.looped or rule.batch) and not rule.needs:
             # Each data set comes with many values of the target.
             data, which = np.unique(data, axis=0, return_inverse=True)
-        decided = apply(rule, data, any_noise(len(data)), target.size, truth, per_row=True)
-        return decided if which is None else decided.take(which.ravel())
+        decisions = apply(rule, data, any_noise(len(data)), target.size, truth, per_row=True)
+        return decisions if which is None else decisions.take(which.ravel())
 
 
-def rules_of(contender: Contender) -> list[Rule]:
-    return [each.rule for each in (contender, contender.fallback) if each]
+def rules_of(bound_rule: BoundRule) -> list[Rule]:
+    return [each.rule for each in (bound_rule, bound_rule.fallback) if each]
 
 
-def is_blind(contender: Contender) -> bool:
+def is_blind(bound_rule: BoundRule) -> bool:
     """Whether its decisions depend on the data alone."""
-    return all(rule.deterministic for rule in rules_of(contender))
+    return all(rule.deterministic for rule in rules_of(bound_rule))
 
 
 class NormalPrior(NamedTuple):

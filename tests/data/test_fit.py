@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from riskstudy.core.errors import InputError
-from riskstudy.study.data.fit import fit
+from riskstudy.data.fit import fit
 
 BATTING = pd.read_csv(Path(__file__).parents[2] / "experiments/data/batting.csv", index_col="player")
 TO_THE_MEAN = {"use": "james_stein", "center": "mean"}

@@ -13,12 +13,12 @@ import numpy as np
 from riskstudy.analysis.performance import Summed, performance
 from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.types import VITAL, Array
+from riskstudy.data.datafile import read_table
+from riskstudy.data.replicates import USUAL_HEADINGS, Factor, Replicates
 from riskstudy.engine.measures import ingredients, may_be_heavy, raw_material
-from riskstudy.engine.tally import TAIL, Channel, Sums
+from riskstudy.engine.running_sums import TAIL, Channel, Sums
 from riskstudy.numerics import special
 from riskstudy.study.columns import COLUMNS
-from riskstudy.study.data.datafile import read_table
-from riskstudy.study.data.replicates import USUAL_HEADINGS, Factor, Replicates
 from riskstudy.study.table import Table, type_of
 
 
