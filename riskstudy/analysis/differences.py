@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from riskstudy.core.types import Array
 from riskstudy.engine.bands import ALPHA
 from riskstudy.engine.risk import Risk
-from riskstudy.numerics import special
 
 _ROUNDING = 1e-9
 """Relative differences this small are rounding, however steady they are."""
@@ -100,7 +100,7 @@ def _paired(first: Curve, second: Curve, lengths: Array, family: int) -> tuple[A
     gaps = influence - other_influence
     groups, each = gaps.shape[1], ALPHA / family
     error = np.sqrt(np.einsum("ij,ij->i", gaps, gaps) * groups / (groups - 1))
-    reach = special.student_reach(groups - 1, each / 2) * error
+    reach = stats.t.isf(each / 2, groups - 1) * error
     # Two rules with a 0-1 loss may disagree on data too rare to have been drawn.
     unseen = np.where(np.isnan(first.exact - second.exact), np.maximum(first.penalty, second.penalty), 0)
     return mean - other_mean, error, np.maximum(reach, unseen * -np.log(each / 2) / lengths)

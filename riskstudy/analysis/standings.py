@@ -6,11 +6,11 @@ Everything works on all of a study's cells at once. A group is the set of cells 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from riskstudy.analysis.differences import Curve, difference
 from riskstudy.core.types import Array
 from riskstudy.engine.bands import ALPHA
-from riskstudy.numerics import special
 
 _AT_ONCE = 4096
 """The most pairs that are compared at a time, which bounds memory."""
@@ -66,7 +66,7 @@ def maxima(cells: Curve, curve: Array) -> Maxima:
     """
     sizes = np.bincount(curve)
     kinds, which = np.unique(sizes, return_inverse=True)
-    quantiles = special.student_reach(cells.groups - 1, ALPHA / (2 * np.append(kinds, 1)))
+    quantiles = stats.t.isf(ALPHA / (2 * np.append(kinds, 1)), cells.groups - 1)
     widening = np.where(cells.length > 0, (quantiles[:-1] / quantiles[-1])[which][curve], 1)
     lower = np.where(widening > 1, cells.estimate - widening * (cells.estimate - cells.lower), cells.lower)
     lower = np.maximum(lower, np.where(cells.lower >= 0, 0, -np.inf))

@@ -1,7 +1,7 @@
 """The base of every model, prior, loss and estimator."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from riskstudy.core.errors import InputError, unknown
 from riskstudy.core.functions import UserFunction, names_function
-from riskstudy.core.registry import defined_in, members, members_near
+from riskstudy.core.registry import members
 from riskstudy.core.validated import Validated
 
 
@@ -24,7 +24,7 @@ class Component(Validated):
     kind: ClassVar[str]
     aliases: ClassVar[tuple[str, ...]] = ()
     wraps_function: ClassVar[bool] = False
-    """True for the one class of a kind that stands for a user's function, in the package's `custom` module. It has
+    """True for the one class of a kind that stands for a user's function. It has
     the fields `function` and `options`, and `options` collects every key that is not one of its fields."""
 
     @classmethod
@@ -35,16 +35,13 @@ class Component(Validated):
     @cache
     def catalogue(cls) -> dict[str, type[Self]]:
         """The built-in components of this kind, by config name and alias."""
-        return cls._by_name(members(cls._package()).values())
-
-    @classmethod
-    def _package(cls) -> str:
-        return cls.__module__.rpartition(".")[0]
-
-    @classmethod
-    def _by_name(cls, classes: Iterable[Any]) -> dict[str, type[Self]]:
-        built_in = [each for each in classes if issubclass(each, cls) and each is not cls and not each.wraps_function]
+        built_in = [each for each in cls._members() if not each.wraps_function]
         return {name: each for each in built_in for name in (each.config_name(), *each.aliases)}
+
+    @classmethod
+    def _members(cls) -> list[type[Self]]:
+        classes = members(cls.__module__.rpartition(".")[0]).values()
+        return [each for each in classes if issubclass(each, cls) and each is not cls]
 
     @classmethod
     def parse(cls, spec: Any) -> Self:
@@ -77,20 +74,8 @@ class Component(Validated):
     def named_by(cls, use: Any) -> type[Self] | None:
         """The class that a name or a function stands for."""
         if names_function(use):
-            return cls._function_wrapper()
-        return cls._built_in(use.casefold()) if isinstance(use, str) else None
-
-    @classmethod
-    @cache
-    def _function_wrapper(cls) -> type[Self] | None:
-        classes = defined_in([f"{cls._package()}.custom"]).values()
-        return next((each for each in classes if issubclass(each, cls) and each.wraps_function), None)
-
-    @classmethod
-    @cache
-    def _built_in(cls, name: str) -> type[Self] | None:
-        """Only an alias or a wrong name needs the whole catalogue imported."""
-        return cls._by_name(members_near(cls._package(), name).values()).get(name) or cls.catalogue().get(name)
+            return next((each for each in cls._members() if each.wraps_function), None)
+        return cls.catalogue().get(use.casefold()) if isinstance(use, str) else None
 
     @model_validator(mode="wrap")
     @classmethod

@@ -11,8 +11,8 @@ import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
-from riskstudy.data.datafile import DataFile, read_table, written
 from riskstudy.data.fit import Fit, Observed, fit, labelled
+from riskstudy.study.datafile import DataFile, read_table, written
 
 _SIGNED = re.compile(r"[-+][\d.,\s]*(?:[eE][-+]?\d+)?%?")
 _LINE = re.compile(r"\s*(?:(?P<label>[^={]+?)\s*=)?\s*(?P<spec>.*?)\s*", re.DOTALL)

@@ -10,8 +10,8 @@ import numpy as np
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
-from riskstudy.data.datafile import DataFile
 from riskstudy.study.columns import COLUMNS
+from riskstudy.study.datafile import DataFile
 
 USUAL_HEADINGS = {
     "estimate": ("estimate",),

@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from riskstudy.analysis.performance import Summed, performance
 from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.types import VITAL, Array
-from riskstudy.data.datafile import read_table
 from riskstudy.data.replicates import USUAL_HEADINGS, Factor, Replicates
 from riskstudy.engine.measures import ingredients, may_be_heavy, raw_material
 from riskstudy.engine.running_sums import TAIL, Channel, Sums
-from riskstudy.numerics import special
 from riskstudy.study.columns import COLUMNS
+from riskstudy.study.datafile import read_table
 from riskstudy.study.table import Table, type_of
 
 
@@ -54,7 +54,7 @@ def summarise(
     file = Replicates(read_table(path, named, decimal, numeric), headings, by)
     target = file.number_or_column("--true", true or file.usual(("true_value",), "--true VALUE"))
     parts, methods, tail = file.parts(), file.methods(), (1 - level) / 2
-    critical = special.normal_reach(tail) if df is None else -special.stdtrit(file.degrees_of_freedom(df), tail)
+    critical = -special.ndtri(tail) if df is None else -special.stdtrit(file.degrees_of_freedom(df), tail)
     target, critical = (np.broadcast_to(each, len(file.table)) for each in (target, critical))
     gives = _parts_given(parts, methods)
 

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Nodes, Values
-from riskstudy.numerics import special
 from riskstudy.numerics.rules import leading, total
 from riskstudy.numerics.tables import count_below, pick
 

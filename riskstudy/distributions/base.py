@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
-from riskstudy.numerics import special
 from riskstudy.numerics.rules import composite, cube_points, leading, total
 
 Values: TypeAlias = Array | float

@@ -1,10 +1,10 @@
 """The log of a binomial probability, with its digits intact when the counts are huge."""
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Values
-from riskstudy.numerics import special
 
 _LARGE = 5000
 

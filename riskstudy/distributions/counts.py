@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Nodes, Values
 from riskstudy.distributions.binomial_terms import log_choose, sharpened
 from riskstudy.distributions.families import Family
-from riskstudy.numerics import special
 from riskstudy.numerics.rules import leading
 
 _NEGLIGIBLE = 1e-18

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import CHART_SCORES, Chart, Distribution, Values
 from riskstudy.distributions.binomial_terms import sharpened
-from riskstudy.numerics import special
 from riskstudy.numerics.rules import leading
 
 LOG_ROOT_2PI = np.log(2 * np.pi) / 2

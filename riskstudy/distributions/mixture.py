@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Chart, Distribution, Nodes, Values
-from riskstudy.numerics import special
 from riskstudy.numerics.roots import find_root
 from riskstudy.numerics.rules import leading, shares_of, total
 from riskstudy.numerics.tables import pick

@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Nodes, Values
 from riskstudy.distributions.families import LOG_ROOT_2PI, Normal
 from riskstudy.distributions.views import View
-from riskstudy.numerics import special
 from riskstudy.numerics.rules import cube_points
 
 

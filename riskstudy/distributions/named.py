@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 import scipy
+from scipy import special
 
 from riskstudy.core.errors import InputError, unknown
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Values
-from riskstudy.numerics import special
 
 # NumPy draws these one number after another, and faster than their quantile functions can.
 _SAMPLERS: dict[str, Callable[..., Array]] = {

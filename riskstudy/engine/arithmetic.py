@@ -12,8 +12,6 @@ from threadpoolctl import ThreadpoolController
 @lru_cache(maxsize=1)
 def _libraries(modules: int) -> ThreadpoolController:
     """The threaded libraries, looked for again whenever the number of imported `modules` has changed."""
-    # Freeing one large array teaches glibc to reuse memory for the many smaller ones, not return it each time.
-    np.empty(2**21)
     return ThreadpoolController()
 
 

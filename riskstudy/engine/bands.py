@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special, stats
 
 from riskstudy.core.types import Array
 from riskstudy.engine.job import Job
@@ -11,7 +12,6 @@ from riskstudy.engine.means import Means, means
 from riskstudy.engine.risk import Checkpoint, Risk, Status
 from riskstudy.engine.running_sums import RunningSums, Sums, failures_in, group_sizes
 from riskstudy.engine.tails import unseen
-from riskstudy.numerics import special
 
 ALPHA = 0.05
 """One minus the confidence of every band and verdict."""
@@ -43,7 +43,7 @@ def risks(job: Job, all_running_sums: Sequence[RunningSums]) -> list[list[Risk]]
 def _with_bands(found: Means, total: int) -> list[_Mean]:
     """Student's band, widened by Hall's (1992) correction for skewness."""
     mean, error, influence = found.mean, found.error, found.influence[:, :total]
-    t = special.student_reach(np.where(found.by_parts, found.parts, found.count) - 1, ALPHA / 2)
+    t = stats.t.isf(ALPHA / 2, np.where(found.by_parts, found.parts, found.count) - 1)
     standardised = influence / np.sqrt(np.vecdot(influence, influence))[:, None]
     skew = np.nan_to_num(np.vecdot(standardised * standardised, standardised))
     lower = mean - error * np.maximum(t, _hall(t, skew))
@@ -86,7 +86,7 @@ def _risk(job: Job, cell: int, loss: int, running_sums: RunningSums, mean: _Mean
     if known and (independent or not risk.mcse):
         # The true variance allows for outcomes too rare to have been drawn.
         risk.mcse = float(np.sqrt(known.variance / total))
-        reach = special.normal_reach(ALPHA / 2) * risk.mcse
+        reach = -special.ndtri(ALPHA / 2) * risk.mcse
         if not risk.penalty:
             risk.lower, risk.upper = min(risk.lower, mean.mean - reach), max(risk.upper, mean.mean + reach)
     if not known and (largest := sums.tail(mean.n)) is not None:
@@ -136,4 +136,4 @@ def _floor(sums: Sums, mean: _Mean, lower: float) -> float:
     if sums.squares > 1e12 * squares:
         return lower
     error = np.sqrt(max(squares / mean.n - capped**2, 0) / (mean.n - 1))
-    return max(lower, float(capped - special.normal_reach(ALPHA / 2) * error))
+    return max(lower, float(capped - -special.ndtri(ALPHA / 2) * error))

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import PARTS, Array
 from riskstudy.engine.running_sums import Channel, Sums
-from riskstudy.numerics import special
 
 ERROR, SQUARED_ERROR, SQUARED_SE = "error", "squared error", "squared se"
 COVERED, CENTRE_COVERED, LENGTH, REJECT = "covered", "centre covered", "length", "reject"
@@ -40,7 +40,7 @@ def _interval(parts: Mapping[str, Any], target: Any, level: float) -> dict[str, 
     ends = {name: parts[name] - target for name in ("lower", "upper") if name in parts}
     if ends or not {"estimate", "se"} <= parts.keys():
         return ends
-    error, reach = parts["estimate"] - target, special.normal_reach((1 - level) / 2) * parts["se"]
+    error, reach = parts["estimate"] - target, -special.ndtri((1 - level) / 2) * parts["se"]
     return {"lower": error - reach, "upper": error + reach}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Probability
@@ -13,7 +14,6 @@ from riskstudy.estimators.sample import any_sizes, observations, require_sample
 from riskstudy.models.binomial import Binomial
 from riskstudy.models.normal import Normal
 from riskstudy.models.poisson import Poisson
-from riskstudy.numerics import special
 
 INTERVAL = frozenset({"estimate", "lower", "upper"})
 
@@ -72,7 +72,7 @@ class WaldInterval(Interval):
     """
 
     def rule(self, problem: Problem) -> Rule:
-        fit, z = with_standard_error(problem), special.normal_reach(self._tail(problem))
+        fit, z = with_standard_error(problem), -special.ndtri(self._tail(problem))
 
         @np.errstate(invalid="ignore")
         def decide(statistic: Any) -> Decision:
@@ -128,7 +128,7 @@ class WilsonInterval(Interval):
     aliases: ClassVar[tuple[str, ...]] = ("wilson",)
 
     def rule(self, problem: Problem) -> Rule:
-        z = special.normal_reach(self._tail(problem))
+        z = -special.ndtri(self._tail(problem))
 
         def ends(x: Array, model: Binomial | Poisson) -> tuple[Array, Array]:
             def lower(count: Array, share: Array | float) -> Array:

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Problem, Rule
 from riskstudy.losses.base import Loss, over_coordinates
 from riskstudy.losses.distance import Absolute
-from riskstudy.numerics import special
 
 
 def linear_rule(problem: Problem, slope: Any, intercept: Any) -> Rule:

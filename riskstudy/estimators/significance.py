@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Probability
@@ -12,7 +13,6 @@ from riskstudy.estimators.likelihood import require_mle, with_standard_error
 from riskstudy.losses.zero_one import Hypothesis, at_most
 from riskstudy.models.binomial import Binomial
 from riskstudy.models.poisson import Poisson
-from riskstudy.numerics import special
 from riskstudy.posteriors.null import Null, ends
 
 
@@ -64,7 +64,7 @@ class SignificanceTest(NullTest):
         if self.p_value:
             below = special.ndtr(pivot) if df is None else special.stdtr(df, pivot)
             return self._verdict(problem, np.minimum(sides * below, 1))
-        critical = -special.normal_reach(tail) if df is None else special.stdtrit(df, tail)
+        critical = special.ndtri(tail) if df is None else special.stdtrit(df, tail)
         return {"reject": at_most(pivot, critical)}
 
 
@@ -162,6 +162,6 @@ class LikelihoodRatioTest(SignificanceTest):
             best, at_null = (model.log_likelihood(statistic, at) for at in (model.mle(statistic), {"theta": null}))
             if self.p_value:
                 return self._verdict(problem, special.erfc(np.sqrt(np.maximum(best - at_null, 0))))
-            return {"reject": at_most(at_null - best, -(special.normal_reach(self._alpha(problem) / 2) ** 2) / 2)}
+            return {"reject": at_most(at_null - best, -(special.ndtri(self._alpha(problem) / 2) ** 2) / 2)}
 
         return Rule(decide, gives=self._gives)

@@ -4,13 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Pole, Problem, Rule
 from riskstudy.losses.base import Loss
 from riskstudy.models.sphere import Sphere, squared_length
-from riskstudy.numerics import special
 
 
 def require_sphere(problem: Problem, name: str) -> Sphere:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.counts import Count
 from riskstudy.models.noise import Noise
-from riskstudy.numerics import special
 
 _LONGEST_TABLE = 2**16
 _SMALL_MEAN = 40

@@ -2,6 +2,7 @@
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
+from scipy import special
 
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
@@ -9,7 +10,6 @@ from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.sphere import squared_length
-from riskstudy.numerics import special
 
 
 class NormalMeansEstimatedSd(Model):

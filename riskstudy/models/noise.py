@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
-from riskstudy.numerics import special
 
 T = TypeVar("T")
 

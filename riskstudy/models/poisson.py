@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 from pydantic import PositiveInt
+from scipy import special
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
@@ -14,7 +15,6 @@ from riskstudy.models.counting import draw_counts
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.summarised import Summarised
-from riskstudy.numerics import special
 
 _LARGEST_MEAN = 1e12
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import special
 
 from riskstudy.core.types import Array
-from riskstudy.numerics import special
 from riskstudy.numerics.mode_search import ModeSearch
 from riskstudy.numerics.panels import STRETCH, TOLERANCE
 from riskstudy.numerics.peaks import around, grid_peaks, highest_among, no_nan

@@ -3,9 +3,9 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
-from riskstudy.numerics import special
 
 
 def unit_gamma_mean(shape: float, rate: Array) -> Array:

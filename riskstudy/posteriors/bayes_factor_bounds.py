@@ -9,13 +9,13 @@ from functools import partial
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.adaptive import integrator
 from riskstudy.models.base import Model
-from riskstudy.numerics import special
 from riskstudy.numerics.peaks import highest
 from riskstudy.numerics.roots import find_root
 from riskstudy.posteriors.bayes_factors import LogFactor, reported

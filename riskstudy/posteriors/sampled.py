@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Nodes
 from riskstudy.distributions.cloud import Cloud
-from riskstudy.numerics import special
 from riskstudy.numerics.mode import PointFunction, find_mode
 from riskstudy.numerics.peaks import no_nan
 from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, Method, Points, reasons

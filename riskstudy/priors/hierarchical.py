@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import NonNegativeFloat, model_validator
+from scipy import special
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array, Params
@@ -14,7 +15,6 @@ from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise
 from riskstudy.models.normal_means import NormalMeans
-from riskstudy.numerics import special
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import Joint
 from riskstudy.priors.noninformative import Flat, Jeffreys

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
+from scipy import special
 
 from riskstudy.core.arithmetic import evaluate
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array, Limit
 from riskstudy.distributions.tabulated import tabulate
 from riskstudy.models.base import Model
-from riskstudy.numerics import special
 from riskstudy.priors.base import Prior
 from riskstudy.priors.composite import Truncated, on_points
 from riskstudy.priors.scalar import ScalarPrior

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.tabulated import normalised
 from riskstudy.models.base import Conjugacy, NaturalParameters
-from riskstudy.numerics import special
 from riskstudy.numerics.unconstrain import UnconstrainingTransform
 
 RANGES: dict[Conjugacy, tuple[float, float]] = {

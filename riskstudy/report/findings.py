@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from riskstudy.numerics import special
+from scipy import special
+
 from riskstudy.report import words
 from riskstudy.report.rows import Key, Row, best_of, distinct, factors_of, grouped, key_of, rows_of
 from riskstudy.study.results import Results
@@ -108,7 +109,7 @@ class Findings:
         nominal, sound = words.percent(self.layout.level), defaultdict(list)
         for (label,), own in self._measured("coverage").items():
             own = [row for row in own if not math.isnan(row["mcse"])]
-            reach = special.normal_reach(0.05 / max(len(own), 1))
+            reach = -special.ndtri(0.05 / max(len(own), 1))
             if low := [row for row in own if row["estimate"] + reach * row["mcse"] < self.layout.level - 1e-9]:
                 worst = min(low, key=lambda row: row["estimate"])
                 share = f" at {len(low):,} of {len(own):,} points, as little as" if len(own) > 1 else ":"

@@ -1,8 +1,5 @@
 """All the files of a report."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from riskstudy.report.figures.catalogue import KINDS, figures
@@ -14,17 +11,6 @@ from riskstudy.report.words import opening
 from riskstudy.study.results import Results
 
 
-@contextmanager
-def _old_objects_unswept() -> Iterator[None]:
-    """Figures make much garbage, and each sweep for it would otherwise walk every imported module and table."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
-
-
-@_old_objects_unswept()
 def write_report(results: Results, folder: Path) -> None:
     """Write `figures/`, `tables/` and `report.html` in `folder`. The same results give the same bytes."""
     written: dict[str, bytes] = {}

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from riskstudy.core.errors import InputError
-from riskstudy.data.datafile import column_value, names_column, read_table
+from riskstudy.study.datafile import column_value, names_column, read_table
 
 
 @pytest.fixture

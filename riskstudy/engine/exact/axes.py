@@ -8,13 +8,13 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.counts import Count
 from riskstudy.engine.exact.quadrature import Accuracy, Bounded, Integrand, Panels, by_owner, integrate, rough_places
 from riskstudy.models.counting import span
 from riskstudy.models.noise import normal_quantile
-from riskstudy.numerics import special
 
 Points: TypeAlias = dict[Hashable, Array]
 """Columns of equal length: "cell", and a value for each axis that has been fixed."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
@@ -10,7 +11,6 @@ from riskstudy.distributions.atoms import Atoms
 from riskstudy.losses.base import Loss
 from riskstudy.models.noise import RandomNoise, Variate
 from riskstudy.models.target import Target
-from riskstudy.numerics import special
 
 LONGEST = 100
 """The longest interval, in standard errors."""

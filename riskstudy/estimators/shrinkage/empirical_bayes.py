@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Decision, Problem, Rule
@@ -19,7 +20,6 @@ from riskstudy.estimators.shrinkage.common import (
 )
 from riskstudy.estimators.shrinkage.prior_variance import Method, VarianceFit
 from riskstudy.estimators.spherical import stein_rule
-from riskstudy.numerics import special
 
 
 class EmpiricalBayes(_FitsPrior):
@@ -60,7 +60,7 @@ class EmpiricalBayes(_FitsPrior):
             estimate = y - pull.T
             if not self.details:
                 return {"estimate": estimate}
-            margin = special.normal_reach((1 - problem.level) / 2) * np.sqrt(_error_variance(fit, w, pull).T)
+            margin = -special.ndtri((1 - problem.level) / 2) * np.sqrt(_error_variance(fit, w, pull).T)
             return {
                 "estimate": estimate,
                 "se": np.sqrt(variance * (w * prior_variance).T),

@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
-from riskstudy.numerics import special
 from riskstudy.numerics.condense import WORTH_CONDENSING, condensed
 from riskstudy.numerics.newton import best_in_each, falling_root
 

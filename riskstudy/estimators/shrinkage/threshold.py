@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 from pydantic import NonNegativeFloat
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.estimators.plug_in import for_any_target
 from riskstudy.estimators.shrinkage.common import in_pieces, known_sds
 from riskstudy.losses.base import Loss
-from riskstudy.numerics import special
 
 _NUMBERS = 150_000
 """In one piece of a batch. A power of two would make it slow to transpose."""

@@ -5,9 +5,9 @@ to adaptive quadrature.
 """
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
-from riskstudy.numerics import special
 from riskstudy.priors.hierarchical import TwoLevel
 
 _AGREEMENT = 1e-5

@@ -4,13 +4,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.mixture import Mixture
 from riskstudy.distributions.views import View
-from riskstudy.numerics import special
 from riskstudy.numerics.rules import cube_points
 from riskstudy.numerics.tables import count_below, pick
 from riskstudy.posteriors.hierarchical.quadrature import Components

@@ -6,8 +6,8 @@ from operator import itemgetter
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from scipy import special
 
-from riskstudy.numerics import special
 from riskstudy.report import words
 from riskstudy.report.figures import scales
 from riskstudy.report.figures.theme import INK, RULE
@@ -64,7 +64,7 @@ def _cells(view: View) -> list[Row]:
         return []
     columns = list(table.types)
     lead = columns.index("replicate")
-    reach = special.normal_reach((1 - view.layout.level) / 2)
+    reach = -special.ndtri((1 - view.layout.level) / 2)
     cells: list[Row] = []
     for key, rows in groupby(table.rows, itemgetter(slice(lead))):
         cell = dict(zip(columns, key, strict=False))

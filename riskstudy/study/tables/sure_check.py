@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from riskstudy.analysis.sure import Stein
 from riskstudy.core.errors import InputError
@@ -14,7 +15,6 @@ from riskstudy.engine.risk import Risk
 from riskstudy.engine.streams import Streams, piece_rows
 from riskstudy.engine.tails import unseen
 from riskstudy.models.normal_means import NormalMeans
-from riskstudy.numerics import special
 from riskstudy.study.planning.plan import Entry, Plan
 from riskstudy.study.table import Table
 from riskstudy.study.tables.run import Run, levels
@@ -42,7 +42,7 @@ def sure_table(run: Run) -> Table:
     found: dict[Entry, tuple[Any, ...]] = {}
     with steady_arithmetic():
         for own in by_bound_rule.values():
-            found |= _of_bound_rule(run, own, special.normal_reach(ALPHA / (2 * len(entries))))
+            found |= _of_bound_rule(run, own, -special.ndtri(ALPHA / (2 * len(entries))))
     return run.table(
         "sure", factors, [(*levels(entry, factors), entry.rival.label, *found[entry]) for entry in entries]
     )
@@ -84,6 +84,6 @@ def _verdict(values: Any, error: float, risk: Risk, reach: float) -> tuple[str |
         return None, "Stein's estimate has a heavy tail"
     # Five events too rare to have been drawn, each worth the whole risk, could have moved the mean this far.
     rare = 5 * abs(risk.estimate) / len(values)
-    own = max(risk.upper - risk.estimate, risk.estimate - risk.lower) / special.normal_reach(ALPHA / 2)
+    own = max(risk.upper - risk.estimate, risk.estimate - risk.lower) / -special.ndtri(ALPHA / 2)
     allowed = reach * np.hypot(error, own) + hidden + rare
     return "agrees" if abs(values.mean() - risk.estimate) <= allowed else "differs", None

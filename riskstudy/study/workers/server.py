@@ -13,7 +13,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
-from riskstudy.core.collector import pass_over_imports
 from riskstudy.core.errors import InputError
 from riskstudy.engine.watch import watching
 from riskstudy.study.workers.wire import (
@@ -42,7 +41,6 @@ def main(signs_file: str, owner: int) -> None:
     requests, replies = os.dup(0), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    pass_over_imports()
     for module in ("engine.prepare", "study.workers.actions", "study.workers.payloads"):
         import_module(f"riskstudy.{module}")
     if not hasattr(os, "fork"):

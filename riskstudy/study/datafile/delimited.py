@@ -11,7 +11,7 @@ import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
-from riskstudy.data.datafile.numerals import is_number, number
+from riskstudy.study.datafile.numerals import is_number, number
 
 _DELIMITERS = "\t;|,"
 _LEADING_ROWS = 200

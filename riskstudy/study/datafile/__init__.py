@@ -12,8 +12,8 @@ import numpy as np
 
 from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.types import Array
-from riskstudy.data.datafile.delimited import Columns, fold, split
-from riskstudy.data.datafile.numerals import MISSING, OTHER_MARK, has_mark, is_number, marks_shown, number
+from riskstudy.study.datafile.delimited import Columns, fold, split
+from riskstudy.study.datafile.numerals import MISSING, OTHER_MARK, has_mark, is_number, marks_shown, number
 
 
 class DataFile:
