@@ -17,6 +17,10 @@ _WITH_LIMITS = (
     *("coverage", "interval_length", "rejection_rate", "lollipop"),
 )
 FIGURES = (*_WITH_LIMITS, "winner_map", "dominance", "dominance_order", "bias_variance", "zip", "nested_loop")
+FINDINGS = (
+    *("size", "power", "coverage", "bias", "dominance", "best", "against_reference", "trend", "ties", "infinite"),
+    *("heavy_tail", "maximum_risk", "bayes_risk", "regret", "crossings", "undecided", "unbeaten"),
+)
 _Inches = Annotated[float, Field(ge=2, le=40)]
 
 
@@ -57,6 +61,22 @@ class ReportOptions(Validated):
     """The figures to draw. By default, those that suit the study."""
     aims: str = ""
     """What the study is for, to open the methods section."""
+    question: str = ""
+    """The question that the study asks. The page and the index show it above the findings."""
+    look_for: Names = ()
+    """What a reader should look for, as a list of sentences. The page shows them beside the findings."""
+    theme: str = ""
+    """The heading that a gallery puts the study under."""
+    findings: Names = ()
+    """The kinds of finding to lead with, in order, such as `["maximum_risk", "regret"]`. By default, by shape."""
+
+    @field_validator("findings")
+    @classmethod
+    def _known_findings(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if name not in FINDINGS:
+                raise unknown("kind of finding", name, FINDINGS)
+        return names
 
     @field_validator("figures")
     @classmethod
