@@ -1,6 +1,7 @@
 """Results on disk: a CSV file for each table, a manifest that describes them, and perhaps a report."""
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import asdict
 from os import PathLike
@@ -8,12 +9,16 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from riskstudy.core.errors import InputError
+from riskstudy.study.csv_files import read_csv, write_csv
 from riskstudy.study.folder import MANIFEST, Folder
+from riskstudy.study.frames import types_in
 from riskstudy.study.layout import Layout
 from riskstudy.study.results import Results
-from riskstudy.study.table import Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 wrote flags as True and False, and a bare Infinity in its manifest. It is read by the same code."""
+_NOT_FINITE = "$number"
+"""JSON has no infinity, so the manifest holds {"$number": "inf"}, which no level that is text can be taken for."""
 
 Reporter: TypeAlias = Callable[[Results, Path], object]
 """Writes the files of a report into a folder."""
@@ -27,8 +32,8 @@ def store(results: Results, folder: Folder, report: Reporter | None = None) -> N
         if report:
             report(results, staging)
         for name, table in results.tables.items():
-            table.write(staging / f"{name}.csv")
-        folder.publish(_manifest(results))
+            write_csv(table, staging / f"{name}.csv")
+        folder.publish(_as_json(_manifest(results)))
 
     try:
         if not report:
@@ -51,8 +56,9 @@ def replace_report(folder: str | PathLike[str], report: Reporter) -> Results:
         read_results(folder)
     with Folder(Path(folder)) as held:
         results = read_results(folder)
+        manifest = json.loads((held.path / MANIFEST).read_text(encoding="utf-8"))
         report(results, held.stage())
-        held.publish(_manifest(results), keeping=[f"{name}.csv" for name in results.tables])
+        held.publish(_as_json(manifest), keeping=[f"{name}.csv" for name in results.tables])
     return results
 
 
@@ -61,19 +67,48 @@ def _manifest(results: Results) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         **results.manifest,
         "layout": asdict(results.layout),
-        "tables": {name: table.types for name, table in results.tables.items()},
+        "tables": {name: types_in(table) for name, table in results.tables.items()},
     }
 
 
+def _as_json(value: Any) -> Any:
+    """`value`, with a stand-in for each number that JSON lacks."""
+    if isinstance(value, dict):
+        return {key: _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    return {_NOT_FINITE: str(value)} if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _from_json(table: dict[str, Any]) -> Any:
+    return float(table[_NOT_FINITE]) if table.keys() == {_NOT_FINITE} else table
+
+
 def read_results(folder: str | PathLike[str]) -> Results:
-    """The results that a run stored in `folder`."""
+    """Open the results that a run stored.
+
+    Parameters
+    ----------
+    folder : str or path
+        The `out` of `Study.run`, or the folder that `riskstudy run` wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    Results
+        The same tables as the run returned, to the last digit.
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> rs.read_results("results/stein").risk  # doctest: +SKIP
+    """
     if (stopped := Folder(Path(folder))).unsettled:
         with stopped:
             pass
     path = manifest_path = Path(folder) / MANIFEST
     try:
         text = path.read_text(encoding="utf-8")
-        manifest = json.loads(text)
+        manifest = json.loads(text, object_hook=_from_json)
         version = manifest.pop("format_version")
         if version > FORMAT_VERSION:
             raise InputError(f"{path}: format {version} is from a later riskstudy. Upgrade to read it.")
@@ -81,13 +116,13 @@ def read_results(folder: str | PathLike[str]) -> Results:
         layout, tables = Layout(**manifest.pop("layout")), {}
         for name, types in manifest.pop("tables").items():
             path = path.with_name(f"{name}.csv")
-            tables[name] = Table.read(path, types)
+            tables[name] = read_csv(path, types)
         if manifest_path.read_text(encoding="utf-8") != text:
             return read_results(folder)  # A run replaced them meanwhile.
     except InputError:
         raise
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give a folder that `riskstudy run` wrote.") from None
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
         raise InputError(f"{path}: it has been changed or damaged ({error}). Run the study again.") from None
     return Results(tables, layout, manifest)

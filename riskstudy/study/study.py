@@ -111,11 +111,12 @@ class Study:
         tables |= conclusion_tables(run, tables["dominance"]) | {"regret": regret_table(run)}
         manifest = {
             "config": describe(dict(self.config) | {"report": run.layout.report}),
+            "source": _shareable(self.source) if self.source else None,
             "versions": versions(),
             "timings": {"run_seconds": round(time.perf_counter() - start, 3)},
             "work": {"computed": bar.done, "reused": bar.skipped},
         }
-        return Results(tables, run.layout, manifest)
+        return Results({name: table.frame() for name, table in tables.items()}, run.layout, manifest)
 
     def challenge(self, workers: int | None = None, progress: bool = True) -> Table:
         """Run the study, and search off its grid for true values at which a `dominates` verdict fails."""
@@ -136,6 +137,11 @@ class Study:
         from riskstudy.study.replay import Replay
 
         return Replay(self.plan, estimator, replicate, at or {}, prior)
+
+
+def _shareable(path: Path) -> str:
+    """The path as it was given, or just the file's name if the rest would tell of folders outside this one."""
+    return path.name if path.anchor or ".." in path.parts else path.as_posix()
 
 
 def load(path: str | PathLike[str], **changes: Any) -> Study:

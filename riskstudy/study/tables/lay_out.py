@@ -70,4 +70,4 @@ def direction(model: Model, given: Mapping[str, Any], truths: Iterable[Params]) 
         count = str(given["nonzero"]).replace("$", "")
         return "θ on the first coordinate" if count == "1" else f"θ on the first {count} coordinates"
     even = "theta" not in given or not any(np.ptp(truth["theta"]) for truth in truths if truth)
-    return "θ with equal coordinates" if even else "θ as [truth] gives it"
+    return "θ with equal coordinates" if even else "θ in the direction given"

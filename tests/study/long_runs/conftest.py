@@ -7,6 +7,7 @@ from textwrap import dedent
 import pytest
 
 import riskstudy as rs
+from riskstudy.study.csv_files import csv_text
 
 CONFIG = """
 replications = 200
@@ -57,14 +58,10 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def text(tmp_path):
+def text():
     """Gives all the tables of some results, as the bytes that would be stored."""
 
     def of(results):
-        found = {}
-        for name, table in results.tables.items():
-            table.write(tmp_path / "table.tmp")
-            found[name] = (tmp_path / "table.tmp").read_bytes()
-        return found
+        return {name: csv_text(table).encode() for name, table in results.tables.items()}
 
     return of
