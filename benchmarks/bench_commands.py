@@ -116,7 +116,7 @@ def data_files(folder):
     path = folder / "table.csv"
     for rows, target in sizes(400, 40_000):
         case = partial(Case, "`summarise`", f"{rows:,} rows", target=target)
-        yield case(partial(our_summarise, replicates(path, rows), "0"), partial(summarise.summarise, path))
+        yield case(partial(our_summarise, replicates(path, rows), ["0"]), partial(summarise.summarise, path))
         yield case(
             command("summarise", path, "--true", 0, "--out", "OUT"), script("summarise", path, "OUT"), command=True
         )

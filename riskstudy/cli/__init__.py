@@ -1,10 +1,12 @@
 """Arguments in, exit status out. Commands import what they need when they run, so that `--help` is quick."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from riskstudy import __version__
 from riskstudy.cli.challenge import challenge
@@ -40,6 +42,17 @@ def _main(
     """
 
 
+class _OptionsOnce(TyperCommand):
+    """A command that refuses an option given twice, where otherwise the last would win in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple:
+                ctx.fail(f"{option.opts[0]} is given {'twice' if count == 2 else f'{count} times'}. Give it once.")
+        return super().parse_args(ctx, args)
+
+
 def _plainly(command: Callable[..., None]) -> Callable[..., None]:
     """`command`, ending with a message in place of a traceback where the input or the file system is at fault."""
 
@@ -57,5 +70,5 @@ def _plainly(command: Callable[..., None]) -> Callable[..., None]:
 
 
 for _command in (new, check, run, report, gallery, challenge, replay, summarise, fit):
-    app.command()(_plainly(_command))
-app.command("list")(_plainly(list_components))
+    app.command(cls=_OptionsOnce)(_plainly(_command))
+app.command("list", cls=_OptionsOnce)(_plainly(list_components))

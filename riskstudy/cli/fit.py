@@ -14,10 +14,13 @@ _ESTIMATOR = (
 
 
 def fit(
-    data: Annotated[Path, typer.Argument(help="A CSV file with one row for each mean.")],
+    data: Annotated[Path, typer.Argument(help="A table with a row for each mean: text, Excel, Stata or Parquet.")],
     value: Annotated[str, typer.Option(metavar="COLUMN", help="The observed values.")],
     sd: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Their standard errors, or one number.  [default: 1]")
+    ] = None,
+    variance: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Their variances, or one number, in place of --sd.")
     ] = None,
     label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The rows' names, for the plot.")] = None,
     estimator: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_ESTIMATOR)] = None,
@@ -32,6 +35,7 @@ def fit(
     decimal: Annotated[
         str | None, typer.Option(metavar="MARK", help='"." or ",", where the file leaves doubt.')
     ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, if a workbook has several.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="For rules that draw at random.")] = 0,
     no_plot: Annotated[bool, typer.Option("--no-plot", help="Write the table alone.")] = False,
 ) -> None:
@@ -39,12 +43,25 @@ def fit(
     from riskstudy.data.fit_file import fit_file
 
     out = out or Path(f"{data.stem}_fit.csv")
-    if out.suffix.casefold() in (".png", ".pdf", ".xlsx", ".xls") or out.is_dir():
+    if out.suffix.casefold() in (".png", ".pdf", ".xlsx", ".xls", ".dta", ".parquet", ".rds") or out.is_dir():
         raise InputError(f'--out "{out}" is where the CSV table goes. Give a file name that ends in .csv.')
     if out.exists() and data.exists() and out.samefile(data):
         raise InputError(f'--out "{out}" is the data file itself. Give another name.')
-    result = fit_file(data, out, value, sd, label, estimator or (), x or (), level, decimal, seed)
-    if sd is None:
+    result = fit_file(
+        data,
+        out,
+        value=value,
+        sd=sd,
+        variance=variance,
+        label=label,
+        estimators=estimator or (),
+        x=x or (),
+        level=level,
+        decimal=decimal,
+        sheet=sheet,
+        seed=seed,
+    )
+    if sd is None and variance is None:
         typer.echo("There is no --sd, so every value is taken to have an sd of 1, as z-scores do.", err=True)
     typer.echo(f"{result.summary()}\nThe table is in {out}")
     if not no_plot:

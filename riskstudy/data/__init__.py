@@ -1,1 +1,1 @@
-"""Users' own data files: reading them, fitting them and summarising them."""
+"""Users' own data: fitting it, and summarising it."""

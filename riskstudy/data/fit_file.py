@@ -1,6 +1,5 @@
 """`fit` from a user's table, and back to one."""
 
-import csv
 import re
 import tomllib
 from collections.abc import Sequence
@@ -8,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from riskstudy.core.errors import InputError
-from riskstudy.core.types import Array
-from riskstudy.data.fit import Fit, Observed, fit, labelled
-from riskstudy.study.datafile import DataFile, read_table, written
+from riskstudy.data.fit import Fit, fit, labelled
+from riskstudy.study.datafile import read_table
+from riskstudy.study.datafile.table import as_text
 
+_CONSTANT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _SIGNED = re.compile(r"[-+][\d.,\s]*(?:[eE][-+]?\d+)?%?")
 _LINE = re.compile(r"\s*(?:(?P<label>[^={]+?)\s*=)?\s*(?P<spec>.*?)\s*", re.DOTALL)
 
@@ -21,36 +22,50 @@ _LINE = re.compile(r"\s*(?:(?P<label>[^={]+?)\s*=)?\s*(?P<spec>.*?)\s*", re.DOTA
 def fit_file(
     path: Path,
     out: Path,
+    *,
     value: str,
     sd: str | None,
+    variance: str | None,
     label: str | None,
     estimators: Sequence[str],
     x: Sequence[str],
     level: float,
     decimal: str | None,
+    sheet: str | None,
     seed: int,
 ) -> Fit:
-    """Write the user's rows to `out`, and after them the fit's columns."""
+    """Write the user's rows to `out`, and after them the fit's columns. The rest are the command's options."""
+    if sd is not None and variance is not None:
+        raise InputError("give --sd or --variance, and not both.")
     named = labelled([_parsed(line) for line in estimators or ["empirical_bayes"]])
-    table = read_table(path, [value, *x], decimal, numeric={value, *x, sd or value} - {label})
+    spread = variance or sd or "1"
+    wanted = [value, *x] if _CONSTANT.fullmatch(spread) else [value, *x, spread]
+    table = read_table(path, [*wanted, label or value], decimal, set(wanted) - {label}, sheet)
     numbers = {table.column(name): table.numbers(name) for name in (value, *x)}
-    sds: Any = 1.0
-    if sd is not None and sd not in table.columns and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", sd):
-        sds = float(sd)
-    elif sd is not None:
-        sds = numbers[table.column(sd)] = table.numbers(sd)
-        if len(negative := np.flatnonzero(sds < 0)):
-            raise InputError(f"{table.where(negative[0], sd)}: an sd cannot be negative. Correct it.")
-    rows = (table.text(label), table.column(label)) if label else (table.row_numbers, "row")
-    values = Observed(numbers[table.column(value)], table.column(value), *rows)
+    if _CONSTANT.fullmatch(spread) and (spread not in table.cells or not (variance or sd)):
+        if float(spread) < 0:
+            raise InputError(f"{'--variance' if variance else '--sd'} {spread} cannot be negative. Correct it.")
+        sds: Any = np.sqrt(float(spread)) if variance else float(spread)
+    else:
+        sds = table.sds(spread, bool(variance), ("--sd {}", "--variance {}"), infinite=True)
+        numbers[table.column(spread)] = table.numbers(spread, infinite=True)
+    rows = pd.Index(table.text(label), name=table.column(label)) if label else table.cells.index.rename("row")
+    values = pd.Series(numbers[table.column(value)], rows, name=table.column(value))
     covariates = np.column_stack([numbers[table.column(name)] for name in x]) if x else None
     result = fit(values, sds, named, x=covariates, level=level, seed=seed)
     for heading in result.columns:
-        if heading in table.columns:
+        if heading in table.cells:
             raise InputError(
                 f'{table.name} has a column "{heading}" already. Label the estimator, as in --estimator "new=NAME".'
             )
-    _write(table, numbers, result.columns, out)
+    # The columns that were used are written as plain numbers, and the rest as they came.
+    columns = [
+        as_text(pd.Series(numbers[name])) if name in numbers else list(map(_inert, as_text(cells)))
+        for name, cells in table.cells.items()
+    ] + [as_text(pd.Series(column)) for column in result.columns.values()]
+    out.parent.mkdir(parents=True, exist_ok=True)
+    headings = list(map(_inert, (*table.cells, *result.columns)))
+    pd.DataFrame(dict(enumerate(columns)), dtype=object).to_csv(out, header=headings, index=False, lineterminator="\n")
     return result
 
 
@@ -68,19 +83,6 @@ def _parsed(line: str) -> tuple[str, Any]:
             f"--estimator {line}: this is not a TOML table. Put text in double quotes and the whole in single ones, "
             'as in \'{ use = "james_stein", center = "mean" }\'.'
         ) from None
-
-
-def _write(table: DataFile, numbers: dict[str, Array], added: dict[str, Array], path: Path) -> None:
-    """The columns that were read as `numbers` are written plainly, and the rest as they came."""
-    columns = [
-        written(numbers[name]) if name in numbers else map(_inert, cells.tolist())
-        for name, cells in zip(table.columns, table.cells, strict=True)
-    ]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_inert, (*table.columns, *added)))
-        writer.writerows(zip(*columns, *map(written, added.values()), strict=True))
 
 
 def _inert(cell: str) -> str:

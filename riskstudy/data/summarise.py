@@ -1,111 +1,148 @@
 """Performance measures from a file of replicates that any software made."""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from riskstudy.analysis.performance import Summed, performance
 from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.types import VITAL, Array
-from riskstudy.data.replicates import USUAL_HEADINGS, Factor, Replicates
+from riskstudy.data.replicates import Replicates, long_table
+from riskstudy.data.roles import USUAL_HEADINGS, assign_roles, unused_columns
 from riskstudy.engine.measures import ingredients, may_be_heavy, raw_material
 from riskstudy.engine.running_sums import TAIL, Channel, Sums
 from riskstudy.study.columns import COLUMNS
-from riskstudy.study.datafile import read_table
-from riskstudy.study.table import Table, type_of
+from riskstudy.study.datafile import DataFile, read_table
+from riskstudy.study.frames import typed, types_in
 
 
 @dataclass(frozen=True)
 class Summary:
-    table: Table
+    """The result of `summarise`."""
+
+    table: pd.DataFrame
+    """The factors, and then the columns of a study's `measures`."""
     notes: list[str]
     """What was assumed, for the user to check."""
 
 
 def summarise(
     path: Path,
-    true: str | None = None,
-    by: Sequence[str] = (),
+    true: Sequence[str] = (),
+    headings: Mapping[str, Sequence[str]] = {},
+    *,
     reference: str | None = None,
     level: float = 0.95,
     null: float = 0.0,
     df: str | None = None,
     decimal: str | None = None,
-    **headings: str | None,
+    sheet: str | None = None,
 ) -> Summary:
-    """The measures of each method in each combination of the columns `by`.
+    """The measures of each method at each setting. The arguments are the options of `riskstudy summarise`.
 
-    `true` and `df` are numbers or headings. `headings` names the columns that do not go by their usual names.
+    `headings` has the columns that do not go by their usual names, by role, with the factors under "by".
     """
     if not 0 < level < 1:
         raise InputError(f"--level {level:g} should lie between 0 and 1, as in 0.95.")
     if not math.isfinite(null):
         raise InputError(f"--null {null:g} should be a finite number.")
-    named = [heading for heading in (*headings.values(), *by) if heading]
-    numeric = {*named, true or "true_value", df or "", *chain(*USUAL_HEADINGS.values())}
-    numeric -= {headings.get("method"), *USUAL_HEADINGS["method"]}
-    file = Replicates(read_table(path, named, decimal, numeric), headings, by)
-    target = file.number_or_column("--true", true or file.usual(("true_value",), "--true VALUE"))
-    parts, methods, tail = file.parts(), file.methods(), (1 - level) / 2
-    critical = -special.ndtri(tail) if df is None else -special.stdtrit(file.degrees_of_freedom(df), tail)
-    target, critical = (np.broadcast_to(each, len(file.table)) for each in (target, critical))
-    gives = _parts_given(parts, methods)
+    expected = {**USUAL_HEADINGS, **{role: names for role, names in headings.items() if names}}
+    numeric = {*chain(*expected.values()), *true, "true_value", df or "true_value"}
+    numeric -= {*expected["method"], *expected.get("by", ())}
+    file = read_table(path, list(chain(*expected.values())), decimal, numeric, sheet)
+    roles = assign_roles(file, headings)
+    replicates = long_table(file, roles, true, df)
+    methods = list(replicates.keys["estimator"].unique())
+    if reference is not None and reference not in methods:
+        with located("--reference"):
+            raise unknown("method", reference, methods)
+    reference = reference or methods[0]
+    table, pairing = _measures(replicates, reference, level, null)
+    notes = [*_notes_on_columns(file, roles), *pairing]
+    if len(methods) > 1 and "estimate" in roles:
+        notes.append(f'Relative precision is against "{reference}".')
+    return Summary(table, notes)
+
+
+def _notes_on_columns(file: DataFile, roles: dict[str, list[str]]) -> list[str]:
+    listed = (role + " " + " and ".join(f'"{heading}"' for heading in own) for role, own in roles.items())
+    return [f"Columns: {', '.join(listed)}."] + [
+        f'Rows are pooled over "{name}". If it is a factor, give it as --by or --method.'
+        for name in unused_columns(file, roles)
+        if 1 < file.cells[name].nunique(dropna=False) <= len(file.cells) / 10
+    ]
+
+
+def _measures(replicates: Replicates, reference: str, level: float, null: float) -> tuple[pd.DataFrame, list[str]]:
+    """The table, with settings and methods in order of first appearance, and notes on how methods were paired."""
+    keys, parts = replicates.keys, replicates.parts
+    # A method is scored on the columns that it fills anywhere. One that fills none that can be scored has failed.
+    fills = parts.notna().groupby(keys["estimator"], observed=True).any()
+    fills.loc[~fills.filter(VITAL).any(axis=1)] = True
+    gives = {method: {name: parts[name].to_numpy() for name in parts.columns[own]} for method, own in fills.iterrows()}
+    codes, degrees = pd.factorize(replicates.df)
+    tail = (1 - level) / 2
+    critical = -np.where(np.isinf(degrees), special.ndtri(tail), special.stdtrit(degrees, tail))[codes]
 
     @np.errstate(all="ignore")
     def material(method: str, rows: Array) -> dict[Channel, Array]:
-        own = {name: parts[name][rows] for name in gives[method]}
+        own = {name: values[rows] for name, values in gives[method].items()}
         if "se" in own and "estimate" in own:
             own |= _wald(own, null, critical[rows])
-        values = raw_material(own, target[rows], True, level)
+        values = raw_material(own, replicates.target[rows], True, level)
         if (lost := np.isnan(next(own[name] for name in VITAL if name in own))).any():
             values = {key: np.where(lost, np.nan, each) for key, each in values.items()}
         return ingredients(values)
 
-    if reference is not None and reference not in methods.levels:
-        with located("--reference"):
-            raise unknown("method", reference, methods.levels)
-    reference = reference or methods.levels[0]
-    factors, rows = [file.factor(name) for name in file.by], []
-    for key, own in _settings(methods, factors).items():
-        places, paired = file.places(own)
+    firsts, measures, notes = [], [], []
+    for own in _settings(keys):
+        places, paired, note = _places(list(own.values()), replicates.data_set)
         width = 1 + max(place.max() for place in places)
         cells = [_summed(material(*each), place, width) for each, place in zip(own.items(), places, strict=True)]
         found = dict(zip(own, performance(cells), strict=True))
         against = found.get(reference) if paired else None
         for method, each in found.items():
-            rows += [(*key, method, *row) for row in each.rows(None if each is against else against)]
-    types = {name: type_of(factor.levels) for name, factor in zip(file.by, factors, strict=True)}
-    notes = file.notes()
-    if len(methods.levels) > 1 and "estimate" in parts:
-        notes.append(f'Relative precision is against "{reference}".')
-    return Summary(Table(types | COLUMNS["measures"], rows), notes)
+            measures += (rows := each.rows(None if each is against else against))
+            firsts += [own[method][0]] * len(rows)
+        notes += [note] if note else []
+    table = keys.iloc[firsts].reset_index(drop=True)
+    table = table.join(pd.DataFrame(measures, columns=[name for name in COLUMNS["measures"] if name != "estimator"]))
+    return typed(table, types_in(keys) | COLUMNS["measures"]), list(dict.fromkeys(notes))
 
 
-def _settings(methods: Factor, factors: list[Factor]) -> dict[tuple[Any, ...], dict[str, Array]]:
-    """The rows of each method in each combination of the factors' levels, in order of first appearance."""
-    codes = np.array([each.codes.astype(np.min_scalar_type(len(each.levels))) for each in (methods, *factors)])
-    order = np.lexsort(codes)
-    starts = 1 + np.flatnonzero(np.diff(codes.take(order, axis=1)).any(axis=0))
-    settings: dict[tuple[Any, ...], dict[str, Array]] = defaultdict(dict)
-    for rows in sorted(np.split(order, starts), key=lambda rows: rows[0]):
-        method, *setting = (each.levels[each.codes[rows[0]]] for each in (methods, *factors))
-        settings[tuple(setting)][method] = rows
-    return settings
+def _settings(keys: pd.DataFrame) -> list[dict[str, Array]]:
+    """For each combination of the factors' levels, the rows of each method."""
+    codes = keys.apply(lambda column: pd.factorize(column)[0])
+    groups: dict[Any, Any] = codes.groupby(list(codes)).indices
+    settings: dict[tuple[int, ...], dict[str, Array]] = {}
+    for key, rows in sorted(groups.items(), key=lambda group: group[1][0]):
+        settings.setdefault(tuple(np.atleast_1d(key)[:-1]), {})[keys["estimator"].iloc[rows[0]]] = rows
+    return list(settings.values())
 
 
-def _parts_given(parts: dict[str, Array], methods: Factor) -> dict[str, list[str]]:
-    """The columns that each method fills anywhere. One that fills none that can be scored has failed in them all."""
-    rows = np.bincount(methods.codes)
-    empty = {name: np.bincount(methods.codes[np.isnan(values)], minlength=len(rows)) for name, values in parts.items()}
-    given = {label: [name for name in parts if empty[name][at] < rows[at]] for at, label in enumerate(methods.levels)}
-    return {label: own if set(own) & set(VITAL) else list(parts) for label, own in given.items()}
+def _places(rows: list[Array], data_set: Array | None) -> tuple[list[Array], bool, str]:
+    """The data set of each of each method's `rows`, whether that pairs the methods, and any note on it."""
+    if data_set is None:
+        places = [np.arange(len(own)) for own in rows]
+        if len(set(map(len, rows))) > 1:
+            return (
+                places,
+                False,
+                "Methods have unequal numbers of rows, so relative precision needs --replicate COLUMN.",
+            )
+        note = "Methods' rows are paired in their order. If that is wrong, give --replicate COLUMN."
+        return places, True, note if len(rows) > 1 else ""
+    present = np.unique(data_set[np.concatenate(rows)])
+    note = "Some methods lack some data sets. If they failed there, their results are conditional."
+    lacking = min(map(len, rows)) < len(present)
+    return [present.searchsorted(data_set[own]) for own in rows], True, note if lacking else ""
 
 
 def _wald(parts: dict[str, Array], null: float, critical: Array) -> dict[str, Array]:

@@ -15,7 +15,7 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
 _FLAGS = {True: "TRUE", False: "FALSE"}
 """The one spelling that R and pandas both take for a flag."""
 _DTYPES: dict[str, Any] = {"text": object, "number": "float64", "count": "Int64", "flag": "boolean"}
-_ROUND_TRIP: dict[str, Any] = (
+ROUND_TRIP: dict[str, Any] = (
     {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 )
 """From 3.1 pandas reads every float to the last digit, and warns against this option."""
@@ -50,7 +50,7 @@ def read_csv(path: Path, types: Mapping[str, str]) -> pd.DataFrame:
             dtype={name: _DTYPES[kind] for name, kind in types.items()},
             keep_default_na=False,
             na_values=[""],
-            **_ROUND_TRIP,
+            **ROUND_TRIP,
         )
         file.seek(-1, io.SEEK_END)
         if file.read() != b"\n":  # pandas would leave the rest of the row empty.

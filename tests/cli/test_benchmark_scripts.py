@@ -11,7 +11,7 @@ from riskstudy.data.summarise import summarise as our_summarise
 
 def test_summarise(tmp_path):
     path = replicates(tmp_path / "replicates.csv", 400)
-    tables = our_summarise(path, "0").table.frame(), summarise.summarise(path)
+    tables = our_summarise(path, ["0"]).table, summarise.summarise(path)
     ours, theirs = (table.set_index(["estimator", "measure"]).estimate.sort_index() for table in tables)
     pd.testing.assert_series_equal(ours, theirs, rtol=1e-9)
 

@@ -130,6 +130,14 @@ def test_rows_that_cannot_be_paired_get_no_relative_precision(replicates, summar
         ("lower,upper\n1,2\n2,1\n", ("--true", "0"), "above the upper end"),
         ("estimate,method\n1,CC\n2,CC\n3,cc\n", ("--true", "0"), '"cc" looks like "CC"'),
         ("estimate,method\n1,CC\n2,CC\n", ("--true", "0", "--reference", "C"), 'Did you mean "CC"'),
+        ("estimate\n1\n", ("--true", "0", "--true", "1"), "--true is given twice"),
+        ("estimate,p\n1,a\n2,b\n", ("--true", "a=0", "--by", "p"), "p: a, b"),
+        ("estimate,p\n1,a\n2,b\n", ("--true", "a=0", "--true", "b=1"), "given as --by"),
+        ("estimate,p,q\n1,0,0\n2,1,1\n", ("--true=0=0", "--true=1=1", "--by=p", "--by=q"), "COLUMN:LEVEL=VALUE"),
+        ("a,b,s\n1,2,3\n", ("--true", "0", "--estimate", "a", "--estimate", "b", "--se", "s"), "1 of --se"),
+        ("a,b\n1,2\n", ("--true", "0", "--estimate", "a", "--estimate", "a"), "twice"),
+        ("estimate,vi\n1,2\n", ("--true", "0", "--se", "vi"), "--variance vi"),
+        ('"","rep","estimate","model"\n"1",1,0.1,"Cox"\n"2",1,0.2,"Exp"\n"3",2,0.3,"Cox"\n', ("--true=0",), '"model"'),
         ("estimate,status\n1,a\n2,b\n", ("--true", "0", "--by", "status"), "a column of the result"),
     ],
 )
@@ -158,3 +166,47 @@ def test_methods_that_fill_different_columns_get_the_measures_of_their_study(sum
     expected = results.measures.set_index(["estimator", "measure"]).estimate
     assert set(table.status) == {"ok"}
     np.testing.assert_allclose(table.estimate[expected.index], expected)
+
+
+@pytest.mark.parametrize("df", ["", "Inf", "NA"])
+def test_a_method_with_no_degrees_of_freedom_is_normal(summarise, df):
+    text = f"method,estimate,se,df\nz,2.5,1,{df}\nz,0,1,{df}\nt,2.5,1,3\nt,0,1,3\n"
+    table = summarise(text, "--true", "0", "--df", "df").table
+    assert table.estimate[:, "coverage"].to_dict() == {"z": 0.5, "t": 1}
+
+
+def test_a_wide_file_gives_the_table_of_the_long_one(replicates, summarise):
+    long = summarise(replicates, *USUAL).table
+    wide = replicates.pivot(index="rep", columns="method", values="b")
+    wide[["var_A", "var_B"]] = replicates.pivot(index="rep", columns="method", values="se") ** 2
+    options = ["--estimate", "A", "--estimate", "B", "--variance", "var_A", "--variance", "var_B"]
+    pd.testing.assert_frame_equal(summarise(wide, "--true", "0.5", *options).table, long)
+    table = summarise("a,b\n0,9\n2,11\n", "--true", "0", "--estimate", "a", "--estimate", "b").table
+    assert table.estimate[:, "bias"].to_dict() == {"a": 1, "b": 10}
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("estimate,par\n0,a\n2,a\n9,b\n11,b\n", "--by par --true a=0.5 --true b=-1"),
+        ("estimate,par\n0,1\n2,1\n9,2.5\n11,2.5\n", "--by par --true par:1=0.5 --true par:2.5=-1"),
+        ("a,b\n0,9\n2,11\n", "--estimate a --estimate b --true a=0.5 --true b=-1"),
+        ("a,b,method\n0,9,M\n2,11,M\n", "--estimate a --estimate b --true a=0.5 --true b=-1"),
+    ],
+)
+def test_each_level_may_have_its_own_true_value(summarise, text, options):
+    assert summarise(text, *options.split()).table.estimate[:, "bias"].tolist() == [0.5, 11]
+
+
+@pytest.mark.parametrize("writer", ["to_stata", "to_excel", "to_parquet"])
+def test_files_from_other_programs_give_the_same_table(replicates, tmp_path, writer):
+    ending = {"to_stata": "dta", "to_excel": "xlsx", "to_parquet": "parquet"}[writer]
+    if ending == "parquet":
+        pytest.importorskip("pyarrow")
+    rows = replicates[replicates.rep < 20].astype({"method": "category"})
+    rows.to_csv(tmp_path / "r.csv")
+    getattr(rows, writer)(tmp_path / f"r.{ending}")
+    text, other = (
+        CliRunner().invoke(app, ["summarise", str(tmp_path / f"r.{each}"), *USUAL]) for each in ("csv", ending)
+    )
+    assert (other.exit_code, other.output) == (0, text.output)

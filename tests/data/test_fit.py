@@ -110,3 +110,21 @@ def test_the_estimated_risk_of_empirical_bayes_is_that_by_central_differences(me
     up, down = (np.diag([fit(y + step, sd, rule, x=x)["EB"] for step in size * np.eye(12)]) for size in (1e-3, -1e-3))
     table = fit(y, sd, rule, x=x).table
     np.testing.assert_allclose(table.EB_risk, (table.EB - y) ** 2 + sd**2 * ((up - down) / 1e-3 - 1), atol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["likelihood", "moments", "sure"])
+def test_a_value_with_an_infinite_sd_gets_the_centre_that_the_others_shrink_toward(method):
+    y, sd, x = np.array([1.0, 9, -4, 7, 12, 100]), np.array([1, 2, 0.5, 3, 1, np.inf]), np.array([0.0, 1, 2, 3, 4, 1])
+    rule = {"EB": {"use": "empirical_bayes", "method": method}}
+    result, without = fit(y, sd, rule, x=x), fit(y[:-1], sd[:-1], rule, x=x[:-1])
+    pd.testing.assert_frame_equal(result.table[:-1], without.table)
+    assert result.risk["EB"] == without.risk["EB"]
+    # The second value has the same covariate, and moves toward their centre by the share sd²/(sd² + τ²).
+    centre, tau = result.table.loc[5, ["EB", "EB_sd"]]
+    assert result["EB"][1] == pytest.approx(9 + 4 / (4 + tau**2) * (centre - 9))
+
+
+def test_under_other_rules_it_gets_the_priors_mean_or_nothing():
+    rules = [{"use": "normal", "mean": 2, "sd": 3}, "hierarchical_normal", "npmle", "spike_and_slab", "mle", "berger"]
+    last = fit([1, 3, 5, 7, 100], [1, 1, 1, 1, np.inf], rules).table.iloc[-1]
+    np.testing.assert_allclose(last[["normal", *rules[1:]]], [2, 4, 4, 0, 100, np.nan], atol=1e-3)

@@ -1,8 +1,7 @@
 """Numbers as people type them, and as spreadsheets of any country save them."""
 
-import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "–", "—"})
 OTHER_MARK = {".": ",", ",": "."}
@@ -18,9 +17,13 @@ _NUMBER = {point: _pattern(point, group) for point, group in OTHER_MARK.items()}
 
 def number(cell: str, decimal: str) -> float | None:
     """The number in a cell, with `decimal` as its decimal mark. A percentage is a share of 1."""
-    text = cell.replace("−", "-").replace("–", "-").removesuffix("%").strip()
-    if text.lstrip("+-").casefold() in ("inf", "infinity"):
-        return -math.inf if text.startswith("-") else math.inf
+    text = cell.replace("−", "-").replace("–", "-")
+    if OTHER_MARK[decimal] not in text and "_" not in text:
+        try:
+            return float(text.replace(",", "."))
+        except ValueError:
+            pass
+    text = text.removesuffix("%").strip()
     if not _NUMBER[decimal].fullmatch(text):
         return None
     value = float(re.sub(rf"[^-+\deE{decimal}]", "", text).replace(",", "."))
@@ -28,16 +31,15 @@ def number(cell: str, decimal: str) -> float | None:
 
 
 def is_number(cell: str) -> bool:
+    """Whether the cell holds a number under either decimal mark."""
     return number(cell, ".") is not None or number(cell, ",") is not None
 
 
-def has_mark(cell: str) -> bool:
-    return "." in cell or "," in cell
-
-
-def marks_shown(cells: Iterable[str]) -> Iterator[str]:
-    """The decimal mark of each cell that is a number with that mark alone."""
-    for cell in filter(has_mark, cells):
-        marks = [mark for mark in OTHER_MARK if number(cell, mark) is not None]
-        if len(marks) == 1:
-            yield marks[0]
+def mark_shown(cells: Iterable[str]) -> str | None:
+    """The decimal mark of the first cell that is a number under one mark alone, as 1,5 is and 1,234 is not."""
+    for cell in cells:
+        if "." in cell or "," in cell:
+            marks = [mark for mark in OTHER_MARK if number(cell, mark) is not None]
+            if len(marks) == 1:
+                return marks[0]
+    return None

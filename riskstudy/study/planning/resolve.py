@@ -24,14 +24,14 @@ class Resolver:
         self._folder, self._seed = folder, seed
         self._computed: dict[str, Any] = {}
 
-    def with_files(self, spec: Any) -> Any:
-        """`spec` with functions loaded and data columns read, at any depth."""
+    def with_files(self, spec: Any, key: str = "") -> Any:
+        """`spec`, the value of `key`, with functions loaded and data columns read, at any depth."""
         if isinstance(spec, str):
             return UserFunction.of(spec, self._folder) if names_function(spec) else spec
         if isinstance(spec, Mapping):
             if names_column(spec):
-                return column_value(spec, self._folder)
-            return {key: item if key == "label" else self.with_files(item) for key, item in spec.items()}
+                return column_value(spec, self._folder, is_sd=key == "sd")
+            return {name: item if name == "label" else self.with_files(item, name) for name, item in spec.items()}
         return [self.with_files(item) for item in spec] if isinstance(spec, list | tuple) else spec
 
     def component(self, kind: type[C], spec: Any) -> C:
