@@ -5,6 +5,7 @@ errors between cells that were run apart, and a Sobol scramble is a set of group
 """
 
 import math
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -18,6 +19,10 @@ GROUPS = 128
 TAIL = 256
 """How many of the largest losses are kept, to judge the tail by."""
 _MOST_MESSAGES = 20
+NUMBERS_VARY = " (numbers vary)"
+"""Ends a message that stands for others that differ from it only in their numbers."""
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_NUMBERS = re.compile(rf"\s*{_NUMBER}(?:[\s,]+{_NUMBER})*\s*")
 _ONES = np.ones(1024)
 _EACH_GROUP = _ONES[:GROUPS]
 
@@ -136,8 +141,27 @@ def merged(first: Log, second: Log) -> Log:
     return log
 
 
+def message_pattern(message: str) -> str:
+    """What a message has in common with those that differ from it only in their numbers."""
+    return _NUMBERS.sub("#", message.removesuffix(NUMBERS_VARY))
+
+
+def _grouped_by_pattern(log: Log) -> Log:
+    """`log` with messages that differ only in their numbers counted together, under the earliest of them."""
+    alike: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for key in sorted(log, key=lambda key: (log[key].first, key)):
+        alike.setdefault((key[0], message_pattern(key[1])), []).append(key)
+    grouped = {}
+    for keys in alike.values():
+        kind, message = keys[0]
+        example = message if len(keys) == 1 else message.removesuffix(NUMBERS_VARY) + NUMBERS_VARY
+        grouped[kind, example] = Incidents(sum(log[key].times for key in keys), log[keys[0]].first)
+    return grouped
+
+
 def bounded(log: Log) -> Log:
-    """`log` with all but its earliest messages pooled, since a message may quote the data."""
+    """`log` with like messages grouped and all but the earliest groups pooled, since a message may quote the data."""
+    log = _grouped_by_pattern(log)
     if len(log) <= _MOST_MESSAGES:
         return log
     keys = sorted(log, key=lambda key: (log[key].first, key))

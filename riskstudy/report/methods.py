@@ -2,17 +2,27 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any
+
+import pandas as pd
 
 from riskstudy.core.component import Component, as_table
 from riskstudy.estimators.base import Estimator
 from riskstudy.losses.base import Loss
 from riskstudy.models.base import Model
 from riskstudy.report import words
-from riskstudy.report.rows import distinct, grouped, rows_of
 from riskstudy.study.results import Results
 
 _MOST_VALUES = 12
+_GREEK = {"theta": "θ", "tau": "τ", "mu": "μ"}
+_NOT_OPTIONS = ("use", "function", "label", "vectorized", "equivariant", "oracle", "when", "on_failure", "details")
+"""Keys of a component's table that say how it is run, or are told in a sentence of their own."""
+_FLAGS = {
+    "positive_part": "Its shrinkage factor is replaced by zero wherever it would be negative (the positive part).",
+    "average": "Here it is averaged over the coordinates.",
+}
+"""The sentence for each option that changes the formula when it is true."""
 
 
 def methods(results: Results) -> dict[str, list[str]]:
@@ -33,7 +43,7 @@ def methods(results: Results) -> dict[str, list[str]]:
 
 def _aims(results: Results) -> str:
     layout = results.layout
-    kinds = ["risk"] * bool(results.tables["risk"].rows) + ["Bayes risk"] * bool(layout.priors)
+    kinds = ["risk"] * bool(len(results.risk)) + ["Bayes risk"] * bool(layout.priors)
     verb = "compare" if len(layout.estimators) > 1 else "find"
     losses = words.listed(map(words.loss_name, layout.losses))
     count = words.counted(len(layout.estimators), "estimator")
@@ -42,9 +52,11 @@ def _aims(results: Results) -> str:
 
 def _generation(results: Results, config: Mapping[str, Any]) -> str:
     layout = results.layout
-    said = [f"The model was {_explained(Model, config['model'])}"]
+    said = [f"The model: {_explained(Model, config['model'])}"]
     if config["truth"]:
-        said.append(f"The true parameters were: {_options(config['truth'])}.")
+        names = {"theta": "θ", "norm": "the length ‖θ‖", "nonzero": "the number of nonzero coordinates"}
+        truth = {names.get(name, name): value for name, value in config["truth"].items()}
+        said.append(f"The true values had {_options(truth)}.")
     if layout.factors:
         spans = [_levels(results, name, config["grid"].get(name)) for name in layout.factors]
         crossed = "The factors, fully crossed, were" if len(spans) > 1 else "The one factor was"
@@ -58,6 +70,9 @@ def _generation(results: Results, config: Mapping[str, Any]) -> str:
 
 def _levels(results: Results, name: str, spec: Any) -> str:
     levels = results.layout.factors[name]
+    if (label := words.factor_name(results.layout, name)) not in (name, _GREEK.get(name)):
+        name = f"{name} ({label})"
+    name = _GREEK.get(name, name)
     if isinstance(spec, Mapping) and "from" in spec:
         spacing = "evenly spaced on a log scale" if spec.get("spacing") == "log" else "evenly spaced"
         return f"{name} at {len(levels)} values from {words.level(levels[0])} to {words.level(levels[-1])}, {spacing}"
@@ -67,27 +82,36 @@ def _levels(results: Results, name: str, spec: Any) -> str:
 
 
 def _target(spec: Any) -> str:
-    return {"theta": "the parameter θ", "new_observation": "a new observation"}.get(text := _value(spec), text)
+    return {"θ": "the parameter θ", "new observation": "a new observation"}.get(text := _value(spec), text)
 
 
 def _estimator(results: Results, label: str, spec: Any) -> str:
     layout = results.layout
     oracle = any(layout.families[name] == label for name in layout.oracles)
-    return f"{words.named(label)} is {_explained(Estimator, spec)}" + " It is an oracle, which sees the truth." * oracle
+    said = [f"{label}: {_explained(Estimator, spec)}", *["It is an oracle, which sees the truth."] * oracle]
+    options = as_table(spec)
+    if options.get("when"):
+        said.append(f"It was run only where {_value(options['when'])}.")
+    if (policy := options.get("on_failure")) == "drop":
+        said.append("Data sets on which it failed were dropped.")
+    elif policy:
+        said.append(f"Where it failed, {component_name(policy)} took its place.")
+    return " ".join(said)
 
 
 def _measures(results: Results, config: Mapping[str, Any]) -> str:
     layout = results.layout
     specs = config["loss"] if isinstance(config["loss"], list) else [config["loss"]]
     said = ["Risk is the expected loss."]
-    said += [f"{'A' if len(specs) > 1 else 'The'} loss was {_explained(Loss, spec)}" for spec in specs]
-    measures = distinct(rows_of(results, "measures"), "measure")
+    for label, spec in zip(layout.losses, specs, strict=True):
+        said.append(f"{'One' if len(specs) > 1 else 'The'} loss was {words.loss_name(label)}: {_explained(Loss, spec)}")
+    measures = list(results.measures["measure"].unique())
     if measures:
         names = (words.measure_name(measure, capital=False) for measure in measures)
         said.append(f"Also measured, as in Morris, White and Crowther (2019), were {words.listed(names)}.")
     if {"coverage", "rejection_rate"} & {*measures}:
         said.append(f"The study's nominal level was {words.percent(layout.level)}.")
-    if results.tables["dominance"].rows:
+    if len(results.dominance):
         how = (
             "with bounds on their numerical error" if layout.method == "exact" else "paired by data set, with 95% bands"
         )
@@ -101,8 +125,8 @@ def _measures(results: Results, config: Mapping[str, Any]) -> str:
 
 
 def _computation(results: Results, config: Mapping[str, Any]) -> str:
-    rows = [*rows_of(results, "risk"), *rows_of(results, "bayes_risk")]
-    counts = [row["replications"] for row in rows if row["replications"]] or [config["replications"]]
+    rows = pd.concat([table[["replications", "status"]] for table in (results.risk, results.bayes_risk)])
+    counts = rows.loc[rows["replications"] > 0, "replications"].tolist() or [config["replications"]]
     count = f"{min(counts):,}" + f" to {max(counts):,}" * (min(counts) < max(counts))
     said = [
         {
@@ -119,42 +143,78 @@ def _computation(results: Results, config: Mapping[str, Any]) -> str:
         )
     policy = config["on_failure"]
     if policy not in (None, "drop"):
-        said.append(f"Where an estimator failed, {_value(policy)} took its place.")
-    statuses = grouped(rows, ["status"])
+        said.append(f"Where an estimator failed, {component_name(policy)} took its place.")
     for status, fate in (("failed", "have no risk"), ("conditional", "leave out the data sets where it did")):
-        if (status,) in statuses:
-            said.append(f"Cells where an estimator failed {fate} ({len(statuses[status,]):,} of {len(rows):,}).")
+        if number := (rows["status"] == status).sum():
+            said.append(f"Cells where an estimator failed {fate} ({number:,} of {len(rows):,}).")
     return " ".join(said)
 
 
+def component_name(spec: Any) -> str:
+    """A component of a config in a few words: "posterior mean (prior normal (mean 0 and sd 1))"."""
+    options = as_table(spec)
+    use = str(options.get("function", options.get("use")))
+    name = f"the function {use.rpartition(':')[2]}" if ":" in use else {"mle": "the MLE"}.get(use, _value(use))
+    return name + f" ({listed})" if (listed := _options(options)) else name
+
+
 def _explained(kind: type[Component], spec: Any) -> str:
-    """A component with its options, then the first sentence of its description if it is built in."""
-    use = as_table(spec).get("use")
-    known = kind.named_by(str(use))
-    line = words.opening(known).replace("`", "") if known and not known.wraps_function else ""
-    sentence = re.split(r"(?<=\.) (?=[A-Z])", line)[0]
-    sentence = re.sub(r"^(The|An?|One|Its|Each) ", lambda match: match[0].lower(), sentence)
-    return f"{_value(spec)}: {sentence}" if sentence else f"{_value(spec)}."
+    """A built-in component by the first sentence of its description, or a user's by its name; then its options."""
+    options = as_table(spec)
+    use = str(options.get("function", options.get("use")))
+    known = kind.named_by(str(options.get("use")))
+    if known and not known.wraps_function:
+        sentence = re.split(r"(?<=\.) (?=[A-Z])", words.opening(known).replace("`", ""))[0]
+        sentence = re.sub(r"^(The|An?|One|Its|Each|[A-Z][a-z]+[^'’]s) ", lambda match: match[0].lower(), sentence)
+    elif use.startswith("$"):
+        sentence = f"the one that each level of {use[1:].partition('.')[0]} gives."
+    else:
+        sentence = f"the study's own {use.rpartition(':')[2]}."
+    flags = [name for name in _FLAGS if known and not known.wraps_function and options.get(name) is True]
+    rest = _options({name: value for name, value in options.items() if name not in flags})
+    return " ".join([sentence, *map(_FLAGS.__getitem__, flags), *[f"It had {rest}."] * bool(rest)])
 
 
 def _options(options: Mapping[str, Any]) -> str:
+    """ "n = 20 and the prior normal (mean = 0 and sd = 1)"."""
     said = []
-    for name, value in options.items():
-        if name == "grid" and isinstance(value, Mapping):
-            said += [f"{factor} in {_value(levels)}" for factor, levels in value.items()]
-        elif name == "options" and isinstance(value, Mapping):
-            said += [_options(value)] * bool(value)
+    for key, value in options.items():
+        name = _value(key)
+        if key == "grid" and isinstance(value, Mapping):
+            said += [f"{factor} taking the values {_value(levels)}" for factor, levels in value.items()]
+        elif key == "options" and isinstance(value, Mapping):
+            said.append(_options(value))
+        elif key in _NOT_OPTIONS:
+            continue
+        elif isinstance(value, bool):
+            said.append(f"{name} {'on' if value else 'off'}")
+        elif _value(value) == name:
+            said.append(f"{name} as a factor")
+        elif key in ("prior", "loss", "alternative", "slab"):
+            said.append(f"the {name} {_value(value)}")
         else:
-            said.append(f"{name} as in the grid" if value == f"${name}" else f"{name} = {_value(value)}")
-    return ", ".join(said)
+            said.append(f"{name} = {_value(value)}")
+    return words.listed(filter(None, said))
 
 
 def _value(value: Any) -> str:
+    """Any value of a config, with no quotes, braces or dollar signs."""
     if isinstance(value, Mapping):
-        rest = {name: item for name, item in value.items() if name not in ("use", "function", "label")}
-        use = value.get("function", value.get("use"))
-        return f"{{{_options(value)}}}" if use is None else _value(use) + f" ({_options(rest)})" * bool(_options(rest))
+        if "use" in value or "function" in value:
+            return component_name(value)
+        if "file" in value:
+            return f"the column {value['column']} of " * ("column" in value) + PurePath(value["file"]).name
+        if "from" in value:
+            steps = f" in steps of {value['step']}" if "step" in value else f" ({value.get('points')} in all)"
+            return f"{_value(value['from'])} to {_value(value['to'])}{steps}"
+        return f"({_options(value)})"
     if isinstance(value, list | tuple):
         more = [f"and {len(value) - _MOST_VALUES:,} more"] * (len(value) > _MOST_VALUES)
-        return f"[{', '.join([*map(_value, value[:_MOST_VALUES]), *more])}]"
-    return value.replace("$", "") if isinstance(value, str) else words.level(value, 12)
+        return f"({', '.join([*map(_value, value[:_MOST_VALUES]), *more])})"
+    if not isinstance(value, str):
+        return words.level(value, 12)
+    if value.isidentifier():
+        return _GREEK.get(value, value.replace("_", " "))
+    text = re.sub(r"\$\w+\.(?=[a-z])|\$", "", value).replace("**", "^").replace(" * ", "·").replace("sqrt(", "√(")
+    text = re.sub(r"√\((\w+)\)", r"√\1", text).replace(">=", "≥").replace("<=", "≤").replace("==", "=")
+    return re.sub(r"\w+", lambda word: _GREEK.get(word[0], word[0]), text)

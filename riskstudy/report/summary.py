@@ -1,71 +1,144 @@
-"""What a study found, in plain sentences. Nothing here loads matplotlib."""
+"""What a study found: its troubles, the few findings that lead, and the rest. Nothing here loads matplotlib."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from itertools import chain, islice
+from pathlib import Path
 
-from riskstudy.report import words
-from riskstudy.report.findings import Findings
-from riskstudy.report.verdicts import Verdicts
+from riskstudy.report import measures, rankings, verdicts, words
+from riskstudy.report.phrases import Phrases
+from riskstudy.report.troubles import Trouble, troubles
 from riskstudy.study.results import Results
 
-
-def findings(results: Results, room: int = 1) -> list[str]:
-    """The findings, weightiest first. There are a few of each kind, or `room` times as many."""
-    verdicts, found = Verdicts(results), Findings(results)
-    kinds: list[tuple[Iterator[str], int, str]] = [
-        (verdicts.sentences("dominates"), 4, "dominance"),
-        (found.least_risk(), 4, "best"),
-        (verdicts.sentences("better"), 2, "dominance"),
-        (verdicts.sentences("equivalent"), 2, "dominance"),
-        (found.unbeaten(), 2, "maximum_risk"),
-        (verdicts.sentences("cross"), 2, "dominance"),
-        (verdicts.sentences("undecided"), 2, "dominance"),
-        (found.minimax(), 3, "maximum_risk"),
-        (found.least_bayes_risk(), 6, "best"),
-        (found.regret(), 1, "regret"),
-        (found.coverage(), 5, "measures"),
-        (found.rejection(), 3, "measures"),
-        (found.troubles("infinite"), 3, "risk"),
-        (found.troubles("heavy_tail"), 2, "risk"),
-        (found.troubles("conditional"), 3, "risk"),
-        (found.troubles("failed"), 3, "failures"),
-    ]
-    sentences: list[str] = []
-    more: dict[str, None] = {}
-    for kind, most, table in kinds:
-        sentences += islice(kind, most * room)
-        if next(kind, None):
-            more[f"{table}.csv"] = None
-    return [*sentences, *[f"There is more in {words.listed(more)}."] * bool(more)] or [_no_findings(results)]
+_KINDS: dict[str, tuple[Callable[[Phrases], Iterator[str]], str]] = {
+    "size": (measures.size, "measures"),
+    "power": (measures.power, "measures"),
+    "coverage": (measures.coverage, "measures"),
+    "bias": (measures.bias, "measures"),
+    "dominance": (partial(verdicts.sentences, verdict="dominates"), "dominance"),
+    "best": (rankings.best, "best"),
+    "against_reference": (rankings.against_reference, "differences"),
+    "trend": (rankings.trend, "risk"),
+    "ties": (partial(verdicts.sentences, verdict="equivalent"), "dominance"),
+    "infinite": (partial(rankings.unbounded, status="infinite"), "risk"),
+    "heavy_tail": (partial(rankings.unbounded, status="heavy_tail"), "risk"),
+    "maximum_risk": (rankings.maximum_risk, "maximum_risk"),
+    "bayes_risk": (rankings.bayes_risk, "best"),
+    "regret": (rankings.regret, "regret"),
+    "pairs": (lambda say: chain(verdicts.sentences(say, "better"), verdicts.sentences(say, "cross")), "dominance"),
+    "undecided": (partial(verdicts.sentences, verdict="undecided"), "dominance"),
+    "unbeaten": (verdicts.unbeaten, "maximum_risk"),
+}
+"""Each kind of finding, as `findings` in `[report]` names it, with its sentences and the table that holds them all."""
+_LEADING = 5
+_MOST_OF_A_KIND = 8
+_MOST_TROUBLES = 12
 
 
-def headline(results: Results) -> str:
-    """The one finding that says most: that somebody wins, where anybody does."""
-    found = Findings(results)
-    kinds = found.least_risk(), found.least_bayes_risk(), found.coverage(), found.minimax(), found.rejection()
-    return words.printable(next(chain(Verdicts(results).sentences("dominates"), *kinds), "") or findings(results)[0])
+class Findings:
+    """The sentences on one study. Each is worked out only when it is first asked for.
+
+    Parameters
+    ----------
+    results
+        The study's results.
+    config
+        The path of its config, for the commands that replay failures. By default, the one that the results record.
+    """
+
+    def __init__(self, results: Results, config: Path | None = None) -> None:
+        self._say, self._config = Phrases(results), config
+        self._unsaid = {kind: sentences(self._say) for kind, (sentences, _) in _KINDS.items()}
+
+    @cached_property
+    def troubles(self) -> list[Trouble]:
+        """Failures, fallbacks and warnings, which come before all else."""
+        found = list(islice(troubles(self._say, self._config), _MOST_TROUBLES + 1))
+        more = Trouble("More estimators failed or gave warnings: see failures.csv.", "")
+        return found if len(found) <= _MOST_TROUBLES else [*found[:-1], more]
+
+    @cached_property
+    def leading(self) -> list[str]:
+        """The five or so findings that say what the study is about."""
+        asked = list(self._say.layout.report.get("findings", ()))
+        taken: dict[str, list[str]] = {}
+
+        def take(kinds: list[str], room: int) -> None:
+            for kind in kinds:
+                if sum(map(len, taken.values())) < room:
+                    taken.setdefault(kind, []).extend(islice(self._unsaid[kind], 1))
+
+        take(asked, len(asked))
+        take(self._usual_order(), _LEADING)
+        if not asked:
+            # These qualify any winner, so they are never folded away for want of room.
+            take([kind for kind in ("coverage", "bias") if not taken.get(kind)], _LEADING + 2)
+        return list(chain.from_iterable(taken.values())) or [self._no_findings()]
+
+    def _usual_order(self) -> list[str]:
+        """The kinds by weight. Each mention of a kind takes its next sentence."""
+        intervals = words.loss_name(self._say.layout.losses[0]).startswith("interval score")
+        first = ["size", "size", "size", *["coverage"] * (3 * intervals), "dominance", "dominance", "infinite", "best"]
+        first += ["against_reference", *["bayes_risk"] * self._say.results.risk.empty, "trend", "power", "power"]
+        then = ["coverage", "bias", "ties", "heavy_tail", "bayes_risk", "maximum_risk", "against_reference", "best"]
+        return [*first, *then, "bayes_risk", "regret", "undecided"]
+
+    @cached_property
+    def others(self) -> list[str]:
+        """The findings that are folded away, up to eight of each kind."""
+        _ = self.leading
+        sentences, cut = [], {}
+        for kind, unsaid in self._unsaid.items():
+            sentences += list(islice(unsaid, _MOST_OF_A_KIND))
+            if next(unsaid, None):
+                cut[f"{_KINDS[kind][1]}.csv"] = None
+        return sentences + [f"There is more in {words.listed(cut)}."] * bool(cut)
+
+    def _no_findings(self) -> str:
+        layout = self._say.layout
+        if len(set(layout.estimators) - set(layout.oracles)) < 2:
+            return "There is no verdict, as there are no two estimators to compare."
+        return "There is no verdict, as no two estimators have risks with errors under the same loss."
+
+    @property
+    def terms(self) -> str:
+        """What the verdicts mean."""
+        layout, said = self._say.layout, []
+        if len(self._say.results.dominance):
+            how = "exact risks" if layout.method == "exact" else "paired 95% bands"
+            tied = f"risks shown to be within {words.percent(layout.tolerance)} are tied"
+            said.append(f"Comparisons hold at the grid's points, by {how}; {tied}.")
+        if layout.oracles:
+            said.append(f"Oracles see the truth and get no verdict: {words.estimators(layout, layout.oracles)}.")
+        return " ".join(said)
+
+    def lines(self, most: int | None = None) -> list[str]:
+        """The troubles with their commands, then the leading findings or the first `most` of them, for a terminal."""
+        lines = [line for sentence, replay in self.troubles for line in (sentence, replay and f"  {replay}") if line]
+        return [words.printable(line) for line in (*lines, *self.leading[:most])]
 
 
-def _no_findings(results: Results) -> str:
-    if len(set(results.layout.estimators) - set(results.layout.oracles)) < 2:
-        return "There is no verdict, as there are no two estimators to compare."
-    return "There is no verdict, as no two estimators have risks with errors under the same loss."
+def summary(results: Results, config: Path | None = None) -> str:
+    """A study's failures and leading findings, one to a line, as `riskstudy run` prints them.
 
+    Parameters
+    ----------
+    results
+        What `Study.run` or `read_results` gave.
+    config
+        The path of the study's config, for the commands that replay failures.
 
-def terms(results: Results) -> str:
-    """What the verdicts mean."""
-    layout = results.layout
-    said = []
-    if results.tables["dominance"].rows:
-        how = "exact risks" if layout.method == "exact" else "paired 95% bands"
-        said.append(
-            f"Verdicts hold at the grid's points, by {how}; risks within {words.percent(layout.tolerance)} are tied."
-        )
-    if layout.oracles:
-        said.append(f"Oracles see the truth and get no verdict: {words.estimators(layout, layout.oracles)}.")
-    return " ".join(said)
+    Returns
+    -------
+    str
 
-
-def summary(results: Results) -> str:
-    """The findings, one to a line, for the end of a run."""
-    return "\n".join(words.printable(line) for line in (*findings(results), terms(results)) if line)
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> rules = {"MLE": "mle", "JS": "james_stein"}
+    >>> study = rs.Study(model={"use": "normal_means", "p": 10}, truth={"norm": 0}, estimators=rules)
+    >>> summary(study.run(progress=False)).splitlines()[0]
+    'JS has the least mean squared error: 2, against 10 for MLE.'
+    """
+    found = Findings(results, config)
+    return "\n".join(filter(None, [*found.lines(), words.printable(found.terms)]))

@@ -1,26 +1,40 @@
 """Tables for a paper: an estimator to a column, each number rounded to the digits that its error supports."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from riskstudy.report import words
-from riskstudy.report.rows import NAN, Key, Row, are_numbers, best_of, distinct, factors_of, grouped, key_of, rows_of
-from riskstudy.report.verdicts import crossing_points
+from riskstudy.report.frames import factors_of, fell_back, groups, rows_at, standings
+from riskstudy.report.phrases import varying
+from riskstudy.report.troubles import by_message, place_columns, replay_command
+from riskstudy.report.verdicts import crossing_points, each_pair_once
 from riskstudy.study.results import Results
 
 MOST_ROWS = 1000
-_MARKS = {"heavy_tail": "†", "conditional": "‡"}
-_MEANINGS = {"†": "Heavy tail: the error is unknown.", "‡": "Conditional: data sets that failed were dropped."}
+"""The most rows that a table shows at once."""
+MOST_HELD = 10_000
+"""The most rows that a table holds, for the page to sort."""
+_MARKS = {
+    "†": "Heavy tail: the error is unknown.",
+    "‡": "Conditional: data sets that failed were dropped.",
+    "§": "The estimator failed on some data sets, and its fallback took its place.",
+    "?": "Unsettled: the run cannot tell which of these is the least in its row.",
+}
+_BOLD = "Bold: the least in its row, and any shown to be tied with it."
 _BRACKETS = "Monte Carlo standard errors are in brackets."
 _TITLES = {"risk": "Risk", "maximum_risk": "Maximum risk", "bayes_risk": "Bayes risk", "regret": "Regret"}
-_LEADING = ("best", "tied")
 
 
 class Cell(NamedTuple):
     text: str
-    value: float = NAN
+    value: float = math.nan
     """The number that it shows, if it is one."""
     error: str = ""
     bold: bool = False
@@ -36,130 +50,150 @@ class PaperTable:
     stubs: int
     """How many of the columns name the row."""
     rows: list[list[Cell]]
-    note: str = ""
+    note: str
+    total: int
+    """How many rows there are, of which `rows` may hold only the first."""
+
+    @property
+    def cut_note(self) -> str:
+        """What to add to the note where only the first `MOST_ROWS` rows are shown."""
+        cut = f" These are the first {MOST_ROWS:,} of {self.total:,} rows; all are in {self.source}.csv."
+        return cut * (self.total > MOST_ROWS)
 
 
-def paper_tables(results: Results) -> list[PaperTable]:
+def paper_tables(results: Results) -> Iterator[PaperTable]:
+    """The tables of risks, then those of the performance measures, Stein's risk estimate and the verdicts."""
     layout = results.layout
-    exact = layout.method == "exact"
-    errors = "Computed exactly." if exact else _BRACKETS
-    bold = "Bold: the least in its row, and any that a paired test cannot tell from it."
-    tables = []
-    for source, title in _TITLES.items():
-        under_prior = source in ("bayes_risk", "regret")
-        stubs = [*factors_of(results, source, tuning=False), *["prior"] * under_prior]
-        cell = [*stubs, "loss", "estimator"]
-        leading = {key_of(row, cell) for row in best_of(results, under_prior)}
-        rows = [row for row in rows_of(results, source) if row["status"] != "skipped"]
-        note = f"{errors} {bold}"
-        if source == "maximum_risk":
-            if len(grouped(rows_of(results, "risk"), layout.space)) < 2:
-                continue
-            leading = {key_of(row, cell) for row in rows if row["minimax"] in _LEADING}
-            rows = [row | {"mcse": (row["upper"] - row["lower"]) / 2} for row in rows]
-            title += f" over {words.whole_space(results)}"
-            note = f"{errors if exact else 'In brackets is half the width of a simultaneous 95% band.'} {bold}"
-        for (loss,), own in grouped(rows, ["loss"]).items():
-            turned = not under_prior and set(distinct(own, "estimator")) & set(layout.directional.get(loss, ()))
-            caption = f"{title} under {words.loss_name(loss)}{f', for {layout.direction}' if turned else ''}."
-            tables.append(_wide(results, source, caption, own, stubs, note, leading))
-    for (measure,), own in grouped(rows_of(results, "measures"), ["measure"]).items():
-        stubs = factors_of(results, "measures", tuning=False)
-        tables.append(_wide(results, "measures", f"{words.measure_name(measure)}.", own, stubs, errors, set()))
-    for (loss,), own in grouped(rows_of(results, "sure"), ["loss"]).items():
+    errors = "Computed exactly." if layout.method == "exact" else _BRACKETS
+    for source in _TITLES:
+        if source != "maximum_risk" or varying(results.risk, layout.space):
+            yield from _risks(results, source, errors)
+    if len(measures := results.measures[results.measures["status"] != "skipped"]):
+        factors = factors_of(results, "measures")
+        marked = _mark_fallbacks(results, measures, "risk", [*factors, "estimator"])
+        named = marked.assign(measure=measures["measure"].map(words.measure_name))
+        yield _wide(results, "measures", "Performance measures.", named, [*factors, "measure"], errors)
+    for (loss,), rows in groups(results.sure, ["loss"]) if "sure" in results.tables else ():
         caption = f"The mean of Stein's unbiased risk estimate under {words.loss_name(loss)}."
-        own = [{"status": "ok"} | row for row in own]
-        tables.append(_wide(results, "sure", caption, own, factors_of(results, "sure", tuning=False), _BRACKETS, set()))
-    return [*tables, *_verdicts(results)]
+        yield _wide(results, "sure", caption, rows.assign(status="ok"), factors_of(results, "sure"), _BRACKETS)
+    yield from _verdicts(results)
 
 
-def _wide(
-    results: Results, source: str, caption: str, rows: list[Row], stubs: list[str], note: str, leading: set[Key]
-) -> PaperTable:
-    layout, present = results.layout, set(distinct(rows, "estimator"))
-    labels = [label for label in layout.estimators if label in present]
-    groups = list(grouped(rows, stubs).values())
-    exact = layout.method == "exact" and source != "sure"
-    body = []
-    for lead, own in zip(_stubs([own[0] for own in groups[:MOST_ROWS]], stubs), groups, strict=False):
-        cells = {
-            row["estimator"]: _number(row, key_of(row, [*stubs, "loss", "estimator"]) in leading, exact) for row in own
-        }
-        body.append([*lead, *(cells.get(label, Cell("")) for label in labels)])
-    marks = {cell.mark for row in body for cell in row}
-    notes = [note, *(f"{mark} {meaning}" for mark, meaning in _MEANINGS.items() if mark in marks)]
+def _risks(results: Results, source: str, errors: str) -> Iterator[PaperTable]:
+    layout, title, under_prior = results.layout, _TITLES[source], source in ("bayes_risk", "regret")
+    stubs = [*factors_of(results, source), *["prior"] * under_prior]
+    table = standings(results, source)
+    table = _mark_fallbacks(results, table, "bayes_risk" if under_prior else "risk", [*stubs, "estimator", "loss"])
+    if source == "maximum_risk":
+        table = table.assign(mcse=(table["upper"] - table["lower"]) / 2)
+        title += f" over {words.whole_space(results)}"
+        errors = errors.replace(_BRACKETS, "In brackets is half the width of a simultaneous 95% band.")
+    for (loss,), rows in groups(table[table["status"] != "skipped"], ["loss"]):
+        turned = not under_prior and rows["estimator"].isin(layout.directional.get(loss, ())).any()
+        caption = f"{title} under {words.loss_name(loss)}{f', for {layout.direction}' if turned else ''}."
+        yield _wide(results, source, caption, rows, stubs, f"{errors} {_BOLD}")
+
+
+def _mark_fallbacks(results: Results, rows: pd.DataFrame, source: str, cell: Sequence[str]) -> pd.DataFrame:
+    """`rows` with a column `used_fallback`, read from the cells of `source` that they come from."""
+    cells = getattr(results, source)
+    if not (used := fell_back(cells)).any():
+        return rows
+    hit = rows_at(rows.assign(row_number=rows.index), cells[used], cell)["row_number"]
+    return rows.assign(used_fallback=rows.index.isin(hit))
+
+
+def _wide(results: Results, source: str, caption: str, rows: pd.DataFrame, stubs: list[str], note: str) -> PaperTable:
+    """The table with a row for each combination of `stubs` and a column for each estimator."""
+    layout = results.layout
+    line = rows.groupby(stubs, sort=False, dropna=False).ngroup() if stubs else pd.Series(0, rows.index)
+    total = line.nunique()
+    rows = rows.assign(row_number=line)[line < (MOST_HELD if total <= MOST_HELD else MOST_ROWS)]
+    cells = _numbers(rows, exact=layout.method == "exact" and source != "sure")
+    labels = [label for label in layout.estimators if label in set(rows["estimator"].unique())]
+    body = [[*lead, *[Cell("")] * len(labels)] for lead in _stubs(rows.drop_duplicates("row_number"), stubs)]
+    columns = rows["estimator"].map({label: len(stubs) + place for place, label in enumerate(labels)})
+    for row, column, cell in zip(rows["row_number"], columns, cells, strict=True):
+        body[row][column] = cell
+    marks = set("".join(cell.mark for cell in cells))
+    note += "".join(f" {mark} {meaning}" for mark, meaning in _MARKS.items() if mark in marks)
     headings = [f"{label} (oracle)" if words.needs_oracle_mark(layout, label) else label for label in labels]
-    notes += _left_out(len(groups), source)
-    return PaperTable(source, caption, [*_headings(results, stubs), *headings], len(stubs), body, " ".join(notes))
+    return PaperTable(source, caption, [*_headings(results, stubs), *headings], len(stubs), body, note, total)
 
 
-def _number(row: Row, bold: bool, exact: bool) -> Cell:
-    if math.isnan(row["estimate"]):
-        return Cell("failed" if row["status"] == "failed" else "")
-    heavy = row["status"] == "heavy_tail"
-    text, error = words.supported(row["estimate"], math.inf if heavy else 0 if exact else row["mcse"])
-    return Cell(text, row["estimate"], "" if heavy else error, bold, _MARKS.get(row["status"], ""))
+def _numbers(rows: pd.DataFrame, exact: bool) -> list[Cell]:
+    """A cell for each row's estimate. No cell is bold in a line of the table whose least is unsettled."""
+    standing = rows.get("standing", pd.Series("", rows.index))
+    unsettled = standing.isin(["undecided"]).groupby(rows["row_number"]).transform("any")
+    bold, heavy = standing.isin(["best", "tied"]) & ~unsettled, rows["status"].isin(["heavy_tail"])
+    flags = [heavy, rows["status"].isin(["conditional"]), rows.get("used_fallback", False), standing.notna() & unsettled]
+    marks = pd.DataFrame(dict(zip(_MARKS, flags, strict=True))).to_numpy(dtype=bool)
+    errors = np.where(heavy, np.inf, 0 if exact else rows["mcse"])
+    cells = []
+    for value, error, status, strong, flagged in zip(rows["estimate"], errors, rows["status"], bold, marks, strict=True):
+        text, shown = words.supported(value, float(error))
+        mark = "".join(mark for mark, flag in zip(_MARKS, flagged, strict=True) if flag)
+        number = Cell(text, value, "" if status == "heavy_tail" else shown, strong, mark)
+        cells.append(Cell("failed" if status == "failed" else "") if math.isnan(value) else number)
+    return cells
 
 
-def _headings(results: Results, factors: Sequence[str]) -> list[str]:
-    return [results.layout.report.get("labels", {}).get(name, name) for name in factors]
+def _headings(results: Results, stubs: Sequence[str]) -> list[str]:
+    layout = results.layout
+    return [words.factor_name(layout, name) if name in layout.factors else name.capitalize() for name in stubs]
 
 
-def _stubs(rows: Sequence[Row], columns: Sequence[str]) -> Iterator[list[Cell]]:
-    names = {column: words.level_names(distinct(rows, column)) for column in columns}
-    for row in rows:
-        yield [Cell(names[x].get(row[x], ""), row[x] if are_numbers([row[x]]) else NAN) for x in columns]
+def _stubs(rows: pd.DataFrame, columns: Sequence[str]) -> list[list[Cell]]:
+    """For each row, the cells that name it."""
+    body: list[list[Cell]] = [[] for _ in range(len(rows))]
+    for column in columns:
+        names = words.level_names(rows[column].dropna().unique().tolist())
+        cells = {level: Cell(name, _as_number(level)) for level, name in names.items()}
+        for lead, level in zip(body, rows[column].tolist(), strict=True):
+            lead.append(cells.get(level, Cell("")))
+    return body
 
 
-def _left_out(count: int, source: str) -> list[str]:
-    return [f"These are the first {MOST_ROWS:,} of {count:,} rows; all are in {source}.csv."] * (count > MOST_ROWS)
+def _as_number(level: Any) -> float:
+    """The number that a level is or spells, such as "1/3", so that it sorts as one. It is NaN for other words."""
+    if isinstance(level, str):
+        return float(Fraction(level)) if re.fullmatch(r"-?\d{1,15}(\.\d+|/[1-9]\d*)?", level, re.ASCII) else math.nan
+    return math.nan if isinstance(level, bool) else float(level)
 
 
 def _verdicts(results: Results) -> Iterator[PaperTable]:
     """Each pair once, with the winner first."""
-    layout, factors = results.layout, factors_of(results, "dominance")
-    rank = {label: place for place, label in enumerate(layout.estimators)}
-    rows = [
-        row
-        for row in rows_of(results, "dominance")
-        if row["verdict"] in ("dominates", "better")
-        or (row["verdict"] not in ("dominated", "worse") and rank[row["estimator"]] > rank[row["rival"]])
-    ]
-    reach = words.whole_space(results) if rows else ""
-    for (loss,), own in grouped(rows, ["loss"]).items():
-        body = []
-        for lead, row in zip(_stubs(own[:MOST_ROWS], [*factors, "estimator", "rival"]), own, strict=False):
+    layout, stubs = results.layout, [*factors_of(results, "dominance"), "estimator", "rival"]
+    for (loss,), rows in groups(each_pair_once(results), ["loss"]):
+        held = rows.head(MOST_HELD if len(rows) <= MOST_HELD else MOST_ROWS)
+        body = _stubs(held, stubs)
+        for cells, row in zip(body, held.to_dict("records"), strict=True):
             crossed = words.listed((f"{x:.3g}" for x in crossing_points(row)), 4)
-            verdict = row["verdict"] + (f" at {crossed}" if crossed else "")
+            verdict = row["verdict"] + f" at {crossed}" * bool(crossed)
             if math.isfinite(needed := row["replications_needed"]):
                 verdict += f" (needs {words.level(needed, 2)})"
-            gaps = (
-                Cell(words.level(row[name], 2).replace("inf", "∞"), row[name])
-                for name in ("largest_gain", "largest_loss")
-            )
-            body.append([*lead, Cell(verdict), *gaps])
-        headings = [*_headings(results, factors), "Estimator", "Rival", "Verdict", "Largest gain", "Largest loss"]
+            gaps = row["largest_gain"], row["largest_loss"]
+            cells += [Cell(verdict), *(Cell(words.level(gap, 2).replace("inf", "∞"), gap) for gap in gaps)]
+        reach = words.whole_space(results)
         caption = f"Verdicts under {words.loss_name(loss)}{f', over {reach}' if reach else ''}."
-        notes = [f"Risks within {words.percent(layout.tolerance)} are tied."]
-        notes += ["An undecided pair shows about how many replications it needs."] * any(
-            "needs" in row[-3].text for row in body
-        )
-        notes += [f"For {layout.direction}."] * bool(layout.directional.get(loss))
-        yield PaperTable(
-            "dominance", caption, headings, len(factors) + 2, body, " ".join(notes + _left_out(len(own), "dominance"))
-        )
+        note = f"Risks within {words.percent(layout.tolerance)} are tied."
+        if np.isfinite(held["replications_needed"]).any():
+            note += " An undecided pair shows about how many replications it needs."
+        note += f" For {layout.direction}." * bool(layout.directional.get(loss))
+        headings = [*_headings(results, stubs), "Verdict", "Largest gain", "Largest loss"]
+        yield PaperTable("dominance", caption, headings, len(stubs), body, note, len(rows))
 
 
 def failure_table(results: Results) -> PaperTable | None:
     """What went wrong, by estimator and message."""
-    factors = [*factors_of(results, "failures", tuning=False), *["prior"] * bool(results.layout.priors)]
-    groups = grouped(rows_of(results, "failures"), ["estimator", "failure_kind", "message"])
-    body = []
-    for names, own in list(groups.items())[:MOST_ROWS]:
-        times, first = sum(row["occurrences"] for row in own), own[0]["first_replicate"]
-        where = [words.point(results.layout, own[0], factors), "" if first is None else f"replicate {first}"]
-        counts = Cell(f"{times:,}", times), Cell(f"{len(own):,}", len(own))
-        body.append([*(Cell(name or "") for name in names), *counts, Cell(", ".join(filter(None, where)))])
-    note = " ".join(["The command riskstudy replay rebuilds any one data set.", *_left_out(len(groups), "failures")])
-    headings = ["Estimator", "Kind", "Message", "Times", "Cells", "First at"]
-    return PaperTable("failures", "Failures and warnings.", headings, 1, body, note) if body else None
+    if results.failures.empty:
+        return None
+    messages, body = by_message(results.failures), []
+    for row in messages.head(MOST_ROWS).to_dict("records"):
+        names = (Cell(row[column]) for column in ("estimator", "failure_kind", "message"))
+        counts = (Cell(f"{row[column]:,}", row[column]) for column in ("occurrences", "cell_count"))
+        example = replay_command(results, row) or words.point(results.layout, row, place_columns(results))
+        body.append([*names, *counts, Cell(example)])
+    headings = ["Estimator", "Kind", "Message", "Times", "Cells", "Example"]
+    note = "Messages that differ only in their numbers share a row."
+    return PaperTable("failures", "Failures and warnings.", headings, 1, body, note, len(messages))

@@ -1,106 +1,67 @@
-"""The table of verdicts, in sentences that name the range they hold over."""
+"""The table of verdicts, in sentences that name the loss and the range that they hold over."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
 
 from riskstudy.report import words
-from riskstudy.report.rows import Key, Row, factors_of, grouped, key_of, rows_of
+from riskstudy.report.frames import groups, rows_at
+from riskstudy.report.phrases import Phrases, beside, saving, two_risks, varying
 from riskstudy.study.results import Results
 
-_FEW = 5
 _VERBS = {
     "dominates": ("dominates", "dominate"),
     "better": ("has lower risk than", "have lower risk than"),
     "equivalent": ("is tied with", "are tied with"),
-    "cross": ("crosses", "cross"),
-    "undecided": ("is undecided against", "are undecided against"),
+    "cross": ("is better in places and worse in others than", "are better in places and worse in others than"),
+    "undecided": ("cannot yet be ranked against", "cannot yet be ranked against"),
 }
+_WINS = ("dominates", "better")
 
 
-class Verdicts:
-    def __init__(self, results: Results) -> None:
-        self.layout = results.layout
-        self.rows = rows_of(results, "dominance")
-        self.factors = factors_of(results, "dominance")
-        self.curves = grouped(rows_of(results, "risk"), [*self.factors, "loss", "estimator"])
-        self._ranges: dict[tuple[Key, ...], str] = {}
+class _Claim(NamedTuple):
+    """What pairs of estimators must have in common to share a sentence."""
 
-    def sentences(self, *verdicts: str) -> Iterator[str]:
-        """One for each set of pairs that share a verdict and its range. Pairs with the reference come first."""
-        rank = {label: place for place, label in enumerate(self.layout.families)} | {self.layout.reference: -1}
-        rows = [
-            row
-            for row in self.rows
-            if row["verdict"] in verdicts
-            and (row["verdict"] in ("dominates", "better") or rank[row["estimator"]] > rank[row["rival"]])
-        ]
-        claims: dict[Key, dict[tuple[str, str], list[Row]]] = defaultdict(dict)
-        for (first, second, loss, verdict), own in grouped(rows, ["estimator", "rival", "loss", "verdict"]).items():
-            for reach, part in self._by_range(own).items():
-                place = 0 if second == self.layout.reference else 1 if first == self.layout.reference else 2
-                # With few estimators, each winner gets one sentence for all that it beats.
-                place *= verdict not in ("dominates", "better") or len(rank) > _FEW
-                settings = tuple(key_of(row, self.factors) for row in part)
-                way = {first, second}.isdisjoint(self.layout.directional.get(loss, ()))
-                claims[place, loss, verdict, settings, reach, way][first, second] = part
-        aside = {key: all(self.layout.reference != second for _, second in pairs) for key, pairs in claims.items()}
-        for key in sorted(claims, key=lambda key: (key[0], aside[key], -len(key[3]))):
-            blocks = _blocks(list(claims[key]))
-            blocks.sort(key=lambda block: -len(block[1]) if key[0] else self.layout.reference not in block[1])
-            for firsts, seconds in blocks:
-                own = [row for first in firsts for second in seconds for row in claims[key][first, second]]
-                yield self._sentence(firsts, seconds, own, key[4])
-
-    def _by_range(self, rows: list[Row]) -> dict[str, list[Row]]:
-        """One pair's verdicts, by the part of the parameter space that both estimators have."""
-        found, space = defaultdict(list), self.layout.space
-        for row in rows:
-            first, second = (
-                self.curves[*key_of(row, self.factors), row["loss"], row[side]] for side in ("estimator", "rival")
-            )
-            if not len(first) == len(second) == row["compared_at"]:
-                shared = {key_of(other, space) for other in second}
-                first = [own for own in first if key_of(own, space) in shared]
-            points = tuple(key_of(own, space) for own in first)
-            if points not in self._ranges:
-                self._ranges[points] = words.region(self.layout, first, space)
-            found[self._ranges[points]].append(row)
-        return found
-
-    def _sentence(self, firsts: list[str], seconds: list[str], rows: list[Row], reach: str) -> str:
-        layout, verdict, loss = self.layout, rows[0]["verdict"], rows[0]["loss"]
-        text = f"{words.estimators(layout, firsts)} {_VERBS[verdict][len(firsts) > 1]} "
-        text += words.estimators(layout, seconds)
-        if len(layout.losses) > 1:
-            text += f" under {words.loss_name(loss)}"
-        if where := ", ".join(filter(None, [words.region(layout, rows, self.factors), reach])):
-            text += f" for {where}"
-        if not {*firsts, *seconds}.isdisjoint(layout.directional.get(loss, ())):
-            text += f" ({layout.direction})"
-        if verdict == "cross":
-            text += self._crossings(rows)
-        needed = [row["replications_needed"] for row in rows]
-        if verdict == "undecided" and all(map(math.isfinite, needed)):
-            count = f"{max(needed):,.0f}" if max(needed) < 1e9 else f"{max(needed):.0e}"
-            text += f"; about {count} replications might settle it"
-        return text + "."
-
-    def _crossings(self, rows: list[Row]) -> str:
-        found = [crossing_points(row) for row in rows]
-        if len({len(points) for points in found}) > 1 or not 0 < len(found[0]) < 3:
-            return ""
-        ends = [(f"{min(same):.3g}", f"{max(same):.3g}") for same in zip(*found, strict=True)]
-        widest = max(max(same) - min(same) for same in zip(*found, strict=True))
-        if len(grouped(rows, ["estimator", "rival"])) > 1 and widest > 0.1 * max(abs(x) for x in found[0]):
-            return ""
-        places = (low if low == high else f"{low} to {high}" for low, high in ends)
-        return f", at {self.layout.space[0]} ≈ {words.listed(places)}"
+    loss: str
+    settings: tuple[tuple[Any, ...], ...]
+    compared_at: tuple[int, ...]
+    direction: str
+    apart: tuple[str, str] | None
+    """The pair itself, if `when` keeps either of them from some points, so that its range is its own."""
 
 
-def crossing_points(row: Row) -> list[float]:
-    """Where the curves of a row of the dominance table cross."""
-    return [float(x) for x in row["crossings"].split(";")] if row["crossings"] else []
+def each_pair_once(results: Results) -> pd.DataFrame:
+    """The rows of `dominance` that name the winner first, or else the later estimator, and the reference last."""
+    table, layout = results.dominance, results.layout
+    rank = {label: place for place, label in enumerate(layout.estimators)} | {layout.reference: -1}
+    later = table["estimator"].map(rank) > table["rival"].map(rank)
+    return table[table["verdict"].isin(_WINS) | (later & ~table["verdict"].isin(["dominated", "worse"]))]
+
+
+def sentences(say: Phrases, verdict: str) -> Iterator[str]:
+    """One for each set of pairs that share this verdict and its range. Those with the reference come first."""
+    table, reference = each_pair_once(say.results), say.layout.reference
+    table = table[table["verdict"] == verdict]
+    if table.empty:
+        return
+    sizes = say.results.risk["estimator"].value_counts()
+    partial = set(sizes.index[sizes < sizes.max()])
+    places: dict[tuple[str, str, str], list[Any]] = defaultdict(list)
+    for loss, first, second, points, *setting in table[["loss", "estimator", "rival", "compared_at", *say.settings]].values:
+        places[loss, first, second].append((tuple(setting), points))
+    claims: dict[_Claim, list[tuple[str, str]]] = defaultdict(list)
+    for (loss, first, second), found in places.items():
+        pair, (settings, points) = (first, second), zip(*found, strict=True)
+        apart = pair if partial.intersection(pair) else None
+        claims[_Claim(loss, settings, points, say.direction(loss, pair), apart)].append(pair)
+    blocks = [(claim, *block) for claim, pairs in claims.items() for block in _blocks(pairs)]
+    blocks.sort(key=lambda block: (reference not in block[2], reference not in block[1], -len(block[0].settings)))
+    for claim, firsts, seconds in blocks:
+        rows = table[(table["loss"] == claim.loss) & table["estimator"].isin(firsts) & table["rival"].isin(seconds)]
+        yield _sentence(say, verdict, claim, firsts, seconds, rows)
 
 
 def _blocks(pairs: Sequence[tuple[str, str]]) -> list[tuple[list[str], list[str]]]:
@@ -111,3 +72,69 @@ def _blocks(pairs: Sequence[tuple[str, str]]) -> list[tuple[list[str], list[str]
     for first, own in seconds.items():
         firsts[tuple(own)].append(first)
     return [(same, list(own)) for own, same in firsts.items()]
+
+
+def _sentence(
+    say: Phrases, verdict: str, claim: _Claim, firsts: list[str], seconds: list[str], rows: pd.DataFrame
+) -> str:
+    risks = rows_at(say.results.risk, rows, ["loss", *say.settings])
+    compared = beside(risks, firsts[0], seconds[0], say.factors)
+    text = f"{say.who(firsts, *_VERBS[verdict])} {say.who(seconds)} under {words.loss_name(claim.loss)}"
+    text += say.where(compared, say.factors) + claim.direction
+    if verdict in _WINS:
+        text += _gains(say, risks, firsts, seconds)
+    elif verdict == "cross" and len(firsts) == len(seconds) == 1 and (places := crossings(say, rows)):
+        text += f"; {places}"
+    elif verdict == "undecided" and math.isfinite(needed := rows["replications_needed"].max(skipna=False)):
+        text += f"; about {f'{needed:,.0f}' if needed < 1e9 else f'{needed:.0e}'} replications might settle it"
+    return text + "."
+
+
+def _gains(say: Phrases, risks: pd.DataFrame, firsts: list[str], seconds: list[str]) -> str:
+    """By how much the winners' risk is lower, where the pairs are few enough to say."""
+    if len(firsts) * len(seconds) > 3:
+        return ""
+    pairs = {(a, b): beside(risks, a, b, say.factors).dropna(subset="ratio_to_rival") for a in firsts for b in seconds}
+    if any(both.empty for both in pairs.values()):
+        return ""
+    if len(pairs) == 1:
+        [both] = pairs.values()
+        most = both.sort_values("ratio_to_rival", kind="stable").astype(object).iloc[0]
+        if saving(both["ratio_to_rival"].max()) == saving(most["ratio_to_rival"]) and both["estimate"].round(9).nunique() == 1:
+            return f": its risk is {saving(most['ratio_to_rival'])} lower ({two_risks(most)})"
+        at = say.at(most, varying(both, say.factors))
+        return f": its risk is up to {saving(most['ratio_to_rival'])} lower ({two_risks(most)}{at})"
+    gains = [saving(both["ratio_to_rival"].min()) for both in pairs.values()]
+    return f": the risk is lower by up to {words.listed(gains)}, respectively"
+
+
+def crossings(say: Phrases, rows: pd.DataFrame) -> str:
+    """ "the curves cross at θ ≈ 0.2 and 0.8", from one pair's rows of `dominance`, if they cross once or twice."""
+    found = [crossing_points(row) for row in rows.to_dict("records")]
+    if len({len(points) for points in found}) != 1 or not 0 < len(found[0]) < 3:
+        return ""
+    ends = [dict.fromkeys((f"{min(same):.3g}", f"{max(same):.3g}")) for same in zip(*found, strict=True)]
+    places = words.listed(" to ".join(pair) for pair in ends)
+    return f"the curves cross at {words.factor_name(say.layout, say.layout.space[0])} ≈ {places}"
+
+
+def crossing_points(row: Any) -> list[float]:
+    """Where the curves of a row of `dominance` cross."""
+    return [float(x) for x in row["crossings"].split(";")] if isinstance(row["crossings"], str) else []
+
+
+def unbeaten(say: Phrases) -> Iterator[str]:
+    """The estimators that no rival dominates, and any that could not be judged."""
+    table = say.results.maximum_risk
+    table = table[~table["estimator"].isin(say.layout.oracles) & (table["status"] != "skipped")]
+    alike = defaultdict(list)
+    for (loss, *_), rows in groups(table, ["loss", *say.settings]) if say.has_curves else ():
+        left, beaten = (tuple(rows.loc[rows["unbeaten"].eq(x).fillna(False), "estimator"]) for x in (True, False))
+        if len(left) + len(beaten) > 1:
+            alike[loss, left if beaten else (), tuple(rows.loc[rows["unbeaten"].isna(), "estimator"])].append(rows)
+    for (loss, left, unjudged), parts in alike.items():
+        rows = pd.concat(parts)
+        text = f"Only {say.who(left, 'is', 'are')} unbeaten" if left else "No estimator is shown to dominate another"
+        text += f" under {words.loss_name(loss)}{say.where(rows_at(say.results.risk, rows, say.settings), say.factors)}"
+        text += say.direction(loss, rows["estimator"])
+        yield text + (f"; {say.who(unjudged)} could not be judged." if unjudged else ".")

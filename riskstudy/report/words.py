@@ -3,17 +3,25 @@
 import inspect
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from riskstudy.losses.base import Loss
-from riskstudy.report.rows import Row, are_numbers, distinct, grouped, key_of, rows_of
 from riskstudy.study.layout import Layout
 from riskstudy.study.results import Results
 
 _MOST_NAMED = 5
+_LOSSES = {
+    "squared": "squared error",
+    "absolute": "absolute error",
+    "weighted_squared": "weighted squared error",
+    "hypothesis": "0-1 loss",
+}
 _MEASURES = {
     "empirical_se": "empirical SE",
     "mse": "mean squared error",
@@ -27,7 +35,7 @@ _MEASURES = {
 
 def level(value: Any, digits: int = 4) -> str:
     """A level of a factor, or any number that needs no error."""
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, float) and not (value.is_integer() and abs(value) < 1e9):
         return f"{value:.{digits}g}" if not 1e3 <= abs(value) < 1e9 or digits > 4 else f"{value:.0f}"
@@ -62,6 +70,19 @@ def supported(value: float, error: float) -> tuple[str, str]:
     return first if value else "0", second
 
 
+def rounded(value: float, error: float = 0) -> str:
+    """A number for a sentence: three significant digits, or fewer if its Monte Carlo error does not support them."""
+    if not math.isfinite(value):
+        return supported(value, error)[0]
+    coarse = math.isfinite(error) and error > 0.002 * abs(value)
+    return level(float(supported(value, error)[0]) if coarse else float(value) + 0.0, 3)
+
+
+def rate(share: float, error: float = 0) -> str:
+    """An estimated probability as a percentage, such as "94.3%"."""
+    return f"{rounded(100 * share, 100 * error)}%"
+
+
 def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
@@ -91,74 +112,80 @@ def needs_oracle_mark(layout: Layout, label: str) -> bool:
     return label in layout.oracles and "oracle" not in label.casefold()
 
 
-def estimators(layout: Layout, labels: Iterable[str]) -> str:
+def estimators(layout: Layout, labels: Iterable[str], fell_back: Collection[str] = ()) -> str:
     """Their names in the study's order, with a run of tuning values as "JS (c=0.5) to JS (c=2)"."""
     chosen, names = set(labels), []
     for (_, wanted), members in groupby(layout.families, lambda label: (layout.families[label], label in chosen)):
-        run = list(map(named, members)) if wanted else []
+        run = [named(label) + " (with its fallback)" * (label in fell_back) for label in members if wanted]
         names += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else run
     return listed(names, _MOST_NAMED)
 
 
-def point(layout: Layout, row: Row, factors: Sequence[str]) -> str:
-    """ "p = 3, signal = 0.5"."""
-    return ", ".join(f"{name} = {_name(layout, name, row[name])}" for name in factors if row.get(name) is not None)
+def factor_name(layout: Layout, factor: str) -> str:
+    """What `labels` in `[report]` calls the factor, or else its own name."""
+    return str(layout.report.get("labels", {}).get(factor, factor))
+
+
+def point(layout: Layout, row: Any, factors: Sequence[str]) -> str:
+    """ "p = 3, signal = 0.5", from a row of a table."""
+    present = (name for name in factors if pd.notna(row.get(name)))
+    return ", ".join(f"{factor_name(layout, name)} = {_level_name(layout, name, row[name])}" for name in present)
 
 
 @lru_cache(maxsize=32)
-def _names(levels: tuple[Any, ...]) -> dict[Any, str]:
+def _numeric_level_names(levels: tuple[Any, ...]) -> dict[Any, str]:
     return level_names(map(float, levels))
 
 
-def _name(layout: Layout, factor: str, value: Any) -> str:
-    names = _names(tuple(layout.factors.get(factor, ()))) if isinstance(value, float) else {}
+def _level_name(layout: Layout, factor: str, value: Any) -> str:
+    names = _numeric_level_names(tuple(layout.factors.get(factor, ()))) if isinstance(value, float) else {}
     return names.get(value) or level(value)
 
 
+def each_level(layout: Layout, factor: str, values: Iterable[Any], most: int | None = None) -> str:
+    """ "p = 3, 5 and 10", in the order given."""
+    names = (named(_level_name(layout, factor, value)) for value in values)
+    return f"{factor_name(layout, factor)} = {listed(names, most)}"
+
+
 def span(layout: Layout, factor: str, values: Sequence[Any]) -> str:
-    """ "p = 3, 5 and 10", or "signal 0 to 4" for a run of many levels with none left out."""
-    if are_numbers(values) and len(values) > 4:
-        low, high = min(values), max(values)
-        between = sum(low <= value <= high for value in layout.factors.get(factor, values))
-        ends = f"{_name(layout, factor, low)} to {_name(layout, factor, high)}"
-        if between == len(values):
-            return f"{factor} {ends}"
+    """ "p = 3, 5 and 10", or "θ 0 to 0.2 and 0.8 to 1" for runs of many levels with none left out."""
+    if len(values) > 4 and all(pd.api.types.is_number(value) for value in values):
+        name, chosen = factor_name(layout, factor), set(values)
+        levels = sorted(layout.factors.get(factor, values))
+        runs = [list(run) for inside, run in groupby(levels, chosen.__contains__) if inside]
+        ends = [dict.fromkeys(_level_name(layout, factor, end) for end in (run[0], run[-1])) for run in runs]
+        if len(runs) <= 3:
+            return f"{name} {listed(' to '.join(pair) for pair in ends)}"
         if len(values) > _MOST_NAMED + 1:
-            return f"{len(values)} values of {factor} from {ends}"
-    return f"{factor} = {listed((named(_name(layout, factor, value)) for value in values), _MOST_NAMED)}"
+            low, high = (_level_name(layout, factor, end) for end in (min(values), max(values)))
+            return f"{len(values)} values of {name} from {low} to {high}"
+    return each_level(layout, factor, values, _MOST_NAMED)
 
 
-def region(layout: Layout, rows: Sequence[Row], factors: Sequence[str]) -> str:
-    """The combinations of these factors that the rows cover, and no others."""
-    factors = [name for name in factors if any(row.get(name) is not None for row in rows)]
-    points = {key_of(row, factors): row for row in rows}
-    levels = {name: distinct(points.values(), name) for name in factors}
-    if math.prod(map(len, levels.values())) == len(points):
+def region(layout: Layout, rows: Any, factors: Sequence[str]) -> str:
+    """The combinations of these factors that the rows of a table cover, and no others."""
+    points = pd.DataFrame(rows).filter(list(factors)).dropna(axis="columns", how="all").drop_duplicates()
+    levels = {name: points[name].dropna().unique().tolist() for name in points.columns}
+    if not levels or math.prod(map(len, levels.values())) == len(points):
         return ", ".join(span(layout, name, values) for name, values in levels.items())
-    # Factors that are crossed with all the rest can be named by themselves.
-    crossed = [
-        name
-        for name in factors
-        if len(grouped(points.values(), [other for other in factors if other != name])) * len(levels[name])
-        == len(points)
-    ]
-    first, *rest = tangled = [name for name in factors if name not in crossed] or factors
-    shared = "".join(f", {span(layout, name, levels[name])}" for name in factors if name not in tangled)
+    # A factor that is crossed with all the rest can be named by itself.
+    crossed = [x for x in levels if len(points.drop(columns=x).drop_duplicates()) * len(levels[x]) == len(points)]
+    first, *rest = tangled = [name for name in levels if name not in crossed] or list(levels)
+    shared = "".join(f", {span(layout, name, levels[name])}" for name in levels if name not in tangled)
     parts: dict[str, list[Any]] = {}
     for value in levels[first] if len(levels[first]) <= 12 else ():
-        parts.setdefault(region(layout, [row for row in points.values() if row[first] == value], rest), []).append(
-            value
-        )
+        parts.setdefault(region(layout, points[points[first] == value], rest), []).append(value)
     text = listed(f"({span(layout, first, values)}, {at})" for at, values in parts.items())
     if not 0 < len(text) < 130:
-        count = len(grouped(points.values(), tangled))
-        text = f"{count:,} combinations of {listed(tangled)} (such as {point(layout, rows[0], tangled)})"
+        count, names = len(points[tangled].drop_duplicates()), listed(factor_name(layout, x) for x in tangled)
+        text = f"{count:,} combinations of {names} (such as {point(layout, points.astype(object).iloc[0], tangled)})"
     return text + shared
 
 
 def whole_space(results: Results) -> str:
     """The range of the parameter space."""
-    return region(results.layout, rows_of(results, "risk"), results.layout.space)
+    return region(results.layout, results.risk, results.layout.space)
 
 
 def opening(documented: Any) -> str:
@@ -176,7 +203,21 @@ def measure_name(measure: str, capital: bool = True) -> str:
     return name[0].upper() + name[1:] if capital else name
 
 
-def loss_name(loss: str) -> str:
-    """ "squared loss", from a loss's label."""
-    loss = loss.replace("_", " ") if re.fullmatch("[a-z_]+", loss) and Loss.named_by(loss) else loss
-    return loss if re.search("loss|score|error", loss.casefold()) else f"{loss} loss"
+def loss_name(label: str) -> str:
+    """A loss in a reader's words: "squared error per coordinate" for the label `squared(average=True)`."""
+    parts = re.fullmatch(r"([a-z_]+)(?:\((\w+=.*)\))?", label)
+    name, aside = label, ""
+    if parts and Loss.named_by(parts[1]):
+        options = dict(re.findall(r"(\w+)=(.*?)(?:, (?=\w+=)|$)", parts[2] or ""))
+        weighted = parts[1] == "hypothesis" and options.keys() - {"null"}
+        name = "weighted 0-1 loss" if weighted else _LOSSES.get(parts[1], parts[1].replace("_", " "))
+        aside = " per coordinate" * (options.pop("average", "") == "True")
+        values = (f"{key.replace('_', ' ')} {value.removesuffix('.0')}" for key, value in options.items())
+        aside += f" ({', '.join(values)})" * bool(options)
+    return (name if re.search("loss|score|error", name.casefold()) else f"{name} loss") + aside
+
+
+def risk_name(loss: str) -> str:
+    """The expectation of a loss: "mean squared error", or "risk under linex loss"."""
+    name = loss_name(loss)
+    return f"mean {name}" if re.match("(weighted )?(squared|absolute) error", name) else f"risk under {name}"

@@ -11,7 +11,7 @@ from riskstudy.report.words import opening
 from riskstudy.study.results import Results
 
 
-def write_report(results: Results, folder: Path) -> None:
+def write_report(results: Results, folder: Path, in_gallery: bool = False) -> None:
     """Write `figures/`, `tables/` and `report.html` in `folder`. The same results give the same bytes."""
     written: dict[str, bytes] = {}
     pictures, missing = [], {}
@@ -25,7 +25,7 @@ def write_report(results: Results, folder: Path) -> None:
     tables = sections(results)
     for source, _, texts in tables:
         written |= {f"tables/{source}.{kind}": texts[kind] for kind in ("tex", "md")}
-    written[PAGE] = page(results, pictures, missing, tables).encode()
+    written[PAGE] = page(results, pictures, missing, tables, in_gallery).encode()
     for name, content in written.items():
         (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)

@@ -1,0 +1,56 @@
+"""Small helpers for reading the DataFrames of a study's results."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
+from typing import Any
+
+import pandas as pd
+
+from riskstudy.study.results import Results
+
+
+def factors_of(results: Results, table: str) -> list[str]:
+    """The factors of `[grid]` that lead a table. Estimators' own factors are left out, since their labels hold them."""
+    return list(takewhile(results.layout.factors.__contains__, getattr(results, table).columns))
+
+
+def groups(frame: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[tuple[Any, ...], pd.DataFrame]]:
+    """`groupby` in order of first appearance. It keeps empty cells, and with no columns the frame is one group."""
+    if columns:
+        yield from frame.groupby(list(columns), sort=False, dropna=False)
+    elif len(frame):
+        yield (), frame
+
+
+def rows_at(frame: pd.DataFrame, places: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """The rows of `frame` whose values of `columns` occur together in `places`."""
+    return frame.merge(places[list(columns)].drop_duplicates()) if columns else frame
+
+
+def standings(results: Results, table: str) -> pd.DataFrame:
+    """`risk`, `bayes_risk`, `regret` or `maximum_risk`, with a column `standing` from the paired comparison.
+
+    It is "best", "tied" or "undecided" for the estimators that are not shown to be worse than the best, and else empty.
+    """
+    frame: pd.DataFrame = getattr(results, table)
+    if table == "maximum_risk":
+        return frame.assign(standing=frame["minimax"].where(frame["minimax"] != "beaten"))
+    best, under_prior = results.best, table != "risk"
+    if results.layout.priors:
+        best = best[best["prior"].notna() == under_prior]
+    if frame.empty or best.empty:
+        return frame.assign(standing=None)
+    cell = [*factors_of(results, table), *["prior"] * under_prior, "estimator", "loss"]
+    return frame.merge(best[[*cell, "standing"]], on=cell, how="left")
+
+
+def fell_back(frame: pd.DataFrame) -> "pd.Series[bool]":
+    """Which rows of `risk` or `bayes_risk` hold another estimator's decisions, where their own failed."""
+    return (frame["failures"].fillna(0) > 0) & ~frame["status"].isin(["failed", "conditional"])
+
+
+def option_of(results: Results, label: str, option: str, default: Any = None) -> Any:
+    """An option of an estimator, as its line of `[estimators]` gives it."""
+    spec = results.manifest["config"]["estimators"][results.layout.families[label]]
+    options = {**spec, **(spec.get("options") or {})} if isinstance(spec, Mapping) else {}
+    return options.get(option, default)

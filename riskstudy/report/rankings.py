@@ -1,0 +1,255 @@
+"""Sentences on who has the least risk where, and by how much.
+
+Whether one risk is below another is always read from the tables of the paired comparison.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from riskstudy.report import verdicts, words
+from riskstudy.report.frames import factors_of, groups, rows_at, standings
+from riskstudy.report.phrases import MOST_LISTED, Phrases, beside, saving, two_risks, varying
+
+_MOST_PARTS = 6
+
+
+class _Leaders(NamedTuple):
+    """The estimators at one point that are not shown to be worse than the best."""
+
+    labels: tuple[str, ...]
+    settled: bool
+    """Whether any besides the best are shown to be close to it."""
+
+    def named(self, say: Phrases) -> str:
+        if len(self.labels) == 1:
+            return say.who(self.labels)
+        return f"{say.who(self.labels)}, tied" if self.settled else f"one of {say.who(self.labels)}, too close to call"
+
+
+def _with_leaders(say: Phrases, table: str, factors: Sequence[str]) -> pd.DataFrame:
+    """A table's rows at the points where estimators compete, with a column `leaders` that says who leads there."""
+    rows = standings(say.results, table)
+    rows = rows[(rows["status"] != "skipped") & ~rows["estimator"].isin(say.layout.oracles)]
+    place = rows.groupby(["loss", *factors], sort=False, dropna=False).ngroup()
+    leading = rows["standing"].notna()
+    labels = rows["estimator"].astype(object)[leading].groupby(place).agg(tuple)
+    unsettled = set(place[rows["standing"].isin(["undecided"])])
+    leaders = {number: _Leaders(own, number not in unsettled) for number, own in labels.items()}
+    rows = rows.assign(leaders=pd.Series([leaders.get(number) for number in place], index=rows.index, dtype=object))
+    return rows[rows["leaders"].notna() & place.duplicated(keep=False)]
+
+
+def _by_leaders(rows: pd.DataFrame) -> list[tuple[_Leaders, pd.DataFrame]]:
+    codes, leaders = pd.factorize(rows["leaders"])
+    return [(_Leaders(*own), rows[codes == code]) for code, own in enumerate(leaders)]
+
+
+def _least(say: Phrases, rows: pd.DataFrame, factors: Sequence[str], along: Sequence[str], what: str) -> str:
+    """Who has the least of `what` in these rows. Where that changes, the parts are told apart by `along`."""
+    parts = _by_leaders(rows)
+    unranked = rows.loc[rows["status"].isin(["failed", "conditional"]), "estimator"]
+    aside = f" That leaves out {say.who(unranked)}, where there were failures." * bool(len(unranked))
+    if len(parts) == 1:
+        [(leaders, _)] = parts
+        where = say.where(rows, factors)
+        if len(leaders.labels) == 1:
+            margin = _margin(say, rows, leaders.labels[0], factors)
+            return f"{say.who(leaders.labels)} has the least {what}{where}{margin}.{aside}"
+        if leaders.settled:
+            return f"{say.who(leaders.labels)} are tied for the least {what}{where}.{aside}"
+        return f"The run cannot tell which of {say.who(leaders.labels)} has the least {what}{where}.{aside}"
+    largest = sorted(range(len(parts)), key=lambda number: -len(parts[number][1]))[:_MOST_PARTS]
+    clauses = [parts[number][0].named(say) + say.where(parts[number][1], along) for number in sorted(largest)]
+    clauses += ["others elsewhere"] * (len(parts) > len(largest))
+    where = say.where(rows, [name for name in factors if name not in along])
+    return f"The least {what}{where} belongs to {'; to '.join(clauses[:-1])}; and to {clauses[-1]}.{aside}"
+
+
+def _margin(say: Phrases, rows: pd.DataFrame, leader: str, factors: Sequence[str]) -> str:
+    """The leader's risks beside the reference's, or beside the runner-up's if the reference leads or has none."""
+    others = rows[(rows["estimator"] != leader) & rows["status"].isin(["ok"])]
+    totals = others.groupby("estimator", sort=False)["estimate"].agg(["size", "sum"])
+    totals = totals[totals["size"] == (rows["estimator"] == leader).sum()]
+    if totals.empty:
+        return ""
+    rival = say.layout.reference if say.layout.reference in totals.index else str(totals["sum"].idxmin())
+    both = beside(rows, leader, rival, [name for name in factors if name in rows])
+    along = varying(both, factors)
+    if len(both) <= 4 and len(along) <= 1:
+        own = words.listed(map(words.rounded, both["estimate"], both["mcse"]))
+        theirs = words.listed(map(words.rounded, both["rival_estimate"], both["rival_mcse"]))
+        return f": {own}, against {theirs} for {say.who(rival)}"
+    if both["ratio_to_rival"].isna().any():
+        return ""
+    most = both.sort_values("ratio_to_rival", kind="stable").astype(object).iloc[0]
+    return f": up to {saving(most['ratio_to_rival'])} below that of {say.who(rival)} ({two_risks(most)}{say.at(most, along)})"
+
+
+def _by_loss(say: Phrases, rows: pd.DataFrame, factors: Sequence[str], what: str) -> Iterator[str]:
+    """One sentence for three losses or more, if each has the same leaders throughout."""
+    found = {loss: _by_leaders(own) for (loss,), own in groups(rows, ["loss"])}
+    if len(found) > 2 and all(len(parts) == 1 for parts in found.values()):
+        clauses = [f"{parts[0][0].named(say)} under {words.loss_name(loss)}" for loss, parts in found.items()]
+        yield f"The least {what}{say.where(rows, factors)} belongs to {'; to '.join(clauses[:-1])}; and to {clauses[-1]}."
+
+
+def _alike(rows: pd.DataFrame, settings: Sequence[str], columns: Sequence[str]) -> list[pd.DataFrame]:
+    """The rows split by setting, with those settings together that have the same values in `columns`."""
+    found = defaultdict(list)
+    for _, own in groups(rows, settings):
+        found[frozenset(own[list(columns)].itertuples(index=False, name=None))].append(own)
+    return [pd.concat(parts) for parts in found.values()]
+
+
+def _in_turn(*kinds: Iterator[str]) -> Iterator[str]:
+    """The first sentence of each, then the second of each, and so on."""
+    waiting = deque(kinds)
+    while waiting:
+        if sentence := next(kind := waiting.popleft(), None):
+            waiting.append(kind)
+            yield sentence
+
+
+def best(say: Phrases) -> Iterator[str]:
+    """Who has the least risk in each part of the parameter space, or in each setting if that is one point."""
+    rows, space = _with_leaders(say, "risk", say.factors), say.layout.space
+
+    def under(loss: str, own: pd.DataFrame) -> Iterator[str]:
+        what = words.risk_name(loss) + say.direction(loss, own["estimator"])
+        for part in _alike(own, say.settings, [*space, "leaders"]) if say.has_curves else [own]:
+            yield _least(say, part, say.factors, space if say.has_curves else varying(part, say.factors), what)
+
+    yield from _by_loss(say, rows, say.factors, "risk")
+    yield from _in_turn(*(under(loss, own) for (loss,), own in groups(rows, ["loss"])))
+
+
+def bayes_risk(say: Phrases) -> Iterator[str]:
+    """Who has the least Bayes risk under each prior."""
+    factors = factors_of(say.results, "bayes_risk")
+
+    def under(prior: str, rows: pd.DataFrame) -> Iterator[str]:
+        what = f"Bayes risk with the prior {words.named(prior)}"
+        yield from _by_loss(say, rows, factors, what)
+        for (loss,), own in groups(rows, ["loss"]):
+            along = [name for name in [say.layout.report.get("x")] if name in factors] or varying(own, factors)
+            for part in _alike(own, [name for name in factors if name not in along], [*along, "leaders"]):
+                yield _least(say, part, factors, along, f"{what} under {words.loss_name(loss)}")
+
+    rows = _with_leaders(say, "bayes_risk", [*factors, "prior"])
+    yield from _in_turn(*(under(prior, own) for (prior,), own in groups(rows, ["prior"])))
+
+
+def maximum_risk(say: Phrases) -> Iterator[str]:
+    """Who has the least maximum risk over the parameter space."""
+    if say.has_curves:
+        for (loss,), rows in groups(_with_leaders(say, "maximum_risk", say.settings), ["loss"]):
+            reach = words.whole_space(say.results) + say.direction(loss, rows["estimator"])
+            what = f"maximum {words.risk_name(loss)} over {reach}" + "," * bool(say.settings)
+            for _, own in _by_leaders(rows):
+                yield _least(say, own, say.settings, say.settings, what)
+
+
+def against_reference(say: Phrases) -> Iterator[str]:
+    """Where each estimator whose risk crosses the reference's is the better of the two, and where the worse."""
+    results, reference, space = say.results, say.layout.reference, say.layout.space
+    crossed = results.dominance[(results.dominance["verdict"] == "cross") & (results.dominance["rival"] == reference)]
+
+    def of_one(loss: str, label: str, pair: pd.DataFrame) -> Iterator[str]:
+        gaps = rows_at(results.differences, pair, [*say.settings, "loss", "estimator"])
+        if "verdict" not in gaps:  # Results in format 1 have only the band.
+            gaps["verdict"] = np.select([gaps["upper"] < 0, gaps["lower"] > 0], ["better", "worse"], "undecided")
+        both = beside(results.risk[results.risk["loss"] == loss], label, reference, say.factors)
+        for part in _alike(gaps, say.settings, [*space, "verdict"]):
+            lower, higher = (rows_at(both, part[part["verdict"] == x], say.factors) for x in ("better", "worse"))
+            if lower.empty or higher.empty:  # The exception lies between the grid's points.
+                continue
+            least, most = lower["ratio_to_rival"].min(), higher["ratio_to_rival"].max()
+            setting = words.region(say.layout, part, say.settings)
+            text = f"For {setting}, " * bool(setting) + f"{say.who(label)} has lower {words.risk_name(loss)} than "
+            text += say.who(reference) + say.where(lower, space) + (f", by up to {saving(least)}," if least < 1 else "")
+            text += f" and higher{say.where(higher, space)}"
+            # Beside a risk of zero or of infinity, a ratio at the other points would understate the loss.
+            text += f", by a factor of up to {most:.3g}" if higher["ratio_to_rival"].notna().all() and most > 1 else ""
+            places = verdicts.crossings(say, rows_at(pair, part, say.settings))
+            yield f"{text}{say.direction(loss, [label, reference])}{f'; {places}' * bool(places)}."
+
+    yield from _in_turn(*(of_one(loss, label, pair) for (loss, label), pair in groups(crossed, ["loss", "estimator"])))
+
+
+def trend(say: Phrases) -> Iterator[str]:
+    """How risks move against the reference's along a factor such as the sample size, where θ is not on an axis."""
+    table = "risk" if len(say.results.risk) and not say.has_curves else "bayes_risk"
+    rows, factors, reference = getattr(say.results, table), factors_of(say.results, table), say.layout.reference
+    numeric = list(rows[varying(rows, factors)].select_dtypes("number").columns)
+    if not numeric:
+        return
+    x: Any = say.layout.report.get("x")
+    x = x if x in numeric else max(numeric, key=lambda name: rows[name].nunique())
+    others = [name for name in factors if name != x]
+
+    def of_setting(own: pd.DataFrame) -> Iterator[str]:
+        first = own.iloc[0]
+        what = words.risk_name(first["loss"])
+        if table == "bayes_risk":
+            what = f"Bayes risk with the prior {words.named(first['prior'])} under {words.loss_name(first['loss'])}"
+        what += say.where(own, others)
+        curves = {label: beside(own, label, reference, [x]).sort_values(x) for label in own["estimator"].unique()}
+        levels = sorted(own[x].unique())
+        curves = {k: v for k, v in curves.items() if k != reference and v["ratio_to_rival"].count() == len(levels)}
+        ratios = {label: list(map(_ratio, both.to_dict("records"))) for label, both in curves.items()}
+        if len(ratios) > 1 or (ratios and len(levels) > MOST_LISTED):
+            ends = (f"from {own[0]} to {own[-1]} for {say.who(label)}" for label, own in ratios.items())
+            yield (
+                f"As {words.factor_name(say.layout, x)} goes from {words.level(levels[0])} to {words.level(levels[-1])}, "
+                f"the {what}, as a multiple of that of {say.who(reference)}, goes {words.listed(ends, 5)}."
+            )
+        for label, each in ratios.items() if len(levels) <= MOST_LISTED else ():
+            yield (
+                f"The {what} of {say.who(label)} is {words.listed(each)} times that of {say.who(reference)} "
+                f"for {words.each_level(say.layout, x, levels)}."
+            )
+
+    keys = ["loss", *["prior"] * (table == "bayes_risk"), *others]
+    yield from _in_turn(*(of_setting(own) for _, own in groups(rows[rows["status"] == "ok"], keys)))
+
+
+def _ratio(row: Any) -> str:
+    """The ratio of two risks, to two decimals or two digits, and to fewer if the first risk's error asks for that."""
+    ratio = row["ratio_to_rival"]
+    return words.rounded(round(ratio, 2) if ratio > 0.1 else float(f"{ratio:.2g}"), row["mcse"] / row["rival_estimate"])
+
+
+def regret(say: Phrases) -> Iterator[str]:
+    """Who attains the least Bayes risk possible, and who falls furthest short of it."""
+    rows, factors = say.results.regret, factors_of(say.results, "regret")
+    rows = rows[(rows["status"] == "ok") & ~rows["estimator"].isin(say.layout.oracles)]
+    for (prior, loss), own in groups(rows, ["prior", "loss"]):
+        worst = own.sort_values("estimate", kind="stable").iloc[-1]
+        if worst["lower"] > 0:
+            none = (own["estimate"].abs() <= 1e-9 * own["least_risk"].abs()).groupby(own["estimator"]).all()
+            zero = f"{say.who(none.index[none], 'has', 'have')} no regret, and " if none.any() else ""
+            yield (
+                f"With the prior {words.named(prior)} under {words.loss_name(loss)}, {zero}the largest finite regret "
+                f"(Bayes risk above the Bayes rule's) is {words.rounded(worst['estimate'], worst['mcse'])}, "
+                f"that of {say.who(worst['estimator'])}{say.at(worst, factors)}."
+            )
+
+
+def unbounded(say: Phrases, status: str) -> Iterator[str]:
+    """Where risks are `infinite`, or have a `heavy_tail`."""
+    for table, noun in (("risk", "risk"), ("bayes_risk", "Bayes risk")):
+        rows, alike = getattr(say.results, table), defaultdict(list)
+        for (loss, label), own in groups(rows[rows["status"] == status], ["loss", "estimator"]):
+            where = f" under {words.loss_name(loss)}{say.where(own, factors_of(say.results, table))}"
+            if table == "bayes_risk":
+                where += f" with the prior {words.listed(map(words.named, own['prior'].unique()), 4)}"
+            alike[where].append(label)
+        for where, labels in alike.items():
+            if status == "infinite":
+                yield f"{say.who(labels, 'has', 'have')} infinite {noun}{where}."
+            else:
+                yield f"The {noun} of {say.who(labels)}{where} has no upper bound here: the losses have a heavy tail."
