@@ -8,8 +8,8 @@ from riskstudy.report.words import printable
 DEFINITIONS = {
     r"\mathbb": r"\providecommand{\mathbb}{\mathbf}",
     r"\rsletter": (
-        r"\DeclareRobustCommand{\rsletter}[1]{\ifnum\ifdefined\Umathchar1\else\ifnum\pdfstrcmp{\encodingdefault}{OT1}=0 "
-        r"0\else\ifcsname u8:\detokenize{#1}\endcsname1\else0\fi\fi\fi=1 #1\else"
+        r"\DeclareRobustCommand{\rsletter}[1]{\ifnum\ifdefined\Umathchar1\else\ifnum\pdfstrcmp{\encodingdefault}{OT1}"
+        r"=0 0\else\ifcsname u8:\detokenize{#1}\endcsname1\else0\fi\fi\fi=1 #1\else"
         r"\PackageWarning{riskstudy}{A letter is printed as ?. Use LuaLaTeX for it}?\fi}"
     ),
 }
@@ -35,7 +35,9 @@ _TEXT = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"},
     **{letter: letter for letter in "ßøØæÆœŒłŁı¡¿§¶†‡°±×÷·µ£€¥©®½¼¾–—…‘’“”•‰\xa0"},  # LaTeX's own fonts have these.
 }
-_TEXT_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327", "`'^~=u.\"rHvdc", strict=True))
+_TEXT_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327", "`'^~=u.\"rHvdc", strict=True)
+)
 _MATH_ACCENTS = {
     **{"\u0302": r"\hat", "\u0303": r"\tilde", "\u0304": r"\bar", "\u0305": r"\bar", "\u0306": r"\breve"},
     **{"\u0301": r"\acute", "\u0307": r"\dot", "\u0308": r"\ddot", "\u030c": r"\check", "\u20d7": r"\vec"},
@@ -54,7 +56,7 @@ def _letter(cluster: str) -> str:
     """One letter with any accents that follow it."""
     if cluster in _TEXT or cluster.isascii():
         return _TEXT.get(cluster, cluster)
-    base, *accents = unicodedata.normalize("NFD", cluster)
+    base, *accents = list(unicodedata.normalize("NFD", cluster))
     if len(cluster) == 1 and base.isascii() and accents and all(accent in _TEXT_ACCENTS for accent in accents):
         for accent in accents:
             base = f"\\{_TEXT_ACCENTS[accent]}{{{base}}}"
@@ -70,7 +72,7 @@ def _maths(cluster: str) -> str | None:
     """A letter in math mode, or None if LaTeX has no command for it."""
     if cluster in _MATHS or (cluster.isascii() and (cluster.isalnum() or cluster in "+=()")):
         return _MATHS.get(cluster, cluster)
-    base, *accents = unicodedata.normalize("NFD", cluster)
+    base, *accents = list(unicodedata.normalize("NFD", cluster))
     if accents:
         inner = _maths(base) if all(accent in _MATH_ACCENTS for accent in accents) else None
         for accent in accents if inner else ():

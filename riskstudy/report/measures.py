@@ -18,7 +18,8 @@ _NUMERICAL_ERROR = 1e-6
 def _measured(say: Phrases, measure: str) -> pd.DataFrame:
     """The rows of one measure that have an estimate and an error."""
     rows = say.results.measures
-    return rows[(rows["measure"] == measure) & (rows["status"] == "ok") & np.isfinite(rows["estimate"] + rows["mcse"])]
+    rows = rows[(rows["measure"] == measure) & (rows["status"] == "ok")]
+    return rows[(rows["estimate"] + rows["mcse"]).abs() < np.inf]
 
 
 def _reach(rows: pd.DataFrame, chance: float) -> "pd.Series[float]":
@@ -35,22 +36,31 @@ def _nominal(say: Phrases, label: str, option: str, default: float) -> float:
 def _at_null(say: Phrases, rates: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
     """The rejection rates where the null hypothesis holds, and whether that place is known and not a guess.
 
-    Under 0-1 loss it is where risk and rejection rate are the same number. Otherwise the guess is the level at which
-    tests reject least, of a factor that spans the parameter space or has a level of zero.
+    Under 0-1 loss it is where risk and rejection rate are the same number, or where the factor that gives θ has the
+    loss's null value. Otherwise the guess is the level at which tests reject least, of a factor that spans the
+    parameter space, or of any factor if that level is zero.
     """
-    risks = say.results.risk[[*say.factors, "estimator", "loss", "estimate"]].rename(columns={"estimate": "risk_estimate"})
+    risks = say.results.risk[[*say.factors, "estimator", "loss", "estimate"]].rename(
+        columns={"estimate": "risk_estimate"}
+    )
     both = rates.merge(risks, on=[*say.factors, "estimator"])
-    same, opposite = (np.isclose(both["risk_estimate"], x, rtol=1e-9, atol=1e-12) for x in (both["estimate"], 1 - both["estimate"]))
+    same, opposite = (
+        np.isclose(both["risk_estimate"], x, rtol=1e-9, atol=1e-12) for x in (both["estimate"], 1 - both["estimate"])
+    )
     zero_one = both["loss"].map(pd.Series(same | opposite).groupby(both["loss"]).all()).astype(bool)
     if zero_one.any():
         null = both[zero_one & same & ~opposite]
         return (rows_at(rates, null, say.factors) if len(null) else rates.iloc[:0]), True
+    config = say.results.manifest["config"]
+    theta = (config["truth"] or {}).get("theta") if config["target"] == "theta" else None
+    null = config["loss"].get("null") if isinstance(config["loss"], dict) else None
+    if isinstance(null, int | float) and theta in [f"${name}" for name in say.factors]:
+        return rates[rates[str(theta)[1:]] == null], True
     for name in varying(rates, say.factors)[::-1]:
         least = rates.groupby(name)["estimate"].mean().idxmin()
         if name in say.layout.space or least == 0:
             return rates[rates[name] == least], False
-    truth = say.results.manifest["config"]["truth"] or {}
-    return rates if truth.get("theta") == 0 else rates.iloc[:0], False
+    return rates if theta == 0 else rates.iloc[:0], False
 
 
 def size(say: Phrases) -> Iterator[str]:
@@ -61,14 +71,21 @@ def size(say: Phrases) -> Iterator[str]:
     said = []
     for (label,), rows in groups(null, ["estimator"]):
         alpha, reach = _nominal(say, label, "alpha", 1 - say.layout.level), _reach(rows, 0.025) + _NUMERICAL_ERROR
-        sides = {"above": rows[rows["estimate"] - reach > alpha], "below": rows[rows["estimate"] + reach < alpha]}
+        sides = {
+            "too high": rows[rows["estimate"] - reach > alpha],
+            "lower than it need be": rows[rows["estimate"] + reach < alpha],
+        }
         along = varying(rows, say.factors)
         found = [side + say.where(own, along) * (len(own) < len(rows)) for side, own in sides.items() if len(own)]
-        verdict = ", and ".join(f"shown to be {each}" for each in found) or "not shown to differ"
+        level = words.percent(alpha)
+        verdict = (
+            f"For a level of {level}, that is {', and '.join(found)}"
+            if found
+            else f"That is in line with a level of {level}"
+        )
         values = say.values(rows, say.factors, words.rate)
-        lead = f"{say.who(label)} has size {values}." if known else f"{say.who(label)} rejects at a rate of {values}."
-        lead += "" if known else " That is its size if the null hypothesis holds there."
-        said.append((sides["above"].empty, f"{lead} Against the level of {words.percent(alpha)}, it is {verdict}."))
+        lead = f"has size {values}" if known else f"rejects at a rate of {values}: its size, if the null holds there"
+        said.append((sides["too high"].empty, f"{say.who(label)} {lead}. {verdict}."))
     yield from (sentence for _, sentence in sorted(said, key=lambda pair: pair[0]))
 
 
@@ -110,7 +127,8 @@ def coverage(say: Phrases) -> Iterator[str]:
         ends = rows.sort_values("estimate").iloc[[0, -1]]
         seen = " to ".join(dict.fromkeys(map(words.rate, ends["estimate"], ends["mcse"])))
         who = say.who(rows["estimator"], "covers", "cover")
-        yield f"{who} {seen}{say.where(rows, say.factors)}: nowhere shown to be below the nominal {words.percent(level)}."
+        where = say.where(rows, say.factors)
+        yield f"{who} {seen}{where}: nowhere shown to be below the nominal {words.percent(level)}."
     yield from sentences[1:]
 
 

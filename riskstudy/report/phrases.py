@@ -52,7 +52,8 @@ class Phrases:
     def direction(self, loss: str, labels: Iterable[str]) -> str:
         """Which way a vector θ points, in brackets, if the risk of any of these estimators depends on it."""
         matters = not set(labels).isdisjoint(self.layout.directional.get(loss, ()))
-        return f" ({self.layout.direction})" * matters
+        way = words.direction(self.layout)
+        return f" ({way})" * (matters and (self.has_curves or "given" not in way))
 
     def values(self, rows: pd.DataFrame, factors: Sequence[str], shown: Callable[[float, float], str]) -> str:
         """The rows' estimates and their places: each one if they are few, and else the least and the greatest."""
@@ -75,20 +76,24 @@ def varying(rows: pd.DataFrame, factors: Sequence[str]) -> list[str]:
 def beside(risks: pd.DataFrame, label: str, rival: str, factors: Sequence[str]) -> pd.DataFrame:
     """One estimator's rows of a table under one loss, with a rival's risks as `rival_estimate` and `rival_mcse`.
 
-    `ratio_to_rival` is the first's risk over the rival's, where both are positive and finite. Exact risks take the place of
-    simulated ones. This says how large a difference is; whether it is real is for the paired comparison to say.
+    `ratio_to_rival` is the first's risk over the rival's, where both are positive and finite. Exact risks take the
+    place of simulated ones. This says how large a difference is; whether it is real is for the paired comparison.
     """
 
     def rows_of(name: str) -> pd.DataFrame:
         rows = risks[risks["estimator"] == name]
         error = rows["mcse"] if "mcse" in rows else (rows["upper"] - rows["lower"]) / 4
         known = rows["exact"].notna()
-        return rows[list(factors)].assign(estimate=rows["exact"].where(known, rows["estimate"]), mcse=error.mask(known, 0))
+        return rows[list(factors)].assign(
+            estimate=rows["exact"].where(known, rows["estimate"]), mcse=error.mask(known, 0)
+        )
 
     theirs = rows_of(rival).rename(columns={"estimate": "rival_estimate", "mcse": "rival_mcse"})
     both = rows_of(label).merge(theirs, on=list(factors)) if factors else rows_of(label).merge(theirs, how="cross")
     sizes = both[["estimate", "rival_estimate"]]
     usable = (sizes < float("inf")).all(axis="columns") & (both["estimate"] >= 0) & (both["rival_estimate"] > 0)
+    # The zero of the log score moves with the data's units, so a ratio of such risks means nothing.
+    usable &= not words.loss_name(risks["loss"].iloc[0]).startswith("log score")
     return both.assign(ratio_to_rival=(both["estimate"] / both["rival_estimate"]).where(usable))
 
 

@@ -48,14 +48,19 @@ def _by_leaders(rows: pd.DataFrame) -> list[tuple[_Leaders, pd.DataFrame]]:
     return [(_Leaders(*own), rows[codes == code]) for code, own in enumerate(leaders)]
 
 
-def _least(say: Phrases, rows: pd.DataFrame, factors: Sequence[str], along: Sequence[str], what: str) -> str:
-    """Who has the least of `what` in these rows. Where that changes, the parts are told apart by `along`."""
+def _least(
+    say: Phrases, rows: pd.DataFrame, factors: Sequence[str], along: Sequence[str], what: str, way: str = ""
+) -> str:
+    """Who has the least of `what` in these rows. Where that changes, the parts are told apart by `along`.
+
+    `way` says which way θ points, if that matters.
+    """
     parts = _by_leaders(rows)
     unranked = rows.loc[rows["status"].isin(["failed", "conditional"]), "estimator"]
     aside = f" That leaves out {say.who(unranked)}, where there were failures." * bool(len(unranked))
     if len(parts) == 1:
         [(leaders, _)] = parts
-        where = say.where(rows, factors)
+        where = say.where(rows, factors) + way
         if len(leaders.labels) == 1:
             margin = _margin(say, rows, leaders.labels[0], factors)
             return f"{say.who(leaders.labels)} has the least {what}{where}{margin}.{aside}"
@@ -65,8 +70,12 @@ def _least(say: Phrases, rows: pd.DataFrame, factors: Sequence[str], along: Sequ
     largest = sorted(range(len(parts)), key=lambda number: -len(parts[number][1]))[:_MOST_PARTS]
     clauses = [parts[number][0].named(say) + say.where(parts[number][1], along) for number in sorted(largest)]
     clauses += ["others elsewhere"] * (len(parts) > len(largest))
-    where = say.where(rows, [name for name in factors if name not in along])
-    return f"The least {what}{where} belongs to {'; to '.join(clauses[:-1])}; and to {clauses[-1]}.{aside}"
+    where = say.where(rows, [name for name in factors if name not in along]) + way
+    return _belongs(what + where, clauses) + aside
+
+
+def _belongs(what: str, clauses: Sequence[str]) -> str:
+    return f"The least {what} belongs to {'; to '.join(clauses[:-1])}; and to {clauses[-1]}."
 
 
 def _margin(say: Phrases, rows: pd.DataFrame, leader: str, factors: Sequence[str]) -> str:
@@ -79,14 +88,15 @@ def _margin(say: Phrases, rows: pd.DataFrame, leader: str, factors: Sequence[str
     rival = say.layout.reference if say.layout.reference in totals.index else str(totals["sum"].idxmin())
     both = beside(rows, leader, rival, [name for name in factors if name in rows])
     along = varying(both, factors)
-    if len(both) <= 4 and len(along) <= 1:
+    if len(both) <= 5 and len(along) <= 1:
         own = words.listed(map(words.rounded, both["estimate"], both["mcse"]))
         theirs = words.listed(map(words.rounded, both["rival_estimate"], both["rival_mcse"]))
         return f": {own}, against {theirs} for {say.who(rival)}"
     if both["ratio_to_rival"].isna().any():
         return ""
     most = both.sort_values("ratio_to_rival", kind="stable").astype(object).iloc[0]
-    return f": up to {saving(most['ratio_to_rival'])} below that of {say.who(rival)} ({two_risks(most)}{say.at(most, along)})"
+    example = two_risks(most) + say.at(most, along)
+    return f": up to {saving(most['ratio_to_rival'])} below that of {say.who(rival)} ({example})"
 
 
 def _by_loss(say: Phrases, rows: pd.DataFrame, factors: Sequence[str], what: str) -> Iterator[str]:
@@ -94,7 +104,7 @@ def _by_loss(say: Phrases, rows: pd.DataFrame, factors: Sequence[str], what: str
     found = {loss: _by_leaders(own) for (loss,), own in groups(rows, ["loss"])}
     if len(found) > 2 and all(len(parts) == 1 for parts in found.values()):
         clauses = [f"{parts[0][0].named(say)} under {words.loss_name(loss)}" for loss, parts in found.items()]
-        yield f"The least {what}{say.where(rows, factors)} belongs to {'; to '.join(clauses[:-1])}; and to {clauses[-1]}."
+        yield _belongs(what + say.where(rows, factors), clauses)
 
 
 def _alike(rows: pd.DataFrame, settings: Sequence[str], columns: Sequence[str]) -> list[pd.DataFrame]:
@@ -119,9 +129,9 @@ def best(say: Phrases) -> Iterator[str]:
     rows, space = _with_leaders(say, "risk", say.factors), say.layout.space
 
     def under(loss: str, own: pd.DataFrame) -> Iterator[str]:
-        what = words.risk_name(loss) + say.direction(loss, own["estimator"])
+        what, way = words.risk_name(loss), say.direction(loss, own["estimator"])
         for part in _alike(own, say.settings, [*space, "leaders"]) if say.has_curves else [own]:
-            yield _least(say, part, say.factors, space if say.has_curves else varying(part, say.factors), what)
+            yield _least(say, part, say.factors, space if say.has_curves else varying(part, say.factors), what, way)
 
     yield from _by_loss(say, rows, say.factors, "risk")
     yield from _in_turn(*(under(loss, own) for (loss,), own in groups(rows, ["loss"])))
@@ -204,8 +214,9 @@ def trend(say: Phrases) -> Iterator[str]:
         if len(ratios) > 1 or (ratios and len(levels) > MOST_LISTED):
             ends = (f"from {own[0]} to {own[-1]} for {say.who(label)}" for label, own in ratios.items())
             yield (
-                f"As {words.factor_name(say.layout, x)} goes from {words.level(levels[0])} to {words.level(levels[-1])}, "
-                f"the {what}, as a multiple of that of {say.who(reference)}, goes {words.listed(ends, 5)}."
+                f"As {words.factor_name(say.layout, x)} goes from {words.level(levels[0])} to "
+                f"{words.level(levels[-1])}, the {what}, as a multiple of that of {say.who(reference)}, "
+                f"goes {words.listed(ends, 5)}."
             )
         for label, each in ratios.items() if len(levels) <= MOST_LISTED else ():
             yield (

@@ -79,15 +79,29 @@ class Findings:
         """The kinds by weight. Each mention of a kind takes its next sentence."""
         intervals = words.loss_name(self._say.layout.losses[0]).startswith("interval score")
         first = ["size", "size", "size", *["coverage"] * (3 * intervals), "dominance", "dominance", "infinite", "best"]
-        first += ["against_reference", *["bayes_risk"] * self._say.results.risk.empty, "trend", "power", "power"]
-        then = ["coverage", "bias", "ties", "heavy_tail", "bayes_risk", "maximum_risk", "against_reference", "best"]
+        first += (
+            ["against_reference"] if self._say.has_curves else ["bayes_risk"] * self._say.results.risk.empty + ["trend"]
+        )
+        then = [
+            "power",
+            "power",
+            "coverage",
+            "bias",
+            "ties",
+            "heavy_tail",
+            "bayes_risk",
+            "maximum_risk",
+            "against_reference",
+            "best",
+        ]
         return [*first, *then, "bayes_risk", "regret", "undecided"]
 
     @cached_property
     def others(self) -> list[str]:
         """The findings that are folded away, up to eight of each kind."""
         _ = self.leading
-        sentences, cut = [], {}
+        sentences: list[str] = []
+        cut: dict[str, None] = {}
         for kind, unsaid in self._unsaid.items():
             sentences += list(islice(unsaid, _MOST_OF_A_KIND))
             if next(unsaid, None):

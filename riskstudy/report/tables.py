@@ -90,7 +90,7 @@ def _risks(results: Results, source: str, errors: str) -> Iterator[PaperTable]:
         errors = errors.replace(_BRACKETS, "In brackets is half the width of a simultaneous 95% band.")
     for (loss,), rows in groups(table[table["status"] != "skipped"], ["loss"]):
         turned = not under_prior and rows["estimator"].isin(layout.directional.get(loss, ())).any()
-        caption = f"{title} under {words.loss_name(loss)}{f', for {layout.direction}' if turned else ''}."
+        caption = f"{title} under {words.loss_name(loss)}{f', for {words.direction(layout)}' if turned else ''}."
         yield _wide(results, source, caption, rows, stubs, f"{errors} {_BOLD}")
 
 
@@ -126,11 +126,18 @@ def _numbers(rows: pd.DataFrame, exact: bool) -> list[Cell]:
     standing = rows.get("standing", pd.Series("", rows.index))
     unsettled = standing.isin(["undecided"]).groupby(rows["row_number"]).transform("any")
     bold, heavy = standing.isin(["best", "tied"]) & ~unsettled, rows["status"].isin(["heavy_tail"])
-    flags = [heavy, rows["status"].isin(["conditional"]), rows.get("used_fallback", False), standing.notna() & unsettled]
+    flags = [
+        heavy,
+        rows["status"].isin(["conditional"]),
+        rows.get("used_fallback", False),
+        standing.notna() & unsettled,
+    ]
     marks = pd.DataFrame(dict(zip(_MARKS, flags, strict=True))).to_numpy(dtype=bool)
     errors = np.where(heavy, np.inf, 0 if exact else rows["mcse"])
     cells = []
-    for value, error, status, strong, flagged in zip(rows["estimate"], errors, rows["status"], bold, marks, strict=True):
+    for value, error, status, strong, flagged in zip(
+        rows["estimate"], errors, rows["status"], bold, marks, strict=True
+    ):
         text, shown = words.supported(value, float(error))
         mark = "".join(mark for mark, flag in zip(_MARKS, flagged, strict=True) if flag)
         number = Cell(text, value, "" if status == "heavy_tail" else shown, strong, mark)
@@ -179,7 +186,7 @@ def _verdicts(results: Results) -> Iterator[PaperTable]:
         note = f"Risks within {words.percent(layout.tolerance)} are tied."
         if np.isfinite(held["replications_needed"]).any():
             note += " An undecided pair shows about how many replications it needs."
-        note += f" For {layout.direction}." * bool(layout.directional.get(loss))
+        note += f" For {words.direction(layout)}." * bool(layout.directional.get(loss))
         headings = [*_headings(results, stubs), "Verdict", "Largest gain", "Largest loss"]
         yield PaperTable("dominance", caption, headings, len(stubs), body, note, len(rows))
 

@@ -70,7 +70,8 @@ def troubles(say: Phrases, config: Path | None = None) -> Iterator[Trouble]:
 
 
 def _share(count: int, total: int) -> str:
-    return f"{count:,} of {total:,} data sets ({'over 99.9' if 0.999 < count / total < 1 else f'{100 * count / total:.3g}'}%)"
+    share = "over 99.9%" if 0.999 < count / total < 1 else words.rate(count / total)
+    return f"{count:,} of {total:,} data sets ({share})"
 
 
 def _warned(say: Phrases, example: Any, cells: pd.DataFrame) -> str:
@@ -85,7 +86,9 @@ def _failed(say: Phrases, failures: pd.DataFrame, cells: pd.DataFrame, place: li
     count, total = int(cells["failures"].sum()) or int(failures["occurrences"].sum()), int(cells["replications"].sum())
     text = f"failed on {_share(count, total)}" if total else "failed on some of the possible data sets"
     if total and len(cells) > 1 and len(hit):
-        worst = hit.loc[(hit["failures"] / hit["replications"]).sort_values(kind="stable", ascending=False).index].iloc[0]
+        worst = hit.loc[(hit["failures"] / hit["replications"]).sort_values(kind="stable", ascending=False).index].iloc[
+            0
+        ]
         if worst["failures"] / max(worst["replications"], 1) > count / total:
             text += f", and{say.at(worst, place)} on {_share(int(worst['failures']), int(worst['replications']))}"
     fates = []

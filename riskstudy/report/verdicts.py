@@ -19,6 +19,7 @@ _VERBS = {
     "cross": ("is better in places and worse in others than", "are better in places and worse in others than"),
     "undecided": ("cannot yet be ranked against", "cannot yet be ranked against"),
 }
+_FEW = 5
 _WINS = ("dominates", "better")
 
 
@@ -29,6 +30,8 @@ class _Claim(NamedTuple):
     settings: tuple[tuple[Any, ...], ...]
     compared_at: tuple[int, ...]
     direction: str
+    with_reference: tuple[bool, ...]
+    """Which of the two is the reference, in a study with so many estimators that those pairs are told apart."""
     apart: tuple[str, str] | None
     """The pair itself, if `when` keeps either of them from some points, so that its range is its own."""
 
@@ -50,13 +53,16 @@ def sentences(say: Phrases, verdict: str) -> Iterator[str]:
     sizes = say.results.risk["estimator"].value_counts()
     partial = set(sizes.index[sizes < sizes.max()])
     places: dict[tuple[str, str, str], list[Any]] = defaultdict(list)
-    for loss, first, second, points, *setting in table[["loss", "estimator", "rival", "compared_at", *say.settings]].values:
+    for loss, first, second, points, *setting in table[
+        ["loss", "estimator", "rival", "compared_at", *say.settings]
+    ].values:
         places[loss, first, second].append((tuple(setting), points))
     claims: dict[_Claim, list[tuple[str, str]]] = defaultdict(list)
     for (loss, first, second), found in places.items():
         pair, (settings, points) = (first, second), zip(*found, strict=True)
         apart = pair if partial.intersection(pair) else None
-        claims[_Claim(loss, settings, points, say.direction(loss, pair), apart)].append(pair)
+        sides = tuple(label == reference and len(sizes) > _FEW for label in pair)
+        claims[_Claim(loss, settings, points, say.direction(loss, pair), sides, apart)].append(pair)
     blocks = [(claim, *block) for claim, pairs in claims.items() for block in _blocks(pairs)]
     blocks.sort(key=lambda block: (reference not in block[2], reference not in block[1], -len(block[0].settings)))
     for claim, firsts, seconds in blocks:
@@ -97,14 +103,15 @@ def _gains(say: Phrases, risks: pd.DataFrame, firsts: list[str], seconds: list[s
     pairs = {(a, b): beside(risks, a, b, say.factors).dropna(subset="ratio_to_rival") for a in firsts for b in seconds}
     if any(both.empty for both in pairs.values()):
         return ""
-    if len(pairs) == 1:
-        [both] = pairs.values()
-        most = both.sort_values("ratio_to_rival", kind="stable").astype(object).iloc[0]
-        if saving(both["ratio_to_rival"].max()) == saving(most["ratio_to_rival"]) and both["estimate"].round(9).nunique() == 1:
-            return f": its risk is {saving(most['ratio_to_rival'])} lower ({two_risks(most)})"
-        at = say.at(most, varying(both, say.factors))
-        return f": its risk is up to {saving(most['ratio_to_rival'])} lower ({two_risks(most)}{at})"
     gains = [saving(both["ratio_to_rival"].min()) for both in pairs.values()]
+    if len(set(gains)) == 1:
+        both, whose = next(iter(pairs.values())), "its" if len(firsts) == 1 else "their"
+        most = both.sort_values("ratio_to_rival", kind="stable").astype(object).iloc[0]
+        seen = {two_risks(row) for each in pairs.values() for row in each.to_dict("records")}
+        if len(seen) == 1:
+            return f": {whose} risk is {gains[0]} lower ({two_risks(most)})"
+        example = f" ({two_risks(most)}{say.at(most, varying(both, say.factors))})" * (len(pairs) == 1)
+        return f": {whose} risk is up to {gains[0]} lower{example}"
     return f": the risk is lower by up to {words.listed(gains)}, respectively"
 
 

@@ -129,7 +129,7 @@ def factor_name(layout: Layout, factor: str) -> str:
 def point(layout: Layout, row: Any, factors: Sequence[str]) -> str:
     """ "p = 3, signal = 0.5", from a row of a table."""
     present = (name for name in factors if pd.notna(row.get(name)))
-    return ", ".join(f"{factor_name(layout, name)} = {_level_name(layout, name, row[name])}" for name in present)
+    return ", ".join(f"{factor_name(layout, name)} = {named(_level_name(layout, name, row[name]))}" for name in present)
 
 
 @lru_cache(maxsize=32)
@@ -188,6 +188,11 @@ def whole_space(results: Results) -> str:
     return region(results.layout, results.risk, results.layout.space)
 
 
+def direction(layout: Layout) -> str:
+    """Which way a vector θ points. Results in format 1 may say so in a config's terms."""
+    return layout.direction.replace("as [truth] gives it", "in the direction given")
+
+
 def opening(documented: Any) -> str:
     """The first paragraph of a docstring, on one line."""
     return " ".join((inspect.getdoc(documented) or "").partition("\n\n")[0].split())
@@ -212,7 +217,10 @@ def loss_name(label: str) -> str:
         weighted = parts[1] == "hypothesis" and options.keys() - {"null"}
         name = "weighted 0-1 loss" if weighted else _LOSSES.get(parts[1], parts[1].replace("_", " "))
         aside = " per coordinate" * (options.pop("average", "") == "True")
-        values = (f"{key.replace('_', ' ')} {value.removesuffix('.0')}" for key, value in options.items())
+        values = (
+            f"{key.replace('_', ' ').replace('null', 'null value')} {value.removesuffix('.0')}"
+            for key, value in options.items()
+        )
         aside += f" ({', '.join(values)})" * bool(options)
     return (name if re.search("loss|score|error", name.casefold()) else f"{name} loss") + aside
 
@@ -220,4 +228,8 @@ def loss_name(label: str) -> str:
 def risk_name(loss: str) -> str:
     """The expectation of a loss: "mean squared error", or "risk under linex loss"."""
     name = loss_name(loss)
-    return f"mean {name}" if re.match("(weighted )?(squared|absolute) error", name) else f"risk under {name}"
+    return (
+        f"mean {name}"
+        if re.search("(squared|absolute) error", name) and not re.search("(?i)mean|loss", name)
+        else f"risk under {name}"
+    )

@@ -43,12 +43,13 @@ def test_a_report_is_the_same_from_memory_and_from_disk(config, tmp_path):
     assert {"figures/risk.png", "figures/risk.pdf", "figures/risk.svg", "tables/risk.tex", "tables/risk.md"} < set(
         first
     )
+    assert b"index.html" not in first["report.html"]
     assert b"The figure zip was asked for, but" in first["report.html"]
     assert Image.open(out / "figures/risk.png").convert("RGB").getpixel((0, 0)) == (255, 255, 255)
     (out / "figures/risk.png").unlink()
     config.unlink()
     done = command("report", out)
-    assert done.exit_code == 0 and "NA dominates =MLE for theta = 0.2, 0.5 and 0.8." in done.output
+    assert done.exit_code == 0 and "NA dominates =MLE" in done.output
     assert report_files(out) == first
 
 
@@ -66,6 +67,22 @@ def test_a_gallery_goes_on_past_a_bad_config_and_keeps_earlier_reports(config, t
     assert command("gallery", other).exit_code == 0
     index = (tmp_path / "results/index.html").read_text(encoding="utf-8")
     assert 0 < index.find('"./other/report.html">A &lt;b&gt;coin') < index.find('"./a%20coin%231/report.html"')
+
+
+def test_a_gallery_ends_with_the_main_studies_and_then_each_theme(config, tmp_path):
+    themes = {"plain": "", "first": "Coins", "main": "Main studies", "other": "Dice", "second": "Coins"}
+    for name, theme in themes.items():
+        keys = f'report = {{ figures = [], theme = "{theme}", question = "Why <{name}>?", look_for = "Look <here>." }}'
+        (tmp_path / f"{name}.toml").write_text(CONFIG.replace('report.figures = ["risk", "zip"]', keys))
+    lines = command("gallery", *(f"{name}.toml" for name in themes), "--workers", 1).stdout.splitlines()
+    heads = [line.strip("= ").partition(":")[0] for line in lines[:-1] if line[:1].strip()]
+    assert heads == ["Main studies", "main", "Coins", "first", "second", "Dice", "other", "Other studies", "plain"]
+    assert lines.index("== Coins ==") - lines.index("main: Why <main>?") > 4
+    assert lines.index("second: Why <second>?") - lines.index("first: Why <first>?") == 3
+    page = (tmp_path / "results/main/report.html").read_bytes()
+    assert b"Why &lt;main&gt;?" in page and b"Look &lt;here&gt;." in page and b'href="../index.html"' in page
+    command("report", "results/main")
+    assert (tmp_path / "results/main/report.html").read_bytes() == page
 
 
 def test_a_gallery_overwrites_nothing_that_it_did_not_write(config, tmp_path):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import shutil
 import subprocess
 
@@ -52,9 +53,12 @@ class Browser:
             pass
         return message["result"]
 
-    def open(self, path, width=1200):
+    def open(self, path, width=1200, scripts=True, scheme="light"):
+        self.call("Emulation.setScriptExecutionDisabled", value=not scripts)
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=800, deviceScaleFactor=1, mobile=False)
-        self.call("Emulation.setEmulatedMedia", media="screen")
+        self.call(
+            "Emulation.setEmulatedMedia", media="screen", features=[{"name": "prefers-color-scheme", "value": scheme}]
+        )
         self.events.clear()
         self.call("Page.navigate", url=path.as_uri())
         while not self.heard("Page.loadEventFired"):
@@ -112,7 +116,7 @@ def test_labels_stay_text(browser, page, labels):
 def test_the_keyboard_switches_figures_and_sorts_tables(browser, page):
     browser.open(page)
     assert browser.each("figure", "x.checkVisibility()") == [True, False, False]
-    for _ in range(6):  # Past the five links to sections.
+    for _ in range(7):  # Past the five links to sections, and the folded findings.
         browser.press("Tab", 9)
     browser.press("ArrowRight", 39)
     assert browser.each("figure", "x.checkVisibility()") == [False, True, False]
@@ -123,8 +127,33 @@ def test_the_keyboard_switches_figures_and_sorts_tables(browser, page):
         assert column == ["−2", "−1.5", "−1", "−0.5", "0", "0.5", "1", "1.5", "2"][::order]
 
 
+def test_sorting_sees_the_rows_that_are_not_shown(browser, study, tmp_path):
+    write_report(results := study("crowded", figures=[]), tmp_path)
+    browser.open(tmp_path / "report.html")
+    assert browser.each("#table-dominance td:first-child", "x.textContent")[-1] != "30"
+    browser.value("{const sort = document.querySelector('#table-dominance th button'); sort.click(); sort.click()}")
+    shown = browser.each("#table-dominance td:first-child", "Number(x.textContent)")
+    assert shown == sorted(results.dominance["n"], reverse=True)[::2][:1000]
+
+
+def test_with_scripts_off_the_figures_still_switch_and_no_button_is_dead(browser, page):
+    browser.open(page, scripts=False)
+    assert browser.each("button", "1") == []
+    browser.value("document.querySelector('input[value=ratio]').checked = true")
+    assert browser.each("figure", "x.checkVisibility()") == [False, True, False]
+
+
+def test_dark_mode_has_light_text_on_dark_grounds(browser, page):
+    browser.open(page, scheme="dark")
+    for colours in browser.each(
+        "body, th, tbody tr", "[getComputedStyle(x).color, getComputedStyle(x).backgroundColor]"
+    ):
+        text, ground = (list(map(int, re.findall(r"\d+", colour))) for colour in colours)
+        assert min(text) > 200 and max(ground) < 50 and len(ground) == 3
+
+
 def test_downloads_are_the_files(browser, page):
-    browser.open(page)
+    browser.open(page, scripts=False)
     links = dict(browser.each("a[download]", "[x.download, x.href]"))
     files = [*page.parent.glob("figures/*"), *page.parent.glob("tables/*")]
     assert len(files) > 9
@@ -136,6 +165,16 @@ def test_downloads_are_the_files(browser, page):
 def test_a_phone_does_not_scroll_sideways(browser, page):
     browser.open(page, width=340)
     assert browser.value("document.documentElement.scrollWidth") <= 340
+    assert max(browser.each("img", "x.getBoundingClientRect().right")) <= 340
+
+
+def test_a_phone_keeps_the_row_labels_in_view(browser, page):
+    browser.open(page, width=340)
+    edges = "[x.getBoundingClientRect().left, x.getBoundingClientRect().right]"
+    before = browser.each("#table-measures tbody tr:first-child td", edges)
+    browser.each(".table", "x.scrollLeft = 400")
+    after = browser.each("#table-measures tbody tr:first-child td", edges)
+    assert after[:2] == before[:2] and after[1][1] < 220 and after[2][0] == before[2][0] - 400
 
 
 def test_print_shows_every_figure_and_row(browser, page):

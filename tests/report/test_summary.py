@@ -1,82 +1,168 @@
+"""The sentences: what leads, and whether it is true."""
+
 import re
 import subprocess
 import sys
 
 import pytest
+from scipy import stats
 
 import riskstudy as rs
 from riskstudy.report.methods import methods
-from riskstudy.report.summary import headline, summary
+from riskstudy.report.summary import _KINDS, Findings, summary
+from riskstudy.study.report_options import FINDINGS
 
 MEANS = {"model": {"use": "normal_means", "p": 8}, "grid": {"size": [0, 1, 2, 3, 4, 5]}, "replications": 4000}
 
 
-def said(**keys):
-    return summary(rs.Study(**keys).run(workers=1, progress=False))
+def run(**keys):
+    return rs.Study(**keys).run(workers=1, progress=False)
+
+
+def everything(results):
+    found = Findings(results)
+    return "\n".join([*found.lines(), *found.others, found.terms])
 
 
 def test_stein(study):
-    lines = summary(study("stein")).splitlines()
-    assert lines[0] == headline(study("stein")) == "James-Stein dominates MLE for p = 5 and 10, signal 0 to 3."
-    assert "Only James-Stein and Posterior mean are unbeaten for p = 5 and 10, signal 0 to 3." in lines
-    assert "James-Stein has the least maximum risk for p = 5 and 10, signal 0 to 3." in lines
-    assert "With the prior N(0, 1), Posterior mean has the least Bayes risk for p = 5 and 10." in lines
-    assert "within 0.1% are tied" in lines[-1]
-    (crossing,) = (line for line in lines if line.startswith("Posterior mean crosses MLE"))
+    found = Findings(study("stein"))
+    first = found.leading[0]
+    assert first.startswith("James-Stein dominates MLE") and "under squared error" in first
+    assert "up to 80% lower (2 against 10 at p = 10, signal = 0)" in first
+    text = everything(study("stein"))
+    assert (
+        "Only James-Stein and Posterior mean are unbeaten under squared error for p = 5 and 10, signal 0 to 3." in text
+    )
+    assert "James-Stein has the least maximum mean squared error over signal 0 to 3, for p = 5 and 10" in text
+    # Half of each observation has Bayes risk p/2, and risk p(1 + signal²)/4.
+    assert "the prior N(0, 1) under squared error for p = 5 and 10: 2.5 and 5, against 5 and 10 for MLE." in text
+    (crossing,) = (line for line in found.leading if "Posterior mean has lower mean squared error than MLE" in line)
+    assert "signal = 0, 0.5, 1 and 1.5, by up to 75%, and higher for signal = 2, 2.5 and 3" in crossing
+    assert "by a factor of up to 2.5" in crossing
     assert float(re.search(r"signal ≈ (\d\.\d+)", crossing)[1]) == pytest.approx(3**0.5, abs=0.05)
+
+
+def test_it_says_who_has_the_lower_mse_where():
+    # (x + 1)/7 has risk (5θ(1 − θ) + (1 − 2θ)²)/49, which is below θ(1 − θ)/5 just where θ(1 − θ) > 5/44.
+    results = run(
+        method="exact",
+        grid={"theta": {"from": 0, "to": 1, "points": 21}},
+        model={"use": "binomial", "n": 5},
+        truth={"theta": "$theta"},
+        estimators={"MLE": "mle", "Laplace": {"use": "posterior_mean", "prior": {"use": "beta", "a": 1, "b": 1}}},
+        report={"labels": {"theta": "θ"}},
+    )
+    first, second, *_ = Findings(results).leading
+    assert first == (
+        "The least mean squared error belongs to MLE for θ 0 to 0.1 and 0.9 to 1; and to Laplace for θ 0.15 to 0.85."
+    )
+    assert second.startswith("Laplace has lower mean squared error than MLE for θ 0.15 to 0.85, by up to 49%, and hi")
+
+
+def test_a_winner_s_bias_is_said():
+    # The MLE of an exponential rate has bias θ/(n − 1).
+    rules = {"MLE": "mle", "Twice": lambda x: 2 / x.mean()}
+    results = run(model={"use": "exponential", "n": 21}, truth={"theta": 1}, estimators=rules, replications=5000)
+    leading = Findings(results).leading
+    assert leading[0].startswith("MLE has the least mean squared error")
+    bias, errors = re.search(
+        r"Clearly biased: MLE, by \+([\d.]+) \((\d+) Monte Carlo errors", " ".join(leading)
+    ).groups()
+    assert abs(float(bias) - 0.05) < 4 * float(bias) / int(errors)
+
+
+def test_no_bias_is_found_where_there_is_none(study):
+    assert "biased" not in everything(study("point")) + everything(study("intervals"))
+
+
+@pytest.mark.parametrize("loss", ["squared", {"use": "hypothesis", "null": 0}])
+def test_size_leads_and_is_set_against_the_test_s_own_level(loss):
+    def hasty(x):
+        return {"estimate": x.mean(axis=1), "reject": abs(x.mean(axis=1)) * 2 > stats.norm.isf(0.1)}
+
+    results = run(
+        loss=loss,
+        grid={"mu": [-1, 0, 1]},
+        model={"use": "normal", "n": 4, "sd": 1},
+        truth={"theta": "$mu"},
+        estimators={"Strict": {"use": "z_test", "alpha": 0.01}, "Hasty": {"use": hasty, "vectorized": True}},
+    )
+    first, second, *_ = Findings(results).leading
+    assert first.startswith("Hasty") and "for mu = 0" in first and first.endswith("level of 5%, that is too high.")
+    assert float(re.search(r"([\d.]+)%", first)[1]) == pytest.approx(20, abs=4 * 0.4)
+    assert second.startswith("Strict") and second.endswith("in line with a level of 1%.")
+    assert ("has size" in first) == (loss != "squared")
+
+
+def test_coverage_leads_a_study_of_intervals():
+    results = run(
+        loss="interval_score",
+        grid={"n": [3, 10]},
+        model={"use": "normal", "n": "$n"},
+        truth={"theta": 0, "sd": 1},
+        estimators={"t": "t_interval", "Wald": "wald_interval", "Half": {"use": "t_interval", "level": 0.5}},
+    )
+    first, second, third, *_ = Findings(results).leading
+    assert first.startswith("Wald covers less than its nominal 95% at 2 of 2 points")
+    truth = 100 - 200 * stats.t.sf(1.96 * (2 / 3) ** 0.5, 2)
+    assert float(re.search(r"coverage is ([\d.]+)%", first)[1]) == pytest.approx(truth, abs=4 * 0.44)
+    assert second.endswith("below the nominal 95%.") and third.endswith("below the nominal 50%.")
 
 
 def test_direction_is_named_just_where_it_matters():
     estimators = {"MLE": "mle", "JS": "james_stein", "To the mean": {"use": "james_stein", "center": "mean"}}
-    lines = said(**MEANS, truth={"norm": "$size"}, estimators=estimators).splitlines()
-    assert "JS dominates MLE for size 0 to 5." in lines
-    assert "To the mean dominates MLE for size 0 to 5 (θ with equal coordinates)." in lines
-
-
-def test_each_winner_has_one_sentence():
-    estimators = {"MLE": "mle", "JS": "james_stein", "Plus": {"use": "james_stein", "positive_part": True}}
-    lines = said(**MEANS, truth={"norm": "$size"}, estimators=estimators).splitlines()
-    assert lines[:2] == ["JS dominates MLE for size 0 to 5.", "Plus dominates MLE and JS for size 0 to 5."]
+    lines = everything(run(**MEANS, truth={"norm": "$size"}, estimators=estimators)).splitlines()
+    [plain], [turned] = ([x for x in lines if x.startswith(name) and "than MLE" not in x][:1] for name in ("JS", "To"))
+    assert "coordinates" not in plain and "(θ with equal coordinates)" in turned
 
 
 def test_a_verdict_names_only_the_points_that_both_have():
     estimators = {"MLE": "mle", "JS": {"use": "james_stein", "when": "$size < 2"}}
-    assert said(**MEANS, truth={"norm": "$size"}, estimators=estimators).startswith(
-        "JS dominates MLE for size = 0 and 1."
-    )
+    first = Findings(run(**MEANS, truth={"norm": "$size"}, estimators=estimators)).leading[0]
+    assert first.startswith("JS dominates MLE") and "for size = 0 and 1" in first
 
 
 @pytest.mark.parametrize(
     ("name", "sentence"),
     [
-        ("troubled", "MLE has infinite risk for theta 0.05 to 0.65."),
-        ("troubled", "Broken failed for theta 0.05 to 0.65: RuntimeError: never works."),
-        ("troubled", "Dropping has a conditional risk for theta = 0.05"),
+        ("troubled", "MLE has infinite risk under squared error for theta 0.05 to 0.65."),
+        ("troubled", "Fragile, Dropping and Broken could not be judged."),
+        ("troubled", "That leaves out Fragile, Dropping and Broken, where there were failures."),
         ("troubled", "get no verdict: Seer."),
-        ("heavy", "so the band on the risk is open above."),
-        ("point", "Mean has lower risk than Median."),
+        ("heavy", "has no upper bound here: the losses have a heavy tail."),
+        ("heavy", "Bounded has the least mean squared error"),
+        ("point", "Mean has the least mean squared error: 0.2, against 0.2"),
         ("alone", "There is no verdict"),
-        ("coinciding", "B and C are tied with A for mu -2 to 2."),
-        ("intervals", "Wald covers less than 95% at"),
-        ("intervals", "Wide is not shown to cover less than 95% for n = 4 and 30, mu = 0 and 0.5."),
-        ("intervals", "The rejection rate of Test runs from 0.0"),
-        ("priors_only", "With the prior Narrow, Half has the least Bayes risk."),
+        ("coinciding", "B and C are tied with A under squared error for mu -2 to 2."),
+        ("intervals", "Wald covers less than its nominal 95% at"),
+        ("intervals", "for n = 4 and 30, mu = 0 and 0.5: nowhere shown to be below the nominal 95%."),
+        ("priors_only", "Half has the least Bayes risk with the prior Narrow under squared error"),
+        ("plane", "The least mean absolute error belongs to"),
         ("tuned", "replications might settle it."),
     ],
 )
 def test_each_kind_of_result_has_its_sentence(study, name, sentence):
-    assert sentence in summary(study(name))
+    assert sentence in everything(study(name))
 
 
-def test_a_large_study_has_a_short_summary_that_says_so(study):
-    text = summary(study("crowded"))
-    assert len(text.splitlines()) < 20 and len(text) < 3000
-    assert "There is more in dominance.csv" in text
+@pytest.mark.parametrize("name", ["crowded", "tuned", "labels", "plane"])
+def test_a_large_study_has_few_findings_in_the_lead(study, name):
+    found = Findings(study(name))
+    assert 3 <= len(found.leading) <= 7 and len(summary(study(name))) < 3000
+    assert found.others and not set(found.leading) & set(found.others)
+
+
+def test_a_config_chooses_what_leads(study):
+    assert set(_KINDS) == set(FINDINGS)
+    first, second, *_ = Findings(study("stein", findings=["regret", "maximum_risk"])).leading
+    assert "Posterior mean has no regret" in first and "least maximum" in second
+    with pytest.raises(rs.InputError, match='Did you mean "regret"'):
+        rs.Study(**MEANS, truth={"norm": "$size"}, estimators={"MLE": "mle"}, report={"findings": "regrets"})
 
 
 def test_a_label_cannot_move_the_cursor():
     estimators = {"MLE": "mle", "J\x1b[2J\nS": "james_stein"}
-    assert said(**MEANS, truth={"norm": "$size"}, estimators=estimators).startswith("J [2J S dominates MLE")
+    assert summary(run(**MEANS, truth={"norm": "$size"}, estimators=estimators)).startswith("J [2J S dominates MLE")
 
 
 def test_words_need_no_plotting_library():
@@ -93,8 +179,24 @@ def test_a_notebook_shows_findings_and_escapes_labels(study):
 def test_methods_tell_the_config(study):
     text = {heading: " ".join(paragraphs) for heading, paragraphs in methods(study("stein", aims="To see.")).items()}
     assert text["Aims"] == "To see."
-    assert "norm = signal * sqrt(p)" in text["Data generation"]
+    assert "the length ‖θ‖ = signal·√p" in text["Data generation"]
     assert "p = 5 and 10; signal at 7 values from 0 to 3" in text["Data generation"]
-    assert "posterior_mean (prior = normal (mean = 0, sd = 1))" in text["Estimators"]
+    assert "MLE: the maximum likelihood estimate" in text["Estimators"]
+    assert "the prior normal (mean = 0 and sd = 1)" in text["Estimators"]
     assert "20,000 independent data sets" in text["Performance measures"]
     assert f"riskstudy {rs.__version__}" in text["Software"] and "seed was 0" in text["Software"]
+
+
+def test_prose_has_no_config_syntax():
+    results = run(
+        loss={"use": "squared", "average": True},
+        grid={"size": [0, 1]},
+        model={"use": "normal_means", "p": 4},
+        truth={"theta": ["$size", 0, 0, 2]},
+        estimators={"MLE": "mle", "Plus": {"use": "james_stein", "positive_part": True, "center": "mean"}},
+    )
+    told = " ".join(paragraph for paragraphs in methods(results).values() for paragraph in paragraphs)
+    found = everything(results)
+    assert "squared error per coordinate" in found and "(θ in the direction given)" in found
+    assert "replaced by zero wherever it would be negative" in told
+    assert not re.findall(r"\[truth\]|\$|True|\w=|\b[a-z]{2,}_[a-z]{2,}|\bmle\b", f"{found} {told}")

@@ -2,13 +2,14 @@ import math
 from decimal import Decimal
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from riskstudy.report import words
 
-LAYOUT = SimpleNamespace(factors={"n": [5, 10, 20], "sd": [1, 2], "mu": list(range(11))})
+LAYOUT = SimpleNamespace(factors={"n": [5, 10, 20], "sd": [1, 2], "mu": list(range(11))}, report={})
 
 
 @pytest.mark.parametrize(
@@ -47,11 +48,26 @@ def test_close_levels_keep_distinct_names():
     [
         (lambda n, sd, mu: True, "n = 5, 10 and 20, sd = 1 and 2, mu 0 to 10"),
         (lambda n, sd, mu: n == 10 and sd == 2 and mu > 4, "n = 10, sd = 2, mu 5 to 10"),
-        (lambda n, sd, mu: n == 5 and sd == 1 and mu != 3, "n = 5, sd = 1, 10 values of mu from 0 to 10"),
+        (lambda n, sd, mu: n == 5 and sd == 1 and mu != 3, "n = 5, sd = 1, mu 0 to 2 and 4 to 10"),
+        (lambda n, sd, mu: n == 5 and sd == 1 and mu % 3, "n = 5, sd = 1, 7 values of mu from 1 to 10"),
         (lambda n, sd, mu: n < 20 or sd == 2, "(n = 5 and 10, sd = 1 and 2) and (n = 20, sd = 2), mu 0 to 10"),
     ],
 )
 def test_a_range_names_no_point_that_it_lacks(keep, text):
     levels = LAYOUT.factors
     rows = [{"n": n, "sd": sd, "mu": mu} for n in levels["n"] for sd in levels["sd"] for mu in levels["mu"]]
-    assert words.region(LAYOUT, [row for row in rows if keep(**row)], list(levels)) == text
+    assert words.region(LAYOUT, pd.DataFrame([row for row in rows if keep(**row)]), list(levels)) == text
+
+
+@pytest.mark.parametrize(
+    ("label", "name"),
+    [
+        ("squared", "mean squared error"),
+        ("squared(average=True)", "mean squared error per coordinate"),
+        ("window(half_width=1.0)", "risk under window loss (half width 1)"),
+        ("hypothesis(null=(0.0, inf))", "risk under 0-1 loss (null value (0.0, inf))"),
+        ("my_own", "risk under my_own loss"),
+    ],
+)
+def test_a_loss_is_named_in_a_reader_s_words(label, name):
+    assert words.risk_name(label) == name
