@@ -31,7 +31,7 @@ class _Claim(NamedTuple):
     compared_at: tuple[int, ...]
     direction: str
     with_reference: tuple[bool, ...]
-    """Which of the two is the reference, in a study with so many estimators that those pairs are told apart."""
+    """Which of the two is the reference, unless estimators are so few that each winner can have one sentence."""
     apart: tuple[str, str] | None
     """The pair itself, if `when` keeps either of them from some points, so that its range is its own."""
 
@@ -61,7 +61,7 @@ def sentences(say: Phrases, verdict: str) -> Iterator[str]:
     for (loss, first, second), found in places.items():
         pair, (settings, points) = (first, second), zip(*found, strict=True)
         apart = pair if partial.intersection(pair) else None
-        sides = tuple(label == reference and len(sizes) > _FEW for label in pair)
+        sides = tuple(label == reference and (len(sizes) > _FEW or verdict not in _WINS) for label in pair)
         claims[_Claim(loss, settings, points, say.direction(loss, pair), sides, apart)].append(pair)
     blocks = [(claim, *block) for claim, pairs in claims.items() for block in _blocks(pairs)]
     blocks.sort(key=lambda block: (reference not in block[2], reference not in block[1], -len(block[0].settings)))

@@ -85,7 +85,7 @@ def test_size_leads_and_is_set_against_the_test_s_own_level(loss):
         grid={"mu": [-1, 0, 1]},
         model={"use": "normal", "n": 4, "sd": 1},
         truth={"theta": "$mu"},
-        estimators={"Strict": {"use": "z_test", "alpha": 0.01}, "Hasty": {"use": hasty, "vectorized": True}},
+        estimators={"Strict": {"use": "z_test", "alpha": 0.01, "null": 0}, "Hasty": {"use": hasty, "vectorized": True}},
     )
     first, second, *_ = Findings(results).leading
     assert first.startswith("Hasty") and "for mu = 0" in first and first.endswith("level of 5%, that is too high.")
@@ -130,7 +130,7 @@ def test_a_verdict_names_only_the_points_that_both_have():
         ("troubled", "That leaves out Fragile, Dropping and Broken, where there were failures."),
         ("troubled", "get no verdict: Seer."),
         ("heavy", "has no upper bound here: the losses have a heavy tail."),
-        ("heavy", "Bounded has the least mean squared error"),
+        ("heavy", "belongs to Bounded for n = 2, 3 and 4"),
         ("point", "Mean has the least mean squared error: 0.2, against 0.2"),
         ("alone", "There is no verdict"),
         ("coinciding", "B and C are tied with A under squared error for mu -2 to 2."),

@@ -56,7 +56,7 @@ def test_a_fallback_comes_first_everywhere_with_a_command_that_works(tmp_path, m
     assert again.exit_code == 1 and "no <successes>" in again.stderr
     for name in ("index.html", "coin/report.html"):
         page = (tmp_path / "results" / name).read_text(encoding="utf-8").partition("<body>")[2]
-        assert 0 < page.find("failed on") < page.find("riskstudy replay") < page.find("mean squared error")
+        assert 0 < page.find("failed on") < page.find("riskstudy replay") < page.find("squared error")
     assert "My rule (new) (with its fallback)" in Findings(results).leading[0]
     for table in list(paper_tables(results))[:3]:
         assert "§" in table.rows[0][-1].mark and "§" not in table.rows[0][-2].mark and "fallback" in table.note
