@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-CONFIGS := $(if $(NAME),experiments/$(NAME).toml,experiments/stein.toml $(wildcard experiments/*.toml))
+CONFIGS := $(if $(NAME),experiments/$(NAME).toml,experiments/stein.toml experiments/bayes_vs_frequentist.toml $(wildcard experiments/*.toml))
 
 .PHONY: help experiment test lint bench calibrate docs
 

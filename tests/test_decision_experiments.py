@@ -1,4 +1,4 @@
-"""What the comments of the experiments on Bayesian decisions say to look for is there."""
+"""What the experiments on Bayesian decisions say to look for is there."""
 
 from pathlib import Path
 
