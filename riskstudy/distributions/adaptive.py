@@ -1,6 +1,7 @@
 """Expectations of functions whose jumps, corners and poles are not known in advance."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -11,16 +12,18 @@ from riskstudy.distributions.cloud import Cloud
 from riskstudy.distributions.mapped import Mapped
 from riskstudy.distributions.mixture import Blend
 from riskstudy.distributions.views import Stacked, View
-from riskstudy.numerics.rules import clenshaw_curtis, leading, total
+from riskstudy.numerics.panels import Factors, apply_rule, by_owner, nodes_between
+from riskstudy.numerics.quadrature import Accuracy, refine
+from riskstudy.numerics.rules import leading
+from riskstudy.numerics.tables import occurrence
 
 Elementwise: TypeAlias = Callable[[Array], Array]
 Integrator: TypeAlias = Callable[[Elementwise, Values, float], Array]
 """Maps a function, a value at which it may have a corner (or NaN) and a tolerance to E function(X). That is NaN
 where it does not settle."""
 
-_ORDER = 17
 _TOLERANCE = 1e-9
-_MOST_SPLITS = 160
+_MOST_PANELS = 200
 _WORST_ERROR = 1e-4
 """The relative error above which a result is NaN."""
 
@@ -52,60 +55,50 @@ def _weighted(weights: Array, answers: list[Array]) -> Array:
 
 
 class _OverChart:
-    """Halves each element's worst panel in turn. Panels include their ends, so that no jump can hide between two.
-
-    An element stops once it has converged, so its result does not depend on the others.
-    """
+    """Adaptive quadrature with one integral for each element. The first nodes serve every function."""
 
     @np.errstate(all="ignore")
     def __init__(self, law: Distribution) -> None:
-        self._chart = law.chart()
-        self._first = self._nodes(self._chart.edges[:-1], self._chart.edges[1:])
+        self._shape, self._size, self._chart = law.shape, int(np.prod(law.shape)), law.chart()
+        edges = self._chart.edges
+        self._first = self._at(nodes_between(edges[:-1], edges[1:]))
+        edges = np.broadcast_to(edges, (len(edges), *law.shape)).reshape(len(edges), -1)
+        self._middle, owner = edges[len(edges) // 2], np.tile(np.arange(self._size), len(edges) - 1)
+        self._panels = owner, edges[:-1].ravel(), edges[1:].ravel(), 0 * owner
+        is_open = [np.broadcast_to(end, law.shape).ravel() for end in self._chart.open]
+        self._open_widths = is_open * np.diff(edges, axis=0)[[0, -1]]
 
-    def _nodes(self, starts: Array, stops: Array) -> tuple[Array, Array]:
-        """Values as (points × panels, *shape), and their densities times the panel's width."""
-        places = starts + leading(clenshaw_curtis(_ORDER)[0], starts.ndim) * (stops - starts)
-        values, density = self._chart.at(places.reshape(-1, *places.shape[2:]))
-        return values, density.reshape(*places.shape[:2], *density.shape[1:]) * (stops - starts)
+    def _at(self, places: Array) -> tuple[Array, Array]:
+        """From places (nodes, layers, *shape) to values (nodes × layers, *shape) and densities (1, nodes, panels)."""
+        found = self._chart.at(places.reshape(-1, *places.shape[2:]))
+        values, density = (np.broadcast_to(part, (len(part), *self._shape)) for part in found)
+        return values, density.reshape(1, len(places), -1)
 
-    def _panels(self, function: Elementwise, values: Array, density: Array) -> tuple[Array, Array, Array]:
-        """Each panel's integral and error, and the integrand."""
-        terms = np.broadcast_to(function(values), values.shape).reshape(_ORDER, -1, *values.shape[1:]) * density
-        if np.isnan(terms.min(initial=0)):
-            terms = np.where(density == 0, 0, terms)
-        integral, last, second_last = np.einsum("ji,i...->j...", clenshaw_curtis(_ORDER)[1][[0, -1, -2]], terms)
-        return integral, abs(last) + abs(second_last), terms
+    def _factors(self, function: Elementwise, values: Array, density: Array) -> Factors:
+        terms = np.broadcast_to(function(values), values.shape).reshape(density.shape) * density
+        return Factors(np.where(density == 0, 0, terms) if np.isnan(terms.min(initial=0)) else terms)
+
+    def _on_panels(self, function: Elementwise, t: Array, owner: Array) -> Factors:
+        """`function` takes all the elements at once, so each element's panels go in layers, which are filled out."""
+        layer = occurrence(owner)
+        places, column = np.tile(self._middle, (len(t), layer.max() + 1)), layer * self._size + owner
+        places[:, column] = t
+        factors = self._factors(function, *self._at(places.reshape(len(t), -1, *self._shape)))
+        return Factors(factors.rough.take(column, axis=-1))
 
     @np.errstate(all="ignore")
     def __call__(self, function: Elementwise, corner: Values, tolerance: float) -> Array:
-        integrals, errors, terms = self._panels(function, *self._first)
-        remote = self._chart.open[0] * abs(terms[0, 0]) + self._chart.open[1] * abs(terms[-1, -1])
-        if (total(errors) > tolerance * total(abs(integrals))).any():
-            integrals, errors = self._refine(function, integrals, errors, self._chart.place(corner), tolerance)
-        size = total(abs(integrals))
-        doubtful = (total(errors) > max(_WORST_ERROR, tolerance) * size) | (remote > 1e-7 * size) | np.isinf(size)
-        return np.where(doubtful, np.nan, total(integrals))
-
-    def _refine(
-        self, function: Elementwise, integrals: Array, errors: Array, cut: Values, tolerance: float
-    ) -> tuple[Array, Array]:
-        count = len(integrals)
-        table = np.zeros((4, count + _MOST_SPLITS, *integrals.shape[1:]))
-        table[:, :count] = np.broadcast_arrays(self._chart.edges[:-1], self._chart.edges[1:], integrals, errors)
-        while count < table.shape[1]:
-            active = total(table[3, :count]) > tolerance * total(abs(table[2, :count]))
-            if not active.any():
-                break
-            worst = table[3, :count].argmax(axis=0)[None, None]
-            parent = np.take_along_axis(table, worst, axis=1)
-            start, stop = parent[:2, 0]
-            middle = np.where((start < cut) & (cut < stop), cut, (start + stop) / 2)
-            starts, stops = np.stack([start, middle]), np.stack([middle, stop])
-            halves = np.stack([starts, stops, *self._panels(function, *self._nodes(starts, stops))[:2]])
-            np.put_along_axis(table, worst, np.where(active, halves[:, :1], parent), axis=1)
-            table[:, count] = np.where(active, halves[:, 1], 0)
-            count += 1
-        return table[2, :count], table[3, :count]
+        first, count = self._factors(function, *self._first), self._size
+        corners = np.broadcast_to(self._chart.place(corner), self._shape).ravel()
+        accuracy = Accuracy(tolerance, 0.0, _MOST_PANELS, coefficients=2)
+        panels = apply_rule(first, *self._panels, accuracy.coefficients)
+        panels = refine(partial(self._on_panels, function), panels, count, accuracy, corners)
+        (value,), (error,) = panels.totals(count)
+        (size,) = by_owner(panels.owner, abs(panels.value), count)
+        ends = abs(np.array([first.rough[0, 0, :count], first.rough[0, -1, -count:]]))
+        remote = (ends * self._open_widths).sum(axis=0)
+        doubtful = (error > max(_WORST_ERROR, tolerance) * size) | (remote > 1e-7 * size) | np.isinf(size)
+        return np.where(doubtful, np.nan, value).reshape(self._shape)
 
 
 @np.errstate(all="ignore")

@@ -8,11 +8,13 @@ import numpy as np
 from scipy import special
 
 from riskstudy.core.types import Array
-from riskstudy.distributions.base import CHART_SCORES, Chart, Distribution, Values
+from riskstudy.distributions.base import Chart, Distribution, Values
 from riskstudy.distributions.binomial_terms import sharpened
 from riskstudy.numerics.rules import leading
 
 LOG_ROOT_2PI = np.log(2 * np.pi) / 2
+_SKEWED_SCORES = np.array([-19, -10, -7, -4.2, -3, -2, -1, 0, 1, 2, 3, 4.2, 7, 19])
+"""Roughly the normal scores at which the first panels of a beta or gamma distribution meet."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +172,7 @@ class Beta(_Peaked):
             logs = -abs(places) * np.where(places < 0, self.a, self.b) - (self.a + self.b) * np.log1p(rise)
             return self.inside(special.expit(center + places)), np.exp(height + logs)
 
-        scores = leading(CHART_SCORES, len(self.shape))
+        scores = leading(_SKEWED_SCORES, len(self.shape))
         edges = scores * (np.sqrt(1 / self.a + 1 / self.b) + abs(scores) / np.where(scores < 0, self.a, self.b) / 2)
         return Chart(edges, lambda x: special.logit(x) - center, at)
 
@@ -224,7 +226,7 @@ class Gamma(_Peaked):
 
     def chart(self) -> Chart:
         """The log of the ratio to the mean."""
-        mean, scores = self.mean(), leading(CHART_SCORES, len(self.shape))
+        mean, scores = self.mean(), leading(_SKEWED_SCORES, len(self.shape))
         stirling = np.log(self.a / (2 * np.pi)) / 2 - 1 / (12 * self.a)
         height = np.where(np.greater(self.a, 1e4), stirling, self.a * (np.log(self.a) - 1) - special.gammaln(self.a))
 

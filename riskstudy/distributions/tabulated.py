@@ -10,17 +10,18 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Chart, Distribution, Nodes, Values
 from riskstudy.distributions.views import Only
-from riskstudy.numerics.panels import LADDER, MOMENT_MARGIN, ORDER, integrate
+from riskstudy.numerics.density import EDGES, MOMENT_MARGIN, DensityIntegral
+from riskstudy.numerics.panels import ORDER, PLACES, RULE
 from riskstudy.numerics.peaks import RowFunction
 from riskstudy.numerics.roots import find_root
-from riskstudy.numerics.rules import gauss_lobatto, horner, total
+from riskstudy.numerics.rules import clenshaw_curtis, horner, total
 from riskstudy.numerics.tables import count_below, pick
-from riskstudy.numerics.unconstrain import Integrand, UnconstrainingTransform
+from riskstudy.numerics.unconstrain import UnconstrainedDensity, UnconstrainingTransform
 
 WORST_ERROR = 1e-5
 """A row whose error estimate stays above this has failed."""
 
-_FINE_LADDER = np.interp(np.arange(2 * len(LADDER) - 1) / 2, np.arange(len(LADDER)), LADDER)[:, None]
+_FINE_EDGES = np.interp(np.arange(2 * len(EDGES) - 1) / 2, np.arange(len(EDGES)), EDGES)[:, None]
 _DEEP = -120.0
 
 
@@ -38,7 +39,10 @@ def tabulate(
     `guesses`, (guesses, size), holds a point near each peak; with `thorough`, other peaks are searched for.
     """
     return Tabulated(
-        Integrand(log_density, UnconstrainingTransform(low, high), guesses.shape[1], reach), guesses, kinks, thorough
+        UnconstrainedDensity(log_density, UnconstrainingTransform(low, high), guesses.shape[1], reach),
+        guesses,
+        kinks,
+        thorough,
     )
 
 
@@ -56,7 +60,7 @@ def normalised(
     return Only(law)
 
 
-class _Table(NamedTuple):
+class _PanelTable(NamedTuple):
     """Each row's panels in order, (panels, size), padded with empty ones."""
 
     edges: Array
@@ -66,14 +70,15 @@ class _Table(NamedTuple):
     above: Array
     """The probability below and above each edge."""
     density: Array
-    """(ORDER, all panels): the density of the place s in [−1, 1], at the nodes."""
+    """(ORDER, all panels): the density at the nodes, times the panel's width."""
 
 
 @cache
 def _antiderivative() -> Array:
-    """From values at the nodes to the power series in s of their integral from −1 to s."""
-    series = np.polynomial.legendre.legint(gauss_lobatto(ORDER)[1], lbnd=-1)
-    return np.stack([np.polynomial.legendre.leg2poly(column) for column in series.T], axis=1)
+    """From `density` at the nodes to the probability up to s, as a power series. A panel runs from s = −1 to 1."""
+    series = np.polynomial.chebyshev.chebint(clenshaw_curtis(ORDER)[1][1:], lbnd=-1, scl=0.5)
+    powers = [np.polynomial.chebyshev.cheb2poly(column) for column in series.T]
+    return np.stack(powers, axis=1)
 
 
 class Tabulated(Distribution):
@@ -82,13 +87,13 @@ class Tabulated(Distribution):
     Probabilities are good to about 1e-9 in absolute terms, so a tail far smaller than that may come out as 0.
     """
 
-    def __init__(self, integrand: Integrand, guesses: Array, kinks: Array | None, thorough: bool) -> None:
-        self._integrand, self._hints = integrand, (guesses, kinks, thorough)
-        self._rows = np.arange(integrand.size)
-        self._result = integrate(integrand, guesses, kinks, thorough)
+    def __init__(self, density: UnconstrainedDensity, guesses: Array, kinks: Array | None, thorough: bool) -> None:
+        self._density, self._hints = density, (guesses, kinks, thorough)
+        self._rows = np.arange(density.size)
+        self._result = DensityIntegral(density, guesses, kinks, thorough)
         self.log_integral: Array = self._result.log_integral
         """+∞ where the integral diverges, and −∞ where the density is zero."""
-        self.error: Array = np.zeros(integrand.size)
+        self.error: Array = np.zeros(density.size)
         self.add_error(self._result.error)
 
     def add_error(self, error: Array) -> None:
@@ -100,14 +105,14 @@ class Tabulated(Distribution):
     @property
     def moments(self) -> Array:
         """The order from which moments are infinite."""
-        return np.asarray(self._integrand.moments.min(axis=0))
+        return np.asarray(self._density.moments.min(axis=0))
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self._integrand.size,)
+        return (self._density.size,)
 
     def support(self) -> tuple[Values, Values]:
-        return self._integrand.line.low, self._integrand.line.high
+        return self._density.line.low, self._density.line.high
 
     @np.errstate(all="ignore")
     def mean(self) -> Array:
@@ -124,7 +129,7 @@ class Tabulated(Distribution):
 
     def _divergence(self, order: int) -> Array:
         """For each tail: 0 if this moment is in reach, ∞ if it is infinite, and NaN if it is too nearly so."""
-        spare = self._integrand.moments - order
+        spare = self._density.moments - order
         return np.where(spare >= MOMENT_MARGIN, 0, np.where(spare <= 0, np.inf, np.nan))
 
     @np.errstate(all="ignore")
@@ -132,33 +137,35 @@ class Tabulated(Distribution):
         x = np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))
         low, high = self.support()
         inside = np.clip(x, np.nextafter(low, high) + 1e-100 * np.equal(low, 0), np.nextafter(high, low))
-        logs = self._integrand.log_density(inside.reshape(-1, len(self)), self._rows).reshape(x.shape)
+        logs = self._density.log_density(inside.reshape(-1, len(self)), self._rows).reshape(x.shape)
         return np.asarray(np.where((x < low) | (x > high), -np.inf, logs - self.log_integral) + self._blank)
 
     @np.errstate(all="ignore")
     def log_mgf(self, t: float) -> Array:
-        base, origin = self._integrand, self._result.origin
-        tilted = Integrand(lambda x, rows: base.log_density(x, rows) + t * (x - origin[rows]), base.line, base.size)
+        base, origin = self._density, self._result.origin
+        tilted = UnconstrainedDensity(
+            lambda x, rows: base.log_density(x, rows) + t * (x - origin[rows]), base.line, base.size
+        )
         law = Tabulated(tilted, *self._hints)
         known = np.where(law.sound | (law.log_integral == np.inf), law.log_integral, np.nan)
         return np.asarray(t * origin + known - self.log_integral + self._blank)
 
     @cached_property
     @np.errstate(all="ignore")
-    def _table(self) -> _Table:
+    def _table(self) -> _PanelTable:
         result = self._result
-        panels = result.panels(np.lexsort((result.panels.left, result.panels.row)))
-        factor = np.exp(panels.top - result.peak[panels.row]) / result.totals[0, panels.row]
-        density = np.concatenate(result.values, axis=1).take(panels.column, axis=1) * (factor * panels.half)
-        counts = np.bincount(panels.row, minlength=len(self))
+        panels = result.panels.take(np.lexsort((result.panels.low, result.panels.owner)))
+        whole = result.totals[0, panels.owner]
+        density = panels.samples[0] * ((panels.high - panels.low) / whole)
+        counts = np.bincount(panels.owner, minlength=len(self))
         ends, place = np.cumsum(counts), np.arange(max(counts.max(initial=0), 1))[:, None]
-        panel = np.where(place < counts, ends - counts + place, len(panels.row))
-        last = np.append(0.0, panels.left + 2 * panels.half)[ends]
-        edges = np.vstack([np.where(place < counts, np.append(panels.left, 0)[panel], last), last])
-        masses, nothing = np.append(panels.sums[0] * factor, 0)[panel], np.zeros((1, len(self)))
+        panel = np.where(place < counts, ends - counts + place, len(panels.owner))
+        last = np.append(0.0, panels.high)[ends]
+        edges = np.vstack([np.where(place < counts, np.append(panels.low, 0)[panel], last), last])
+        masses, nothing = np.append(panels.value[0] / whole, 0)[panel], np.zeros((1, len(self)))
         below = np.vstack([nothing, masses.cumsum(axis=0)])
         above = np.vstack([masses[::-1].cumsum(axis=0)[::-1], nothing])
-        return _Table(edges, panel, masses, below, above, np.pad(density, ((0, 0), (0, 1))))
+        return _PanelTable(edges, panel, masses, below, above, np.pad(density, ((0, 0), (0, 1))))
 
     @cached_property
     def _series(self) -> Array:
@@ -167,7 +174,7 @@ class Tabulated(Distribution):
     @np.errstate(all="ignore")
     def _locate(self, x: Values) -> tuple[Array, Array]:
         """The panel that holds x, and the probability between its left edge and x."""
-        table, t = self._table, self._result.frame.to_t(x)
+        table, t = self._table, self._result.coordinate.to_t(x)
         place = np.clip(count_below(table.edges, t) - 1, 0, len(table.panel) - 1)
         left, right = pick(table.edges, place), pick(table.edges, place + 1)
         s = np.where(t >= right, 1, np.where(t <= left, -1, 2 * (t - left) / (right - left) - 1))
@@ -193,43 +200,46 @@ class Tabulated(Distribution):
         s = find_root(lambda s: horner(series, s) - rest, -1.0, 1.0, 1e-12)
         left, right = pick(table.edges, place), pick(table.edges, place + 1)
         low, high = self.support()
-        x = self._result.frame.to_x(left + (s + 1) / 2 * (right - left))
+        x = self._result.coordinate.to_x(left + (s + 1) / 2 * (right - left))
         return np.asarray(np.where(np.less_equal(q, 0), low, np.where(np.greater_equal(q, 1), high, x)) + self._blank)
 
     @np.errstate(all="ignore")
     def coarse_nodes(self) -> Nodes:
         """The rule that found the integral, which suits functions that are as smooth as the density."""
-        table, (nodes, coefficients) = self._table, gauss_lobatto(ORDER)
-        t = table.edges[:-1, None] + np.diff(table.edges, axis=0)[:, None] * (nodes[:, None] + 1) / 2
-        weights = np.moveaxis(table.density[:, table.panel], 0, 1) * (2 * coefficients[0][:, None])
+        table = self._table
+        t = table.edges[:-1, None] + np.diff(table.edges, axis=0)[:, None] * PLACES[:, None]
+        weights = np.moveaxis(table.density[:, table.panel], 0, 1) * RULE[0, :, None]
         return Nodes(self._inside(t.reshape(-1, len(self))), weights.reshape(-1, len(self)) + self._blank)
 
     def _inside(self, t: Array) -> Array:
-        reach, x = self._integrand.reach, self.inside(self._result.frame.to_x(t))
+        reach, x = self._density.reach, self.inside(self._result.coordinate.to_x(t))
         return np.asarray(np.clip(x, np.where(np.equal(self.support()[0], 0), 1 / reach, -reach), reach))
 
     @np.errstate(all="ignore")
     def chart(self) -> Chart:
         """The panels, and one more at each end that runs far deeper into the tail, for functions that grow there."""
-        result, edges, reach = self._result, self._table.edges, self._integrand.reach
-        deep = np.where(result.ladder > result.peak + _DEEP, LADDER[:, None], 0)
-        first = np.minimum(edges[0], LADDER.take(np.searchsorted(LADDER, deep.min(axis=0)) - 1, mode="clip"))
-        last = np.maximum(edges[-1], LADDER.take(np.searchsorted(LADDER, deep.max(axis=0)) + 1, mode="clip"))
-        first, last = np.fmax(first, result.frame.to_t(-reach / 2)), np.fmin(last, result.frame.to_t(reach / 2))
+        result, edges, reach = self._result, self._table.edges, self._density.reach
+        deep = np.where(result.at_edges > result.level + np.log(result.totals[0]) + _DEEP, EDGES[:, None], 0)
+        first = np.minimum(edges[0], EDGES.take(np.searchsorted(EDGES, deep.min(axis=0)) - 1, mode="clip"))
+        last = np.maximum(edges[-1], EDGES.take(np.searchsorted(EDGES, deep.max(axis=0)) + 1, mode="clip"))
+        first, last = (
+            np.fmax(first, result.coordinate.to_t(-reach / 2)),
+            np.fmin(last, result.coordinate.to_t(reach / 2)),
+        )
 
         def at(t: Array) -> tuple[Array, Array]:
             t = np.broadcast_to(t, np.broadcast_shapes(t.shape, self.shape))
-            logs = result.frame.evaluate(t.reshape(-1, len(self)), self._rows)[1].reshape(t.shape)
-            return self._inside(t), np.exp(logs - result.peak) / result.totals[0] + self._blank
+            logs = result.coordinate.evaluate(t.reshape(-1, len(self)), self._rows)[1].reshape(t.shape)
+            return self._inside(t), np.exp(logs - result.level) / result.totals[0] + self._blank
 
         # An outermost panel that is empty would hide a tail that has not died away.
-        return Chart(np.vstack([first, np.clip(edges, first + 1e-2, last - 1e-2), last]), result.frame.to_t, at)
+        return Chart(np.vstack([first, np.clip(edges, first + 1e-2, last - 1e-2), last]), result.coordinate.to_t, at)
 
     @np.errstate(all="ignore")
     def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
         chart = self.chart()
         first, last = chart.edges[[0, -1]]
-        fine = np.clip(_FINE_LADDER[((first <= _FINE_LADDER) & (last >= _FINE_LADDER)).any(axis=1)], first, last)
+        fine = np.clip(_FINE_EDGES[((first <= _FINE_EDGES) & (last >= _FINE_EDGES)).any(axis=1)], first, last)
         _, values, weights = chart.rule(np.sort(np.vstack([chart.edges, fine]), axis=0), breaks, 10)
         return Nodes(values, weights / total(weights) + self._blank, weights < np.exp(0.8 * _DEEP))
 

@@ -50,14 +50,6 @@ def times(matrix: Array, columns: Array) -> Array:
 
 
 @cache
-def gauss_lobatto(order: int) -> tuple[Array, Array]:
-    """Nodes on [−1, 1] that include both ends, and the matrix from values there to Legendre coefficients."""
-    inner = np.asarray(np.polynomial.legendre.Legendre.basis(order - 1).deriv().roots().real, dtype=float)
-    nodes = np.concatenate([[-1], (inner - inner[::-1]) / 2, [1]])
-    return nodes, np.linalg.inv(np.polynomial.legendre.legvander(nodes, order - 1))
-
-
-@cache
 def normal_lattice() -> tuple[Array, Array]:
     """Points (987, 2) and weights for a pair of standard normals: a Fibonacci lattice, stretched by a logit."""
     count, step = 987, 610

@@ -35,3 +35,10 @@ def runs(marks: Array, most: int | None = None) -> tuple[Array, Array, Array]:
     changes = np.diff(marks, axis=0, prepend=False, append=False)
     first, real = first_marked(marks & changes[:-1], most)
     return first, first_marked(marks & changes[1:], most)[0], real
+
+
+def occurrence(numbers: Array) -> Array:
+    """For each entry of a vector of whole numbers from 0 up, how many earlier entries are equal to it."""
+    counts, earlier = np.bincount(numbers), np.empty_like(numbers)
+    earlier[np.argsort(numbers, kind="stable")] = np.arange(len(numbers)) - (counts.cumsum() - counts).repeat(counts)
+    return earlier

@@ -15,8 +15,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
 from riskstudy.core.types import Array
+from riskstudy.numerics.density import STRETCH, TOLERANCE
 from riskstudy.numerics.mode_search import ModeSearch
-from riskstudy.numerics.panels import STRETCH, TOLERANCE
 from riskstudy.numerics.peaks import around, grid_peaks, highest_among, no_nan
 from riskstudy.numerics.roots import find_root
 from riskstudy.numerics.rules import horner, times

@@ -61,7 +61,7 @@ class UnconstrainingTransform:
 
 
 @dataclass(frozen=True)
-class Integrand:
+class UnconstrainedDensity:
     """A batch of log densities, each on its own interval, seen from the whole line.
 
     Next to each end a density is taken to be a power of the distance. That power says whether the integral and
@@ -135,3 +135,6 @@ class Integrand:
             shift = power * (log_gap - np.log(abs(x - end)))
             logs = np.where(near & np.isfinite(power), logs + shift, logs)
         return x, np.where(beyond, -np.inf, logs)
+
+
+Integrand = UnconstrainedDensity
