@@ -125,21 +125,22 @@ class _Calculation:
         self.channels = dict.fromkeys(channel for cell in cells for channel in cell.sums)
 
     def measures(self) -> dict[str, _Measure]:
-        found = self._of_estimates() if channels.ERROR in self.channels else {}
+        found = self._of_estimates(channels.ERROR, channels.SQUARED_ERROR) if channels.ERROR in self.channels else {}
         if channels.SQUARED_SE in self.channels:
             found["model_se"] = self._mean(channels.SQUARED_SE).root()
-            if "empirical_se" in found:
-                found["model_se_error"] = self._percent_above(found["model_se"], found["empirical_se"])
+            if channels.ERROR_WITH_SE in self.channels:
+                with_se = self._of_estimates(channels.ERROR_WITH_SE, channels.SQUARED_ERROR_WITH_SE)
+                found["model_se_error"] = self._percent_above(found["model_se"], with_se["empirical_se"])
         others = {name: name for name in sorted(map(str, self.channels)) if name.startswith(channels.OTHER)}
         return found | {name: self._mean(each) for name, each in (_MEANS | others).items() if each in self.channels}
 
-    def _of_estimates(self) -> dict[str, _Measure]:
-        bias, mse = self._mean(channels.ERROR), self._mean(channels.SQUARED_ERROR)
+    def _of_estimates(self, error: str, squared_error: str) -> dict[str, _Measure]:
+        bias, mse = self._mean(error), self._mean(squared_error)
         known = np.array([_STATUSES.index(cell.mse_status) for cell in self.cells])
         status = np.maximum(mse.status, known)
         mse = replace(mse, status=status, estimate=np.where(status == _INFINITE, np.inf, mse.estimate))
         for cell in np.flatnonzero((status != _OK) & (bias.status == _OK) & bias.present).tolist():
-            largest = self.cells[cell].sums[channels.SQUARED_ERROR].largest
+            largest = self.cells[cell].sums[squared_error].largest
             if status[cell] == _INFINITE or largest is None or is_heavy(np.sqrt(largest), int(bias.count[cell])):
                 bias.status[cell] = _HEAVY
         variance = self._variance(bias, mse)

@@ -10,6 +10,8 @@ from riskstudy.core.types import PARTS, Array
 from riskstudy.engine.running_sums import Channel, Sums
 
 ERROR, SQUARED_ERROR, SQUARED_SE = "error", "squared error", "squared se"
+ERROR_WITH_SE, SQUARED_ERROR_WITH_SE = "error with se", "squared error with se"
+"""The same, of just the replicates that have a standard error: what that error is to be judged against."""
 COVERED, CENTRE_COVERED, LENGTH, REJECT = "covered", "centre covered", "length", "reject"
 RATES = (COVERED, CENTRE_COVERED, REJECT)
 OTHER = "mean "
@@ -71,6 +73,10 @@ def ingredients(values: dict[Channel, Array], weights: Array | None = None) -> d
     lower, upper = channels.pop("lower", None), channels.pop("upper", None)
     if ERROR in values and SQUARED_ERROR not in values:
         channels[SQUARED_ERROR] = values[ERROR] * values[ERROR]
+    if ERROR in values and SQUARED_SE in values:
+        lacks_se = np.isnan(values[SQUARED_SE])
+        for name, whole in ((ERROR_WITH_SE, ERROR), (SQUARED_ERROR_WITH_SE, SQUARED_ERROR)):
+            channels[name] = np.where(lacks_se, np.nan, channels[whole]) if lacks_se.any() else channels[whole]
     if lower is not None or upper is not None:
         channels |= _of_interval(lower, upper)
         if ERROR in values:
@@ -108,7 +114,7 @@ def _covers_centre(error: Array, lower: Any, upper: Any, weights: Array | None) 
 
 def may_be_heavy(channel: Channel) -> bool:
     """Whether this channel's tail needs watching. That of the error shows in its square."""
-    return channel != ERROR and channel not in RATES
+    return channel not in (ERROR, ERROR_WITH_SE) and channel not in RATES
 
 
 def expected(material: dict[Channel, Array], probabilities: Array) -> dict[Channel, Sums]:

@@ -210,3 +210,26 @@ def test_files_from_other_programs_give_the_same_table(replicates, tmp_path, wri
         CliRunner().invoke(app, ["summarise", str(tmp_path / f"r.{each}"), *USUAL]) for each in ("csv", ending)
     )
     assert (other.exit_code, other.output) == (0, text.output)
+
+
+def test_the_model_se_is_judged_on_the_rows_that_have_one(summarise):
+    rows = pd.DataFrame({"estimate": [-1, 1, -1, 1, 10, -10], "se": [np.sqrt(4 / 3)] * 4 + [np.nan] * 2})
+    table = summarise(rows, "--true", "0").table.loc["estimate"]
+    assert table.estimate["model_se_error"] == pytest.approx(0, abs=1e-9)
+    assert table.replications[["empirical_se", "model_se_error"]].tolist() == [6, 4]
+
+
+@pytest.mark.parametrize("method", ["monte_carlo", "exact"])
+def test_so_it_is_in_a_study(method):
+    def with_se_unless_extreme(x):
+        return {"estimate": x / 4, "se": 0.2} if 0 < x < 4 else {"estimate": 10.0 * x}
+
+    keys = {"method": "exact"} if method == "exact" else {"replications": 3000, "keep": "estimates"}
+    study = rs.Study(
+        model=rs.models.Binomial(n=4), truth={"theta": 0.5}, estimators={"A": with_se_unless_extreme}, **keys
+    )
+    results = study.run(workers=1)
+    # Given 1, 2 or 3 successes, which have odds 4:6:4, x/4 has variance (8/14)/16.
+    spread = np.sqrt(1 / 28) if method == "exact" else results.estimates.dropna(subset="se").estimate.std()
+    found = results.measures.set_index("measure").estimate["model_se_error"]
+    assert found == pytest.approx(100 * (0.2 / spread - 1), rel=1e-6)
