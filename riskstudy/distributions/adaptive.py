@@ -39,7 +39,7 @@ def integrator(law: Distribution) -> Integrator:
     if isinstance(law, Blend):
         parts, weights = [integrator(part) for part in law.parts], law.weights
         return lambda *question: _weighted(weights, [part(*question) for part in parts])
-    return _OverChart(law)
+    return _Quadrature(law)
 
 
 def _is_points(law: Distribution) -> bool:
@@ -54,23 +54,23 @@ def _weighted(weights: Array, answers: list[Array]) -> Array:
     return np.asarray(sum(np.where(w == 0, 0, w * answer) for w, answer in zip(weights, answers, strict=True)))
 
 
-class _OverChart:
+class _Quadrature:
     """Adaptive quadrature with one integral for each element. The first nodes serve every function."""
 
     @np.errstate(all="ignore")
     def __init__(self, law: Distribution) -> None:
-        self._shape, self._size, self._chart = law.shape, int(np.prod(law.shape)), law.chart()
-        edges = self._chart.edges
+        self._shape, self._size, self._substitution = law.shape, int(np.prod(law.shape)), law.substitution()
+        edges = self._substitution.edges
         self._first = self._at(nodes_between(edges[:-1], edges[1:]))
         edges = np.broadcast_to(edges, (len(edges), *law.shape)).reshape(len(edges), -1)
         self._middle, owner = edges[len(edges) // 2], np.tile(np.arange(self._size), len(edges) - 1)
         self._panels = owner, edges[:-1].ravel(), edges[1:].ravel(), 0 * owner
-        is_open = [np.broadcast_to(end, law.shape).ravel() for end in self._chart.open]
+        is_open = [np.broadcast_to(end, law.shape).ravel() for end in self._substitution.open]
         self._open_widths = is_open * np.diff(edges, axis=0)[[0, -1]]
 
     def _at(self, places: Array) -> tuple[Array, Array]:
         """From places (nodes, layers, *shape) to values (nodes × layers, *shape) and densities (1, nodes, panels)."""
-        found = self._chart.at(places.reshape(-1, *places.shape[2:]))
+        found = self._substitution.at(places.reshape(-1, *places.shape[2:]))
         values, density = (np.broadcast_to(part, (len(part), *self._shape)) for part in found)
         return values, density.reshape(1, len(places), -1)
 
@@ -89,7 +89,7 @@ class _OverChart:
     @np.errstate(all="ignore")
     def __call__(self, function: Elementwise, corner: Values, tolerance: float) -> Array:
         first, count = self._factors(function, *self._first), self._size
-        corners = np.broadcast_to(self._chart.place(corner), self._shape).ravel()
+        corners = np.broadcast_to(self._substitution.place(corner), self._shape).ravel()
         accuracy = Accuracy(tolerance, 0.0, _MOST_PANELS, coefficients=2)
         panels = apply_rule(first, *self._panels, accuracy.coefficients)
         panels = refine(partial(self._on_panels, function), panels, count, accuracy, corners)

@@ -30,7 +30,7 @@ class Atoms(Distribution):
         return True
 
     @cached_property
-    def ladder(self) -> tuple[Array, Array]:
+    def cumulative(self) -> tuple[Array, Array]:
         """The values in rising order, and the probability below each and below none: (atoms + 1, *shape)."""
         whole = (len(self.values), *self.shape)
         if self.probabilities.size == len(self.values) and not np.ptp(self.probabilities):
@@ -44,12 +44,13 @@ class Atoms(Distribution):
         return values, np.concatenate([np.zeros((1, *self.shape)), ranked.cumsum(axis=0)])
 
     @cached_property
-    def _blank(self) -> Array:
-        return np.where(np.isnan(self.ladder[0][-1] + self.ladder[1][-1]), np.nan, 0.0)
+    def _nan_if_failed(self) -> Array:
+        """NaN for the elements that failed, and else 0."""
+        return np.where(np.isnan(self.cumulative[0][-1] + self.cumulative[1][-1]), np.nan, 0.0)
 
     def _below(self, x: Values, strictly: bool) -> Array:
-        values, below = self.ladder
-        return np.asarray(np.minimum(pick(below, count_below(values, x, strictly)), 1) + self._blank)
+        values, below = self.cumulative
+        return np.asarray(np.minimum(pick(below, count_below(values, x, strictly)), 1) + self._nan_if_failed)
 
     def cdf(self, x: Values) -> Array:
         return np.where(np.isnan(x), np.nan, self._below(x, strictly=False))
@@ -65,9 +66,9 @@ class Atoms(Distribution):
         return np.log(self.mass(x))
 
     def quantile(self, q: Values) -> Array:
-        values, below = self.ladder
+        values, below = self.cumulative
         place = count_below(below, np.maximum(q * below[-1] * (1 - 1e-14), 1e-300), strictly=True) - 1
-        return np.asarray(pick(values, np.clip(place, 0, len(values) - 1)) + self._blank)
+        return np.asarray(pick(values, np.clip(place, 0, len(values) - 1)) + self._nan_if_failed)
 
     def support(self) -> tuple[Values, Values]:
         return self.values.min(axis=0), self.values.max(axis=0)
@@ -84,10 +85,10 @@ class Atoms(Distribution):
     def atoms(self) -> tuple[Array, Array]:
         if len(self.values) == 1:
             return self.nodes().values, self.probabilities + 0 * self.values
-        values, below = self.ladder
+        values, below = self.cumulative
         last = np.concatenate([values[:-1] != values[1:], np.ones((1, *self.shape), dtype=bool)])
         merged = below[1:] - pick(below, count_below(values, values, strictly=True))
-        return values, np.where(last, merged, 0) + self._blank
+        return values, np.where(last, merged, 0) + self._nan_if_failed
 
     def map(self, function: Callable[[Array], Array]) -> Distribution:
         with np.errstate(all="ignore"):

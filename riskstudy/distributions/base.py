@@ -1,4 +1,8 @@
-"""What every batch of distributions provides."""
+"""What every batch of distributions provides.
+
+scipy.stats has no interface for what a decision rule asks of a batch of posteriors: expected losses, highest-density
+regions, functions of the variable, and atoms beside a density.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -8,13 +12,14 @@ import numpy as np
 from scipy import special
 
 from riskstudy.core.types import Array
+from riskstudy.distributions.regions import highest_point, highest_region
 from riskstudy.numerics.rules import composite, cube_points, leading, total
 
 Values: TypeAlias = Array | float
 
 _SCORES = np.array([-21, -13, -8, -5, -2.5, 0, 2.5, 5, 8, 13, 21])
 _REMOTE_SCORE = 19
-CHART_SCORES = np.array([-19, -7, -4.2, -2, 0, 2, 4.2, 7, 19])
+_PANEL_SCORES = np.array([-19, -7, -4.2, -2, 0, 2, 4.2, 7, 19])
 
 
 class Nodes(NamedTuple):
@@ -37,8 +42,8 @@ class Nodes(NamedTuple):
         return np.where(total(np.where(remote, sizes, 0)) < 1e-7 * total(sizes) + 1e-300, result, np.nan)
 
 
-class Chart(NamedTuple):
-    """A coordinate in which a batch of continuous distributions is easy to integrate over."""
+class Substitution(NamedTuple):
+    """A change of variable, from the value to a *place*, that makes a batch of densities easy to integrate over."""
 
     edges: Array
     """Rising places, (edges, *shape), between which the density is gentle and beyond which it is negligible."""
@@ -132,8 +137,6 @@ class Distribution(ABC):
 
     def mode(self) -> Array:
         """The heaviest atom if there is any, and else the highest point of the density."""
-        from riskstudy.distributions.regions import highest_point
-
         return highest_point(self)
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
@@ -142,8 +145,6 @@ class Distribution(ABC):
 
     def hpd(self, level: float = 0.95) -> Array:
         """The highest-density region: (*shape, pieces, 2), in rising order, padded with NaN."""
-        from riskstudy.distributions.regions import highest_region
-
         return highest_region(self, level)
 
     def expect(self, function: Callable[[Array], Array], breaks: Sequence[Values] = ()) -> Array:
@@ -176,24 +177,22 @@ class Distribution(ABC):
             losses = loss(nodes.values.reshape(-1, *self.shape[1:]), tiled if isinstance(action, tuple) else tiled[0])
         return nodes.average(np.reshape(losses, (count, -1)))
 
+    @abstractmethod
     def map(self, function: Callable[[Array], Array]) -> "Distribution":
         """The distribution of function(X), for a function that acts elementwise."""
-        from riskstudy.distributions.mapped import mapped
-
-        return mapped(self, function)
 
     def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
         """A rule for each element by itself, exact to about 1e-9 for functions that are smooth between `breaks`."""
-        scores, values, weights = Distribution.chart(self).rule(leading(_SCORES, len(self.shape)), breaks, 12)
+        scores, values, weights = Distribution.substitution(self).rule(leading(_SCORES, len(self.shape)), breaks, 12)
         return Nodes(values, weights, abs(scores) > _REMOTE_SCORE)
 
-    def chart(self) -> Chart:
-        """By default, the normal score."""
+    def substitution(self) -> Substitution:
+        """The variable to integrate in: by default, the normal score."""
 
         def at(scores: Array) -> tuple[Array, Array]:
             return self.inside(self.at_score(scores)), np.exp(-np.square(scores) / 2) / np.sqrt(2 * np.pi)
 
-        return Chart(leading(CHART_SCORES, len(self.shape)), self.score, at)
+        return Substitution(leading(_PANEL_SCORES, len(self.shape)), self.score, at)
 
     def inside(self, x: Array) -> Array:
         """x, moved if need be to just inside the support."""
@@ -216,6 +215,7 @@ class Distribution(ABC):
         return np.asarray(np.where(below < 0.5, special.ndtri(below), -special.ndtri(self.sf(x))))
 
     def at_score(self, score: Array) -> Array:
+        """The value with the same tail probabilities as a standard normal `score`."""
         tail = special.ndtr(-abs(score))
         return np.where(score < 0, self.quantile(tail), self.upper_quantile(tail))
 
@@ -232,12 +232,8 @@ class Distribution(ABC):
 
     def as_batch(self) -> "Distribution":
         """A distribution of shape () as a batch of one."""
-        from riskstudy.distributions.views import Batch
+        return self[np.newaxis]
 
-        return Batch(self)
-
+    @abstractmethod
     def __getitem__(self, rows: Any) -> "Distribution":
         """The distributions of some rows, picked by a slice or an array."""
-        from riskstudy.distributions.views import Rows
-
-        return Rows(self, np.arange(len(self))[rows])

@@ -1,4 +1,7 @@
-"""Continuous distributions known by a cloud of points: a sampler's draws, or the nodes of a rule."""
+"""Continuous distributions known by a cloud of points: a sampler's draws, or the nodes of a rule.
+
+The kernel estimate is written by hand because `scipy.stats.gaussian_kde` takes one data set at a time.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -61,15 +64,15 @@ class Cloud(Distribution):
         return Cloud(self.rule._replace(values=values))
 
     @cached_property
-    def _lumps(self) -> Atoms:
+    def _as_atoms(self) -> Atoms:
         return Atoms(*self.nodes()[:2])
 
     def mass(self, x: Values) -> Array:
         """Points coincide where the prior has point masses, or where a function of the parameters is flat."""
-        return np.asarray(self._lumps.mass(x) + 0 * self.cdf(x))
+        return np.asarray(self._as_atoms.mass(x) + 0 * self.cdf(x))
 
     def mode(self) -> Array:
-        values, masses = self._lumps.atoms()
+        values, masses = self._as_atoms.atoms()
         masses = np.where(np.diff(values, axis=0, prepend=np.nan) == 0, masses, 0)
         lumped = masses.max(axis=0) >= _LEAST_ATOM
         heaviest = pick(values, masses.argmax(axis=0))
@@ -78,7 +81,7 @@ class Cloud(Distribution):
     @cached_property
     def _steps(self) -> tuple[Array, Array]:
         """The points in rising order, and the probability up to the middle of each."""
-        values, below = self._lumps.ladder
+        values, below = self._as_atoms.cumulative
         return values, (below[:-1] + below[1:]) / 2
 
     @np.errstate(all="ignore")
@@ -145,12 +148,4 @@ class Cloud(Distribution):
         return replace(self, rule=Nodes(self.rule.values[:, rows], *rule), low=low, high=high, moments=moments)
 
 
-class QuickMean(Deferred):
-    """A distribution whose mean can be had without working out the rest."""
-
-    def __init__(self, shape: tuple[int, ...], whole: Callable[[], Distribution], mean: Callable[[], Array]) -> None:
-        super().__init__(shape, whole)
-        self._mean = mean
-
-    def mean(self) -> Array:
-        return self._mean()
+QuickMean = Deferred

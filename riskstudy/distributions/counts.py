@@ -1,4 +1,8 @@
-"""Distributions on 0, 1, 2…"""
+"""Distributions on 0, 1, 2…
+
+They call scipy.special and not scipy.stats, whose log probabilities lose their digits when the counts are huge, and
+whose beta-binomial sums and searches one element at a time.
+"""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -10,8 +14,8 @@ from scipy import special
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Nodes, Values
-from riskstudy.distributions.binomial_terms import log_choose, sharpened
 from riskstudy.distributions.families import Family
+from riskstudy.distributions.log_terms import log_choose, with_stirling
 from riskstudy.numerics.rules import leading
 
 _NEGLIGIBLE = 1e-18
@@ -85,7 +89,7 @@ class Binomial(Count):
 
     def _log_pmf(self, k: Array) -> Array:
         logs = log_choose(self.n, k) + special.xlogy(k, self.p) + special.xlog1py(self.n - k, -self.p)
-        return sharpened(logs, k, self.n - k, self.p)
+        return with_stirling(logs, k, self.n - k, self.p)
 
     def _cdf(self, k: Array) -> Array:
         return np.asarray(special.betainc(self.n - k, k + 1, 1 - self.p))

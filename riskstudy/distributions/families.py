@@ -1,5 +1,10 @@
-"""Continuous distributions in closed form."""
+"""Continuous distributions in closed form: the conjugate priors, their posteriors and their predictives.
 
+Each method is a formula or one call of scipy.special. The same through scipy.stats would check and copy its arguments
+at each call, and work a quantile out for every element where only the location or scale differs among them.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,8 +13,9 @@ import numpy as np
 from scipy import special
 
 from riskstudy.core.types import Array
-from riskstudy.distributions.base import Chart, Distribution, Values
-from riskstudy.distributions.binomial_terms import sharpened
+from riskstudy.distributions.base import Distribution, Substitution, Values
+from riskstudy.distributions.log_terms import with_stirling, xlogy
+from riskstudy.distributions.mapped import mapped
 from riskstudy.numerics.rules import leading
 
 LOG_ROOT_2PI = np.log(2 * np.pi) / 2
@@ -29,6 +35,9 @@ class Family(Distribution):
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         batched = {name: value for name, value in arrays.items() if np.ndim(value)}
         return replace(self, **{name: np.broadcast_to(value, self.shape)[rows] for name, value in batched.items()})
+
+    def map(self, function: Callable[[Array], Array]) -> Distribution:
+        return mapped(self, function)
 
     def as_batch(self) -> Self:
         first = fields(self)[0].name
@@ -162,7 +171,7 @@ class Beta(_Peaked):
     def sample(self, rng: np.random.Generator) -> Array:
         return rng.beta(self.a, self.b, self.shape)
 
-    def chart(self) -> Chart:
+    def substitution(self) -> Substitution:
         """The log odds, less that of the mean."""
         mean, rest, center = self.mean(), self.b / (self.a + self.b), np.log(self.a / self.b)
         height = self.log_pdf(mean) + np.log(mean * rest)
@@ -174,12 +183,12 @@ class Beta(_Peaked):
 
         scores = leading(_SKEWED_SCORES, len(self.shape))
         edges = scores * (np.sqrt(1 / self.a + 1 / self.b) + abs(scores) / np.where(scores < 0, self.a, self.b) / 2)
-        return Chart(edges, lambda x: special.logit(x) - center, at)
+        return Substitution(edges, lambda x: special.logit(x) - center, at)
 
     def log_pdf(self, x: Values) -> Array:
-        kernel = special.xlogy(self.a - 1, x) + special.xlog1py(self.b - 1, np.negative(x))
+        kernel = xlogy(self.a - 1, x) + special.xlog1py(self.b - 1, np.negative(x))
         offset = np.log(np.maximum(self.a + self.b - 1, 1))
-        logs = sharpened(kernel - special.betaln(self.a, self.b), self.a - 1, self.b - 1, x, offset)
+        logs = with_stirling(kernel - special.betaln(self.a, self.b), self.a - 1, self.b - 1, x, offset)
         return np.where((x < 0) | (x > 1), -np.inf, logs)
 
     def mean(self) -> Array:
@@ -224,7 +233,7 @@ class Gamma(_Peaked):
     def sample(self, rng: np.random.Generator) -> Array:
         return np.asarray(rng.standard_gamma(self.a, self.shape) / self.rate)
 
-    def chart(self) -> Chart:
+    def substitution(self) -> Substitution:
         """The log of the ratio to the mean."""
         mean, scores = self.mean(), leading(_SKEWED_SCORES, len(self.shape))
         stirling = np.log(self.a / (2 * np.pi)) / 2 - 1 / (12 * self.a)
@@ -234,11 +243,11 @@ class Gamma(_Peaked):
             return self.inside(mean * np.exp(places)), np.exp(height + self.a * (places - np.expm1(places)))
 
         reach = abs(scores) / np.sqrt(self.a) + np.square(scores) / (2 * self.a)
-        return Chart(np.where(scores < 0, -reach, np.log1p(reach)), lambda x: np.log(x / mean), at)
+        return Substitution(np.where(scores < 0, -reach, np.log1p(reach)), lambda x: np.log(x / mean), at)
 
     def log_pdf(self, x: Values) -> Array:
         scaled = self.rate * x
-        kernel = special.xlogy(self.a - 1, scaled) - scaled
+        kernel = xlogy(self.a - 1, scaled) - scaled
         return np.where(x < 0, -np.inf, kernel + np.log(self.rate) - special.gammaln(self.a))
 
     def mean(self) -> Array:

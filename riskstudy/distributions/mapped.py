@@ -1,15 +1,19 @@
-"""The distribution of a function of a random number."""
+"""The distribution of a function of a random number.
+
+It is written by hand because SciPy transforms a variable only by a few fixed functions, and these are users' own.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
-from riskstudy.numerics.levels import Landscape
+from riskstudy.numerics.levels import LevelSets
 from riskstudy.numerics.roots import find_root
 from riskstudy.numerics.tables import first_marked, pick, runs
 
@@ -17,6 +21,7 @@ _MOST_CORNERS = 8
 
 
 def mapped(source: Distribution, function: Callable[[Array], Array]) -> Distribution:
+    """The distribution of function(X), worked out numerically from that of X."""
     return Atoms(*source.atoms()).map(function) if source.discrete else Mapped(source, function)
 
 
@@ -31,6 +36,12 @@ class Mapped(Distribution):
     def shape(self) -> tuple[int, ...]:
         return self.source.shape
 
+    def map(self, function: Callable[[Array], Array]) -> Distribution:
+        return mapped(self, function)
+
+    def __getitem__(self, rows: Any) -> Distribution:
+        return Mapped(self.source[rows], self.function)
+
     @np.errstate(all="ignore")
     def _apply(self, x: Array) -> Array:
         whole = np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))
@@ -41,19 +52,19 @@ class Mapped(Distribution):
         return self.source.nodes()
 
     @cached_property
-    def _land(self) -> Landscape:
+    def _graph(self) -> LevelSets:
         """The function over the nodes that matter."""
         values, weights, _ = np.broadcast_arrays(*self._rule)
         held = np.where(weights > 1e-18, values, np.nan)
-        return Landscape(self._apply, np.fmax.accumulate(np.sort(held, axis=0), axis=0))
+        return LevelSets(self._apply, np.fmax.accumulate(np.sort(held, axis=0), axis=0))
 
     @cached_property
     @np.errstate(invalid="ignore")
     def _slopes(self) -> Array:
         """The sign of each step of the function along the grid, or NaN where the grid all but stands still."""
-        grid = self._land.grid
+        grid = self._graph.grid
         moves = np.diff(grid, axis=0) > 1e-9 * (abs(grid[1:]) + abs(grid[len(grid) // 2]))
-        return np.where(moves, np.sign(np.diff(self._land.values, axis=0)), np.nan)
+        return np.where(moves, np.sign(np.diff(self._graph.values, axis=0)), np.nan)
 
     @cached_property
     def _direction(self) -> Array:
@@ -63,12 +74,12 @@ class Mapped(Distribution):
     @cached_property
     def _corners(self) -> list[Array]:
         """Where the function turns, and where a stretch on which it is constant begins or ends."""
-        land, flat = self._land, self._slopes == 0
-        corners = list(land.turns[:_MOST_CORNERS]) if (land.turns != land.grid[0]).any() else []
+        graph, flat = self._graph, self._slopes == 0
+        corners = list(graph.turns[:_MOST_CORNERS]) if (graph.turns != graph.grid[0]).any() else []
         for step in (1, -1) if flat.any() else ():
             edge = (self._slopes[::step][1:] != 0) & flat[::step][:-1]
             place, real = first_marked(edge, _MOST_CORNERS)
-            inside, outside = pick(land.grid[::step], place + 1), pick(land.grid[::step], place + 2)
+            inside, outside = pick(graph.grid[::step], place + 1), pick(graph.grid[::step], place + 2)
             level = self._apply(inside)
 
             def leaves(x: Array, level: Array = level) -> Array:
@@ -78,17 +89,17 @@ class Mapped(Distribution):
         return corners
 
     def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
-        cuts = [end for point in breaks for side in self._land.above(point) for end in side] + self._corners
+        cuts = [end for point in breaks for side in self._graph.above(point) for end in side] + self._corners
         rule = self.source.nodes(cuts) if cuts else self._rule
         return rule._replace(values=self._apply(rule.values))
 
     def _by_layer(self, answer: Callable[[Array], Array], y: Values) -> Array:
         whole = np.broadcast_to(y, np.broadcast_shapes(np.shape(y), self.shape))
         layers = [np.where(np.isnan(layer), np.nan, answer(layer)) for layer in whole.reshape(-1, *self.shape)]
-        return np.asarray(np.reshape(layers, whole.shape) + 0 * self._land.grid[0])
+        return np.asarray(np.reshape(layers, whole.shape) + 0 * self._graph.grid[0])
 
     def _above(self, y: Array, strictly: bool) -> Array:
-        start, end = self._land.above(y, strictly)
+        start, end = self._graph.above(y, strictly)
         return np.asarray(np.where(np.isnan(start), 0, self.source.sf(start) - self.source.sf(end)).sum(axis=0))
 
     def sf(self, x: Values) -> Array:
@@ -103,10 +114,10 @@ class Mapped(Distribution):
 
     def quantile(self, q: Values) -> Array:
         direct = self._apply(self.source.quantile(np.where(self._direction < 0, 1 - q, q)))
-        if (monotone := (self._direction != 0) | np.isnan(self._land.grid[0])).all():
+        if (monotone := (self._direction != 0) | np.isnan(self._graph.grid[0])).all():
             return direct
-        low, high = self._land.values.min(axis=0), self._land.values.max(axis=0)
-        unit = np.maximum(np.median(abs(self._land.values), axis=0), 1e-300)
+        low, high = self._graph.values.min(axis=0), self._graph.values.max(axis=0)
+        unit = np.maximum(np.median(abs(self._graph.values), axis=0), 1e-300)
         low, high = (np.arcsinh(np.nan_to_num(end / unit)) for end in (low, high))
         found = unit * np.sinh(find_root(lambda step: self.cdf(unit * np.sinh(step)) - q, low, high, 1e-13))
         for value, mass in zip(*self.atoms(), strict=True):
@@ -119,16 +130,18 @@ class Mapped(Distribution):
         if not flat.any():
             return super().atoms()
         place, _, real = runs(flat, _MOST_CORNERS)
-        values = np.sort(np.where(real, pick(self._land.values, place), pick(self._land.values, place[:1])), axis=0)
+        values = np.sort(np.where(real, pick(self._graph.values, place), pick(self._graph.values, place[:1])), axis=0)
         fresh = np.concatenate([np.ones_like(real[:1]), values[1:] != values[:-1]])
         return values, self.mass(values) * fresh
 
     def support(self) -> tuple[Values, Values]:
-        return self._land.values.min(axis=0), self._land.values.max(axis=0)
+        return self._graph.values.min(axis=0), self._graph.values.max(axis=0)
 
     def outline(self) -> Array:
-        grid = self._land.values
-        return np.asarray(np.sort(grid[np.linspace(0, len(grid) - 1, 65).astype(int)], axis=0) + 0 * self._land.grid[0])
+        grid = self._graph.values
+        return np.asarray(
+            np.sort(grid[np.linspace(0, len(grid) - 1, 65).astype(int)], axis=0) + 0 * self._graph.grid[0]
+        )
 
     @cached_property
     def _spread(self) -> Array:
@@ -137,7 +150,7 @@ class Mapped(Distribution):
     @np.errstate(all="ignore")
     def log_pdf(self, x: Values) -> Array:
         def density(y: Array) -> Array:
-            points = np.concatenate(self._land.above(y))
+            points = np.concatenate(self._graph.above(y))
             low, high = self.source.support()
             step = 1e-3 * np.minimum(self._spread, np.minimum(points - low, high - points))
             near, far = (self._apply(points + k * step) - self._apply(points - k * step) for k in (1, 2))

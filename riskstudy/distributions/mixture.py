@@ -1,16 +1,19 @@
-"""Mixtures, with weights of their own for each row."""
+"""Mixtures, with weights for each row. They are written by hand as `scipy.stats.Mixture` refuses batches."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.atoms import Atoms
-from riskstudy.distributions.base import Chart, Distribution, Nodes, Values
+from riskstudy.distributions.base import Distribution, Nodes, Substitution, Values
+from riskstudy.distributions.mapped import mapped
+from riskstudy.distributions.views import take_rows
 from riskstudy.numerics.roots import find_root
 from riskstudy.numerics.rules import leading, shares_of, total
 from riskstudy.numerics.tables import pick
@@ -19,12 +22,20 @@ _MOST_TERMS = 2**21
 
 
 class _Mixed(Distribution):
+    """What the two kinds of mixture share."""
+
     weights: Array
     """(components, *shape), or broadcasting to it."""
 
     @abstractmethod
     def _each(self, question: str, *arguments: Values) -> Array:
         """Each component's answer, along axis 0."""
+
+    def map(self, function: Callable[[Array], Array]) -> Distribution:
+        return mapped(self, function)
+
+    def __getitem__(self, rows: Any) -> Distribution:
+        return take_rows(self, rows)
 
     def _weights(self, ndim: int) -> Array:
         return np.expand_dims(self.weights, tuple(range(1, 1 + ndim - self.weights.ndim)))
@@ -81,7 +92,7 @@ class _Mixed(Distribution):
 
     @cached_property
     @np.errstate(all="ignore")
-    def _frame(self) -> tuple[Array, Array]:
+    def _center_and_spread(self) -> tuple[Array, Array]:
         """A centre and a spread, from the heaviest component that has a spread."""
         lower, upper = self._each("quantile", 0.16), self._each("quantile", 0.84)
         best = np.nan_to_num(self.weights + (upper > lower) * (self.weights > 0)).argmax(axis=0)
@@ -91,7 +102,7 @@ class _Mixed(Distribution):
     @np.errstate(all="ignore")
     def _invert(self, excess: Callable[[Array], Array]) -> Array:
         """The root of a rising function, sought in a coordinate that spans all magnitudes."""
-        center, spread = self._frame
+        center, spread = self._center_and_spread
         low, high = self.support()
 
         def place(step: Array) -> Array:
@@ -162,12 +173,12 @@ class Mixture(_Mixed):
         values = first + leading(np.arange(np.nanmax(self.quantile(1 - 1e-12) - first, initial=0) + 1), len(self.shape))
         return values, self.mass(values)
 
-    def chart(self) -> Chart:
+    def substitution(self) -> Substitution:
         """An arcsinh of the value, since the density is far cheaper than the quantiles."""
-        return self._chart(np.array([-8, -6, -4, -2, -1, 0, 1, 2, 4, 6, 8.0]))
+        return self._substitution(np.array([-8, -6, -4, -2, -1, 0, 1, 2, 4, 6, 8.0]))
 
-    def _chart(self, scores: Array) -> Chart:
-        (center, spread), (low, high) = self._frame, self.support()
+    def _substitution(self, scores: Array) -> Substitution:
+        (center, spread), (low, high) = self._center_and_spread, self.support()
 
         def place(x: Values) -> Array:
             return np.asarray(np.arcsinh((x - center) / spread))
@@ -177,21 +188,23 @@ class Mixture(_Mixed):
             return values, np.exp(self.log_pdf(values)) * spread * np.cosh(places)
 
         edges = place(self.at_score(leading(scores, len(self.shape))))
-        return Chart(edges, place, at, (np.isinf(low), np.isinf(high)))
+        return Substitution(edges, place, at, (np.isinf(low), np.isinf(high)))
 
     def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
         if self.discrete:
             return Nodes(*self.atoms())
         # Quantiles follow the probability, and the outline crosses any gaps between components.
-        chart = self._chart(np.array([-12, -9, -7.5, -5, -3, -1.5, 0, 1.5, 3, 5, 7.5, 9, 12]))
-        edges = np.sort(np.concatenate([chart.edges, chart.place(self.outline()[::8])]), axis=0)
-        places, values, weights = chart.rule(edges, breaks, 10)
-        remote = ((places < chart.edges[1]) & chart.open[0]) | ((places > chart.edges[-2]) & chart.open[1])
+        substitution = self._substitution(np.array([-12, -9, -7.5, -5, -3, -1.5, 0, 1.5, 3, 5, 7.5, 9, 12]))
+        edges = np.sort(np.concatenate([substitution.edges, substitution.place(self.outline()[::8])]), axis=0)
+        places, values, weights = substitution.rule(edges, breaks, 10)
+        remote = ((places < substitution.edges[1]) & substitution.open[0]) | (
+            (places > substitution.edges[-2]) & substitution.open[1]
+        )
         return Nodes(values, weights / total(weights), remote)
 
     def outline(self) -> Array:
         ends = self.quantile(1e-10), self.upper_quantile(1e-10)
-        center, spread = self._frame
+        center, spread = self._center_and_spread
         first, last = (np.arcsinh((end - center) / spread) for end in ends)
         return np.asarray(
             center + spread * np.sinh(first + (last - first) * leading(np.linspace(0, 1, 129), len(self.shape)))

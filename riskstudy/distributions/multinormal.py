@@ -1,4 +1,4 @@
-"""Correlated normal vectors."""
+"""Correlated normal vectors. SciPy's `multivariate_normal` takes one mean and covariance, and not a batch."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

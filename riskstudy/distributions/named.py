@@ -13,6 +13,8 @@ from scipy import special
 from riskstudy.core.errors import InputError, unknown
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Values
+from riskstudy.distributions.log_terms import xlogy
+from riskstudy.distributions.mapped import mapped
 
 # NumPy draws these one number after another, and faster than their quantile functions can.
 _SAMPLERS: dict[str, Callable[..., Array]] = {
@@ -30,7 +32,7 @@ _SAMPLERS: dict[str, Callable[..., Array]] = {
 _LOG_DENSITIES: dict[str, Callable[..., Array]] = {
     "cauchy": lambda z: -np.log(np.pi * (1 + z * z)),
     "expon": np.negative,
-    "gamma": lambda z, a: special.xlogy(a - 1, z) - z - special.gammaln(a),
+    "gamma": lambda z, a: xlogy(a - 1, z) - z - special.gammaln(a),
     "halfcauchy": lambda z: -np.log(np.pi / 2 * (1 + z * z)),
     "halfnorm": lambda z: -0.5 * z * z - np.log(np.pi / 2) / 2,
     "laplace": lambda z: -np.log(2) - abs(z),
@@ -151,6 +153,9 @@ class Named(Distribution):
 
     def mode(self) -> Array:
         return self._placed(Distribution.mode(Named(self.standard)))
+
+    def map(self, function: Callable[[Array], Array]) -> Distribution:
+        return mapped(self, function)
 
     def __getitem__(self, rows: Any) -> Self:
         loc, scale = (np.broadcast_to(part, self.shape)[rows] for part in (self.loc, self.scale))

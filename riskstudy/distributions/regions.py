@@ -1,10 +1,11 @@
-"""Modes and highest-density regions of any distribution."""
+"""Modes and highest-density regions of any distribution, which SciPy does not give."""
+
+from typing import Protocol
 
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.distributions.base import Distribution
-from riskstudy.numerics.levels import Landscape
+from riskstudy.numerics.levels import LevelSets
 from riskstudy.numerics.peaks import highest
 from riskstudy.numerics.roots import find_root
 from riskstudy.numerics.tables import first_marked, pick, runs
@@ -12,8 +13,24 @@ from riskstudy.numerics.tables import first_marked, pick, runs
 _PLATEAU = 1e-6
 
 
+class _Law(Protocol):
+    """What is needed of a `Distribution`."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def discrete(self) -> bool: ...
+    def cdf(self, x: Array) -> Array: ...
+    def quantile(self, q: Array) -> Array: ...
+    def log_pdf(self, x: Array) -> Array: ...
+    def support(self) -> tuple[Array | float, Array | float]: ...
+    def atoms(self) -> tuple[Array, Array]: ...
+    def outline(self) -> Array: ...
+
+
 @np.errstate(all="ignore")
-def highest_point(law: Distribution) -> Array:
+def highest_point(law: _Law) -> Array:
+    """The heaviest atom if there is any, and else the highest point of the density."""
     values, masses = law.atoms()
     if not len(values):
         return _highest_density(law)
@@ -21,7 +38,7 @@ def highest_point(law: Distribution) -> Array:
     return heaviest if law.discrete else np.where(masses.max(axis=0) == 0, _highest_density(law), heaviest)
 
 
-def _highest_density(law: Distribution) -> Array:
+def _highest_density(law: _Law) -> Array:
     point = highest(law.log_pdf, law.outline())
     for end in law.support():
         point = np.where(abs(point - end) <= 8 * np.spacing(abs(point)) + 1e-99, end, point)
@@ -29,7 +46,7 @@ def _highest_density(law: Distribution) -> Array:
 
 
 @np.errstate(all="ignore")
-def highest_region(law: Distribution, level: float) -> Array:
+def highest_region(law: _Law, level: float) -> Array:
     """Atoms come first, the heaviest first, as they have no length. The density supplies what they lack."""
     values, masses = law.atoms()
     starts, ends, held = _heaviest_atoms(values, masses, level, joined=law.discrete)
@@ -56,14 +73,14 @@ def _heaviest_atoms(values: Array, masses: Array, level: float, joined: bool) ->
     return start, end, (masses * chosen).sum(axis=0)
 
 
-def _densest(law: Distribution, wanted: Array, atoms: Array, masses: Array) -> tuple[Array, Array]:
+def _densest(law: _Law, wanted: Array, atoms: Array, masses: Array) -> tuple[Array, Array]:
     """The stretches of highest density that hold the probability `wanted`, not counting atoms."""
     grid = law.outline()
-    land = Landscape(law.log_pdf, grid, exact=len(grid) == 3)
+    density = LevelSets(law.log_pdf, grid, exact=len(grid) == 3)
     low, high = law.support()
 
     def pieces(threshold: Array) -> tuple[Array, Array]:
-        start, end = land.above(threshold)
+        start, end = density.above(threshold)
         return np.maximum(start, low), np.minimum(end, high)
 
     def surplus(start: Array, end: Array) -> Array:
@@ -73,8 +90,8 @@ def _densest(law: Distribution, wanted: Array, atoms: Array, masses: Array) -> t
         return np.asarray(np.where(np.isnan(start), 0, inside).sum(axis=0) - wanted)
 
     levels = law.log_pdf(law.quantile(np.linspace(0.02, 0.98, 9).reshape(-1, *[1] * len(law.shape))))
-    top = np.maximum(np.where(land.values < np.inf, land.values, -np.inf).max(axis=0), levels.max(axis=0))
-    top = top + np.where((land.values == np.inf).any(axis=0), 700, 1e-9)
+    top = np.maximum(np.where(density.values < np.inf, density.values, -np.inf).max(axis=0), levels.max(axis=0))
+    top = top + np.where((density.values == np.inf).any(axis=0), 700, 1e-9)
     typical = np.where(levels > -np.inf, levels, top).min(axis=0)
 
     def threshold(step: Array) -> Array:
@@ -96,8 +113,8 @@ def _densest(law: Distribution, wanted: Array, atoms: Array, masses: Array) -> t
     missing = (wanted <= 1e-12) | np.isnan(step)
     sides = np.where(missing, np.nan, [start, end])
     # A density that only falls from one end may be too steep for any threshold, but a quantile gives its region.
-    first, last = land.values[0], land.values[-1]
-    falls = ~(np.diff(land.values, axis=0) > 0).any(axis=0) & (first > last) & np.isfinite(low)
+    first, last = density.values[0], density.values[-1]
+    falls = ~(np.diff(density.values, axis=0) > 0).any(axis=0) & (first > last) & np.isfinite(low)
     if not len(atoms) and falls.any():
         ends = np.stack(np.broadcast_arrays(low, law.quantile(wanted)))
         sides = np.where(falls, _padded(ends[:, None], len(start)), sides)

@@ -1,15 +1,19 @@
-"""Distributions known by a log density, and integrated numerically."""
+"""Distributions known by a log density, and integrated numerically.
+
+SciPy's distributions can be built from a density too, but integrate one element at a time, afresh for each question.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
-from riskstudy.distributions.base import Chart, Distribution, Nodes, Values
-from riskstudy.distributions.views import Only
+from riskstudy.distributions.base import Distribution, Nodes, Substitution, Values
+from riskstudy.distributions.mapped import mapped
+from riskstudy.distributions.views import reshape, take_rows
 from riskstudy.numerics.density import EDGES, MOMENT_MARGIN, DensityIntegral
 from riskstudy.numerics.panels import ORDER, PLACES, RULE
 from riskstudy.numerics.peaks import RowFunction
@@ -57,7 +61,7 @@ def normalised(
         raise InputError(f"the density is zero wherever it was tried from {low:g} to {high:g}. Check its range.")
     if not law.sound[0]:
         raise InputError(f"the density cannot be integrated from {low:g} to {high:g}. Check it for NaN, or narrow it.")
-    return Only(law)
+    return reshape(law, ())
 
 
 class _PanelTable(NamedTuple):
@@ -100,7 +104,7 @@ class Tabulated(Distribution):
         """Count in a relative error in the density itself."""
         self.error = self.error + error
         self.sound: Array = self.error < WORST_ERROR
-        self._blank = np.where(self.sound, 0.0, np.nan)
+        self._nan_if_failed = np.where(self.sound, 0.0, np.nan)
 
     @property
     def moments(self) -> Array:
@@ -111,6 +115,12 @@ class Tabulated(Distribution):
     def shape(self) -> tuple[int, ...]:
         return (self._density.size,)
 
+    def map(self, function: Callable[[Array], Array]) -> Distribution:
+        return mapped(self, function)
+
+    def __getitem__(self, rows: Any) -> Distribution:
+        return take_rows(self, rows)
+
     def support(self) -> tuple[Values, Values]:
         return self._density.line.low, self._density.line.high
 
@@ -119,13 +129,13 @@ class Tabulated(Distribution):
         result = self._result
         mean = result.origin + result.unit * result.totals[1] / result.totals[0]
         below, above = self._divergence(1)
-        return np.asarray(mean + (above - below) + self._blank)
+        return np.asarray(mean + (above - below) + self._nan_if_failed)
 
     @np.errstate(all="ignore")
     def variance(self) -> Array:
         first, second = self._result.totals[1:3] / self._result.totals[0]
         tails = self._divergence(2).sum(axis=0)
-        return np.asarray(np.where(tails == 0, self._result.unit**2 * (second - first**2), tails) + self._blank)
+        return np.asarray(np.where(tails == 0, self._result.unit**2 * (second - first**2), tails) + self._nan_if_failed)
 
     def _divergence(self, order: int) -> Array:
         """For each tail: 0 if this moment is in reach, ∞ if it is infinite, and NaN if it is too nearly so."""
@@ -138,7 +148,7 @@ class Tabulated(Distribution):
         low, high = self.support()
         inside = np.clip(x, np.nextafter(low, high) + 1e-100 * np.equal(low, 0), np.nextafter(high, low))
         logs = self._density.log_density(inside.reshape(-1, len(self)), self._rows).reshape(x.shape)
-        return np.asarray(np.where((x < low) | (x > high), -np.inf, logs - self.log_integral) + self._blank)
+        return np.asarray(np.where((x < low) | (x > high), -np.inf, logs - self.log_integral) + self._nan_if_failed)
 
     @np.errstate(all="ignore")
     def log_mgf(self, t: float) -> Array:
@@ -148,7 +158,7 @@ class Tabulated(Distribution):
         )
         law = Tabulated(tilted, *self._hints)
         known = np.where(law.sound | (law.log_integral == np.inf), law.log_integral, np.nan)
-        return np.asarray(t * origin + known - self.log_integral + self._blank)
+        return np.asarray(t * origin + known - self.log_integral + self._nan_if_failed)
 
     @cached_property
     @np.errstate(all="ignore")
@@ -180,7 +190,7 @@ class Tabulated(Distribution):
         s = np.where(t >= right, 1, np.where(t <= left, -1, 2 * (t - left) / (right - left) - 1))
         part = horner(self._series[:, pick(table.panel, place)], s)
         whole = pick(table.mass, place)
-        return place, np.where(s == 1, whole, np.where(s == -1, 0, np.clip(part, 0, whole))) + self._blank
+        return place, np.where(s == 1, whole, np.where(s == -1, 0, np.clip(part, 0, whole))) + self._nan_if_failed
 
     def cdf(self, x: Values) -> Array:
         place, part = self._locate(x)
@@ -201,7 +211,9 @@ class Tabulated(Distribution):
         left, right = pick(table.edges, place), pick(table.edges, place + 1)
         low, high = self.support()
         x = self._result.coordinate.to_x(left + (s + 1) / 2 * (right - left))
-        return np.asarray(np.where(np.less_equal(q, 0), low, np.where(np.greater_equal(q, 1), high, x)) + self._blank)
+        return np.asarray(
+            np.where(np.less_equal(q, 0), low, np.where(np.greater_equal(q, 1), high, x)) + self._nan_if_failed
+        )
 
     @np.errstate(all="ignore")
     def coarse_nodes(self) -> Nodes:
@@ -209,14 +221,14 @@ class Tabulated(Distribution):
         table = self._table
         t = table.edges[:-1, None] + np.diff(table.edges, axis=0)[:, None] * PLACES[:, None]
         weights = np.moveaxis(table.density[:, table.panel], 0, 1) * RULE[0, :, None]
-        return Nodes(self._inside(t.reshape(-1, len(self))), weights.reshape(-1, len(self)) + self._blank)
+        return Nodes(self._inside(t.reshape(-1, len(self))), weights.reshape(-1, len(self)) + self._nan_if_failed)
 
     def _inside(self, t: Array) -> Array:
         reach, x = self._density.reach, self.inside(self._result.coordinate.to_x(t))
         return np.asarray(np.clip(x, np.where(np.equal(self.support()[0], 0), 1 / reach, -reach), reach))
 
     @np.errstate(all="ignore")
-    def chart(self) -> Chart:
+    def substitution(self) -> Substitution:
         """The panels, and one more at each end that runs far deeper into the tail, for functions that grow there."""
         result, edges, reach = self._result, self._table.edges, self._density.reach
         deep = np.where(result.at_edges > result.level + np.log(result.totals[0]) + _DEEP, EDGES[:, None], 0)
@@ -230,18 +242,20 @@ class Tabulated(Distribution):
         def at(t: Array) -> tuple[Array, Array]:
             t = np.broadcast_to(t, np.broadcast_shapes(t.shape, self.shape))
             logs = result.coordinate.evaluate(t.reshape(-1, len(self)), self._rows)[1].reshape(t.shape)
-            return self._inside(t), np.exp(logs - result.level) / result.totals[0] + self._blank
+            return self._inside(t), np.exp(logs - result.level) / result.totals[0] + self._nan_if_failed
 
         # An outermost panel that is empty would hide a tail that has not died away.
-        return Chart(np.vstack([first, np.clip(edges, first + 1e-2, last - 1e-2), last]), result.coordinate.to_t, at)
+        return Substitution(
+            np.vstack([first, np.clip(edges, first + 1e-2, last - 1e-2), last]), result.coordinate.to_t, at
+        )
 
     @np.errstate(all="ignore")
     def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
-        chart = self.chart()
-        first, last = chart.edges[[0, -1]]
+        substitution = self.substitution()
+        first, last = substitution.edges[[0, -1]]
         fine = np.clip(_FINE_EDGES[((first <= _FINE_EDGES) & (last >= _FINE_EDGES)).any(axis=1)], first, last)
-        _, values, weights = chart.rule(np.sort(np.vstack([chart.edges, fine]), axis=0), breaks, 10)
-        return Nodes(values, weights / total(weights) + self._blank, weights < np.exp(0.8 * _DEEP))
+        _, values, weights = substitution.rule(np.sort(np.vstack([substitution.edges, fine]), axis=0), breaks, 10)
+        return Nodes(values, weights / total(weights) + self._nan_if_failed, weights < np.exp(0.8 * _DEEP))
 
     @np.errstate(all="ignore")
     def outline(self) -> Array:
@@ -249,4 +263,4 @@ class Tabulated(Distribution):
         steps = edges[:-1, None] + np.diff(edges, axis=0)[:, None] * np.arange(6)[:, None] / 6
         points = self._inside(np.vstack([steps.reshape(-1, len(self)), edges[-1]]))
         first, last = np.where(np.isfinite(low), low, points[0]), np.where(np.isfinite(high), high, points[-1])
-        return np.asarray(np.vstack([first, points, last]) + self._blank)
+        return np.asarray(np.vstack([first, points, last]) + self._nan_if_failed)

@@ -1,4 +1,4 @@
-"""Distributions that pass every question on to another."""
+"""Distributions that have their questions answered by others: put off until needed, rearranged or stacked."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -9,11 +9,16 @@ from typing import Any
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.distributions.base import Chart, Distribution, Nodes, Values
+from riskstudy.distributions.base import Distribution, Nodes, Substitution, Values
+from riskstudy.distributions.mapped import mapped
+from riskstudy.numerics.tables import occurrence
+
+_FILLER = 0.5
+"""Stands in for the arguments of elements that are not asked about. It is valid as a value and as a probability."""
 
 
 class Relay(Distribution):
-    """Has every question about its elements answered by `_ask`."""
+    """Passes each question about its elements, by the name of the method, to `_ask`."""
 
     @abstractmethod
     def _ask(self, question: str, *x: Values) -> Array:
@@ -51,7 +56,7 @@ class Relay(Distribution):
 
 
 class View(Relay):
-    """Answers with `inner`, after rearranging the batch by `_to_inner` and `_from_inner`."""
+    """Answers every question with `inner`. A subclass may rearrange the batch by `_to_inner` and `_from_inner`."""
 
     @property
     @abstractmethod
@@ -67,12 +72,12 @@ class View(Relay):
     def _ask(self, question: str, *x: Values) -> Array:
         return self._from_inner(getattr(self.inner, question)(*map(self._to_inner, x)))
 
-    def _spread(self, values: Values | bool, front: int = 0) -> Array:
+    def _broadcast(self, values: Values | bool, front: int = 0) -> Array:
         return self._from_inner(np.broadcast_to(values, np.shape(values)[:front] + self.inner.shape))
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._spread(0.0).shape
+        return self.inner.shape
 
     @property
     def discrete(self) -> bool:
@@ -87,32 +92,32 @@ class View(Relay):
 
     def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
         values, weights, remote = self.inner.nodes([self._to_inner(point) for point in breaks])
-        return Nodes(self._spread(values, 1), self._spread(weights, 1), remote is not False and self._spread(remote, 1))
+        return Nodes(
+            self._broadcast(values, 1), self._broadcast(weights, 1), remote is not False and self._broadcast(remote, 1)
+        )
 
-    def chart(self) -> Chart:
-        edges, place, at, (first, last) = self.inner.chart()
+    def substitution(self) -> Substitution:
+        edges, place, at, (first, last) = self.inner.substitution()
 
         def own_at(places: Array) -> tuple[Array, Array]:
             values, density = at(np.asarray(self._to_inner(places)))
-            return self._spread(values, 1), self._spread(density, 1)
+            return self._broadcast(values, 1), self._broadcast(density, 1)
 
-        ends = self._spread(first), self._spread(last)
-        return Chart(self._spread(edges, 1), lambda x: self._spread(place(self._to_inner(x))), own_at, ends)
+        ends = self._broadcast(first), self._broadcast(last)
+        return Substitution(
+            self._broadcast(edges, 1), lambda x: self._broadcast(place(self._to_inner(x))), own_at, ends
+        )
 
     def support(self) -> tuple[Values, Values]:
         low, high = self.inner.support()
-        return self._spread(low), self._spread(high)
+        return self._broadcast(low), self._broadcast(high)
 
     def atoms(self) -> tuple[Array, Array]:
         values, probabilities = self.inner.atoms()
-        return self._spread(values, 1), self._spread(probabilities, 1)
+        return self._broadcast(values, 1), self._broadcast(probabilities, 1)
 
     def outline(self) -> Array:
         return self._from_inner(self.inner.outline())
-
-
-class Same(View):
-    """A view that rearranges nothing, and so passes on questions about whole vectors too."""
 
     def points(self) -> Nodes:
         return self.inner.points()
@@ -127,11 +132,16 @@ class Same(View):
         return self.inner[rows]
 
 
-class Deferred(Same):
-    """A continuous distribution that is not worked out until a subclass has no quicker answer."""
+class Deferred(View):
+    """A continuous distribution that is not worked out, by calling `whole`, until a question needs it.
 
-    def __init__(self, shape: tuple[int, ...], whole: Callable[[], Distribution]) -> None:
-        self._shape, self._whole = shape, whole
+    `mean` is a quicker way to its mean, if there is one.
+    """
+
+    def __init__(
+        self, shape: tuple[int, ...], whole: Callable[[], Distribution], mean: Callable[[], Array] | None = None
+    ) -> None:
+        self._shape, self._whole, self._mean = shape, whole, mean
 
     @cached_property
     def inner(self) -> Distribution:
@@ -145,113 +155,117 @@ class Deferred(Same):
     def discrete(self) -> bool:
         return False
 
+    def mean(self) -> Array:
+        return self._mean() if self._mean else super().mean()
+
 
 @dataclass(frozen=True, eq=False)
-class _Of(View):
+class Rearranged(View):
+    """Some elements of a batch, in any shape and order, and perhaps repeated.
+
+    `take_rows`, `take_coordinate` and `reshape` make these.
+    """
+
     source: Distribution
+    positions: Array
+    """Where each element is in the flattened source."""
+    rows: Array | None = None
+    """If the elements are whole vectors of the source, their rows: the coordinates then keep their dependence."""
 
     @property
     def inner(self) -> Distribution:
         return self.source
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.positions.shape
+
+    @cached_property
+    def _size(self) -> int:
+        return int(np.prod(self.source.shape))
+
+    @cached_property
+    def _only_reshaped(self) -> bool:
+        return self.positions.size == self._size and bool((np.diff(self.positions.ravel()) == 1).all())
+
+    @cached_property
+    def _layers(self) -> Array:
+        """An element that is picked several times has each of its arguments in another layer of a new first axis."""
+        return occurrence(self.positions.ravel()).reshape(self.shape)
+
+    @cached_property
+    def _repeats(self) -> bool:
+        return not self._only_reshaped and bool(self._layers.any())
+
+    def _to_inner(self, x: Values) -> Values:
+        if not np.ndim(x):
+            return x
+        whole = np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))
+        front = whole.shape[: whole.ndim - len(self.shape)]
+        if self._only_reshaped:
+            return whole.reshape(front + self.source.shape)
+        layers = self._layers.max(initial=0) + 1
+        spread = np.full((*front, layers, self._size), _FILLER)
+        spread[..., self._layers, self.positions] = whole
+        return spread.reshape(front + (layers,) * self._repeats + self.source.shape)
+
+    def _flattened(self, values: Array) -> Array:
+        return np.reshape(values, (*np.shape(values)[: np.ndim(values) - len(self.source.shape)], self._size))
+
+    def _from_inner(self, values: Array) -> Array:
+        flat = self._flattened(values)
+        return flat.reshape(flat.shape[:-1] + self.shape) if self._only_reshaped else flat.take(self.positions, axis=-1)
+
+    def _ask(self, question: str, *x: Values) -> Array:
+        if not (x and np.ndim(x[0]) and self._repeats):
+            return super()._ask(question, *x)
+        answers = self._flattened(getattr(self.source, question)(self._to_inner(x[0])))
+        return np.asarray(answers[..., self._layers, self.positions])
+
+    def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
+        if not (len(breaks) and self._repeats):
+            return super().nodes(breaks)
+        return super().nodes() if self.discrete else Distribution.nodes(self, breaks)
+
+    def substitution(self) -> Substitution:
+        return Distribution.substitution(self) if self._repeats else super().substitution()
+
+    def points(self) -> Nodes:
+        if self.rows is None:
+            return Distribution.points(self)
+        values, weights, _ = self.source.points()
+        return Nodes(values[:, self.rows], np.broadcast_to(weights, values.shape[:2])[:, self.rows])
+
+    def joint_log_pdf(self, x: Values) -> Array:
+        if self.rows is None:
+            return Distribution.joint_log_pdf(self, x)
+        logs = self.source.joint_log_pdf(self._to_inner(x + np.zeros(self.shape)))
+        return np.asarray(logs[..., self._layers[:, 0], self.rows] if self._repeats else logs[..., self.rows])
+
     def map(self, function: Callable[[Array], Array]) -> Distribution:
         return replace(self, source=self.source.map(function))
 
-    def _whole(self, x: Values) -> tuple[Array, tuple[int, ...]]:
-        """`x` with every axis of this view, and the axes in front of those."""
-        whole = np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))
-        return whole, whole.shape[: whole.ndim - len(self.shape)]
+    def __getitem__(self, rows: Any) -> Distribution:
+        return Rearranged(self.source, self.positions[rows], None if self.rows is None else self.rows[rows])
 
 
-@dataclass(frozen=True, eq=False)
-class Folded(_Of):
-    """A batch of numbers folded to the shape (rows, `size`), as when each row is a vector."""
-
-    size: int
-
-    def _to_inner(self, x: Values) -> Values:
-        whole, front = self._whole(x)
-        return whole.reshape(*front, len(self.source)) if np.ndim(x) else x
-
-    def _from_inner(self, values: Array) -> Array:
-        return values.reshape(*values.shape[:-1], len(self.source) // self.size, self.size)
+def _positions(law: Distribution) -> Array:
+    return np.arange(int(np.prod(law.shape))).reshape(law.shape)
 
 
-@dataclass(frozen=True, eq=False)
-class Coordinate(_Of):
+def take_rows(law: Distribution, rows: Any) -> Distribution:
+    """`law[rows]`, for a kind of distribution that has no arrays to take the rows of."""
+    return Rearranged(law, _positions(law)[rows], np.arange(len(law))[rows] if len(law.shape) == 2 else None)
+
+
+def take_coordinate(law: Distribution, index: int) -> Distribution:
     """One coordinate of a batch of vectors."""
-
-    index: int
-
-    def _to_inner(self, x: Values) -> Values:
-        return np.asarray(x)[..., None]
-
-    def _from_inner(self, values: Array) -> Array:
-        return values[..., self.index]
+    return Rearranged(law, _positions(law)[..., index])
 
 
-@dataclass(frozen=True, eq=False)
-class Only(Coordinate):
-    """The one distribution in a batch of one, which then has the shape ()."""
-
-    index: int = 0
-
-
-@dataclass(frozen=True, eq=False)
-class Batch(_Of):
-    """A distribution of shape () as a batch of one."""
-
-    def _to_inner(self, x: Values) -> Values:
-        return self._whole(x)[0][..., 0]
-
-    def _from_inner(self, values: Array) -> Array:
-        return np.asarray(values)[..., None]
-
-
-@dataclass(frozen=True, eq=False)
-class Rows(_Of):
-    """Some rows of a batch, in any order and perhaps repeated."""
-
-    rows: Array
-
-    def _to_inner(self, x: Values) -> Values:
-        """A row that is picked several times gets each of its arguments in another layer of a new axis."""
-        whole, front = self._whole(x)
-        layers = self._layers()
-        spread = np.full((*front, layers.max(initial=0) + 1, *self.source.shape), 0.5)
-        spread[self._place(layers, self.rows)] = whole
-        return spread
-
-    def _layers(self) -> Array:
-        order = np.argsort(self.rows, kind="stable")
-        layers = np.empty_like(order)
-        layers[order] = np.arange(len(order)) - np.searchsorted(self.rows[order], self.rows[order])
-        return layers
-
-    def _place(self, *indices: Array) -> Any:
-        return (..., *indices, *[slice(None)] * (len(self.source.shape) - 1))
-
-    def _from_inner(self, values: Array) -> Array:
-        return np.asarray(values[self._place(self.rows)])
-
-    def _ask(self, question: str, *x: Values) -> Array:
-        answer = getattr(self.source, question)
-        if not x or np.ndim(x[0]) == 0:
-            return self._from_inner(answer(*x))
-        return np.asarray(answer(self._to_inner(x[0]))[self._place(self._layers(), self.rows)])
-
-    def chart(self) -> Chart:
-        return Distribution.chart(self)
-
-    def joint_log_pdf(self, x: Values) -> Array:
-        return np.asarray(self.source.joint_log_pdf(self._to_inner(x))[..., self._layers(), self.rows])
-
-    def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
-        return Distribution.nodes(self, breaks) if len(breaks) and not self.discrete else super().nodes()
-
-    def points(self) -> Nodes:
-        values, weights, _ = self.source.points()
-        return Nodes(values[:, self.rows], np.broadcast_to(weights, values.shape[:2])[:, self.rows])
+def reshape(law: Distribution, shape: tuple[int, ...]) -> Distribution:
+    """The same elements in another shape, in which one length may be −1. They are taken to be independent."""
+    return Rearranged(law, _positions(law).reshape(shape))
 
 
 @dataclass(frozen=True, eq=False)
@@ -273,21 +287,42 @@ class Stacked(Relay):
         return np.stack([part.log_mgf(t) for part in self.parts], axis=-1)
 
     def hpd(self, level: float = 0.95) -> Array:
-        return np.stack(_level([part.hpd(level) for part in self.parts], 1, constant_values=np.nan), axis=1)
+        return np.stack(_pad_to_longest([part.hpd(level) for part in self.parts], 1, constant_values=np.nan), axis=1)
 
     def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
         cuts = [np.broadcast_to(point, self.shape) for point in breaks]
         rules = [np.broadcast_arrays(*part.nodes([cut[:, j] for cut in cuts])) for j, part in enumerate(self.parts)]
         values, weights, remote = zip(*rules, strict=True)
         return Nodes(
-            *(np.stack(parts, -1) for parts in (_level(values, 0, mode="edge"), _level(weights, 0), _level(remote, 0)))
+            *(
+                np.stack(parts, -1)
+                for parts in (
+                    _pad_to_longest(values, 0, mode="edge"),
+                    _pad_to_longest(weights, 0),
+                    _pad_to_longest(remote, 0),
+                )
+            )
         )
 
+    def map(self, function: Callable[[Array], Array]) -> Distribution:
+        return mapped(self, function)
 
-def _level(arrays: Sequence[Array], axis: int, **how: Any) -> list[Array]:
+    def __getitem__(self, rows: Any) -> Distribution:
+        return take_rows(self, rows)
+
+
+def _pad_to_longest(arrays: Sequence[Array], axis: int, **how: Any) -> list[Array]:
     """`arrays`, padded along `axis` to one length."""
     length = max(array.shape[axis] for array in arrays)
     return [
         np.pad(array, [(0, length - size if at == axis else 0) for at, size in enumerate(array.shape)], **how)
         for array in arrays
     ]
+
+
+Same = View
+Coordinate = take_coordinate
+
+
+def Folded(law: Distribution, size: int) -> Distribution:
+    return reshape(law, (-1, size))

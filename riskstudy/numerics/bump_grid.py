@@ -1,4 +1,7 @@
-"""Grids of panels that follow scattered bumps of unequal widths, and interpolation on them."""
+"""Grids of panels that follow scattered bumps of unequal widths, and interpolation on them.
+
+Nothing is integrated here: the grids hold the candidate atoms of a nonparametric prior.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -24,7 +27,7 @@ def packed(keep: Array, *arrays: Array) -> tuple[Array, ...]:
 
 
 @dataclass(frozen=True)
-class Panels:
+class BumpGrid:
     """For each row, intervals in rising order. Rows are padded to one length with panels that are not `real`."""
 
     real: Array
@@ -32,7 +35,7 @@ class Panels:
     width: Array
 
     @classmethod
-    def around(cls, centers: Array, scales: Array) -> "Panels":
+    def around(cls, centers: Array, scales: Array) -> "BumpGrid":
         """Panels that cover center ± scale, and are at most three scales wide within six scales of a centre."""
         widths = _WIDTH * dyadic(scales)
         origin = np.median(centers, axis=1, keepdims=True)
@@ -49,8 +52,8 @@ class Panels:
         real, left, right = packed(real & inside & (begun > ended), left, right)
         return cls(real, np.where(real, left, 0) + origin, np.where(real, right - left, 0))
 
-    def __getitem__(self, rows: Array | slice) -> "Panels":
-        return Panels(*packed(self.real[rows], self.left[rows], self.width[rows]))
+    def __getitem__(self, rows: Array | slice) -> "BumpGrid":
+        return BumpGrid(*packed(self.real[rows], self.left[rows], self.width[rows]))
 
     def at(self, fractions: Array) -> Array:
         """The points at these fractions of the way across every panel, in one row."""
@@ -85,3 +88,6 @@ def dyadic(scales: Array) -> Array:
 def rank(values: Array, limits: Array) -> Array:
     """How many of each row's values are below each of its limits."""
     return count_below(np.sort(values, axis=1).T, limits.T, strictly=True).T
+
+
+Panels = BumpGrid

@@ -12,7 +12,7 @@ from riskstudy.numerics.tables import first_marked, pick, runs
 _MOST_TURNS = 32
 
 
-class Landscape:
+class LevelSets:
     """A batch of functions, with rising grids (points, *shape) on which each of their turns shows."""
 
     @np.errstate(all="ignore")

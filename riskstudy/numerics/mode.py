@@ -1,4 +1,7 @@
-"""Maxima of many functions of several variables at once, by Newton's method on finite differences."""
+"""Maxima of many functions of several variables at once, by Newton's method on finite differences.
+
+SciPy's optimisers of several variables take one function at a time.
+"""
 
 from collections.abc import Callable
 from itertools import combinations

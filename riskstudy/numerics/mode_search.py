@@ -14,7 +14,7 @@ _MOST_PEAKS = 8
 
 @dataclass(frozen=True)
 class ModeSearch:
-    """All on the line."""
+    """The highest peak of each density, and where else to look, in unconstrained coordinates."""
 
     center: Array
     height: Array

@@ -1,4 +1,4 @@
-"""Newton-like iterations kept inside a bracket, for many problems at once."""
+"""Newton-like iterations kept inside a bracket, for many problems at once. SciPy's batched `newton` has no bracket."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Newton steps that keep every variable non-negative, for many problems at once."""
+"""Newton steps that keep every variable non-negative, for many problems at once. SciPy's `nnls` takes one."""
 
 import numpy as np
 

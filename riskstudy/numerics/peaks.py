@@ -1,4 +1,8 @@
-"""Maxima of many functions of one variable at once. The functions are on a log scale: a drop of 1 is large."""
+"""Maxima of many functions of one variable at once. The functions are on a log scale: a drop of 1 is large.
+
+SciPy's `elementwise.find_minimum` needs a strict bracket with finite values, and these peaks may lie at an end of the
+range or beside a cliff.
+"""
 
 from collections.abc import Callable
 from typing import TypeAlias

@@ -47,7 +47,7 @@ def _partial_sums(count: int) -> Array:
     return np.linalg.solve(np.vander(places, increasing=True), shares)
 
 
-class Sums(NamedTuple):
+class GridSums(NamedTuple):
     """What is needed of the density of t on a grid."""
 
     marginals: list[Array]
@@ -127,7 +127,7 @@ class Trapezoid:
         u += self._found.center[axis, rows]
         return self._lines[axis][rows].unfold(u)[:2]
 
-    def _sums(self, places: Sequence[Array], values: Sequence[tuple[Array, Any]], rows: Array) -> Sums:
+    def _sums(self, places: Sequence[Array], values: Sequence[tuple[Array, Any]], rows: Array) -> GridSums:
         def crossed(part: Array, axis: int) -> Array:
             return part[:, None] if axis < len(places) - 1 and np.ndim(part) else part
 
@@ -144,9 +144,9 @@ class Trapezoid:
             return np.asarray(by_line.reshape(len(by_line), 5, -1, len(rows)).sum(axis=(0, 2)))
 
         marginals = [density] if len(places) == 1 else [density.sum(axis=1), density.sum(axis=0)]
-        return Sums(marginals, waves, lambda *index: density[index])
+        return GridSums(marginals, waves, lambda *index: density[index])
 
-    def _measure(self, places: Sequence[Array], rows: Array) -> tuple[Sums, list[Array]]:
+    def _measure(self, places: Sequence[Array], rows: Array) -> tuple[GridSums, list[Array]]:
         """The sums on the grid of these `places`, and each number's distances from its origin."""
         values = [self._values(axis, t, rows) for axis, t in enumerate(places)]
         gaps = [x - origin[rows] for (x, _), origin in zip(values, self._origin, strict=True)]
@@ -217,3 +217,6 @@ class Trapezoid:
             peaks.append((rows[np.nonzero(real)[1]], around(x, positions)[:, real], around(logs, positions)[:, real]))
         owners, brackets, heights = (np.concatenate(parts, axis=-1) for parts in zip(*peaks, strict=True))
         return highest_among(lambda x, rows: self._log_density([x], rows), len(self.error), owners, brackets, heights)
+
+
+Sums = GridSums

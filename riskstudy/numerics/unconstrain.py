@@ -103,6 +103,7 @@ class UnconstrainedDensity:
 
     @cached_property
     def improper(self) -> Array:
+        """Whether each integral diverges at an end."""
         finite = np.array(self.line.finite)[:, None]
         return np.asarray(np.where(finite, self.powers <= -1, self.powers >= -1).any(axis=0))
 

@@ -12,7 +12,7 @@ from riskstudy.distributions.mixture import Blend, Mixture
 from riskstudy.distributions.multinormal import MultiNormal
 from riskstudy.distributions.named import Named
 from riskstudy.distributions.tabulated import tabulate
-from riskstudy.distributions.views import Folded, Stacked
+from riskstudy.distributions.views import Stacked, reshape
 
 TWO = np.array([2.0, 7.0])
 STANDARD = families.Normal(np.zeros(2), TWO / 8)
@@ -161,7 +161,7 @@ def test_correlated_vectors():
 def test_folding_and_stacking_keep_each_element_in_its_place():
     means = np.arange(6.0).reshape(3, 2)
     for law in (
-        Folded(families.Normal(means.ravel(), 1.0), 2),
+        reshape(families.Normal(means.ravel(), 1.0), (-1, 2)),
         Stacked([families.Normal(part, 1.0) for part in means.T]),
     ):
         assert law.mean() == pytest.approx(means)

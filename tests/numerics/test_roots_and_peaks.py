@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from riskstudy.numerics.levels import Landscape
+from riskstudy.numerics.levels import LevelSets
 from riskstudy.numerics.mode import find_mode
 from riskstudy.numerics.peaks import climb, highest, highest_of_rows
 from riskstudy.numerics.roots import find_root
 from riskstudy.numerics.tables import count_below
-from riskstudy.numerics.unconstrain import Integrand, UnconstrainingTransform
+from riskstudy.numerics.unconstrain import UnconstrainedDensity, UnconstrainingTransform
 
 ROWS = np.arange(1)
 
@@ -50,19 +50,19 @@ def test_the_highest_peak_wins_though_the_grid_favours_another(search):
     assert search(lambda x: -x, np.arange(8.0)[:, None]) == [0]
 
 
-def test_summit_climbs_a_narrow_curved_valley_and_reports_its_curvature():
+def test_find_mode_climbs_a_narrow_curved_valley_and_reports_its_curvature():
     top = find_mode(lambda p, rows: -100 * (p[1] - p[0] ** 2) ** 2 - (1 - p[0]) ** 2, np.array([[[-1.2]], [[1.0]]]))
     assert top.point[:, 0] == pytest.approx([1, 1], abs=1e-6)
     assert np.linalg.inv(top.root[0] @ top.root[0].T) == pytest.approx(np.array([[802, -400], [-400, 200]]), rel=1e-3)
     assert top.quadratic.all()
 
 
-def test_summit_tells_a_kink_from_a_smooth_peak():
+def test_find_mode_tells_a_kink_from_a_smooth_peak():
     assert not find_mode(lambda p, rows: -abs(p[0] - 1) - p[1] ** 2, np.zeros((2, 1, 1))).quadratic.any()
 
 
 def test_stretches_above_a_level_include_one_that_falls_between_grid_points():
-    start, end = Landscape(np.sin, np.arange(0, 10.0)[:, None]).above(0.9999)
+    start, end = LevelSets(np.sin, np.arange(0, 10.0)[:, None]).above(0.9999)
     assert start[:, 0] == pytest.approx(np.arcsin(0.9999) + np.array([0, 2 * np.pi]))
     assert end[:, 0] == pytest.approx(np.pi - np.arcsin(0.9999) + np.array([0, 2 * np.pi]))
 
@@ -86,7 +86,7 @@ def test_a_line_maps_there_and_back_with_the_slope_that_it_states(ends):
     ("near", "far", "improper"), [(-1, -3, True), (-0.99, -1.2, False), (0, -1, True), (2, -5, False)]
 )
 def test_the_powers_at_the_ends_decide_whether_an_integral_is_finite(near, far, improper):
-    integrand = Integrand(
+    integrand = UnconstrainedDensity(
         lambda x, rows: near * np.log(x) + (far - near) * np.log1p(x), UnconstrainingTransform(0.0, np.inf), 1
     )
     assert integrand.powers[:, 0] == pytest.approx([near, far])

@@ -1,4 +1,4 @@
-"""The log of a binomial probability, with its digits intact when the counts are huge."""
+"""Terms of log densities that SciPy computes too slowly, or with too few digits when the counts are huge."""
 
 import numpy as np
 from scipy import special
@@ -10,7 +10,13 @@ _LARGE = 5000
 
 
 @np.errstate(all="ignore")
-def sharpened(logs: Array, k: Values, rest: Values, p: Values, offset: Values = 0.0) -> Array:
+def xlogy(a: Values, x: Values) -> Array:
+    """a·log x, or 0 where a is. For one a, NumPy's logarithm is ten times as quick as `scipy.special.xlogy`."""
+    return np.asarray(a * np.log(x) if not np.ndim(a) and a else special.xlogy(a, x))
+
+
+@np.errstate(all="ignore")
+def with_stirling(logs: Array, k: Values, rest: Values, p: Values, offset: Values = 0.0) -> Array:
     """`logs`, which is offset + log P(k successes and `rest` failures), worked out afresh where both are large.
 
     The plain formula is then a small difference of huge terms. Stirling's series cancels those on paper.
