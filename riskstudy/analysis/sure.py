@@ -42,7 +42,7 @@ class Stein:
         step = min(piece_rows(self._p), rule.batch or len(y))
         for start in range(0, len(y), step):
             part = np.asfortranarray(y[start : start + step])
-            decisions = apply(rule, part, any_noise(len(part)), self._p)
+            decisions = apply(rule, part, any_noise(len(part)), (self._p,))
             estimates[start : start + step] = decisions.parts.get("estimate", np.nan)
         return estimates
 

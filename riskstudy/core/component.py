@@ -32,6 +32,11 @@ class Component(Validated):
         return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cls.__name__).lower()
 
     @classmethod
+    def is_built_in(cls) -> bool:
+        """Whether this class is part of riskstudy, and not a user's subclass."""
+        return cls.__module__.startswith("riskstudy.")
+
+    @classmethod
     @cache
     def catalogue(cls) -> dict[str, type[Self]]:
         """The built-in components of this kind, by config name and alias."""
@@ -54,8 +59,6 @@ class Component(Validated):
         use = options.pop("use")
         if isinstance(use, cls):
             return type(use)(**{name: getattr(use, name) for name in use.model_fields_set} | options)
-        if isinstance(use, type) and issubclass(use, cls):
-            return use(**options)
         if isinstance(use, Component):
             raise InputError(f"{use.config_name()} is among the {use.kind} components; give a {cls.kind}.")
         named = cls.named_by(use)
@@ -72,8 +75,15 @@ class Component(Validated):
 
     @classmethod
     def named_by(cls, use: Any) -> type[Self] | None:
-        """The class that a name or a function stands for."""
-        if names_function(use):
+        """The class that a name, a function or a user's class stands for."""
+        if names_function(use) and not isinstance(use, Component):
+            found = UserFunction.of(use).call
+            if isinstance(found, type) and issubclass(found, Component):
+                if not issubclass(found, cls):
+                    raise InputError(f"{found.__name__} is among the {found.kind} components; give a {cls.kind}.")
+                if missing := ", ".join(sorted(found.__abstractmethods__)):
+                    raise InputError(f"the class {found.__name__} is not complete. Give it: {missing}.")
+                return found
             return next((each for each in cls._members() if each.wraps_function), None)
         return cls.catalogue().get(use.casefold()) if isinstance(use, str) else None
 

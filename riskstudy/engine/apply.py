@@ -27,17 +27,17 @@ _HOPELESS = 256
 def decide(rule: Rule, draws: Draws) -> Decisions:
     """The decisions of `rule` on a window of data sets."""
     data = draws.observations if rule.reads == "observations" else draws.statistic
-    return apply(rule, data, draws.noise, draws.scenario.target.size, draws.params, draws.per_row)
+    return apply(rule, data, draws.noise, draws.scenario.target.shape, draws.params, draws.per_row)
 
 
 def apply(
-    rule: Rule, data: Any, noise: Noise, size: int | None, truth: Params | None = None, per_row: bool = False
+    rule: Rule, data: Any, noise: Noise, shape: tuple[int, ...], truth: Params | None = None, per_row: bool = False
 ) -> Decisions:
-    """The decisions of `rule` on `data`, for a target of `size` coordinates.
+    """The decisions of `rule` on `data`, for a target of this `shape`.
 
     `truth` is for an oracle, and `per_row` says that it holds a value for each data set.
     """
-    call = _Call(rule, data, noise, size, truth or {}, per_row)
+    call = _Call(rule, data, noise, shape, truth or {}, per_row)
     if rule.function is None:
         decisions = call.by_halves(0, len(data))
     else:
@@ -53,8 +53,10 @@ def apply(
 
 
 class _Call:
-    def __init__(self, rule: Rule, data: Any, noise: Noise, size: int | None, truth: Params, per_row: bool) -> None:
-        self.rule, self.data, self.noise, self.size = rule, data, noise, size
+    def __init__(
+        self, rule: Rule, data: Any, noise: Noise, shape: tuple[int, ...], truth: Params, per_row: bool
+    ) -> None:
+        self.rule, self.data, self.noise, self.shape = rule, data, noise, shape
         self.truth, self.per_row = truth, per_row
         self.caught: list[warnings.WarningMessage] = []
         self._failures_alone: float = 0
@@ -87,7 +89,7 @@ class _Call:
                 for message in self._take_warnings():
                     rows["warning", message].append(len(results) - 1)
         notes = [Note(kind, message, np.array(which)) for (kind, message), which in rows.items()]
-        return checked_rows(results, self.size, notes)
+        return checked_rows(results, self.shape, notes)
 
     def by_halves(self, start: int, stop: int) -> Decisions:
         """Where the rule raises on a batch, try each half, down to the data sets at fault."""
@@ -120,7 +122,7 @@ class _Call:
         def each_rng(stream: str) -> Any:
             return lambda row: self.noise.rng(stream)
 
-        parts = checked_batch(seeded(rule.function, each_rng, name, 1, run), count, self.size)
+        parts = checked_batch(seeded(rule.function, each_rng, name, 1, run), count, self.shape)
         first: Array = np.zeros(1, dtype=int)
         return Decisions(parts, count, [Note("warning", message, first) for message in sorted(self._take_warnings())])
 

@@ -17,6 +17,7 @@ from riskstudy.engine.running_sums import Moments
 from riskstudy.engine.scores import Repeats
 from riskstudy.engine.streams import any_noise
 from riskstudy.estimators.base import Rule
+from riskstudy.models.protocols import HasCountStatistic, largest_count_of
 
 _WIDEST = 2**16
 """Counts that spread wider than this repeat too little to gain from."""
@@ -54,7 +55,7 @@ def decisions_on_pairs(bound_rule: BoundRule, draws: Draws) -> tuple[Decisions, 
 def _decisions_on_all(bound_rule: BoundRule, draws: Draws) -> tuple[Decisions, Array] | None:
     """The decisions on every count that is not negligible, and the counts' probabilities."""
     if "outcomes" not in draws.memo:
-        draws.memo["outcomes"] = draws.scenario.model.outcomes(draws.params)
+        draws.memo["outcomes"] = HasCountStatistic.of(draws.scenario.model).outcomes(draws.params)
     values, probabilities = draws.memo["outcomes"]
     if len(values) > _WIDEST:
         return None
@@ -69,7 +70,7 @@ def _can_vary(scenario: Scenario, truth: Params) -> bool:
 def _decisions_on_ends(bound_rule: BoundRule, scenario: Scenario) -> Decisions:
     """The decisions on the smallest count and on the largest, if there is one."""
     if "ends" not in bound_rule.tables:
-        ends = np.array([end for end in (0, scenario.model.largest_count) if end != np.inf], dtype=int)
+        ends = np.array([end for end in (0, largest_count_of(scenario.model)) if end != np.inf], dtype=int)
         bound_rule.tables["ends"] = _decide(bound_rule, scenario, ends)
     decisions: Decisions = bound_rule.tables["ends"]
     return decisions
@@ -93,14 +94,14 @@ def run_length(rule: Rule) -> int:
 
 def decisions_from(bound_rule: BoundRule, scenario: Scenario, start: int) -> Decisions:
     """The decisions on the run of counts that begins at `start`."""
-    stop = min(start + run_length(bound_rule.rule), (scenario.model.largest_count or 0) + 1)
+    stop = min(start + run_length(bound_rule.rule), (largest_count_of(scenario.model) or 0) + 1)
     return _decide(bound_rule, scenario, np.arange(start, int(stop)))
 
 
 def _decide(bound_rule: BoundRule, scenario: Scenario, counts: Array) -> Decisions:
     noise = any_noise(len(counts))
     data = scenario.model.complete(counts, noise, {}) if bound_rule.rule.reads == "observations" else counts
-    return apply(bound_rule.rule, data, noise, scenario.target.size)
+    return apply(bound_rule.rule, data, noise, scenario.target.shape)
 
 
 def known_moments(bound_rule: BoundRule, draws: Draws) -> dict[int, Moments]:

@@ -33,7 +33,7 @@ def importance_reweight(losses: Array, position: int, singularity: Singularity, 
     factor, weights = _stretch(singularity, power, distance, along)
     offset *= sds
     feet = draws.statistic.T.take(rows, axis=1).T - offset
-    moved = apply(rule, feet + factor[:, None] * offset, draws.noise, scenario.target.size).parts
+    moved = apply(rule, feet + factor[:, None] * offset, draws.noise, scenario.target.shape).parts
     loss, target = scenario.losses[position], draws.target[rows] if draws.per_row else draws.target
     if loss.fits(moved):
         _reweigh(losses, rows, weights, loss.score(target, moved), loss.score(target, moved | {"estimate": feet}))

@@ -15,6 +15,7 @@ from riskstudy.engine.streams import BLOCK, piece_rows
 from riskstudy.estimators.base import Estimator, Pole, Rule
 from riskstudy.losses.base import ErrorLoss, Loss
 from riskstudy.models.base import Model
+from riskstudy.models.protocols import sphere_of
 from riskstudy.models.sphere import Sphere
 from riskstudy.models.target import Target
 from riskstudy.priors.joint import Joint
@@ -47,7 +48,7 @@ class Scenario:
 
     @cached_property
     def sphere(self) -> Sphere | None:
-        return self.model.sphere
+        return sphere_of(self.model)
 
     @cached_property
     def squared_error_weights(self) -> dict[int, float]:
@@ -126,10 +127,11 @@ class BoundRule:
         """How many data sets are drawn at a time. Like `min_chunk` and `block`, it depends on no other cell."""
         model = scenario.model
         route = "observations" if self.fallback else self.route
-        width = {"observations": model.n_values, "statistic": model.n_statistic_values}.get(route, 1)
-        # Every rule must then be given the same windows, or they would not see the same data sets.
-        most = LOOPED_BLOCK if model.draws_by_window and width == model.n_values else self.block(scenario)
-        drawn = 1 if route == "radial" and scenario.prior_sphere else scenario.n_drawn_values
+        # Every rule must be given the same windows of such draws, or they would not see the same data sets.
+        fixed = ("observations" if route == "observations" else "statistic") in model.draws_by_window
+        widths = {"observations": model.n_values, "statistic": model.n_statistic_values}
+        width, most = (model.n_values, LOOPED_BLOCK) if fixed else (widths.get(route, 1), self.block(scenario))
+        drawn = 1 if route == "radial" and scenario.prior_sphere and not fixed else scenario.n_drawn_values
         return min(piece_rows(max(width, drawn)), most)
 
     def min_chunk(self, scenario: Scenario) -> int:

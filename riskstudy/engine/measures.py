@@ -28,7 +28,10 @@ def raw_material(parts: Mapping[str, Any], target: Any, scalar: bool, level: flo
         values |= {SQUARED_SE: parts["se"] ** 2} if "se" in parts else {}
         values |= ends.items()
     elif ends:
-        values |= {name: each.mean(axis=1) for name, each in _of_interval(ends.get("lower"), ends.get("upper")).items()}
+        values |= {
+            name: each.reshape(len(each), -1).mean(axis=1)
+            for name, each in _of_interval(ends.get("lower"), ends.get("upper")).items()
+        }
     if "reject" in parts:
         values[REJECT] = parts["reject"]
     elif "p_value" in parts:

@@ -12,6 +12,7 @@ from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import Scenario, Singularity
 from riskstudy.engine.streams import any_noise
 from riskstudy.estimators.base import Decision, Pole, Rule
+from riskstudy.models.protocols import has_normal_mle, noise_sds_of
 from riskstudy.models.sphere import squared_length
 
 _DISTANCES = np.array([1e-2, 1e-4, 1e-6, 1e-9])
@@ -21,7 +22,7 @@ _MOST_DIMENSIONS = 8
 
 def find_singularity(rule: Rule, scenario: Scenario) -> Singularity | None:
     """Probe the rule near its pole. For a user's rule, try the origin and the line of equal means."""
-    sds = scenario.model.noise_sds
+    sds = noise_sds_of(scenario.model)
     if sds is None or not scenario.target.is_theta or not rule.deterministic:
         return None
     origin = np.zeros(len(sds))
@@ -42,7 +43,7 @@ def find_pole_at_zero(rule: Rule, scenario: Scenario, truth: Params) -> Singular
     """Probe a rule for one normal mean where that mean is estimated near zero, as its reciprocal blows up there."""
     model, target = scenario.model, scenario.target
     suspect = rule.function or not target.is_theta
-    if not (suspect and model.mle_is_normal and model.n_statistic_values == 1 and rule.deterministic):
+    if not (suspect and has_normal_mle(model) and model.n_statistic_values == 1 and rule.deterministic):
         return None
     noise = any_noise(len(_DISTANCES))
     draws = Draws(scenario, truth, noise)
@@ -50,7 +51,7 @@ def find_pole_at_zero(rule: Rule, scenario: Scenario, truth: Params) -> Singular
     statistic = (sd * _DISTANCES).reshape(draws.statistic.shape)
     data = model.complete(statistic, noise, draws.params) if rule.reads == "observations" else statistic
     value = draws.target[0] if draws.target_per_row else draws.target
-    infinite = _powers(scenario, value, apply(rule, data, noise, target.size).parts)[1] >= 1
+    infinite = _powers(scenario, value, apply(rule, data, noise, target.shape).parts)[1] >= 1
     unmoved = (1.0,) * len(infinite)
     return Singularity(Pole(np.zeros(1)), np.array([sd]), tuple(infinite.tolist()), unmoved) if infinite.any() else None
 
@@ -61,7 +62,7 @@ def _growth(rule: Rule, scenario: Scenario, pole: Pole, sds: Array) -> tuple[Arr
     direction = pole.offset(anywhere)
     foot = sds * (anywhere - direction)
     y = foot + np.outer(_DISTANCES, sds * direction / np.sqrt(squared_length(direction)))
-    return _powers(scenario, foot, apply(rule, y, any_noise(len(y)), scenario.target.size).parts)
+    return _powers(scenario, foot, apply(rule, y, any_noise(len(y)), scenario.target.shape).parts)
 
 
 def _powers(scenario: Scenario, target: Array, parts: Decision) -> tuple[Array, Array]:

@@ -12,6 +12,7 @@ from riskstudy.engine.poles import find_pole_at_zero, find_singularity
 from riskstudy.engine.trial import try_out
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.models.base import Model
+from riskstudy.models.protocols import largest_count_of
 
 
 def prepare(
@@ -49,7 +50,7 @@ def _rule(estimator: Estimator, scenario: Scenario, assumed: Model) -> Rule:
 
     def decide(data: Any, **extras: Any) -> Any:
         # A lone count is a number under one model, and a list of one under another.
-        data = data if assumed.wraps_function else data.reshape(len(data), *assumed.data_shape)
+        data = data if assumed.data_shape is None else data.reshape(len(data), *assumed.data_shape)
         return own(assumed.statistic(data) if rule.reads == "statistic" else data, **extras)
 
     decides = own if rule.function else decide
@@ -69,7 +70,7 @@ def _route(rule: Rule, scenario: Scenario, alone: bool) -> Route:
     if len(radial_losses(rule, scenario)) == len(scenario.losses) and alone and not scenario.keep:
         return "radial"
     reads_count = rule.reads == "statistic" or model.n_values == 1
-    if model.largest_count is not None and reads_count and rule.deterministic:
+    if largest_count_of(model) is not None and reads_count and rule.deterministic:
         if "predictive" not in rule.gives:
             return "table"
         if scenario.target.is_random and not rule.function:

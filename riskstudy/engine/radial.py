@@ -33,7 +33,7 @@ def _squared_error(rule: Rule, radial: Radial, draws: Draws, start: int) -> tupl
     else:
         y = np.zeros((len(radial.length), draws.scenario.model.n_values), order="F")
         y[:, 0] = radial.length
-        decisions = apply(rule, y, draws.noise, draws.scenario.target.size)
+        decisions = apply(rule, y, draws.noise, draws.scenario.target.shape)
         log = decisions.log(start)
         estimate = decisions.parts["estimate"][:, 0] if decisions.parts else np.full(len(y), np.nan)
     # Working in place keeps these few arrays in the processor's cache.

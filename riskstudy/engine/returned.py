@@ -12,14 +12,15 @@ from riskstudy.core.types import LIKE_TARGET, PARTS, Array
 from riskstudy.engine.decisions import Decisions, Note, ShapeError, message_of
 from riskstudy.engine.predictives import is_batch, is_law
 from riskstudy.estimators.base import by_part
+from riskstudy.models.parameter import in_words
 
 
-def checked_batch(result: Any, count: int, size: int | None) -> dict[str, Any]:
+def checked_batch(result: Any, count: int, shape: tuple[int, ...]) -> dict[str, Any]:
     """The parts of a batch of `count` results, in exactly the shapes that the target calls for."""
     parts = {}
     for name, value in by_part(result).items():
         try:
-            parts[str(name)] = _laws(value, count) if name == "predictive" else _numbers(name, value, count, size)
+            parts[str(name)] = _laws(value, count) if name == "predictive" else _numbers(name, value, count, shape)
         except ShapeError:
             if name in PARTS:
                 raise
@@ -40,9 +41,9 @@ def _laws(value: Any, count: int) -> Any:
     )
 
 
-def _numbers(name: str, value: Any, count: int, size: int | None) -> Array:
-    shape = (count, size) if size is not None and name in LIKE_TARGET else (count,)
-    wanted = f"{size} numbers" if len(shape) == 2 else "one number"
+def _numbers(name: str, value: Any, count: int, target_shape: tuple[int, ...]) -> Array:
+    shape = (count, *target_shape) if name in LIKE_TARGET else (count,)
+    wanted = in_words(shape[1:])
     try:
         masked = isinstance(value, np.ndarray) and hasattr(value, "filled")
         values = np.asarray(value.astype(float).filled(np.nan) if masked else value)
@@ -55,7 +56,9 @@ def _numbers(name: str, value: Any, count: int, size: int | None) -> Array:
     if values.shape != shape and not (values.shape in ((count,), (count, 1)) and np.prod(shape) == count):
         if values.shape[:1] == (count,):
             hint = (
-                ' Name several results, as in {"estimate": …, "se": …}.' if size is None and name == "estimate" else ""
+                ' Name several results, as in {"estimate": …, "se": …}.'
+                if not target_shape and name == "estimate"
+                else ""
             )
             raise ShapeError(f"its {name} has shape {values.shape[1:]}. Return {wanted} for each data set.{hint}")
         raise ShapeError(f"its {name} does not have a row for each data set. Return {wanted} for each, along axis 0.")
@@ -63,7 +66,7 @@ def _numbers(name: str, value: Any, count: int, size: int | None) -> Array:
     return values.reshape(shape).astype(float, copy=len(shape) == 1)
 
 
-def checked_rows(results: list[Any], size: int | None, notes: list[Note]) -> Decisions:
+def checked_rows(results: list[Any], shape: tuple[int, ...], notes: list[Note]) -> Decisions:
     """The decisions in one result a data set, where `notes` tells of those that raised."""
     raised = Decisions({}, len(results), notes).failed
     if type(None) in set(map(type, results)):
@@ -74,9 +77,9 @@ def checked_rows(results: list[Any], size: int | None, notes: list[Note]) -> Dec
         return Decisions({}, len(results), notes)
     kept = [result for result, failed in zip(results, raised, strict=True) if not failed] if notes else results
     try:
-        decisions = Decisions(checked_batch(_transposed(kept), len(kept), size), len(kept), [])
+        decisions = Decisions(checked_batch(_transposed(kept), len(kept), shape), len(kept), [])
     except ShapeError:
-        decisions = Decisions.join([_checked_row(result, size) for result in kept])
+        decisions = Decisions.join([_checked_row(result, shape) for result in kept])
     if raised.any():
         blank = Decisions({}, 1, [])
         decisions = Decisions.join([decisions, blank]).take(np.where(raised, len(kept), np.cumsum(~raised) - 1))
@@ -84,9 +87,9 @@ def checked_rows(results: list[Any], size: int | None, notes: list[Note]) -> Dec
     return decisions
 
 
-def _checked_row(result: Any, size: int | None) -> Decisions:
+def _checked_row(result: Any, shape: tuple[int, ...]) -> Decisions:
     try:
-        return Decisions(checked_batch(_transposed([result]), 1, size), 1, [])
+        return Decisions(checked_batch(_transposed([result]), 1, shape), 1, [])
     except ShapeError as error:
         return Decisions({}, 1, [Note("shape", message_of(error), np.zeros(1, dtype=int))])
 

@@ -15,6 +15,7 @@ from riskstudy.engine.losses import losses_of
 from riskstudy.engine.measures import ERROR, SQUARED_ERROR, TRUE_VALUE, raw_material
 from riskstudy.engine.radial import radial_scores
 from riskstudy.engine.scores import Repeats, Scores
+from riskstudy.models.protocols import largest_count_of
 
 
 def score(bound_rule: BoundRule, draws: Draws, start: int) -> Scores:
@@ -41,7 +42,7 @@ def score(bound_rule: BoundRule, draws: Draws, start: int) -> Scores:
     values |= decisions.blanked(material)
     if ERROR in material and scenario.squared_error_weights.get(0) == 1:
         values[SQUARED_ERROR] = values[0]
-    if start == 0 and scenario.model.largest_count is not None:
+    if start == 0 and largest_count_of(scenario.model) is not None:
         scores.known = counts.known_moments(bound_rule, draws)
     if scenario.keep:
         scores.kept = _to_keep(decisions, draws.target, draws.target_per_row)
@@ -74,4 +75,5 @@ def _to_keep(decisions: Decisions, target: Any, per_row: bool) -> dict[str, Arra
     if decisions.notes:
         failed = decisions.failed
         kept = {name: np.where(failed, np.nan, part.T).T for name, part in kept.items()}
-    return kept | {TRUE_VALUE: np.asarray(target, dtype=float)} if per_row else kept
+    kept |= {TRUE_VALUE: np.asarray(target, dtype=float)} if per_row else {}
+    return {name: part.reshape(len(part), -1) if part.ndim > 2 else part for name, part in kept.items()}

@@ -15,6 +15,7 @@ from riskstudy.engine.job import Scenario
 from riskstudy.engine.streams import Streams
 from riskstudy.estimators.base import Rule
 from riskstudy.models.parameter import params_at
+from riskstudy.models.protocols import largest_count_of
 
 _MOST_COUNTS = 256
 _SECONDS_ON_COUNTS = 2.0
@@ -43,7 +44,7 @@ def try_out(rule: Rule, scenario: Scenario, truths: Sequence[Params]) -> tuple[f
         draws = Draws(scenario, truths[position], streams.window(0, count))
         trial = _Trial(rule, draws, draws.observations)
         gives |= trial.check()
-    if scenario.model.largest_count is not None:
+    if largest_count_of(scenario.model) is not None:
         trial.check_no_overflow()
         _try_counts(rule, scenario, truths, streams, trial.fastest / count)
     return frozenset(gives), trial.fastest / count
@@ -58,14 +59,14 @@ def _try_counts(rule: Rule, scenario: Scenario, truths: Sequence[Params], stream
     if scenario.model.n_values == 1 and rule.deterministic:
         # A rule may toss a coin at one count only, as a randomised test does.
         affordable = max(2, _SECONDS_ON_COUNTS / seconds) if rule.looped else _MOST_COUNTS
-        trial = on(np.arange(int(min((scenario.model.largest_count or 0) + 1, _MOST_COUNTS, affordable))))
+        trial = on(np.arange(int(min((largest_count_of(scenario.model) or 0) + 1, _MOST_COUNTS, affordable))))
         trial.check_repeatable()
         trial.check_rows_apart()
 
 
 def _highest_count(scenario: Scenario, truths: Sequence[Params], streams: Streams) -> int:
     """The largest count that there is, or else one that a study is most unlikely to pass."""
-    if (largest := scenario.model.largest_count) and largest < np.inf:
+    if (largest := largest_count_of(scenario.model)) and largest < np.inf:
         return int(largest)
     truth = max(truths, key=lambda truth: tuple(truth.values()))
     drawn = Draws(scenario, truth, streams.window(0, 1024)).statistic.max()
@@ -85,7 +86,7 @@ class _Trial:
         if rows is not None:
             data = data[rows]
             params = params_at(params, rows) if draws.per_row else params
-        decisions = apply(self.rule, data, noise, draws.scenario.target.size, params, draws.per_row)
+        decisions = apply(self.rule, data, noise, draws.scenario.target.shape, params, draws.per_row)
         if data is self.data:
             self.fastest = min(self.fastest, time.perf_counter() - start)
         decisions.parts = {

@@ -29,7 +29,7 @@ def batches(
     """The data for each call, out of those drawn from replicate `low`; or the message of a generator that raised."""
     scenario, size = whole.scenario, whole.noise.size
     try:
-        _ = scenario.model.wraps_function and whole.statistic
+        _ = scenario.model.opaque and whole.statistic
     except InputError as error:
         if size == 1 or not scenario.model.one_at_a_time:
             yield from ((first, last, " ".join(str(error).split())[:300]) for first, last in calls)

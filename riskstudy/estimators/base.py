@@ -103,8 +103,7 @@ class Estimator(Component):
     @property
     def reads_losses(self) -> bool:
         """Whether it is told the study's losses. A built-in one is, only to fill in an option that was left out."""
-        built_in = type(self).__module__.startswith("riskstudy.")
-        return not built_in or any(getattr(self, name, "") is None for name in ("loss", "null"))
+        return not self.is_built_in() or any(getattr(self, name, "") is None for name in ("loss", "null"))
 
     @abstractmethod
     def rule(self, problem: Problem) -> Rule:

@@ -77,7 +77,7 @@ class Bayes(Bayesian):
         linear = inference.update.linear
         if isinstance(loss, Linex | Quantile) and linear and linear.symmetric and target.is_theta:
             # The posterior only moves with the data, so the action stays a fixed distance from its mean.
-            posterior = inference.update(problem.model.statistic(np.zeros((1, *problem.model.data_shape))))
+            posterior = inference.update(problem.model.statistic(np.zeros((1, *(problem.model.data_shape or ())))))
             offset = (loss.bayes_action(posterior) - posterior.mean())[0]
             return linear_rule(problem, linear.slope, linear.intercept + offset)
         return inference.rule(

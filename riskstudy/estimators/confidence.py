@@ -14,6 +14,7 @@ from riskstudy.estimators.sample import any_sizes, observations, require_sample
 from riskstudy.models.binomial import Binomial
 from riskstudy.models.normal import Normal
 from riskstudy.models.poisson import Poisson
+from riskstudy.models.protocols import has_normal_mle, observation_size_of
 
 INTERVAL = frozenset({"estimate", "lower", "upper"})
 
@@ -30,7 +31,7 @@ class Interval(Estimator):
 
 
 def require_known_variance(problem: Problem, instead: str) -> None:
-    if not problem.model.mle_is_normal or (problem.target.selects or ("",))[0] != "theta":
+    if not has_normal_mle(problem.model) or (problem.target.selects or ("",))[0] != "theta":
         raise InputError(
             "this rule is for θ, or one coordinate of it, in a normal model with a known sd. "
             f'Use "t_{instead}" or "wald_{instead}", or let it assume such a model with model = {{ … }}.'
@@ -41,7 +42,7 @@ def studentised(problem: Problem) -> Callable[[Callable[[Array, Array, int], Dec
     """Makes rules from functions of the sample mean, its estimated standard error, and the degrees of freedom."""
     model = problem.model
     require_sample(problem)
-    if not model.wraps_function and (model.n_values < 2 or model.observation_size is not None):
+    if not model.wraps_function and (model.n_values < 2 or observation_size_of(model) is not None):
         raise InputError(f"a t statistic needs a sample of two or more, which this {model.config_name()} model lacks.")
 
     def make(act: Callable[[Array, Array, int], Decision], gives: frozenset[str]) -> Rule:

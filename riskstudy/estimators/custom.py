@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 from riskstudy.core.errors import InputError
 from riskstudy.core.functions import Function, as_argument
 from riskstudy.estimators.base import Estimator, Problem, Rule
+from riskstudy.models.protocols import sphere_of
 
 _ON_REQUEST: tuple[Literal["rng", "truth"], ...] = ("rng", "truth")
 
@@ -28,7 +29,7 @@ class CustomEstimator(Estimator):
         options = {name: as_argument(value) for name, value in self.options.items()}
         if function.names("model"):
             options = {"model": problem.model} | options
-        if self.equivariant and (problem.model.sphere is None or not problem.target.is_theta):
+        if self.equivariant and (sphere_of(problem.model) is None or not problem.target.is_theta):
             raise InputError('equivariant = true is for θ in the model "normal_means" with one sd. Leave it out.')
         return Rule(
             partial(function.call, **options) if options else function.call,

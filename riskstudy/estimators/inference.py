@@ -12,6 +12,7 @@ from riskstudy.estimators.explained import Explained
 from riskstudy.estimators.interpolated import Interpolated
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.models.normal_means import NormalMeans
+from riskstudy.models.protocols import conjugacy_of, largest_count_of
 from riskstudy.posteriors.base import IMPROPER, Method, Posterior, Updater
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.targets import mean_of, posterior_of
@@ -77,7 +78,7 @@ class Inference:
 
     def _batch(self, update: Updater, numerical: bool, searched: int | None) -> int | None:
         target = self.problem.target
-        by_formula = target.is_random and not update.batch and self.problem.model.conjugacy != "pareto"
+        by_formula = target.is_random and not update.batch and conjugacy_of(self.problem.model) != "pareto"
         if numerical or not (target.selects or by_formula):
             return min(update.numeric_batch, searched or update.numeric_batch)
         return update.batch
@@ -90,7 +91,7 @@ class Inference:
         if isinstance(model, NormalMeans) and model.sphere and by_coordinate and target.is_theta:
             one = NormalMeans(p=1, sd=model.sphere.sd)
             return updater(one, replace(joint, model=one), self.method)
-        single = model.n_statistic_values == 1 and model.largest_count is None
+        single = model.n_statistic_values == 1 and largest_count_of(model) is None
         return self.update if single and not model.parameters["theta"].size and not target.size else None
 
     def summary(self, which: Literal["mean", "median", "mode"]) -> Rule:

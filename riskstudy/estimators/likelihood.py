@@ -13,6 +13,7 @@ from riskstudy.estimators.linear import linear_rule
 from riskstudy.losses.base import Loss
 from riskstudy.losses.scores import LogScore
 from riskstudy.models.base import Model
+from riskstudy.models.protocols import HasInformation, HasLikelihood, HasNewObservation, mle_variance_of
 from riskstudy.models.target import examples
 from riskstudy.numerics.matrices import inverse_root
 
@@ -23,28 +24,22 @@ _STEP = 1e-4
 def has_mle_variance(model: Model) -> bool:
     """Whether θ's MLE is unbiased with a known variance, which gives linear rules an exact risk."""
     theta = model.parameters.get("theta")
-    return theta is not None and model.mle_variance(np.full((1, theta.size) if theta.size else 1, 0.5)) is not None
-
-
-def require_mle(model: Model) -> None:
-    if type(model).mle is Model.mle or not model.has_likelihood:
-        raise InputError('this model has no likelihood, so it has no MLE. Give it log_likelihood = "file.py:name".')
+    return theta is not None and mle_variance_of(model, np.full((1, *theta.shape), 0.5)) is not None
 
 
 def with_standard_error(problem: Problem) -> Callable[[Any], tuple[Array, Array]]:
     """Maps statistics to g(θ̂), and to its standard error from the Fisher information and the delta method."""
-    model, target = problem.model, problem.target
-    require_mle(model)
+    model, target = HasLikelihood.of(problem.model), problem.target
     target.of(examples(model))
     if target.selects and target.selects[0] == "theta" and has_mle_variance(model):
         coordinate = ... if target.selects[1] is None else (..., target.selects[1])
 
         def known(statistic: Any) -> tuple[Array, Array]:
             theta = model.mle(statistic)["theta"]
-            return theta[coordinate], np.sqrt(np.asarray(model.mle_variance(theta))[coordinate])
+            return theta[coordinate], np.sqrt(np.asarray(mle_variance_of(model, theta))[coordinate])
 
         return known
-    model.information({name: values[0] for name, values in examples(model).items()})
+    HasInformation.of(model).information({name: values[0] for name, values in examples(model).items()})
     ends = np.cumsum([parameter.size or 1 for parameter in model.parameters.values()]).tolist()
     spans = dict(zip(model.parameters, map(slice, [0, *ends], ends), strict=False))
 
@@ -52,7 +47,7 @@ def with_standard_error(problem: Problem) -> Callable[[Any], tuple[Array, Array]
     def delta(statistic: Any) -> tuple[Array, Array]:
         fitted = model.mle(statistic)
         estimate, variance = target.of(fitted), 0.0
-        for column in inverse_root(model.information(fitted).reshape(-1, ends[-1], ends[-1])).T:
+        for column in inverse_root(HasInformation.of(model).information(fitted).reshape(-1, ends[-1], ends[-1])).T:
             step = _STEP * column
             moves = {name: step[spans[name]].T.reshape(-1, *fitted[name].shape[1:]) for name in target.reads}
             above, below = (
@@ -74,13 +69,12 @@ class Mle(Estimator):
     """
 
     def rule(self, problem: Problem) -> Rule:
-        model, target = problem.model, problem.target
+        model, target = HasLikelihood.of(problem.model), problem.target
         if target.is_theta and has_mle_variance(model):
             return linear_rule(problem, 1.0, 0.0)
-        require_mle(model)
         if target.is_random:
             return Rule(
-                lambda statistic: model.observation(model.mle(statistic)).mean(),
+                lambda statistic: HasNewObservation.of(model).observation(model.mle(statistic)).mean(),
                 failure="the fitted distribution has no mean",
             )
         return Rule(
@@ -97,16 +91,15 @@ class PlugIn(Estimator):
     the log score, whose action is that distribution itself, if the study has several."""
 
     def rule(self, problem: Problem) -> Rule:
-        model = problem.model
         if not problem.target.is_random:
             raise InputError('this rule predicts. Set target = "new_observation", or estimate with "mle".')
-        require_mle(model)
-        model.observation(examples(model))
+        model = HasLikelihood.of(problem.model)
+        HasNewObservation.of(model).observation(examples(model))
         loss = loss_to_minimise(LogScore() if self.loss is None and len(problem.losses) != 1 else self.loss, problem)
 
         @np.errstate(all="ignore")
         def decide(statistic: Any) -> Decision:
-            return loss.bayes_decision(model.observation(model.mle(statistic)))
+            return loss.bayes_decision(HasNewObservation.of(model).observation(model.mle(statistic)))
 
         return Rule(
             decide,

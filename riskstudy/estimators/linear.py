@@ -9,11 +9,12 @@ from riskstudy.core.types import Array
 from riskstudy.estimators.base import Problem, Rule
 from riskstudy.losses.base import Loss, over_coordinates
 from riskstudy.losses.distance import Absolute
+from riskstudy.models.protocols import HasLikelihood, has_normal_mle, mle_variance_of, sphere_of
 
 
 def linear_rule(problem: Problem, slope: Any, intercept: Any) -> Rule:
     """The rule slope·θ̂ + intercept for θ, where θ̂ is the MLE. Each may be one number or one a coordinate."""
-    model = problem.model
+    model = HasLikelihood.of(problem.model)
     slope, intercept = np.asarray(slope, dtype=float), np.asarray(intercept, dtype=float)
     scales, shifts = bool((slope != 1).any()), bool(intercept.any())
 
@@ -26,26 +27,26 @@ def linear_rule(problem: Problem, slope: Any, intercept: Any) -> Rule:
         return (slope - 1) * theta + intercept, slope**2 * variance
 
     def risk(loss: Loss, theta: Array) -> Array | None:
-        if (variance := model.mle_variance(theta)) is None:
+        if (variance := mle_variance_of(model, theta)) is None:
             return None
-        return _expected_loss(loss, *errors(theta, variance), normal=model.mle_is_normal)
+        return _expected_loss(loss, *errors(theta, variance), normal=has_normal_mle(model))
 
     def bayes_risk(loss: Loss, prior: Any) -> float | None:
         if (moments := prior.theta_moments()) is None or not all(np.isfinite(m).all() for m in moments):
             return None
-        shape = (1,) if problem.target.size is None else (1, problem.target.size)
+        shape = (1, *problem.target.shape)
         mean, spread = (np.broadcast_to(moment, shape) for moment in moments)
         # The MLE's variance is quadratic in θ, so two points give its prior mean.
-        below, above = (model.mle_variance(mean + sign * np.sqrt(spread)) for sign in (-1, 1))
+        below, above = (mle_variance_of(model, mean + sign * np.sqrt(spread)) for sign in (-1, 1))
         if below is None or above is None:
             return None
         bias, variance = errors(mean, (below + above) / 2)
-        normal = model.mle_is_normal and (not scales or prior.theta_normal() is not None)
+        normal = has_normal_mle(model) and (not scales or prior.theta_normal() is not None)
         value = _expected_loss(loss, bias, variance + (slope - 1) ** 2 * spread, normal=normal)
         return None if value is None else float(value[0])
 
     factor = float(slope.flat[0])
-    spherical = model.sphere is not None and not shifts and bool((slope == factor).all())
+    spherical = sphere_of(model) is not None and not shifts and bool((slope == factor).all())
     radial = (lambda length: factor * length) if scales else np.asarray
     return Rule(decide, radial=radial if spherical else None, risk=risk, bayes_risk=bayes_risk)
 

@@ -10,6 +10,7 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Decision, Estimator, Problem, Rule, by_part
+from riskstudy.models.protocols import HasNewObservation
 from riskstudy.models.target import Target
 
 E = TypeVar("E", bound=Estimator)
@@ -39,7 +40,11 @@ def for_any_target(make: Callable[[E, Problem], Rule]) -> Callable[[E, Problem],
         dropped = _BY_COORDINATE if coordinate is None else frozenset()
 
         def aim(theta: Array) -> Array:
-            return model.observation({"theta": theta}).mean() if target.is_random else target.of({"theta": theta})
+            return (
+                HasNewObservation.of(model).observation({"theta": theta}).mean()
+                if target.is_random
+                else target.of({"theta": theta})
+            )
 
         def decide(data: Any) -> Decision:
             parts = by_part(inner.decide(data))

@@ -9,10 +9,11 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Probability
 from riskstudy.estimators.base import Decision, Estimator, Problem, Rule
 from riskstudy.estimators.confidence import require_known_variance, studentised
-from riskstudy.estimators.likelihood import require_mle, with_standard_error
+from riskstudy.estimators.likelihood import with_standard_error
 from riskstudy.losses.zero_one import Hypothesis, at_most
 from riskstudy.models.binomial import Binomial
 from riskstudy.models.poisson import Poisson
+from riskstudy.models.protocols import HasLikelihood, largest_count_of
 from riskstudy.posteriors.null import Null, ends
 
 
@@ -139,7 +140,7 @@ class ExactTest(SignificanceTest):
                 above, below = special.gammainc(x, n * high), special.gammaincc(x + 1, n * low)
             else:
                 above, below = special.betainc(x, n - x + 1, high), special.betaincc(x + 1, n - x, low)
-            above, below = np.where(x == 0, 1, above), np.where(x == model.largest_count, 1, below)
+            above, below = np.where(x == 0, 1, above), np.where(x == largest_count_of(model), 1, below)
             if low <= least or high >= most:
                 return self._verdict(problem, above if low <= least else below)
             return self._verdict(problem, np.minimum(2 * np.minimum(above, below), 1))
@@ -152,7 +153,7 @@ class LikelihoodRatioTest(SignificanceTest):
 
     def rule(self, problem: Problem) -> Rule:
         model, null = problem.model, self._null(problem)
-        require_mle(model)
+        model = HasLikelihood.of(model)
         if isinstance(null, tuple) or not problem.target.is_theta or len(model.parameters) > 1:
             raise InputError('this test is for a point null about a model\'s only parameter. Use "wald_test".')
         model.parameters["theta"].check(null)

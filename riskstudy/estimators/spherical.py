@@ -10,17 +10,18 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Pole, Problem, Rule
 from riskstudy.losses.base import Loss
+from riskstudy.models.protocols import noise_sds_of, sphere_of
 from riskstudy.models.sphere import Sphere, squared_length
 
 
 def require_sphere(problem: Problem, name: str) -> Sphere:
     """The geometry of normal means with a common sd, or the reason that `name` does not apply."""
     model = problem.model
-    if model.sphere is None:
-        if model.noise_sds is not None:
+    if (sphere := sphere_of(model)) is None:
+        if noise_sds_of(model) is not None:
             raise InputError(f'{name} needs one sd for all the means. For unequal ones, use "berger".')
         raise InputError(f'{name} needs the model "normal_means", not "{model.config_name()}".')
-    return model.sphere
+    return sphere
 
 
 def stein_rule(sphere: Sphere, pole: Pole, a: float, positive_part: bool) -> Rule:

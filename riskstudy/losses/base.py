@@ -1,5 +1,6 @@
 """What every loss provides."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, Literal, Self
@@ -10,6 +11,7 @@ from riskstudy.core.component import Component
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution
+from riskstudy.models.parameter import in_words
 from riskstudy.models.target import Target
 
 
@@ -90,8 +92,9 @@ class Loss(Component):
 
     def _require_number(self, target: Target) -> None:
         if target.size is not None:
+            kind = f"a vector of {target.size}" if len(target.shape) == 1 else in_words(target.shape)
             raise InputError(
-                f"the {self.config_name()} loss is for one number, but the target is a vector of {target.size}. "
+                f"the {self.config_name()} loss is for one number, but the target is {kind}. "
                 'Pick one, as in target = "theta[0]".'
             )
 
@@ -110,7 +113,7 @@ class ErrorLoss(Loss):
 def check_shapes(theta: Any, action: Any) -> None:
     """Refuse actions that do not match θ one to one, although NumPy would broadcast them."""
     shape = np.asarray(action).shape
-    if not 0 < len(shape) <= 2 or np.asarray(theta).shape not in (shape, shape[1:]):
+    if not shape or np.asarray(theta).shape not in (shape, shape[1:]):
         raise InputError(
             f"actions of shape {shape} do not fit a target of shape {np.shape(theta)}. "
             "Give one action a data set, each shaped like the target."
@@ -124,9 +127,15 @@ def error_of(theta: Any, action: Any) -> Array:
     return error
 
 
+def flat_rows(batch: Array) -> Array:
+    """A batch of matrices or higher arrays as a batch of vectors. Any other batch is left as it is."""
+    return batch.reshape(len(batch), math.prod(batch.shape[1:])) if batch.ndim > 2 else batch
+
+
 def over_coordinates(terms: Array, average: bool) -> Array:
     """One loss a data set, from one term a coordinate."""
     if terms.ndim == 1:
         return terms
+    terms = flat_rows(terms)
     total: Array = np.einsum("ij->i", terms)
     return total / terms.shape[1] if average else total

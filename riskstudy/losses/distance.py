@@ -10,12 +10,15 @@ from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
 from riskstudy.distributions.adaptive import expectation
 from riskstudy.distributions.base import Distribution
-from riskstudy.losses.base import ErrorLoss, Loss, error_of, over_coordinates
+from riskstudy.losses.base import ErrorLoss, Loss, error_of, flat_rows, over_coordinates
 from riskstudy.models.target import Target
 
 
 class Squared(ErrorLoss):
-    """Squared error (a − θ)², summed over coordinates. The Bayes action is the posterior mean."""
+    """Squared error (a − θ)², summed over coordinates. The Bayes action is the posterior mean.
+
+    On a matrix it is the squared Frobenius norm.
+    """
 
     summary: ClassVar[Literal["mean"]] = "mean"
 
@@ -23,6 +26,7 @@ class Squared(ErrorLoss):
     """Average over coordinates instead."""
 
     def of_error(self, error: Array) -> Array:
+        error = flat_rows(error)
         total: Array = np.square(error) if error.ndim == 1 else np.einsum("ij,ij->i", error, error)
         return total / error.shape[1] if self.average and error.ndim > 1 else total
 
@@ -88,6 +92,8 @@ class WeightedSquared(Loss):
         return over_coordinates(np.where(action == theta, 0, terms), self.average)
 
     def check(self, target: Target) -> None:
+        if isinstance(self.weight, tuple) and len(target.shape) > 1:
+            raise InputError("a list of weights is for a vector, not a matrix. Give a number or a formula.")
         if isinstance(self.weight, tuple) and len(self.weight) != target.size:
             wanted = "one number" if target.size is None else f"{target.size}, one for each coordinate"
             raise InputError(f"weight lists {len(self.weight)} values. Give {wanted}.")

@@ -1,206 +1,165 @@
-"""What every sampling distribution provides."""
+"""What every sampling distribution provides: its parameters, and a way to draw data sets."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from riskstudy.core.component import Component
 from riskstudy.core.errors import InputError
+from riskstudy.core.functions import UserFunction, as_argument
+from riskstudy.core.randomness import seeded
 from riskstudy.core.types import Array, Params
-from riskstudy.distributions.base import Distribution, Values
-from riskstudy.distributions.counts import Count
-from riskstudy.distributions.families import Normal
-from riskstudy.models.counting import likely_counts
+from riskstudy.models.batches import batch_of, blaming, count_numbers, split_batch
 from riskstudy.models.noise import Noise, RandomNoise
 from riskstudy.models.parameter import Parameter
-from riskstudy.models.sphere import Sphere
 
-Conjugacy: TypeAlias = Literal["normal", "beta", "gamma", "pareto"]
+_WAYS_TO_DRAW = ("draw", "draw_batch", "draw_statistic")
+_BOTH_FORMS = frozenset({"statistic", "observations"})
 
 
-class NaturalParameters(NamedTuple):
-    """A function of θ in a two-parameter exponential family. Multiplying two of them adds their fields.
+class _TrialDraw(NamedTuple):
+    """What a few data sets, drawn at example values of the parameters, show about a model."""
 
-    normal: exp(first·θ − second·θ²/2).   beta: θ^first·(1 − θ)^second.
-    gamma: θ^first·exp(−second·θ).        pareto: θ^first, above the least θ that the data allow.
-    """
+    data_shape: tuple[int, ...] | None
+    n_values: int
+    n_statistic_values: int
+    by_window: frozenset[str]
 
-    first: Values
-    second: Values
+
+class _WatchedNoise(RandomNoise):
+    gave_generator = False
+
+    def rng(self, name: str) -> np.random.Generator:
+        self.gave_generator = True
+        return super().rng(name)
+
+    def independent(self, name: str) -> Noise:
+        return self
 
 
 class Model(Component):
     """A family of distributions for one data set.
 
-    Data are drawn in two steps: a sufficient statistic, and then the observations given it. Rules that work
-    from the likelihood read the statistic alone, and still see the same data sets as the rest. A model with
-    no smaller sufficient statistic uses the observations as its statistic.
+    A subclass gives `parameters`, and either `draw` (one data set) or `draw_batch` (many at once, which is faster).
+    Its annotated attributes are its options. Everything else here has a default that is right for any model.
+    A likelihood, a sufficient statistic and the like are added by subclassing `HasLikelihood` and its siblings.
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> class Rayleigh(rs.Model):
+    ...     n: int
+    ...
+    ...     @property
+    ...     def parameters(self):
+    ...         return {"theta": rs.Parameter(low=0)}
+    ...
+    ...     def draw(self, params, rng):
+    ...         return rng.rayleigh(params["theta"], self.n)
+    >>> Rayleigh(n=5).data_shape
+    (5,)
     """
 
     kind: ClassVar[str] = "model"
-    conjugacy: ClassVar[Conjugacy | None] = None
-    """The family that the likelihood belongs to as a function of θ, if `kernel` gives it."""
 
-    def with_truth(self, params: Params) -> "Model":
-        """This model, once it has seen one set of true values: a user's generator learns its parameters so."""
+    @model_validator(mode="after")
+    def _draws_one_way(self) -> Self:
+        ways = [name for name in _WAYS_TO_DRAW if self._overrides(name)]
+        if not ways:
+            raise InputError(f"{type(self).__name__} cannot draw data. Give it the method draw(self, params, rng).")
+        if len(ways) > 1:
+            raise InputError(
+                f"{type(self).__name__} has both {ways[0]} and {ways[1]}, its own or inherited, and they could "
+                "disagree. Keep one, or subclass Model itself."
+            )
         return self
 
     @property
     @abstractmethod
     def parameters(self) -> dict[str, Parameter]:
-        """The unknown parameters, `theta` first."""
+        """The unknown parameters by name, `theta` first."""
+
+    def draw(self, params: Params, rng: np.random.Generator) -> Any:
+        """One data set at one value of the parameters: an array, a tuple such as (x, y), a table or any object."""
+        return self.sample(params, 1, rng)[0]
+
+    def draw_batch(self, noise: Noise, params: Params) -> Any:
+        """`noise.size` data sets along axis 0, or a tuple of such arrays.
+
+        Each of `params` is one value for them all or, under a prior, has a leading axis with one for each.
+        """
+        if self._overrides("draw_statistic"):
+            return self.complete(self.draw_statistic(noise, params), noise, params)
+        params = as_argument(dict(params))
+        varying = [name for name, value in params.items() if np.ndim(value) > len(self.parameters[name].shape)]
+
+        def each(rngs: Iterable[Any]) -> Array:
+            return batch_of(
+                self.draw(params | {name: params[name][row] for name in varying}, rng) for row, rng in enumerate(rngs)
+            )
+
+        return seeded(self._draw_function, noise.each_rng, "data", noise.size, each)
+
+    def sample(self, params: Params, size: int, rng: np.random.Generator) -> Any:
+        """A batch of `size` data sets, drawn outside a study. Data sets that are not arrays fill an object array."""
+        return self._observations(RandomNoise(size, rng), params)
+
+    def statistic(self, data: Any) -> Any:
+        """The sufficient statistics of a batch of data sets, which likelihoods read. By default, the data."""
+        return data
+
+    def draw_statistic(self, noise: Noise, params: Params) -> Any:
+        """The statistics of `noise.size` data sets. `HasSufficientStatistic` draws them without the data."""
+        return self.statistic(self._observations(noise, params))
+
+    def complete(self, statistic: Any, noise: Noise, params: Params) -> Any:
+        """The data sets whose statistics were drawn from this same noise."""
+        redraw = self._overrides("statistic") and not self._overrides("draw_statistic")
+        return self._observations(noise, params) if redraw else statistic
 
     @property
-    @abstractmethod
+    def data_shape(self) -> tuple[int, ...] | None:
+        """The shape of one data set, or None if it is not an array of one fixed shape."""
+        return self._trial_draw.data_shape
+
+    @property
     def n_values(self) -> int:
-        """How many numbers one data set holds, which sets how many are drawn at a time."""
+        """How many numbers one data set holds, which sets how many data sets are drawn at a time."""
+        return self._trial_draw.n_values
 
     @property
     def n_statistic_values(self) -> int:
-        """How many numbers the statistic holds. If fewer than `n_values`, completing it takes more noise."""
-        return self.n_values
+        """How many numbers the statistic of one data set holds."""
+        return self._trial_draw.n_statistic_values if self._overrides("statistic") else self.n_values
 
     @property
     def one_at_a_time(self) -> bool:
         """Whether drawing a batch is a Python loop over its data sets."""
-        return False
-
-    @property
-    def draws_by_window(self) -> bool:
-        """Whether its observations come from `noise.rng`, and so depend on which data sets are drawn together."""
-        return self.wraps_function and not self.one_at_a_time
-
-    @property
-    def largest_count(self) -> float | None:
-        """If the statistic is one count 0, 1, 2…, its largest value (perhaps infinite)."""
-        return None
-
-    @property
-    def sphere(self) -> Sphere | None:
-        """The geometry of the data, if they are θ plus normal noise that is the same in all directions."""
-        return None
-
-    @property
-    def noise_sds(self) -> Array | None:
-        """The sd of each coordinate, if the data are a vector θ plus independent normal noise."""
-        return None
-
-    @abstractmethod
-    def draw_statistic(self, noise: Noise, params: Params) -> Any:
-        """The statistics of `noise.size` data sets, under one value of `params` or one for each."""
-
-    def complete(self, statistic: Any, noise: Noise, params: Params) -> Any:
-        """The observations, drawn given their statistic."""
-        return statistic
-
-    def statistic(self, data: Any) -> Any:
-        """The sufficient statistics of a batch of data sets."""
-        return data
-
-    def sample(self, params: Params, size: int, rng: np.random.Generator) -> Any:
-        """A batch of `size` data sets."""
-        noise = RandomNoise(size, rng)
-        return self.complete(self.draw_statistic(noise, params), noise, params)
-
-    def outcomes(self, params: Params) -> tuple[Array, Array]:
-        """For a count: consecutive values that hold all but a negligible tail, and their probabilities."""
-        law = self.count_law(params["theta"])
-        values = likely_counts(law)
-        probabilities = law.mass(values)
-        return values, probabilities / probabilities.sum()
-
-    def count_law(self, theta: Values) -> Count:
-        """The distribution of the statistic, if that is a count."""
-        raise InputError(f"the {self.config_name()} model is not discrete.")
-
-    def mle(self, statistic: Any) -> dict[str, Array]:
-        """The maximum likelihood estimate of each parameter."""
-        raise self._lacks("likelihood, so it has no MLE")
-
-    def mle_variance(self, theta: Array) -> Array | None:
-        """The variance of each coordinate of θ's MLE, if that is unbiased with a variance quadratic in θ."""
-        return None
-
-    @property
-    def mle_is_normal(self) -> bool:
-        return False
-
-    @property
-    def has_likelihood(self) -> bool:
-        return type(self).log_likelihood is not Model.log_likelihood
+        return self._overrides("draw")
 
     @property
     def opaque(self) -> bool:
-        """Whether the likelihood is a user's, and so may have peaks anywhere."""
-        return False
-
-    def by_coordinate(self, statistic: Any) -> tuple["Model", Any] | None:
-        """If each coordinate of θ has data of its own: the model of one, and the statistics of them all, row by row."""
-        return None
-
-    def log_likelihood(self, statistic: Any, params: Params) -> Array:
-        """The log density of the data, less `log_remainder`.
-
-        Each of `params` is one value or a batch, and may have more axes in front of the batch, as has the result.
-        """
-        raise self._lacks("likelihood")
-
-    def log_remainder(self, data: Any) -> Values:
-        """The part of the data's log density that no parameter enters and the statistic does not fix."""
-        return 0.0
-
-    def information(self, params: Params) -> Array:
-        """The Fisher information in one data set: a number for one scalar parameter, and else a matrix over
-        the coordinates of all the parameters, on the last two axes."""
-        raise self._lacks("Fisher information")
-
-    def jeffreys(self, name: str, jointly: bool) -> NaturalParameters | None:
-        """Powers of θ and of 1 − θ that are proportional to Jeffreys's prior for one parameter, if there are any.
-
-        It is the factor of √det I if `jointly`, and else the root of the parameter's own information.
-        """
-        return None
-
-    def kernel(self, statistic: Any, given: Params) -> NaturalParameters:
-        """The likelihood of θ as a member of `conjugacy`, given the other parameters."""
-        raise self._lacks("conjugate priors")
-
-    def bounds(self, statistic: Any, name: str) -> tuple[Values, Values]:
-        """The range of a parameter outside which the likelihood is zero."""
-        return self.parameters[name].low, self.parameters[name].high
-
-    def guesses(self, statistic: Any) -> dict[str, Array]:
-        """Values of the parameters, (guesses, batch), one of which is near each peak of the likelihood."""
-        return {name: value[None] for name, value in self.mle(statistic).items()}
-
-    def kinks(self, statistic: Any) -> Array | None:
-        """Values of θ, (kinks, batch), at which the likelihood is not smooth."""
-        return None
-
-    def observation(self, params: Params) -> Distribution:
-        """The distribution of a new observation."""
-        raise self._lacks("formula for a new observation")
-
-    def explaining(self, observation: Array) -> list[Array]:
-        """Values of a scalar θ between which the density of this observation is a smooth, gentle function of θ."""
-        return []
-
-    def draw_observation(self, noise: Noise, params: Params) -> Array:
-        """A new observation for each data set. Pass noise that is independent of the data's."""
-        law = self.observation(params)
-        if isinstance(law, Normal):
-            return law.at_score(noise.normal(self.observation_size))
-        return law.quantile(noise.uniform(self.observation_size))
+        """Whether it is a user's code, of which nothing is assumed: its likelihood may have peaks anywhere, say."""
+        return self.wraps_function or not self.is_built_in()
 
     @property
-    def observation_size(self) -> int | None:
-        """The number of coordinates of one observation, or None for a number."""
-        return None
+    def draws_by_window(self) -> frozenset[str]:
+        """Which of "statistic" and "observations" may come from `noise.rng`, and so depend on what is drawn together.
 
-    @property
-    def data_shape(self) -> tuple[int, ...]:
-        return (self.n_values,)
+        The engine draws those in fixed windows of replicates, so that every estimator sees the same data sets.
+        A user's model might turn to `noise.rng` only at some parameter values, and so always gets fixed windows.
+        """
+        if self.one_at_a_time:
+            return frozenset()
+        return _BOTH_FORMS if self.opaque else self._trial_draw.by_window
+
+    def with_truth(self, params: Params) -> "Model":
+        """This model, once it has seen one set of true values: a user's generator learns its parameters so."""
+        return self
 
     def possible(self, data: Array) -> tuple[Array | bool, str]:
         """Which observed values this model could have produced, and in words what those are."""
@@ -208,19 +167,57 @@ class Model(Component):
 
     def observed(self, data: Any) -> Any:
         """One data set from a user as a batch of one, refused if this model could not have produced it."""
+        if (shape := self.data_shape) is None:
+            return batch_of([data])
         try:
             values = np.asarray(data, dtype=float)
         except (TypeError, ValueError):
             raise InputError("data: these are not numbers. Give a number or a list of numbers.") from None
-        if values.squeeze().shape != np.empty(self.data_shape).squeeze().shape:
+        if values.squeeze().shape != tuple(length for length in shape if length != 1):
+            wanted = " × ".join(map(str, shape)) or "1"
             raise InputError(
-                f"data: one data set of this {self.config_name()} model is {np.prod(self.data_shape, dtype=int)} "
-                f"number(s), but these have the shape {values.shape}. Correct the data, or the model's size."
+                f"data: one data set of this {self.config_name()} model is {wanted} number(s), but these have the "
+                f"shape {values.shape}. Correct the data, or the model's size."
             )
         possible, words = self.possible(values)
         if (wrong := ~(np.isfinite(values) & possible)).any():
             raise InputError(f"data: {values[wrong][0]:g} cannot come from this model. Give finite {words}.")
-        return values.reshape(1, *self.data_shape)
+        return values.reshape(1, *shape)
 
-    def _lacks(self, what: str) -> InputError:
-        return InputError(f"the {self.config_name()} model has no {what}.")
+    def _overrides(self, name: str) -> bool:
+        return getattr(type(self), name) is not getattr(Model, name)
+
+    def _observations(self, noise: Noise, params: Params) -> Any:
+        """`draw_batch`, checked and with its errors named if it is a user's."""
+        if self.is_built_in():
+            batch = self.draw_batch(noise, params)
+            return batch if isinstance(batch, np.ndarray) else split_batch(batch, noise.size)
+        return blaming(self._draw_function, lambda: split_batch(self.draw_batch(noise, params), noise.size))
+
+    @cached_property
+    def _draw_function(self) -> UserFunction:
+        """Stands for this model's draws in messages, and remembers any global generator that they use."""
+        return UserFunction(Model.draw, f"{type(self).__name__}.{'draw' if self.one_at_a_time else 'draw_batch'}")
+
+    @cached_property
+    def _trial_draw(self) -> _TrialDraw:
+        params = {name: parameter.examples()[0] for name, parameter in self.parameters.items()}
+        noise = _WatchedNoise(8 if self.opaque else 2, np.random.default_rng(0))
+        try:
+            statistic = self.draw_statistic(noise, params)
+            in_statistic = noise.gave_generator
+            data = self.complete(statistic, noise, params)
+        except InputError as error:
+            at = ", ".join(f"{name} = {np.round(value, 3).tolist()}" for name, value in params.items())
+            raise InputError(
+                f"{str(error).rstrip('.')}. This was a trial draw at {at[:200]}. If the model does not allow that, "
+                "give Parameter its low and high, or an example."
+            ) from error
+        by_window = _BOTH_FORMS if in_statistic else frozenset({"observations"} if noise.gave_generator else ())
+        sizes = (max(1, *map(count_numbers, batch)) for batch in (data, statistic))
+        return _TrialDraw(None if data.dtype == object else data.shape[1:], next(sizes), next(sizes), by_window)
+
+    def _lacks(self, protocol: str, what: str) -> InputError:
+        """The error for a request that needs a protocol which this model does not follow."""
+        mend = "" if self.is_built_in() else f" Make {type(self).__name__} a subclass of riskstudy.{protocol}."
+        return InputError(f"the {self.config_name()} model has no {what}.{mend}")

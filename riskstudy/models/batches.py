@@ -44,9 +44,18 @@ def split_batch(result: Any, size: int) -> Array:
     if batch.shape[:1] != (size,):
         raise InputError(
             f"it returned the shape {batch.shape} for size = {size}. Put the data sets along axis 0, "
-            "or drop vectorized = true."
+            "or draw one at a time: drop vectorized = true, or in a class define draw."
         )
     return batch
+
+
+def count_numbers(data: Any) -> int:
+    """How many numbers one data set holds."""
+    if isinstance(data, dict):
+        data = tuple(data.values())
+    if isinstance(data, tuple | list):
+        return sum(map(count_numbers, data))
+    return int(np.prod(getattr(data, "shape", ())))
 
 
 def blaming(function: UserFunction, run: Callable[[], Any]) -> Any:

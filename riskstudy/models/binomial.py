@@ -8,13 +8,20 @@ from pydantic import Field
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import counts
 from riskstudy.distributions.base import Values
-from riskstudy.models.base import Conjugacy, Model, NaturalParameters
-from riskstudy.models.counting import draw_counts
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
+from riskstudy.models.protocols import (
+    Conjugacy,
+    HasConjugatePrior,
+    HasCountStatistic,
+    HasInformation,
+    HasNewObservation,
+    HasUnbiasedMle,
+    NaturalParameters,
+)
 
 
-class Binomial(Model):
+class Binomial(HasCountStatistic, HasInformation, HasUnbiasedMle, HasConjugatePrior, HasNewObservation):
     """The number of successes in n trials, each with probability θ.
 
     A data set is the count, and a new observation is the count in n more trials.
@@ -43,9 +50,6 @@ class Binomial(Model):
 
     def count_law(self, theta: Values) -> counts.Binomial:
         return counts.Binomial(self.n, theta)
-
-    def draw_statistic(self, noise: Noise, params: Params) -> Array:
-        return draw_counts(self.count_law, params["theta"], noise)
 
     def mle(self, statistic: Array) -> dict[str, Array]:
         return {"theta": statistic / self.n}

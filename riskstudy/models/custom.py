@@ -14,10 +14,11 @@ from riskstudy.core.functions import Function, as_argument
 from riskstudy.core.randomness import seeded
 from riskstudy.core.types import Array, Params
 from riskstudy.models.base import Model
-from riskstudy.models.batches import batch_of, blaming, flattened, numbers_in, one_each, split_batch
-from riskstudy.models.fitting import numerical_mle, simulated_information
+from riskstudy.models.batches import batch_of, blaming, count_numbers, flattened, numbers_in, one_each, split_batch
+from riskstudy.models.fitting import guesses_from_data, numerical_mle, simulated_information
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
+from riskstudy.models.protocols import HasInformation
 
 _OFFERED = ("rng", "size")
 _UNKNOWN_WIDTH = 256
@@ -27,15 +28,9 @@ _UNKNOWN_WIDTH = 256
 class _Given(Parameter):
     """A parameter of a user's generator, which may be any value and reaches it as it was written."""
 
-    axes: int = 0
-
-    @property
-    def rank(self) -> int:
-        return self.axes
-
     def check(self, value: Any) -> Any:
         if np.isfinite([self.low, self.high]).any():
-            Parameter(self.low, self.high, self.closed, self.size).check(np.asarray(value).tolist())
+            Parameter(self.low, self.high, self.closed, self.shape).check(np.asarray(value).tolist())
         return _argument(value)
 
 
@@ -63,6 +58,12 @@ class CustomModel(Model):
     """[low, high] for each parameter that cannot take every value, as in { sigma = [0, inf] }."""
     truth: dict[str, Any] | None = None
     """An example of the true values, which the study supplies. Only their names and shapes are used."""
+
+    def __new__(cls, /, **fields: Any) -> "CustomModel":
+        given = (
+            fields.get("likelihood") or fields.get("log_likelihood") or fields.get("options", {}).get("log_likelihood")
+        )
+        return super().__new__(_WithLikelihood if given else cls)
 
     def __init__(self, /, **fields: Any) -> None:
         options = dict(fields.pop("options", {}))
@@ -118,7 +119,7 @@ class CustomModel(Model):
         for name in sorted(given, key=lambda name: name != "theta"):
             shape = () if (numbers := numbers_in(given[name])) is None else numbers.shape
             low, high = self.ranges.get(name, (-np.inf, np.inf))
-            found[name] = _Given(low, high, closed=True, size=shape[0] if len(shape) == 1 else None, axes=len(shape))
+            found[name] = _Given(low, high, closed=True, shape=shape)
         return found
 
     @property
@@ -149,14 +150,14 @@ class CustomModel(Model):
             with located(name):
                 truth[name] = parameter.check(self.truth[name])
         # A power of two, so that data sets of a random size seldom change it.
-        return 1 << (max(_count(self.sample(truth, 2, np.random.default_rng(0))[0]), 1) - 1).bit_length()
+        return 1 << (max(count_numbers(self.sample(truth, 2, np.random.default_rng(0))[0]), 1) - 1).bit_length()
 
     @property
     def one_at_a_time(self) -> bool:
         return not self.vectorized
 
-    def draw_statistic(self, noise: Noise, params: Params) -> Any:
-        ranks = {name: parameter.rank for name, parameter in self.parameters.items()}
+    def draw_batch(self, noise: Noise, params: Params) -> Any:
+        ranks = {name: len(parameter.shape) for name, parameter in self.parameters.items()}
         varying = {name: v for name, v in params.items() if isinstance(v, np.ndarray) and v.ndim > ranks[name]}
         call = partial(self._generate, **{name: value for name, value in params.items() if name not in varying})
 
@@ -175,22 +176,26 @@ class CustomModel(Model):
         calls, run = (1, whole) if self.vectorized else (noise.size, each)
         return blaming(self.function, lambda: seeded(self.function, noise.each_rng, "data", calls, run))
 
-    def observed(self, data: Any) -> Any:
-        return batch_of([data])
-
     @property
-    def has_likelihood(self) -> bool:
-        return self.likelihood is not None
+    def data_shape(self) -> None:
+        return None
 
-    @property
-    def opaque(self) -> bool:
-        return True
+    def _lacks(self, protocol: str, what: str) -> InputError:
+        mend = "" if protocol == "HasNewObservation" else ' Add log_likelihood = "file.py:name".'
+        return InputError(f"the model {self.function!r} has no {what}.{mend}")
+
+
+class _WithLikelihood(CustomModel, HasInformation):
+    """A generator that came with `log_likelihood`."""
+
+    @classmethod
+    def config_name(cls) -> str:
+        return CustomModel.config_name()
 
     @cached_property
     def _read(self) -> tuple[list[str], Callable[..., Any]]:
         """The parameters that the likelihood names, and the likelihood with its options filled in."""
-        if self.likelihood is None:
-            raise InputError(f'the model {self.function!r} has no likelihood. Add log_likelihood = "file.py:name".')
+        assert self.likelihood is not None
         names = list(filter(self.likelihood.names, self.parameters))
         options = {name: value for name, value in self._options.items() if self.likelihood.names(name)}
         if not names:
@@ -204,32 +209,16 @@ class CustomModel(Model):
     def log_likelihood(self, statistic: Any, params: Params) -> Array:
         names, call = self._read
         assert self.likelihood is not None
-        tails = {name: (size,) if (size := self.parameters[name].size) else () for name in names}
+        tails = {name: self.parameters[name].shape for name in names}
         flat, shape = flattened(params, tails, (len(statistic),))
         return np.reshape(blaming(self.likelihood, lambda: one_each(call, statistic, flat, self.vectorized)), shape)
 
     def guesses(self, statistic: Any) -> dict[str, Array]:
-        """Summaries of the data: a middle for a parameter that may be negative, and else a spread."""
-        if statistic.dtype == object:
-            middles, spreads = np.zeros((1, len(statistic))), np.ones((1, len(statistic)))
-        else:
-            numbers = statistic.reshape(len(statistic), -1).astype(float)
-            middles = np.stack(
-                [np.median(numbers, axis=1), numbers.min(axis=1), numbers.max(axis=1), 0 * numbers[:, 0]]
-            )
-            spreads = np.stack(
-                [numbers.std(axis=1), abs(numbers.mean(axis=1)), 2 * abs(numbers).max(axis=1), 1 + middles[3]]
-            )
-        guesses = {name: middles if parameter.low < 0 else spreads for name, parameter in self.parameters.items()}
-        return {
-            name: np.repeat(values[..., None], size, axis=-1) if (size := self.parameters[name].size) else values
-            for name, values in guesses.items()
-        }
+        return guesses_from_data(self.parameters, statistic)
 
     def mle(self, statistic: Any) -> dict[str, Array]:
-        names = self._read[0]
-        with np.errstate(all="ignore"):
-            found = numerical_mle(self, statistic, names)
+        read = {name: self.parameters[name] for name in self._read[0]}
+        found = numerical_mle(self.log_likelihood, read, guesses_from_data(read, statistic), statistic)
         return {name: found.get(name, np.full(len(statistic), np.nan)) for name in self.parameters}
 
     def information(self, params: Params) -> Array:
@@ -240,16 +229,4 @@ class CustomModel(Model):
 
     @cached_property
     def _log_information(self) -> Callable[[Array], Array]:
-        return simulated_information(self, next(iter(self.parameters)))
-
-    def _lacks(self, what: str) -> InputError:
-        return InputError(f"the model {self.function!r} has no {what}.")
-
-
-def _count(data: Any) -> int:
-    """How many numbers one data set holds."""
-    if isinstance(data, dict):
-        data = tuple(data.values())
-    if isinstance(data, tuple | list):
-        return sum(map(_count, data))
-    return int(np.prod(getattr(data, "shape", ())))
+        return simulated_information(self, self.log_likelihood, next(iter(self.parameters)))

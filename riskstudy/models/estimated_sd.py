@@ -6,13 +6,13 @@ from scipy import special
 
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
-from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
+from riskstudy.models.protocols import HasInformation, HasNewObservation
 from riskstudy.models.sphere import squared_length
 
 
-class NormalMeansEstimatedSd(Model):
+class NormalMeansEstimatedSd(HasInformation, HasNewObservation):
     """y_i ~ N(θ_i, sd²) for p means, with sd unknown, and an independent estimate s² ~ sd²·χ²(df)/df.
 
     A data set is p + 1 numbers: the y_i, and then s. This is a balanced one-way layout or an orthogonal regression.
@@ -25,13 +25,13 @@ class NormalMeansEstimatedSd(Model):
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        return {"theta": Parameter(size=self.p), "sd": Parameter(low=0)}
+        return {"theta": Parameter(shape=(self.p,)), "sd": Parameter(low=0)}
 
     @property
     def n_values(self) -> int:
         return self.p + 1
 
-    def draw_statistic(self, noise: Noise, params: Params) -> Array:
+    def draw_batch(self, noise: Noise, params: Params) -> Array:
         def standard() -> Array:
             return np.vstack([noise.normal(self.p).T, np.sqrt(2 / self.df * noise.gamma(self.df / 2))]).T
 

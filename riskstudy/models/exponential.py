@@ -6,12 +6,12 @@ import numpy as np
 
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
-from riskstudy.models.base import Conjugacy, NaturalParameters
 from riskstudy.models.noise import Noise
+from riskstudy.models.protocols import Conjugacy, HasInformation, NaturalParameters
 from riskstudy.models.summarised import Summarised
 
 
-class Exponential(Summarised):
+class Exponential(Summarised, HasInformation):
     """n waiting times with density θ·exp(−θx), so θ is the rate. The statistic is their total."""
 
     conjugacy: ClassVar[Conjugacy] = "gamma"

@@ -1,37 +1,68 @@
 """The MLE and the Fisher information of a model that has only a sampler and a likelihood."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy
 
 from riskstudy.core.errors import InputError
-from riskstudy.core.types import Array
+from riskstudy.core.types import Array, Params
 from riskstudy.models.base import Model
 from riskstudy.models.coordinates import Coordinates
+from riskstudy.models.parameter import Parameter
 from riskstudy.numerics.mode import find_mode
 from riskstudy.numerics.mode_search import mode_search
 from riskstudy.numerics.peaks import climb, highest_of_rows
 from riskstudy.numerics.unconstrain import UnconstrainingTransform
 
+LogLikelihood: TypeAlias = Callable[[Any, Params], Array]
+
 _SIMULATED = 400
 _AROUND = np.array([-64, -16, -4, -2, -1, 0, 1, 2, 4, 16, 64])[:, None]
 
 
-def numerical_mle(model: Model, statistic: Any, names: Sequence[str]) -> dict[str, Array]:
-    """The highest peak found by a scan in one dimension, or from each of the model's guesses in several."""
-    ranges, rows = model.parameters, np.arange(len(statistic))
-    sizes, lines = (
-        {name: ranges[name].size for name in names},
-        {name: UnconstrainingTransform(ranges[name].low, ranges[name].high) for name in names},
+def guesses_from_data(parameters: Mapping[str, Parameter], statistic: Any) -> dict[str, Array]:
+    """Starts for a search, (guesses, batch): a middle of the data for what may be negative, and else a spread."""
+    if statistic.dtype == object:
+        middles, spreads = np.zeros((1, len(statistic))), np.ones((1, len(statistic)))
+    else:
+        numbers = statistic.reshape(len(statistic), -1).astype(float)
+        middles = np.stack([np.median(numbers, axis=1), numbers.min(axis=1), numbers.max(axis=1), 0 * numbers[:, 0]])
+        spreads = np.stack(
+            [numbers.std(axis=1), abs(numbers.mean(axis=1)), 2 * abs(numbers).max(axis=1), 1 + middles[3]]
+        )
+
+    def starts(parameter: Parameter) -> Array:
+        if parameter.example is not None or len(parameter.shape) > 1:  # Its coordinates may be tied together.
+            return np.full(middles.shape + parameter.shape, parameter.examples()[0])
+        return np.multiply.outer(middles if parameter.low < 0 else spreads, np.ones(parameter.shape))
+
+    return {name: starts(parameter) for name, parameter in parameters.items()}
+
+
+@np.errstate(all="ignore")
+def numerical_mle(
+    log_likelihood: LogLikelihood, parameters: Mapping[str, Parameter], starts: Params, statistic: Any
+) -> dict[str, Array]:
+    """The highest peak found by a scan in one dimension, or from each of `starts` in several."""
+    rows = np.arange(len(statistic))
+    coordinates = Coordinates(
+        {name: parameter.size for name, parameter in parameters.items()},
+        {name: UnconstrainingTransform(parameter.low, parameter.high) for name, parameter in parameters.items()},
     )
-    coordinates = Coordinates(sizes, lines)
+    matrices = {name: parameter.shape for name, parameter in parameters.items() if len(parameter.shape) > 1}
+
+    def params_of(values: Array) -> dict[str, Array]:
+        flat = coordinates.split(values)
+        return flat | {name: flat[name].reshape(values.shape[1:] + shape) for name, shape in matrices.items()}
 
     def height(point: Array, rows: Array) -> Array:
-        return model.log_likelihood(statistic[rows], coordinates.split(coordinates.unfold(point, rows)[0]))
+        return log_likelihood(statistic[rows], params_of(coordinates.unfold(point, rows)[0]))
 
-    guesses = coordinates.point(model.guesses(statistic))
+    guesses = coordinates.point(
+        {**starts, **{name: starts[name].reshape(*starts[name].shape[:2], -1) for name in matrices}}
+    )
     if coordinates.dimension == 1:
         found = mode_search(lambda u, rows: height(u[None], rows), guesses[0], thorough=True)
         grid = np.sort(np.vstack([found.center + found.width * _AROUND, found.probes]), axis=0)
@@ -42,10 +73,10 @@ def numerical_mle(model: Model, statistic: Any, names: Sequence[str]) -> dict[st
         best = np.array([np.where(top.reached, top.point, np.nan) for top in tops])[chosen, :, rows].T
     # A likelihood that rises for ever has no maximum.
     values = coordinates.unfold(best, rows)[0]
-    return coordinates.split(np.where((abs(values) < 1e50).all(axis=0), values, np.nan))
+    return params_of(np.where((abs(values) < 1e50).all(axis=0), values, np.nan))
 
 
-def simulated_information(model: Model, name: str) -> Callable[[Array], Array]:
+def simulated_information(model: Model, log_likelihood: LogLikelihood, name: str) -> Callable[[Array], Array]:
     """The log Fisher information of a model with one parameter, interpolated between simulations.
 
     It is minus the mean second derivative of the log-likelihood, with the score as a control variate. That is
@@ -57,7 +88,7 @@ def simulated_information(model: Model, name: str) -> Callable[[Array], Array]:
     # A wide first pass finds where simulation can tell, and a second one covers that evenly.
     steps = np.linspace(-3, 3, 25) * (1 if any(line.finite) else 3)
     for _ in range(2):
-        logs = np.array([_log_information(model, name, line, u) for u in np.sinh(steps)])
+        logs = np.array([_log_information(model, log_likelihood, name, line, u) for u in np.sinh(steps)])
         known = np.isfinite(logs)
         if known.sum() < 4:
             raise InputError(
@@ -90,7 +121,9 @@ def _tail(u: Array, logs: Array, bounded: bool) -> Callable[[Array], Array]:
 
 
 @np.errstate(all="ignore")
-def _log_information(model: Model, name: str, line: UnconstrainingTransform, u: float) -> float:
+def _log_information(
+    model: Model, log_likelihood: LogLikelihood, name: str, line: UnconstrainingTransform, u: float
+) -> float:
     """On the line, or NaN where simulation cannot tell."""
     try:
         statistic = model.statistic(
@@ -100,7 +133,7 @@ def _log_information(model: Model, name: str, line: UnconstrainingTransform, u: 
         return np.nan
 
     def logs(points: Array, count: int = _SIMULATED) -> Array:
-        return model.log_likelihood(
+        return log_likelihood(
             statistic[:count], {name: line.from_line(np.repeat(points.reshape(-1, 1), count, axis=1))}
         )
 

@@ -14,9 +14,9 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions.base import Values
 from riskstudy.distributions.named import Named
-from riskstudy.models.base import Model, NaturalParameters
 from riskstudy.models.noise import Noise, Variate
 from riskstudy.models.parameter import Parameter
+from riskstudy.models.protocols import HasInformation, HasNewObservation, NaturalParameters
 from riskstudy.models.sums import log_density_sum
 from riskstudy.numerics.peaks import highest_of_rows
 from riskstudy.numerics.rules import total
@@ -27,7 +27,7 @@ _MOST_KINKS = 2000
 _CHUNK = 2048
 
 
-class _Shifted(Model):
+class _LocationOrScale(HasInformation, HasNewObservation):
     """What the two kinds share. Options beside `family` and `n` go to scipy.stats."""
 
     model_config = ConfigDict(extra="allow")
@@ -68,7 +68,7 @@ class _Shifted(Model):
         name = f"{standard.name} {sorted(standard.standard.kwds.items())}"
         return noise.of(Variate(name, width, standard.draw, standard.quantile))
 
-    def draw_statistic(self, noise: Noise, params: Params) -> Array:
+    def draw_batch(self, noise: Noise, params: Params) -> Array:
         return self._place(self._noise(noise, self.n), np.asarray(params["theta"])[..., None])
 
     def draw_observation(self, noise: Noise, params: Params) -> Array:
@@ -154,7 +154,7 @@ class _Shifted(Model):
     def _search(self, statistic: Array) -> Array: ...
 
 
-class Location(_Shifted):
+class Location(_LocationOrScale):
     """n observations θ + Z, where Z has any continuous scipy.stats distribution.
 
     Give the family's shape options, and any `scale`, beside its name. The MLE is the highest of the
@@ -230,7 +230,7 @@ class Location(_Shifted):
         return highest_of_rows(lambda theta, rows: self.log_likelihood(statistic[rows], {"theta": theta}), grid)
 
 
-class Scale(_Shifted):
+class Scale(_LocationOrScale):
     """n observations θ·Z, where Z has any continuous scipy.stats distribution.
 
     Give the family's shape options, and any known `loc`, beside its name. No statistic smaller than the sample is used.

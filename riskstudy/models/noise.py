@@ -1,6 +1,6 @@
 """The randomness behind a batch of data sets.
 
-A model turns noise into data and never draws for itself. The engine decides what the noise is: independent
+A model turns noise into data and seeds no generator itself. The engine decides what the noise is: independent
 draws, Sobol points or quadrature nodes. Noise does not depend on the parameters, so one draw serves a whole
 grid, and asking twice for the same thing gives the same read-only array.
 """
@@ -44,7 +44,7 @@ class Noise(ABC):
 
     @abstractmethod
     def rng(self, name: str) -> np.random.Generator:
-        """A fresh generator, for draws that depend on the parameters. Take one draw from it, row by row."""
+        """A NumPy generator for the whole batch. Ask once for each name: the same name gives the same numbers."""
 
     @abstractmethod
     def each_rng(self, name: str) -> Callable[[int], np.random.Generator]:

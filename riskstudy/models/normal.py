@@ -9,12 +9,20 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Values
-from riskstudy.models.base import Conjugacy, Model, NaturalParameters
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
+from riskstudy.models.protocols import (
+    Conjugacy,
+    HasConjugatePrior,
+    HasInformation,
+    HasNewObservation,
+    HasSufficientStatistic,
+    HasUnbiasedMle,
+    NaturalParameters,
+)
 
 
-class Normal(Model):
+class Normal(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConjugatePrior, HasNewObservation):
     """n observations from N(θ, sd²), with sd known or a second parameter.
 
     The statistic is the sample mean. If sd is unknown, a second column holds its MLE √(Σ(x − x̄)²/n).

@@ -8,13 +8,24 @@ from pydantic import PositiveFloat, PositiveInt, model_validator
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
-from riskstudy.models.base import Conjugacy, Model, NaturalParameters
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
-from riskstudy.models.sphere import Sphere
+from riskstudy.models.protocols import (
+    Conjugacy,
+    HasConjugatePrior,
+    HasIndependentCoordinates,
+    HasInformation,
+    HasLikelihood,
+    HasNewObservation,
+    HasNormalNoise,
+    HasUnbiasedMle,
+    NaturalParameters,
+)
 
 
-class NormalMeans(Model):
+class NormalMeans(
+    HasNormalNoise, HasInformation, HasUnbiasedMle, HasConjugatePrior, HasIndependentCoordinates, HasNewObservation
+):
     """One observation y_i ~ N(θ_i, sd_i²) of each of p means."""
 
     conjugacy: ClassVar[Conjugacy] = "normal"
@@ -32,27 +43,15 @@ class NormalMeans(Model):
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        return {"theta": Parameter(size=self.p)}
+        return {"theta": Parameter(shape=(self.p,))}
 
     @property
     def n_values(self) -> int:
         return self.p
 
     @property
-    def sphere(self) -> Sphere | None:
-        sds = set(self.sd) if isinstance(self.sd, tuple) else {self.sd}
-        return Sphere(self.p, sds.pop()) if len(sds) == 1 else None
-
-    @property
     def noise_sds(self) -> Array:
         return np.broadcast_to(self.sd, self.p)
-
-    def draw_statistic(self, noise: Noise, params: Params) -> Array:
-        theta = np.asarray(params["theta"], dtype=float)
-        if sphere := self.sphere:
-            return sphere.draw(noise, theta)
-        errors: Array = noise.shared(self, lambda: np.asarray(self.sd) * noise.normal(self.p))
-        return np.asarray(theta + errors)
 
     def mle(self, statistic: Array) -> dict[str, Array]:
         return {"theta": statistic}
@@ -77,7 +76,7 @@ class NormalMeans(Model):
         precision = 1 / np.square(self.sd)
         return NaturalParameters(statistic * precision, precision)
 
-    def by_coordinate(self, statistic: Array) -> tuple[Model, Array]:
+    def by_coordinate(self, statistic: Array) -> tuple[HasLikelihood, Array]:
         return _OneMean(), np.array([statistic.ravel(), np.resize(self.sd, statistic.size)]).T
 
     def observation(self, params: Params) -> families.Normal:
@@ -88,7 +87,7 @@ class NormalMeans(Model):
         return self.p
 
 
-class _OneMean(Model):
+class _OneMean(HasConjugatePrior):
     """One of many normal means. Its statistic is the observation and its sd."""
 
     conjugacy: ClassVar[Conjugacy] = "normal"
@@ -101,7 +100,7 @@ class _OneMean(Model):
     def n_values(self) -> int:
         return 2
 
-    def draw_statistic(self, noise: Noise, params: Params) -> Array:
+    def draw_batch(self, noise: Noise, params: Params) -> Array:
         return np.array([params["theta"] + noise.normal(), np.ones(noise.size)]).T
 
     def mle(self, statistic: Array) -> dict[str, Array]:

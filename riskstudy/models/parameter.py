@@ -1,6 +1,7 @@
 """The range and shape of a model's parameter."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,39 +9,84 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 
+N_EXAMPLES = 5
+
 
 def params_at(params: Params, rows: int | slice | Array) -> dict[str, Any]:
     """Those of some `rows`, out of parameters drawn for each data set. One that the prior fixes stays as it is."""
     return {name: value[rows] if np.ndim(value) else value for name, value in params.items()}
 
 
+def in_words(shape: tuple[int, ...]) -> str:
+    """A shape as a message gives it: "one number", "3 numbers" or "2 × 2 numbers"."""
+    return f"{' × '.join(map(str, shape))} numbers" if shape else "one number"
+
+
 @dataclass(frozen=True)
 class Parameter:
+    """The range and shape of one of a model's parameters.
+
+    Parameters
+    ----------
+    low, high : float
+        The range of each coordinate.
+    closed : bool
+        Whether the truth may sit on a finite end of the range.
+    shape : tuple of int
+        () for a number, (p,) for a vector, (p, p) for a square matrix, and so on.
+    example : array_like, optional
+        A value that the model allows, for trial draws. Give one if the coordinates are tied together, as
+        probabilities that add to 1 are. The default for a square matrix is positive definite where the range allows.
+
+    Examples
+    --------
+    >>> Parameter(low=0, shape=(2, 3)).size
+    6
+    """
+
     low: float = -np.inf
     high: float = np.inf
     closed: bool = False
-    """Whether the truth may sit on a finite end of the range."""
-    size: int | None = None
-    """The number of coordinates of a vector, or None for a number."""
+    shape: tuple[int, ...] = ()
+    example: Any = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", tuple(np.atleast_1d(self.shape).astype(int).tolist()))
+        if not self.low < self.high:
+            raise InputError(f"a Parameter's low = {self.low:g} is not below its high = {self.high:g}. Swap them.")
 
     @property
-    def rank(self) -> int:
-        """The number of axes of one value."""
-        return int(self.size is not None)
+    def size(self) -> int | None:
+        """The number of coordinates of an array, or None for a number."""
+        return math.prod(self.shape) if self.shape else None
+
+    def examples(self) -> Array:
+        """A small batch of values inside the range, which are distinct unless `example` is given."""
+        shape = (N_EXAMPLES, *self.shape)
+        if self.example is not None:
+            return np.full(shape, self.example, dtype=float)
+        steps = np.linspace(0.3, 0.7, math.prod(shape)).reshape(shape)
+        if len(self.shape) == 2 and (p := self.shape[0]) == self.shape[1]:
+            steps = (steps + steps.swapaxes(1, 2)) / 2 * np.where(np.eye(p), 1, 0.25 / p)
+        if np.isfinite(self.low):
+            return self.low + steps * (self.high - self.low if np.isfinite(self.high) else 1)
+        return self.high - steps if np.isfinite(self.high) else steps
 
     def check(self, value: Any) -> Any:
-        """`value` as a float or a vector of floats, refused if it is not a possible true value."""
+        """`value` as a float or an array of floats, refused if it is not a possible true value."""
         values = np.asarray(value, dtype=object)
+        if len(self.shape) > 1 and values.shape not in ((), self.shape):
+            raise InputError(f"this does not have the model's shape. Give {in_words(self.shape)}, as a list of rows.")
         if not all(isinstance(item, int | float) and not isinstance(item, bool) for item in values.flat):
             raise InputError(f'{value!r} is not a number. Give a number, or a factor as in "$name".')
-        if values.shape not in ((), (self.size,)):
+        if values.shape not in ((), self.shape):
             wanted = "one number" if self.size is None else f"one number or a list of {self.size}"
             raise InputError(f"a list of {values.size} does not fit. Give {wanted}; a range goes in [grid].")
         for item in values.flat:
             inside = self.low < item < self.high or (self.closed and item in (self.low, self.high))
             if not inside or abs(item) == np.inf:
                 raise InputError(f"{item:g} is outside the model's range. Keep it in {self.interval}.")
-        return float(value) if self.size is None else np.full(self.size, values, dtype=float)
+        return np.full(self.shape, values, dtype=float) if self.shape else float(value)
 
     @property
     def interval(self) -> str:

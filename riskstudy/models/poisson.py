@@ -10,16 +10,15 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import counts
 from riskstudy.distributions.base import Values
-from riskstudy.models.base import Conjugacy, NaturalParameters
-from riskstudy.models.counting import draw_counts
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
+from riskstudy.models.protocols import Conjugacy, HasCountStatistic, HasInformation, HasUnbiasedMle, NaturalParameters
 from riskstudy.models.summarised import Summarised
 
 _LARGEST_MEAN = 1e12
 
 
-class Poisson(Summarised):
+class Poisson(HasCountStatistic, Summarised, HasInformation, HasUnbiasedMle):
     """n Poisson counts with mean θ. The statistic is their total."""
 
     conjugacy: ClassVar[Conjugacy] = "gamma"
@@ -39,13 +38,6 @@ class Poisson(Summarised):
         if np.max(theta, initial=0) * self.n > _LARGEST_MEAN:
             raise InputError(f"n·theta = {np.max(theta) * self.n:g} is too large. Keep it below {_LARGEST_MEAN:g}.")
         return counts.Poisson(self.n * theta)
-
-    def draw_statistic(self, noise: Noise, params: Params) -> Array:
-        return draw_counts(self.count_law, params["theta"], noise)
-
-    @property
-    def draws_by_window(self) -> bool:
-        return self.n > 1
 
     def complete(self, statistic: Array, noise: Noise, params: Params) -> Array:
         if self.n == 1:

@@ -10,9 +10,17 @@ from pydantic import PositiveFloat, model_validator
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
-from riskstudy.models.base import Conjugacy, Model, NaturalParameters
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
+from riskstudy.models.protocols import (
+    Conjugacy,
+    HasConjugatePrior,
+    HasInformation,
+    HasNewObservation,
+    HasSufficientStatistic,
+    HasUnbiasedMle,
+    NaturalParameters,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +32,7 @@ class _Design:
     loadings: Array
 
 
-class Regression(Model):
+class Regression(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConjugatePrior, HasNewObservation):
     """y = xθ + normal errors, for a known design x and a known sd.
 
     With a list for x this is a line through the origin, and θ is its slope. With a list of rows, θ has a
@@ -74,7 +82,7 @@ class Regression(Model):
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        return {"theta": Parameter(size=None if self._is_line else self.design.shape[1])}
+        return {"theta": Parameter(shape=() if self._is_line else self.design.shape[1:])}
 
     @property
     def n_values(self) -> int:

@@ -2,11 +2,11 @@
 
 from pydantic import PositiveInt
 
-from riskstudy.models.base import Model
 from riskstudy.models.parameter import Parameter
+from riskstudy.models.protocols import HasConjugatePrior, HasNewObservation, HasSufficientStatistic
 
 
-class Summarised(Model):
+class Summarised(HasSufficientStatistic, HasConjugatePrior, HasNewObservation):
     """n independent observations, whose law has one positive parameter and whose statistic is one number."""
 
     n: PositiveInt

@@ -1,5 +1,6 @@
 """What is estimated: a parameter, a function of the parameters, or a future observation."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -16,10 +17,10 @@ from riskstudy.core.functions import UserFunction, names_function
 from riskstudy.core.types import Array, Params
 from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise, RandomNoise
-from riskstudy.models.parameter import Parameter
+from riskstudy.models.parameter import N_EXAMPLES, Parameter
+from riskstudy.models.protocols import HasNewObservation
 
 NEW_OBSERVATION = "new_observation"
-_EXAMPLES = 5
 _MIXES_COORDINATES = re.compile(r"\[|\b(sum|mean)\b|\b(max|min)\s*\((?![^()]*,)")
 _NAME = re.compile(r"\b(?P<name>[^\W\d]\w*)\s*(\[\s*(?P<index>-?\d+)\s*\])?")
 
@@ -58,7 +59,7 @@ class Target:
             raise unknown("target", spec, [*model.parameters, NEW_OBSERVATION])
         else:
             target = _Expression(spec, model)
-        _ = target.size  # Trying it once brings any mistake to light before the run.
+        _ = target.shape  # Trying it once brings any mistake to light before the run.
         return target
 
     def under(self, model: Model) -> "Target":
@@ -82,9 +83,14 @@ class Target:
         return False
 
     @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one value, and so of one estimate: () for a number."""
+        return self.model.parameters[self.spec].shape
+
+    @property
     def size(self) -> int | None:
-        """The number of coordinates of a vector, or None for a number."""
-        return self.model.parameters[self.spec].size
+        """The number of coordinates of an array, or None for a number."""
+        return math.prod(self.shape) if self.shape else None
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -109,7 +115,7 @@ class Target:
 
     def examples(self) -> Array:
         """A small batch of made-up values, shaped like it and within its limits."""
-        return _interior(Parameter(*self.limits, size=self.size))
+        return Parameter(*self.limits, shape=self.shape).examples()
 
     def of(self, params: Params) -> Any:
         """g(θ), for one value of the parameters or a batch."""
@@ -128,17 +134,17 @@ class _Derived(Target, ABC):
         """Its values at a batch of every parameter that it reads."""
 
     @cached_property
-    def size(self) -> int | None:
+    def shape(self) -> tuple[int, ...]:
         # A user's generator may take whole numbers, text or matrices, so only its own truth is a safe example.
         truth = getattr(self.model, "truth", None)
         values: Array = self.of(truth)[None] if truth else self.of(examples(self.model))
-        if values.ndim > 2 or values.size == 0:
-            raise InputError(f"{self.name} has shape {values.shape[1:]}. A target is a number or a vector.")
-        return values.shape[1] if values.ndim == 2 else None
+        if values.size == 0:
+            raise InputError(f"{self.name} has shape {values.shape[1:]}. A target holds at least one number.")
+        return values.shape[1:]
 
     def of(self, params: Params) -> Any:
         values = {name: np.asarray(params[name]) for name in self.reads}
-        own = {name: self.model.parameters[name].rank for name in values}
+        own = {name: len(self.model.parameters[name].shape) for name in values}
         rows = [len(value) for name, value in values.items() if value.ndim > own[name]]
         count = max(rows, default=1)
         batch = {name: np.broadcast_to(v, (count, *v.shape[v.ndim - own[name] :])) for name, v in values.items()}
@@ -147,7 +153,7 @@ class _Derived(Target, ABC):
 
     def value(self, params: Params, noise: Noise) -> Any:
         value = self.of(params)
-        if np.ndim(value) == (self.size is not None) and not np.isfinite(value).all():
+        if np.ndim(value) == len(self.shape) and not np.isfinite(value).all():
             at = ", ".join(f"{name} = {np.asarray(params[name]).tolist()}" for name in self.reads)
             raise InputError(f"the target {self.name} is not finite at {at}. Leave that value out of [truth].")
         return value
@@ -206,7 +212,7 @@ class _Function(_Derived):
     @property
     def through(self) -> Through | None:
         name, *others = self.reads
-        if others or self.size is not None or self.model.parameters[name].rank:
+        if others or self.size is not None or self.model.parameters[name].shape:
             return None
         return Through(name, None, lambda values: np.reshape(self.of({name: values.ravel()}), values.shape))
 
@@ -257,10 +263,10 @@ class _NewObservation(Target):
         return True
 
     @cached_property
-    def size(self) -> int | None:
+    def shape(self) -> tuple[int, ...]:
         params = getattr(self.model, "truth", None) or examples(self.model)
-        drawn = np.asarray(self.value(params, RandomNoise(_EXAMPLES, np.random.default_rng(0))))
-        return drawn.shape[1] if drawn.ndim == 2 else None
+        drawn = np.asarray(self.value(params, RandomNoise(N_EXAMPLES, np.random.default_rng(0))))
+        return drawn.shape[1:]
 
     @property
     def reads(self) -> tuple[str, ...]:
@@ -274,17 +280,9 @@ class _NewObservation(Target):
         raise InputError('a new observation is not a function of the parameters. Predict it with "plug_in" or "bayes".')
 
     def value(self, params: Params, noise: Noise) -> Any:
-        return self.model.draw_observation(noise.independent(NEW_OBSERVATION), params)
+        return HasNewObservation.of(self.model).draw_observation(noise.independent(NEW_OBSERVATION), params)
 
 
 def examples(model: Model) -> dict[str, Array]:
     """A small batch of distinct values inside the range of each parameter."""
-    return {name: _interior(parameter) for name, parameter in model.parameters.items()}
-
-
-def _interior(parameter: Parameter) -> Array:
-    shape = (_EXAMPLES,) if parameter.size is None else (_EXAMPLES, parameter.size)
-    steps = np.linspace(0.3, 0.7, np.prod(shape)).reshape(shape)
-    if np.isfinite(parameter.low):
-        return parameter.low + steps * (parameter.high - parameter.low if np.isfinite(parameter.high) else 1)
-    return parameter.high - steps if np.isfinite(parameter.high) else steps
+    return {name: parameter.examples() for name, parameter in model.parameters.items()}

@@ -8,8 +8,8 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Values
-from riskstudy.models.base import Conjugacy, NaturalParameters
 from riskstudy.models.noise import Noise
+from riskstudy.models.protocols import Conjugacy, NaturalParameters
 from riskstudy.models.summarised import Summarised
 
 
@@ -37,8 +37,10 @@ class Uniform(Summarised):
     def log_likelihood(self, statistic: Array, params: Params) -> Array:
         return np.where(params["theta"] >= statistic, -self.n * np.log(params["theta"]), -np.inf)
 
-    def information(self, params: Params) -> Array:
-        raise InputError(
+    def _lacks(self, protocol: str, what: str) -> InputError:
+        if protocol != "HasInformation":
+            return super()._lacks(protocol, what)
+        return InputError(
             "the uniform model has no Fisher information, as the range of its data moves with θ. "
             'Its non-informative prior is "scale_invariant".'
         )

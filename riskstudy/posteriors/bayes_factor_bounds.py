@@ -16,6 +16,7 @@ from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.adaptive import integrator
 from riskstudy.models.base import Model
+from riskstudy.models.protocols import HasLikelihood, has_normal_mle, mle_variance_of
 from riskstudy.numerics.peaks import highest
 from riskstudy.numerics.roots import find_root
 from riskstudy.posteriors.bayes_factors import LogFactor, reported
@@ -52,7 +53,7 @@ def log_bound(model: Model, null: Any, over: PriorClass) -> LogFactor:
     """What `bayes_factor_bound` computes, made ready for batches."""
     if over not in get_args(PriorClass):
         raise unknown("class of priors", over, get_args(PriorClass))
-    if list(model.parameters) != ["theta"] or not model.has_likelihood:
+    if list(model.parameters) != ["theta"] or not isinstance(model, HasLikelihood):
         raise InputError("these bounds need a likelihood whose only parameter is θ. Give the others known values.")
     parameter = model.parameters["theta"]
     if parameter.size and over != "all":
@@ -64,8 +65,8 @@ def log_bound(model: Model, null: Any, over: PriorClass) -> LogFactor:
     if over == "normal" and (parameter.low, parameter.high) != (-np.inf, np.inf):
         raise InputError(f'a normal prior does not fit θ in {parameter.interval}. Use over = "unimodal_symmetric".')
 
-    if model.mle_is_normal and not parameter.size:
-        se = np.sqrt(np.asarray(model.mle_variance(np.zeros(1))))
+    if has_normal_mle(model) and not parameter.size:
+        se = np.sqrt(np.asarray(mle_variance_of(model, np.zeros(1))))
         return LogFactor(lambda statistic: _of_z(abs(model.mle(statistic)["theta"] - point) / se, over), None)
     greatest = _greatest_likelihood(model, point, over)
 
@@ -109,7 +110,7 @@ def _normal_density(mean: float, sd: Array, x: Array) -> Array:
     return np.asarray(np.exp(families.Normal(mean, sd).log_pdf(x)))
 
 
-def _greatest_likelihood(model: Model, null: Any, over: PriorClass) -> Callable[[Any], Array]:
+def _greatest_likelihood(model: HasLikelihood, null: Any, over: PriorClass) -> Callable[[Any], Array]:
     """Maps statistics to the log of the greatest mean likelihood over the class."""
     if over == "all":
         return lambda statistic: model.log_likelihood(statistic, model.mle(statistic))

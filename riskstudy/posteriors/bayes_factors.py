@@ -11,6 +11,7 @@ from riskstudy.core.functions import names_function
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
+from riskstudy.models.protocols import HasLikelihood
 from riskstudy.posteriors.base import Updater
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.null import parse_null, widened
@@ -99,7 +100,7 @@ def _law(joint: Independent, name: str) -> Any:
 
 def _evidence(joint: Joint) -> LogFactor:
     if isinstance(joint, Independent) and not joint.scalar_priors:
-        return LogFactor(lambda statistic: joint.model.log_likelihood(statistic, joint.fixed), None)
+        return LogFactor(lambda statistic: HasLikelihood.of(joint.model).log_likelihood(statistic, joint.fixed), None)
     update = updater(joint.model, joint)
     _require_evidence(update)
     return LogFactor(lambda statistic: update(statistic).log_normaliser(), update.batch)
@@ -168,5 +169,5 @@ def _pieces(
         cut = ScalarPrior(start, stop, scalar_prior.log_density, opaque=scalar_prior.opaque)
         # The whole posterior is proper, so a piece can be NaN only where the data rule all of it out.
         found = _evidence(replace(joint, scalar_priors={**joint.scalar_priors, name: cut})).of(statistic)
-        allowed = joint.model.bounds(statistic, name)
+        allowed = HasLikelihood.of(joint.model).bounds(statistic, name)
         yield np.where((allowed[0] >= stop) | (allowed[1] <= start), -np.inf, found)

@@ -11,6 +11,13 @@ import numpy as np
 from riskstudy.core.errors import InputError, unknown
 from riskstudy.models.base import Model
 from riskstudy.models.noise import RandomNoise
+from riskstudy.models.protocols import (
+    HasCountStatistic,
+    HasIndependentCoordinates,
+    HasInformation,
+    HasLikelihood,
+    conjugacy_of,
+)
 from riskstudy.numerics.unconstrain import UnconstrainingTransform
 from riskstudy.posteriors.base import IMPROPER, Method, Posterior, Updater
 from riskstudy.posteriors.collapsed import Collapsed
@@ -34,8 +41,7 @@ def updater(model: Model, prior: Any, method: Method = "auto") -> Updater:
     """
     if method not in get_args(Method):
         raise unknown("method", method, get_args(Method))
-    if not model.has_likelihood:
-        raise InputError('this model has no likelihood, so it has no posterior. Add log_likelihood = "file.py:name".')
+    HasLikelihood.of(model)
     joint = prior if isinstance(prior, Joint) else bind(prior, model)
     found: Updater = pkgutil.resolve_name(joint.updater)(joint, method)
     return found
@@ -43,8 +49,14 @@ def updater(model: Model, prior: Any, method: Method = "auto") -> Updater:
 
 def for_independent(joint: Independent, method: Method) -> Updater:
     model = joint.model
+    for name in joint.scalar_priors:
+        if len(model.parameters[name].shape) > 1:
+            raise InputError(
+                f"{name} is a matrix, and a prior on each coordinate gives a posterior only for a number or a vector. "
+                "Make it a vector in the model, or choose another estimator."
+            )
     sizes = [model.parameters[name].size for name in joint.scalar_priors]
-    separable = joint.normalised and any(sizes) and model.by_coordinate(np.zeros((1, model.n_values))) is not None
+    separable = joint.normalised and any(sizes) and isinstance(model, HasIndependentCoordinates)
     conjugate = list(joint.scalar_priors) == ["theta"] and prior_kernel(joint) is not None
     dimension = 1 if separable else sum(size or 1 for size in sizes)
     closed = conjugate or ((separable or not any(sizes)) and in_closed_form(joint))
@@ -97,7 +109,7 @@ def _check(joint: Independent, method: Method, closed: bool, dimension: int) -> 
     if method == "large_sample":
         if joint.fixed:
             raise InputError('"large_sample" uses the MLE of every parameter, so none can be fixed. Use "laplace".')
-        joint.model.information(_examples(joint, np.zeros(1)))
+        HasInformation.of(joint.model).information(_examples(joint, np.zeros(1)))
 
 
 def _examples(joint: Independent, places: Any) -> dict[str, Any]:
@@ -115,14 +127,15 @@ def _refuse_if_always_improper(joint: Independent, separable: bool) -> None:
     smooth = not any(scalar_prior.parts or scalar_prior.discrete for scalar_prior in joint.scalar_priors.values())
     if joint.proper or model.opaque or not smooth:
         return
-    if model.largest_count is not None:
+    if isinstance(model, HasCountStatistic):
         largest = int(min(model.largest_count, 2**20))
         statistic = np.array([0, largest // 2, largest])
     else:
         examples = _examples(joint, np.array([-12.0, 0, 12]))
         statistic = model.draw_statistic(RandomNoise(3, np.random.default_rng(0)), examples)
     product = UnnormalisedPosterior(joint, statistic)
-    if separable and (parts := model.by_coordinate(statistic)):
+    if separable:
+        parts = HasIndependentCoordinates.of(model).by_coordinate(statistic)
         product = UnnormalisedPosterior(replace(joint, model=parts[0]), parts[1][:: model.n_values])
     with np.errstate(all="ignore"):
         improper = solve(product).failures() != "" if in_closed_form(joint) else tails(product)[0]
@@ -136,7 +149,7 @@ def _batch(joint: Independent, method: Method, dimension: int, formulas: bool, s
     evaluations = 1.0
     for name, scalar_prior in joint.scalar_priors.items():
         for _ in range(1 if separable else model.parameters[name].size or 1):
-            known = formulas and name == "theta" and model.conjugacy in scalar_prior.kernels
+            known = formulas and name == "theta" and conjugacy_of(model) in scalar_prior.kernels
             steps = (
                 len(scalar_prior.law.atoms()[0])
                 if scalar_prior.law is not None and scalar_prior.discrete

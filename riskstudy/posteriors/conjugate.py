@@ -10,8 +10,14 @@ from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Values
 from riskstudy.distributions.multinormal import MultiNormal
-from riskstudy.models.base import NaturalParameters
 from riskstudy.models.exponential import Exponential
+from riskstudy.models.protocols import (
+    HasConjugatePrior,
+    HasCountStatistic,
+    HasLikelihood,
+    NaturalParameters,
+    conjugacy_of,
+)
 from riskstudy.models.uniform import Uniform
 from riskstudy.posteriors.base import IMPROPER, Linear, reasons
 from riskstudy.posteriors.unnormalised import Solved, UnnormalisedPosterior
@@ -20,7 +26,7 @@ from riskstudy.priors.joint import Independent
 
 def prior_kernel(joint: Independent) -> NaturalParameters | None:
     """The prior on θ as a member of the likelihood's family, if it is one."""
-    family, scalar_prior = joint.model.conjugacy, joint.scalar_priors.get("theta")
+    family, scalar_prior = conjugacy_of(joint.model), joint.scalar_priors.get("theta")
     return scalar_prior.kernels.get(family) if family and scalar_prior else None
 
 
@@ -32,11 +38,11 @@ def conditional(joint: Independent, statistic: Any, given: Params) -> Distributi
     """The posterior of θ given the other parameters, under a conjugate prior. It is NaN where improper."""
     model, prior = joint.model, prior_kernel(joint)
     assert prior is not None
-    data = model.kernel(statistic, given)
+    data = HasConjugatePrior.of(model).kernel(statistic, given)
     if np.ndim(data.second) == 2:
         return _correlated(prior.first + data.first, prior.second * np.eye(np.shape(data.second)[0]) + data.second)
     first, second = prior.first + data.first, prior.second + data.second
-    match model.conjugacy:
+    match conjugacy_of(model):
         case "normal":
             return families.Normal(first / second, second**-0.5)
         case "beta":
@@ -44,7 +50,7 @@ def conditional(joint: Independent, statistic: Any, given: Params) -> Distributi
         case "gamma":
             return families.Gamma(_positive(first + 1), _positive(second))
         case _:
-            least = model.bounds(statistic, "theta")[0]
+            least = HasLikelihood.of(model).bounds(statistic, "theta")[0]
             return families.Pareto(_positive(-first - 1), least, least)
 
 
@@ -80,7 +86,9 @@ class Conjugate(Solved):
     def log_normaliser(self) -> Array:
         """It is prior × likelihood / posterior, at any one θ."""
         params = {**self.joint.fixed, "theta": self._inside}
-        logs = self.joint.model.log_likelihood(self.product.statistic, params) + self.joint.log_density(params)
+        logs = HasLikelihood.of(self.joint.model).log_likelihood(
+            self.product.statistic, params
+        ) + self.joint.log_density(params)
         logs -= self._law.joint_log_pdf(self._inside)
         return np.where(self._improper, np.inf, logs) if np.isnan(self._inside.min(initial=0)) else logs
 
@@ -100,15 +108,15 @@ def linear_form(joint: Independent) -> Linear | None:
     model, prior = joint.model, prior_kernel(joint)
     if prior is None or len(model.parameters) > 1:
         return None
-    if model.largest_count is not None:
+    if isinstance(model, HasCountStatistic):
         ends = np.array([0, min(model.largest_count, 2**20)], dtype=int)
-        means, mles = conditional(joint, ends, {}).mean(), model.mle(ends)["theta"]
+        means, mles = conditional(joint, ends, {}).mean(), HasLikelihood.of(model).mle(ends)["theta"]
         return (
             Linear(float((means[1] - means[0]) / mles[1]), float(means[0]), False) if np.isfinite(means).all() else None
         )
-    if model.conjugacy != "normal":
+    if conjugacy_of(model) != "normal":
         return None
-    precision = model.kernel(np.zeros((1, model.n_statistic_values)), {}).second
+    precision = HasConjugatePrior.of(model).kernel(np.zeros((1, model.n_statistic_values)), {}).second
     if np.ndim(precision) == 2:
         return None
     return Linear(precision / (precision + prior.second), prior.first / (precision + prior.second), symmetric=True)

@@ -17,6 +17,7 @@ from riskstudy.distributions.mixture import Blend, Mixture
 from riskstudy.distributions.tabulated import WORST_ERROR, Tabulated
 from riskstudy.distributions.views import Folded
 from riskstudy.models.normal import Normal
+from riskstudy.models.protocols import conjugacy_of
 from riskstudy.numerics.rules import normal_lattice, shares_of
 from riskstudy.numerics.unconstrain import Integrand
 from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, UNRESOLVED, Points, Posterior, reasons
@@ -55,7 +56,7 @@ def solve(product: UnnormalisedPosterior, formulas: bool = True) -> Solved:
 def in_closed_form(joint: Independent) -> bool:
     """Whether `solve` needs no quadrature."""
     return sd_power(joint) is not None or all(
-        part.discrete or (name == "theta" and joint.model.conjugacy in part.kernels)
+        part.discrete or (name == "theta" and conjugacy_of(joint.model) in part.kernels)
         for name, scalar_prior in joint.scalar_priors.items()
         for _, part in scalar_prior.components
     )

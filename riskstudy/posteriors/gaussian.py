@@ -8,6 +8,7 @@ from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.multinormal import MultiNormal
+from riskstudy.models.protocols import HasInformation
 from riskstudy.numerics.matrices import inverse_root
 from riskstudy.numerics.mode import find_mode, refine_mode
 from riskstudy.posteriors.base import IMPROPER, Points, reasons
@@ -90,7 +91,7 @@ def large_sample(product: UnnormalisedPosterior) -> Gaussian:
     model, coordinates = product.model, product.coordinates
     mle, dimension = model.mle(product.statistic), coordinates.dimension
     center = np.vstack([np.reshape(mle[name].T, (-1, product.size)) for name in coordinates.sizes])
-    information = model.information(mle)
+    information = HasInformation.of(model).information(mle)
     if dimension == 1:
         information = np.reshape(information, (-1, 1, 1))
     information = np.broadcast_to(information, (product.size, dimension, dimension))

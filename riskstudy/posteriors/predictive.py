@@ -19,6 +19,7 @@ from riskstudy.models.noise import RandomNoise
 from riskstudy.models.normal import Normal
 from riskstudy.models.normal_means import NormalMeans
 from riskstudy.models.poisson import Poisson
+from riskstudy.models.protocols import HasNewObservation, observation_size_of
 from riskstudy.models.regression import Regression
 from riskstudy.posteriors.base import Points, Posterior
 from riskstudy.posteriors.exact import Blended, Integrated, NormalSample
@@ -38,7 +39,7 @@ def predictive(posterior: Posterior) -> Distribution:
         return predictive(posterior.whole)
     if isinstance(posterior, NormalSample):
         return posterior.student(stretch=np.sqrt(posterior.n + 1))
-    if isinstance(posterior, Blended) and not model.observation_size:
+    if isinstance(posterior, Blended) and not observation_size_of(model):
         return Blend([part.predictive() for part in posterior.parts], posterior.weights)
     if isinstance(posterior, Integrated) and posterior.conjugate:
         sds, weights, _ = posterior.outer_nodes
@@ -50,7 +51,7 @@ def predictive(posterior: Posterior) -> Distribution:
         return Folded(
             _over(posterior.coordinates.marginal(), lambda theta: families.Normal(theta, sds), _near(sds)), model.p
         )
-    if posterior.only_number and not model.observation_size:
+    if posterior.only_number and not observation_size_of(model):
         name, fixed = posterior.only_number
         return _through(model, name, posterior.marginal(name), fixed)
     closed = _closed_form(model, posterior.inner, {}) if len(model.parameters) == 1 else None
@@ -65,7 +66,7 @@ def prior_predictive(joint: Joint) -> Distribution:
     if isinstance(joint, Independent) and joint.normalised and len(joint.scalar_priors) == 1:
         ((name, scalar_prior),) = joint.scalar_priors.items()
         size = model.parameters[name].size
-        if size is None and not model.observation_size:
+        if size is None and not observation_size_of(model):
             parts = [
                 _through(model, name, part.law.as_batch(), joint.fixed)
                 for _, part in scalar_prior.components
@@ -87,8 +88,8 @@ def _through(model: Model, name: str, law: Distribution, fixed: Params) -> Distr
     """For one unknown number with the distribution `law`."""
     if name == "theta" and (closed := _closed_form(model, law, fixed)) is not None:
         return closed
-    near = _near(fixed["sd"]) if name == "theta" and "sd" in fixed else model.explaining
-    return _over(law, lambda values: model.observation({**fixed, name: values}), near)
+    near = _near(fixed["sd"]) if name == "theta" and "sd" in fixed else HasNewObservation.of(model).explaining
+    return _over(law, lambda values: HasNewObservation.of(model).observation({**fixed, name: values}), near)
 
 
 def _closed_form(model: Model, theta: Distribution, fixed: Params) -> Distribution | None:
@@ -102,7 +103,7 @@ def _closed_form(model: Model, theta: Distribution, fixed: Params) -> Distributi
         case ((Normal() | NormalMeans()), families.Normal()):
             return families.Normal(theta.center, np.hypot(theta.scale, fixed.get("sd", model.sd)))
         case Regression(), (families.Normal() | MultiNormal()):
-            center = model.observation({"theta": theta.mean()}).mean()
+            center = HasNewObservation.of(model).observation({"theta": theta.mean()}).mean()
             sds = theta.sd().reshape(len(theta), -1)
             root = theta.root if isinstance(theta, MultiNormal) else np.eye(sds.shape[1]) * sds[:, None]
             spread = model.design @ (root[0] if root.ndim == 3 and (root == root[0]).all() else root)
@@ -116,7 +117,7 @@ def _near(sd: Values) -> Callable[[Array], list[Array]]:
 
 
 def _over_points(model: Model, points: Points) -> Distribution:
-    law = model.observation(points.params)
+    law = HasNewObservation.of(model).observation(points.params)
     return Mixture(law, points.weights.reshape(points.weights.shape + (1,) * (len(law.shape) - 2)))
 
 

@@ -10,6 +10,7 @@ from riskstudy.core.types import Array
 from riskstudy.distributions.adaptive import expectation
 from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
+from riskstudy.models.protocols import HasLikelihood
 from riskstudy.models.target import Target
 from riskstudy.posteriors.base import Method, Posterior
 from riskstudy.posteriors.choose import updater
@@ -197,7 +198,7 @@ class SinglePosterior(Single):
 
     def log_evidence(self) -> float:
         """The log prior predictive density of the data."""
-        return float((self.law.log_evidence() + self.model.log_remainder(self._batch))[0])
+        return float((self.law.log_evidence() + HasLikelihood.of(self.model).log_remainder(self._batch))[0])
 
     def predictive(self) -> Single:
         """The distribution of a new observation given the data."""

@@ -10,8 +10,8 @@ import numpy as np
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions.atoms import point_mass
 from riskstudy.distributions.base import Distribution
-from riskstudy.models.base import Model
 from riskstudy.models.coordinates import Coordinates
+from riskstudy.models.protocols import HasLikelihood
 from riskstudy.numerics.mode import along, find_mode
 from riskstudy.numerics.mode_search import ModeSearch, mode_search
 from riskstudy.numerics.peaks import climb, no_nan
@@ -29,8 +29,8 @@ class UnnormalisedPosterior:
     statistic: Any
 
     @property
-    def model(self) -> Model:
-        return self.joint.model
+    def model(self) -> HasLikelihood:
+        return HasLikelihood.of(self.joint.model)
 
     @property
     def size(self) -> int:
@@ -42,7 +42,7 @@ class UnnormalisedPosterior:
 
     def _fixed(self, rows: Array) -> dict[str, Any]:
         return {
-            name: value[rows] if np.ndim(value) > bool(self.model.parameters[name].size) else value
+            name: value[rows] if np.ndim(value) > len(self.model.parameters[name].shape) else value
             for name, value in self.joint.fixed.items()
         }
 

@@ -9,9 +9,9 @@ import numpy as np
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.views import Folded, Stacked
-from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
+from riskstudy.models.protocols import HasIndependentCoordinates, HasLikelihood
 from riskstudy.posteriors.base import Points, Posterior
 from riskstudy.posteriors.unnormalised import Solved, UnnormalisedPosterior
 from riskstudy.priors.joint import Independent
@@ -22,8 +22,7 @@ class ByCoordinate(Solved):
 
     def __init__(self, product: UnnormalisedPosterior, update: Callable[[UnnormalisedPosterior], Posterior]) -> None:
         super().__init__(product)
-        parts = product.model.by_coordinate(product.statistic)
-        assert parts is not None
+        parts = HasIndependentCoordinates.of(product.model).by_coordinate(product.statistic)
         self.coordinates = update(UnnormalisedPosterior(replace(product.joint, model=parts[0]), parts[1]))
 
     def _folded(self, values: Array) -> Array:
@@ -46,10 +45,10 @@ class ByCoordinate(Solved):
         }
 
 
-class _Unpacked(Model):
+class _Unpacked(HasLikelihood):
     """A model with each coordinate of one vector parameter as a parameter of its own."""
 
-    whole: Model
+    whole: HasLikelihood
     name: str
 
     @property
@@ -63,7 +62,7 @@ class _Unpacked(Model):
     @property
     def parameters(self) -> dict[str, Parameter]:
         others = dict(self.whole.parameters)
-        return dict.fromkeys(self.names, replace(others.pop(self.name), size=None)) | others
+        return dict.fromkeys(self.names, replace(others.pop(self.name), shape=(), example=None)) | others
 
     @property
     def n_values(self) -> int:
@@ -103,7 +102,7 @@ def unpacked(product: UnnormalisedPosterior) -> UnnormalisedPosterior:
     joint = product.joint
     for name, size in product.coordinates.sizes.items():
         if size:
-            model = _Unpacked(whole=joint.model, name=name)
+            model = _Unpacked(whole=product.model, name=name)
             scalar_priors = dict.fromkeys(model.names, joint.scalar_priors[name]) | {
                 k: v for k, v in joint.scalar_priors.items() if k != name
             }

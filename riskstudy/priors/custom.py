@@ -149,16 +149,14 @@ class _Coupled(Independent):
             draws = self.prior._draws(noise.each_rng, noise.size)
             tables = [draw if isinstance(draw, dict) else {"theta": draw} for draw in draws]
             return {
-                name: np.array([table[name] for table in tables], dtype=float).reshape(
-                    noise.size, *[own.size] * bool(own.size)
-                )
+                name: np.array([table[name] for table in tables], dtype=float).reshape(noise.size, *own.shape)
                 for name, own in self.model.parameters.items()
             }
 
         return dict(noise.shared(self, lambda: blaming(self.prior.sampler or self.prior.function, make)))
 
     def log_density(self, params: Params) -> Array:
-        tails = {name: (own.size,) if own.size else () for name, own in self.model.parameters.items()}
+        tails = {name: own.shape for name, own in self.model.parameters.items()}
         flat, shape = flattened(params, tails)
         function, options = self.prior.function, self.prior._options_of(self.prior.function)
         if all(map(function.names, tails)):

@@ -5,7 +5,8 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions import families
-from riskstudy.models.base import Model, NaturalParameters
+from riskstudy.models.base import Model
+from riskstudy.models.protocols import HasInformation, NaturalParameters
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import Independent, Joint
 from riskstudy.priors.scalar import RANGES, ScalarPrior
@@ -38,14 +39,14 @@ class Jeffreys(Prior):
     """
 
     def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior:
-        if powers := model.jeffreys(name, jointly=False):
+        if powers := HasInformation.of(model).jeffreys(name, jointly=False):
             return ScalarPrior.power(powers, low, high)
         if len(model.parameters) > 1 or model.parameters[name].size:
             raise InputError("Jeffreys's prior is found numerically for one scalar parameter only. Give another prior.")
-        return ScalarPrior.numerical(lambda x: np.log(model.information({name: x})) / 2, low, high)
+        return ScalarPrior.numerical(lambda x: np.log(HasInformation.of(model).information({name: x})) / 2, low, high)
 
     def joint(self, model: Model) -> Joint:
-        powers = {name: model.jeffreys(name, jointly=True) for name in model.parameters}
+        powers = {name: HasInformation.of(model).jeffreys(name, jointly=True) for name in model.parameters}
         if len(powers) == 1 or None in powers.values():
             return Independent.of(model, dict.fromkeys(model.parameters, self))
         ranges = model.parameters

@@ -11,7 +11,7 @@ from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.tabulated import normalised
-from riskstudy.models.base import Conjugacy, NaturalParameters
+from riskstudy.models.protocols import Conjugacy, NaturalParameters
 from riskstudy.numerics.unconstrain import UnconstrainingTransform
 
 RANGES: dict[Conjugacy, tuple[float, float]] = {

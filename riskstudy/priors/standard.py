@@ -6,7 +6,8 @@ from pydantic import PositiveFloat, model_validator
 
 from riskstudy.core.errors import InputError
 from riskstudy.distributions import families
-from riskstudy.models.base import Model, NaturalParameters
+from riskstudy.models.base import Model
+from riskstudy.models.protocols import NaturalParameters
 from riskstudy.priors.base import Prior
 from riskstudy.priors.scalar import ScalarPrior
 

@@ -9,6 +9,7 @@ from scipy import stats
 from riskstudy.core.errors import InputError
 from riskstudy.engine.streams import Streams
 from riskstudy.models.base import Model
+from riskstudy.models.protocols import HasInformation
 
 X = np.array([[1, 0.0], [1, 1], [1, 2.5], [1, 4]])
 # Options, true values, and the distribution of the observations by scipy.stats.
@@ -118,7 +119,7 @@ def test_the_information_is_the_variance_of_the_score(example):
     model, params, _, data = example
     if model.config_name() == "uniform":
         with pytest.raises(InputError, match="no Fisher information"):
-            model.information(params)
+            HasInformation.of(model)
         return
     statistic, steps = model.statistic(data), 1e-6 * np.eye(sum(map(np.size, params.values())))
     ahead, behind = (

@@ -99,7 +99,6 @@ def test_targets_compare_hash_pickle_and_describe_themselves():
         ("1 + 2", "not a function of the parameters"),
         (3, "not a target"),
         (lambda theta: None, "returned nothing"),
-        (lambda theta: np.outer(theta, theta), "a number or a vector"),
         (lambda theta, k: theta[k], "cannot be called"),
         (lambda theta: theta.sort(), "read-only"),
         ({"use": lambda theta: theta.sum(), "vectorized": True}, "one value a row"),

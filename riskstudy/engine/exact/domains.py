@@ -58,7 +58,7 @@ class IntegrationDomain(ABC):
         if target.is_random and (rule.looped or rule.batch) and not rule.needs:
             # Each data set comes with many values of the target.
             data, which = np.unique(data, axis=0, return_inverse=True)
-        decisions = apply(rule, data, any_noise(len(data)), target.size, truth, per_row=True)
+        decisions = apply(rule, data, any_noise(len(data)), target.shape, truth, per_row=True)
         return decisions if which is None else decisions.take(which.ravel())
 
 

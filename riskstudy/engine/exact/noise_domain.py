@@ -17,6 +17,16 @@ from riskstudy.engine.exact.domains import SIMULATE, IntegrationDomain, NormalPr
 from riskstudy.engine.job import BoundRule, Scenario
 from riskstudy.models.counting import span
 from riskstudy.models.noise import Noise, Variate, normal_quantile
+from riskstudy.models.protocols import (
+    HasCountStatistic,
+    HasNewObservation,
+    conjugacy_of,
+    has_normal_mle,
+    largest_count_of,
+    mle_variance_of,
+    noise_sds_of,
+    observation_size_of,
+)
 
 _MOST_DIMENSIONS = 2
 _MOST_COUNTS = 2**21
@@ -69,10 +79,12 @@ class NoiseDomain(IntegrationDomain):
         self._targets = np.array([target.of(truth) for truth in truths]) if fixed and not target.is_theta else None
         self._prior = prior
         self._whole = any(rule.reads == "observations" for rule in rules_of(bound_rule))
-        self._counted = model.largest_count is not None
+        self._counted = largest_count_of(model) is not None
         # Two independent observations take fewer axes than their statistic and what completes it.
-        self._pair = self._whole and model.n_statistic_values <= model.n_values == 2 and model.observation_size is None
-        self._pair &= self._counted or model.conjugacy is not None
+        self._pair = (
+            self._whole and model.n_statistic_values <= model.n_values == 2 and observation_size_of(model) is None
+        )
+        self._pair &= self._counted or conjugacy_of(model) is not None
         if self._counted and self._whole and model.n_values > 2:
             raise self._too_many()
         self.axes = self._axes()
@@ -81,11 +93,11 @@ class NoiseDomain(IntegrationDomain):
     def error_sds(self) -> Array | None:
         """If each axis is the normal error in one coordinate of θ's MLE, their sds."""
         model = self.scenario.model
-        if self.scenario.prior or not model.mle_is_normal:
+        if self.scenario.prior or not has_normal_mle(model):
             return None
         size = model.parameters["theta"].size or 1
-        variance = model.mle_variance(np.zeros(size))
-        independent = size == 1 or model.noise_sds is not None
+        variance = mle_variance_of(model, np.zeros(size))
+        independent = size == 1 or noise_sds_of(model) is not None
         return np.sqrt(variance) if variance is not None and independent and len(self.axes) == size else None
 
     def near_origin(self, cells: Array) -> Points | None:
@@ -145,7 +157,11 @@ class NoiseDomain(IntegrationDomain):
 
     def _law(self, name: str, theta: Array) -> Count:
         model = self.scenario.model
-        law = model.count_law(theta) if name == "statistic" else model.observation({"theta": theta})
+        law = (
+            HasCountStatistic.of(model).count_law(theta)
+            if name == "statistic"
+            else HasNewObservation.of(model).observation({"theta": theta})
+        )
         assert isinstance(law, Count)
         return law
 
@@ -189,7 +205,11 @@ class NoiseDomain(IntegrationDomain):
         return statistic, observations, points["new"] if "new" in points else scenario.target.value(params, noise)
 
     def _observation(self, points: Points, noise: Noise, params: Params, name: str) -> Array:
-        return points[name] if self._counted else self.scenario.model.draw_observation(noise.independent(name), params)
+        return (
+            points[name]
+            if self._counted
+            else HasNewObservation.of(self.scenario.model).draw_observation(noise.independent(name), params)
+        )
 
     def sample(self, points: Points) -> Sample:
         noise = _noise_at(points)

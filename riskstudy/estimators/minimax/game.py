@@ -10,6 +10,7 @@ from riskstudy.core.types import Array
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.losses.base import Loss
 from riskstudy.models.noise import RandomNoise, Variate
+from riskstudy.models.protocols import HasCountStatistic, HasInformation, HasLikelihood, largest_count_of
 from riskstudy.models.target import Target
 
 LONGEST = 100
@@ -49,7 +50,7 @@ class Game:
             raise _not_one_number()
         # Points that crowd toward the ends, where the information may be infinite.
         self._thetas = low + (high - low) * np.sin(np.linspace(0, np.pi / 2, 2001)) ** 2
-        information = self.model.information({"theta": (self._thetas[1:] + self._thetas[:-1]) / 2})
+        information = HasInformation.of(self.model).information({"theta": (self._thetas[1:] + self._thetas[:-1]) / 2})
         self._distances = np.append(0, np.cumsum(np.sqrt(information) * np.diff(self._thetas)))
         if not self._distances[-1] <= LONGEST:
             raise InputError(
@@ -78,8 +79,8 @@ class Game:
     def _sample_space(self, scores: Array) -> tuple[Any, Array | float]:
         """Outcomes, and the logs of the weights that turn likelihoods into probabilities."""
         model = self.model
-        if model.largest_count is not None:
-            first, last = (model.outcomes({"theta": end})[0] for end in (self.low, self.high))
+        if largest_count_of(model) is not None:
+            first, last = (HasCountStatistic.of(model).outcomes({"theta": end})[0] for end in (self.low, self.high))
             return np.arange(first[0], last[-1] + 1), 0.0
         # Each rule integrates its own θ's share of the pooled density, so the likelihood's constant cancels.
         centres = self.grid(_BETWEEN_RULES)
@@ -87,12 +88,14 @@ class Game:
         outcomes = model.draw_statistic(noise, {"theta": np.repeat(centres, len(scores))})
         if not noise.used:
             raise _not_one_number()
-        pooled = special.logsumexp(model.log_likelihood(outcomes, {"theta": centres[:, None]}), axis=0)
+        pooled = special.logsumexp(
+            HasLikelihood.of(model).log_likelihood(outcomes, {"theta": centres[:, None]}), axis=0
+        )
         return outcomes, np.tile(special.log_softmax(-(scores**2) / 2), len(centres)) - pooled
 
     def chances(self, theta: Array) -> Array:
         """The probability of each outcome: (θ, outcome)."""
-        logs = self.model.log_likelihood(self._outcomes, {"theta": theta[:, None]})
+        logs = HasLikelihood.of(self.model).log_likelihood(self._outcomes, {"theta": theta[:, None]})
         return np.asarray(np.exp(logs + self._log_weights))
 
     def values(self, theta: Array) -> Array:

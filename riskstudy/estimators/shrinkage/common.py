@@ -8,6 +8,7 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Estimator, Pole, Problem
+from riskstudy.models.protocols import noise_sds_of
 
 Point: TypeAlias = float | tuple[float, ...]
 Center: TypeAlias = Point | Literal["mean"]
@@ -24,11 +25,11 @@ class _FitsPrior(Estimator):
 def known_sds(problem: Problem, estimator: Estimator) -> Array:
     """The sd of each of the normal means, or the reason that `estimator` does not apply."""
     model, name = problem.model, estimator.config_name()
-    if model.noise_sds is None:
+    if noise_sds_of(model) is None:
         raise InputError(f'{name} needs the model "normal_means", not "{model.config_name()}".')
     if not problem.target.is_theta:
         raise InputError(f'{name} estimates θ itself. Leave "target" out.')
-    return np.array(model.noise_sds, dtype=float)
+    return np.array(noise_sds_of(model), dtype=float)
 
 
 def fixed_point(center: Point, p: int) -> Array:

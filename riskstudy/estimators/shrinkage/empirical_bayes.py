@@ -20,6 +20,7 @@ from riskstudy.estimators.shrinkage.common import (
 )
 from riskstudy.estimators.shrinkage.prior_variance import Method, VarianceFit
 from riskstudy.estimators.spherical import stein_rule
+from riskstudy.models.protocols import sphere_of
 
 
 class EmpiricalBayes(_FitsPrior):
@@ -48,8 +49,8 @@ class EmpiricalBayes(_FitsPrior):
         pole = flat_of(self.center, self.x, p)
         if not self.details and pole.codimension == 0:
             return linear_rule(problem, 1.0, 0.0)
-        if not self.details and problem.model.sphere:
-            return stein_rule(problem.model.sphere, pole, pole.codimension if self.method == "moments" else p, True)
+        if not self.details and (sphere := sphere_of(problem.model)):
+            return stein_rule(sphere, pole, pole.codimension if self.method == "moments" else p, True)
         fit = VarianceFit(variance, pole, self.method)
 
         def decide(y: Array) -> Decision:

@@ -19,6 +19,7 @@ from riskstudy.estimators.shrinkage.common import (
 )
 from riskstudy.estimators.spherical import require_sphere, stein_rule
 from riskstudy.models.estimated_sd import NormalMeansEstimatedSd
+from riskstudy.models.protocols import sphere_of
 from riskstudy.models.sphere import squared_length
 from riskstudy.numerics.truncated_gamma import unit_gamma_mean
 
@@ -58,8 +59,8 @@ class Berger(_SteinType):
         a = self._strength(pole)
         if a == 0:
             return linear_rule(problem, 1.0, 0.0)
-        if problem.model.sphere:
-            return stein_rule(problem.model.sphere, pole, a, self.positive_part)
+        if sphere := sphere_of(problem.model):
+            return stein_rule(sphere, pole, a, self.positive_part)
         precision, least = 1 / variance, variance.min()
         basis = None if pole.basis is None else orthonormal(pole.basis * precision[:, None])
         scaled, shares = Pole(pole.center * precision, basis), least / variance

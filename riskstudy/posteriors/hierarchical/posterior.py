@@ -12,7 +12,7 @@ from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.cloud import QuickMean
 from riskstudy.distributions.mixture import Mixture
-from riskstudy.models.base import NaturalParameters
+from riskstudy.models.protocols import NaturalParameters, sphere_of
 from riskstudy.models.sphere import squared_length
 from riskstudy.numerics.truncated_gamma import unit_gamma_mean
 from riskstudy.posteriors.base import IMPROPER, Method, Posterior, Updater
@@ -131,7 +131,7 @@ def updater(joint: TwoLevel, method: Method) -> Updater:
         raise InputError(f'the method "{method}" does not apply to this prior. Use "quadrature" or "gibbs".')
 
     is_flat = joint.spread.kernels.get("gamma") == NaturalParameters(0, 0)
-    if method == "auto" and joint.model.sphere and joint.fixed_mu == 0 and joint.power == 1 and is_flat:
+    if method == "auto" and sphere_of(joint.model) and joint.fixed_mu == 0 and joint.power == 1 and is_flat:
 
         def factor(squared: Array) -> Array:
             return 1 - unit_gamma_mean(p / 2 - 1, squared / (2 * joint.variance[0]))

@@ -11,6 +11,7 @@ from riskstudy.core.types import Array, Params
 from riskstudy.core.validated import plain
 from riskstudy.models.base import Model
 from riskstudy.models.parameter import Parameter
+from riskstudy.models.protocols import has_normal_mle, mle_variance_of
 
 _MOST_ERRORS = 1e13
 
@@ -20,7 +21,8 @@ def true_values(model: Model, given: Mapping[str, Any]) -> Params:
     parameters, given = model.parameters, dict(given)
     if not model.wraps_function:
         given = {key: as_number(value) for key, value in given.items()}
-    vector = parameters.get("theta", Parameter()).size
+    shape = parameters.get("theta", Parameter()).shape
+    vector = shape[0] if len(shape) == 1 else None
     spread = [key for key in ("norm", "nonzero") if vector and key not in parameters]
     for key in given:
         if key not in parameters and key not in spread:
@@ -39,7 +41,7 @@ def true_values(model: Model, given: Mapping[str, Any]) -> Params:
 
 def require_visible_noise(model: Model, truth: Params) -> None:
     """Refuse a θ so large that the noise would be lost in rounding it, and the risk come out as 0."""
-    if model.mle_is_normal and (variance := model.mle_variance(np.asarray(truth["theta"])[None])) is not None:
+    if has_normal_mle(model) and (variance := mle_variance_of(model, np.asarray(truth["theta"])[None])) is not None:
         size = np.abs(truth["theta"])
         if (lost := (variance > 0) & (size > _MOST_ERRORS * np.sqrt(variance))).any():
             raise InputError(
@@ -58,7 +60,7 @@ def _spread(size: int, given: Mapping[str, Any]) -> Array:
     theta = np.zeros(size)
     if "theta" in given:
         with located("theta"):
-            theta[:count] = Parameter(size=count).check(plain(given["theta"]))
+            theta[:count] = Parameter(shape=(count,)).check(plain(given["theta"]))
         return theta
     with located("norm"):
         norm = Parameter(low=0, closed=True).check(plain(given["norm"]))

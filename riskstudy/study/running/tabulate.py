@@ -12,6 +12,7 @@ from riskstudy.engine.decisions import Decisions
 from riskstudy.engine.draws import Draws
 from riskstudy.engine.job import BoundRule
 from riskstudy.engine.streams import Streams
+from riskstudy.models.protocols import HasCountStatistic
 from riskstudy.study.cache.cells import Cache
 from riskstudy.study.cache.names import summary
 from riskstudy.study.running.jobs import Key, job_of
@@ -49,7 +50,7 @@ def _starts(keys: Sequence[Key]) -> list[int]:
         if scenario.prior:
             counts = Draws(scenario, {}, Streams(scenario.stream_key).window(0, 1024)).statistic
         else:
-            counts = scenario.model.outcomes(design_point.truth)[0]
+            counts = HasCountStatistic.of(scenario.model).outcomes(design_point.truth)[0]
         starts.update((counts - counts % length).tolist())
     return sorted(starts)
 
