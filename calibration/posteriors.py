@@ -10,7 +10,7 @@ from calibration._seeds import SEEDS, chosen
 from riskstudy import models
 from riskstudy.models.noise import RandomNoise
 from riskstudy.posteriors.choose import updater
-from riskstudy.priors.joint import bind
+from riskstudy.priors.base import bind
 
 CAUCHY = {"use": "scipy", "name": "cauchy"}
 TWO_HUMPS = {"use": "mixture", "components": [{"use": "normal", "mean": mean, "sd": 0.5} for mean in (-3, 3)]}

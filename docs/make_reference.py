@@ -36,7 +36,7 @@ def reference():
         for cls in dict.fromkeys(kind.catalogue().values()):
             names = ", ".join(f"`{name}`" for name in (cls.config_name(), *cls.aliases))
             parts += [f"### {names}", inspect.getdoc(cls), options(cls, "option", skip=kind.model_fields)]
-        if own := kind.named_by("file.py:name"):
+        if own := kind.named_by(lambda: None):
             skip = ("function", "options", *kind.model_fields)
             parts += [f"### Your own {kind.kind}", inspect.getdoc(own), options(own, "option", skip)]
     return "\n\n".join(filter(None, parts)) + "\n"

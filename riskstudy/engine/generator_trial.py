@@ -37,7 +37,7 @@ def try_generator(scenario: Scenario, truths: Sequence[Params]) -> None:
         for position in dict.fromkeys((len(truths) // 2, 0, len(truths) - 1)):
             if _is_fresh(model, function, streams, truths[position]):
                 if not model.one_at_a_time:
-                    _check_independent(model, function, streams, truths[position])
+                    check_independent(model, repr(function), streams, truths[position])
                 return
     raise InputError(
         f"{function!r} would give the same data again and again: it seeds a generator itself, or draws from none. "
@@ -58,9 +58,9 @@ def _is_fresh(model: Model, function: UserFunction, streams: Streams, truth: Par
 
     spy = Model.parse({"use": model, "function": UserFunction(watched, repr(function))})
     size = 1 if model.one_at_a_time else 3
-    first = _numbers(spy.draw_statistic(streams.window(0, max(size, 2)), truth)[:size])
-    other = _numbers(spy.draw_statistic(streams.window(4, 4 + size), truth))
-    again = _numbers(spy.draw_statistic(streams.window(0, size), truth))
+    first = numbers_of(spy.draw_statistic(streams.window(0, max(size, 2)), truth)[:size])
+    other = numbers_of(spy.draw_statistic(streams.window(4, 4 + size), truth))
+    again = numbers_of(spy.draw_statistic(streams.window(0, size), truth))
     if first.shape != again.shape or not np.allclose(first, again, rtol=1e-9, atol=0, equal_nan=True):
         raise InputError(
             f"{function!r} gives two data sets for the same random numbers, or changes one after returning it. "
@@ -78,27 +78,27 @@ def _states(rng: Any) -> set[tuple[int, str]]:
     return set(enumerate(map(str, (given, (zlib.crc32(np.asarray(words).data), rest), hash(random.getstate())))))
 
 
-def _check_independent(model: Model, function: UserFunction, streams: Streams, truth: Params) -> None:
+def check_independent(model: Model, name: str, streams: Streams, truth: Params) -> None:
     """One draw for a whole batch would tie its data sets together, and make every error bar too short."""
     rows = min(_ROWS, piece_rows(model.n_values))
     batches = (
         model.draw_statistic(streams.window(start * rows, (start + 1) * rows), truth) for start in range(_BATCHES)
     )
-    features = np.concatenate([_features(batch) for batch in batches])
+    features = np.concatenate([features_of(batch) for batch in batches])
     for feature in features.T:
         ordered = np.sort(feature)
         ranks = (np.searchsorted(ordered, feature) + np.searchsorted(ordered, feature, "right")).reshape(_BATCHES, rows)
         if (ranks.size - 1) * ranks.mean(axis=1).var() > _TIED_TOGETHER * ranks.var():
             raise InputError(
-                f"{function!r} shares random numbers between the data sets of a batch. "
-                "Draw some for each, as in rng.normal(size=(size, 1)), or leave out vectorized = true."
+                f"{name} shares random numbers between the data sets of a batch. "
+                "Draw some for each, as in rng.normal(size=(size, 1)), or draw one data set at a time."
             )
 
 
-def _features(batch: Array) -> Array:
+def features_of(batch: Array) -> Array:
     """The first and last number of each data set, its mean and its spread."""
     if batch.dtype == object:
-        return np.concatenate([_features(_numbers(data)[None]) for data in batch])
+        return np.concatenate([features_of(numbers_of(data)[None]) for data in batch])
     numbers = np.abs(batch).reshape(len(batch), -1) if batch.dtype.kind == "c" else batch.reshape(len(batch), -1)
     if not numbers.size or numbers.dtype.kind not in "biuf":
         return np.zeros((len(batch), 4))
@@ -106,7 +106,7 @@ def _features(batch: Array) -> Array:
     return np.column_stack([numbers[:, 0], numbers[:, -1], numbers.mean(axis=1), numbers.std(axis=1)]).astype("f4")
 
 
-def _numbers(data: Any) -> Array:
+def numbers_of(data: Any) -> Array:
     """All the numbers in a data set, with text as its checksum. Objects of other kinds are passed over."""
     if isinstance(data, str):
         return np.array([zlib.crc32(data.encode(errors="replace"))], dtype=float)
@@ -119,4 +119,4 @@ def _numbers(data: Any) -> Array:
         if array.dtype.kind in "biufc":
             return array.real.ravel().astype(float)
         data = array.ravel().tolist()
-    return np.concatenate([np.empty(0), *map(_numbers, data)]) if isinstance(data, list | tuple) else np.empty(0)
+    return np.concatenate([np.empty(0), *map(numbers_of, data)]) if isinstance(data, list | tuple) else np.empty(0)

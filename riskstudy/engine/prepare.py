@@ -7,6 +7,7 @@ from typing import Any
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Params
 from riskstudy.engine.arithmetic import steady_arithmetic
+from riskstudy.engine.class_trial import try_rule_class
 from riskstudy.engine.job import BoundRule, Route, Scenario, radial_losses
 from riskstudy.engine.poles import find_pole_at_zero, find_singularity
 from riskstudy.engine.trial import try_out
@@ -27,6 +28,8 @@ def prepare(
     with steady_arithmetic():
         rule = _rule(estimator, scenario, assumed or scenario.model)
         gives, seconds = try_out(rule, scenario, truths) if rule.function else (rule.gives, 0.0)
+        if not (rule.function or estimator.is_built_in()):
+            try_rule_class(rule, scenario, truths[len(truths) // 2])
         if gives and not _scored(gives, scenario):
             raise InputError(f"no loss or measure can score its {', '.join(sorted(gives))}. Add a loss that reads it.")
         stand_in = prepare(fallback, scenario, truths, assumed) if fallback else None

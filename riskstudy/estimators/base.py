@@ -96,7 +96,19 @@ class Rule:
 
 
 class Estimator(Component):
-    """A decision rule: a point estimate, an interval, a test or a prediction."""
+    """A decision rule: a point estimate, an interval, a test or a prediction.
+
+    A subclass gives `rule`. Its annotated attributes are its options.
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> class Largest(rs.Estimator):
+    ...     def rule(self, problem):
+    ...         return rs.Rule(lambda x: x.max(axis=1), reads="observations")
+    >>> rs.estimate(rs.models.Uniform(n=3), Largest(), [1.0, 4.0, 2.0])
+    {'estimate': 4.0}
+    """
 
     kind: ClassVar[str] = "estimator"
 

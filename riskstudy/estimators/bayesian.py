@@ -112,10 +112,10 @@ def loss_to_minimise(loss: Loss | None, problem: Problem) -> Loss:
 
 def search_batch(loss: Loss, target: Target) -> int | None:
     """For a user's loss, how many data sets' actions can be searched for in about a second."""
-    if not isinstance(loss, CustomLoss):
+    if not loss.is_searched:
         return None
     loss.check_searchable()
-    return (1024 if loss.vectorized else 64) >> (0 if target.size is None else 6)
+    return (64 if isinstance(loss, CustomLoss) and not loss.vectorized else 1024) >> (0 if target.size is None else 6)
 
 
 def _require_mass(joint: Joint, target: Target, null: float) -> None:

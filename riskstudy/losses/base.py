@@ -11,17 +11,32 @@ from riskstudy.core.component import Component
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution
+from riskstudy.losses.search import best_action
 from riskstudy.models.parameter import in_words
 from riskstudy.models.target import Target
 
+_SEARCHABLE = {("estimate",), ("reject",), ("lower", "upper")}
+
 
 class Loss(Component):
-    """L(θ, a) over a batch of actions. θ is one value for them all, or a batch of its own."""
+    """L(θ, a) over a batch of actions. θ is one value for them all, or a batch of its own.
+
+    A subclass gives `__call__`. Its Bayes action is found by a numerical search, unless it gives `bayes_action` too.
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> class Cubic(rs.Loss):
+    ...     def __call__(self, theta, action):
+    ...         return abs(action - theta) ** 3
+    >>> rs.check_loss(Cubic())
+    """
 
     kind: ClassVar[str] = "loss"
     reads: ClassVar[tuple[str, ...]] = ("estimate",)
     """The parts of a decision that it scores. A rule that lacks one is skipped under this loss."""
     nonnegative: ClassVar[bool] = True
+    """Whether it is never below zero. A user's subclass is not taken to be, unless it says so."""
     summary: ClassVar[Literal["mean", "median"] | None] = None
     """The summary of the posterior that is its Bayes action, if that is one of these."""
     numerical: ClassVar[bool] = False
@@ -30,13 +45,46 @@ class Loss(Component):
     label: str | None = None
     """Its name in tables and figures."""
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
+        super().__pydantic_init_subclass__(**keywords)
+        own = {name for base in cls.__mro__ if not base.__module__.startswith("riskstudy.") for name in vars(base)}
+        if not cls.is_built_in() and "nonnegative" not in own:
+            cls.nonnegative = False
+        if not cls.is_built_in() and "numerical" not in own:
+            cls.numerical = True
+
     @abstractmethod
     def __call__(self, theta: Array, action: Any) -> Array:
         """One loss for each data set. `action` is the part that it reads, or a tuple of several."""
 
-    @abstractmethod
     def bayes_action(self, posterior: Distribution) -> Any:
         """The actions with the least expected loss, given the posteriors of the target. NaN where there is none."""
+        self.check_searchable()
+        return self._pack(best_action(self._losses, self.reads, posterior, self._action_limits))
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether its Bayes action is left to the numerical search."""
+        return type(self).bayes_action is Loss.bayes_action
+
+    def check_searchable(self) -> None:
+        """Refuse a loss whose kind of action the search cannot find."""
+        if self.reads not in _SEARCHABLE:
+            raise InputError(
+                f'a Bayes action can be found for "estimate", "reject" or ["lower", "upper"], but the loss '
+                f"{self.name} scores {list(self.reads)}. Change what it scores, or choose another estimator."
+            )
+
+    @property
+    def _action_limits(self) -> tuple[float, float]:
+        return -np.inf, np.inf
+
+    def _pack(self, parts: list[Any]) -> Any:
+        return tuple(parts) if len(self.reads) > 1 else parts[0]
+
+    def _losses(self, thetas: Array, parts: list[Array]) -> Array:
+        return self(thetas, self._pack(parts))
 
     @property
     def gives(self) -> frozenset[str]:
@@ -61,8 +109,14 @@ class Loss(Component):
         return all(name in parts for name in self.reads)
 
     def score(self, theta: Array, decision: Mapping[str, Any]) -> Array:
-        parts = tuple(decision[name] for name in self.reads)
-        return self(theta, parts if len(parts) > 1 else parts[0])
+        parts = [decision[name] for name in self.reads]
+        losses = self(theta, self._pack(parts))
+        if not self.is_built_in() and np.shape(losses) != (len(parts[0]),):
+            raise InputError(
+                f"the loss {type(self).__name__} gave the shape {np.shape(losses)} for {len(parts[0])} data sets. "
+                "Give one loss for each, summed over the coordinates."
+            )
+        return losses
 
     def at_level(self, level: float) -> Self:
         """This loss in a study whose intervals have the given level."""
@@ -70,6 +124,9 @@ class Loss(Component):
 
     def check(self, target: Target) -> None:
         """Refuse a target that this loss cannot score."""
+        if not self.is_built_in() and self.reads == ("estimate",):
+            with np.errstate(all="ignore"):
+                self.score(target.examples()[0], {"estimate": target.examples()})
 
     def check_truth(self, value: Any) -> None:
         """Refuse a true value of the target at which this loss is not defined."""

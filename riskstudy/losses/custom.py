@@ -10,14 +10,10 @@ from pydantic import model_validator
 from riskstudy.core.errors import InputError
 from riskstudy.core.functions import Function
 from riskstudy.core.types import Array, Limit
-from riskstudy.distributions.adaptive import integrator
 from riskstudy.distributions.base import Distribution
 from riskstudy.losses.base import Loss, check_shapes
-from riskstudy.losses.search import candidates, least
+from riskstudy.losses.search import expected_losses
 from riskstudy.models.target import Target
-
-_SEARCHABLE = {("estimate",), ("reject",), ("lower", "upper")}
-_MOST_SWEEPS = 50
 
 
 class _Raised(InputError):
@@ -70,8 +66,9 @@ class CustomLoss(Loss):
         except _Raised:
             return
 
-    def _pack(self, parts: list[Any]) -> Any:
-        return tuple(parts) if len(self.reads) > 1 else parts[0]
+    @property
+    def _action_limits(self) -> tuple[float, float]:
+        return self.actions
 
     def __call__(self, theta: Array, action: Any) -> Array:
         parts = [np.asarray(part) for part in (action if len(self.reads) > 1 else [action])]
@@ -115,64 +112,9 @@ class CustomLoss(Loss):
             raise InputError(f"the loss {self.function!r} returned {got}. Return {wanted}, summed over coordinates.")
         return losses.astype(float, copy=False)
 
-    def check_searchable(self) -> None:
-        if self.reads not in _SEARCHABLE:
-            raise InputError(
-                f'a Bayes action can be found for "estimate", "reject" or ["lower", "upper"], but the loss '
-                f"{self.function!r} scores {list(self.reads)}. Change scores, or choose another estimator."
-            )
-
-    def _at_nodes(self, values: Array, parts: list[Array]) -> Array:
-        """The loss at (nodes, batch) values of the target, of one action a row."""
-        values = np.broadcast_to(values, (len(values), len(parts[0]), *values.shape[2:]))
-        tiled = [np.broadcast_to(part, (len(values), *part.shape)).reshape(-1, *part.shape[1:]) for part in parts]
-        thetas = values.reshape(-1, *values.shape[2:]).view()
-        thetas.flags.writeable = False
-        return self._losses(thetas, tiled).reshape(values.shape[:2])
-
-    def _objective(self, posterior: Distribution) -> Callable[[list[Array], float], Array]:
-        """Maps the parts of an action, and a relative tolerance, to the expected loss."""
-        if len(posterior.shape) > 1:
-            points = posterior.points()
-            return lambda parts, tolerance: points.average(self._at_nodes(points.values, parts))
-        integrate = integrator(posterior)
-        return lambda parts, tolerance: integrate(partial(self._at_nodes, parts=parts), parts[0], tolerance)
-
     def expected(self, posterior: Distribution, action: Any) -> Array:
         parts = action if len(self.reads) > 1 else [action]
-        return self._objective(posterior)([np.asarray(part, dtype=float) for part in parts], 1e-9)
-
-    @np.errstate(all="ignore")
-    def bayes_action(self, posterior: Distribution) -> Any:
-        self.check_searchable()
-        objective, rows = self._objective(posterior), len(posterior)
-        if self.reads == ("reject",):
-            return np.heaviside(objective([np.zeros(rows)], 1e-9) - objective([np.ones(rows)], 1e-9), 1.0)
-
-        # The numbers that make up the action are improved one at a time, until a sweep moves none of them.
-        starts = [posterior.median()] if len(self.reads) == 1 else posterior.interval(0.5)
-        action = np.clip(np.stack(starts), *self.actions).reshape(len(starts), rows, -1)
-        others = candidates(posterior, self.actions).reshape(-1, *action.shape[1:])
-        low, high = posterior.interval(0.9999)
-        settled, moving = 1e-5 * (high - low).reshape(rows, -1), np.ones(rows, dtype=bool)
-
-        def moved_to(points: Array, part: int, coordinate: int, tolerance: float) -> Array:
-            trial = action.copy()
-            trial[part, :, coordinate] = points
-            return objective(list(trial.reshape(-1, *posterior.shape)), tolerance)
-
-        for _ in range(_MOST_SWEEPS):
-            before = action.copy()
-            for part, coordinate in np.ndindex(len(action), action.shape[2]):
-                along = partial(moved_to, part=part, coordinate=coordinate)
-                tried = others[..., coordinate]
-                found = least(partial(along, tolerance=1e-9), tried, self.actions, partial(along, tolerance=1e-3))
-                action[part, moving, coordinate] = found[moving]
-            moving &= (abs(action - before) > settled).any(axis=(0, 2)) & (action[:, 0].size > 1)
-            if not moving.any():
-                break
-        action[:, moving] = np.nan
-        return self._pack(list(action.reshape(-1, *posterior.shape)))
+        return expected_losses(self._losses, posterior)([np.asarray(part, dtype=float) for part in parts], 1e-9)
 
 
 def _each(call: Callable[..., Any], thetas: Array, actions: Any) -> list[Any]:

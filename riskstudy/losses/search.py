@@ -1,18 +1,25 @@
-"""The least of a function of one number, for each row of a batch."""
+"""The numerical search for Bayes actions, for every row of a batch at once, which SciPy's optimisers do not offer."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from riskstudy.core.types import Array
+from riskstudy.distributions.adaptive import integrator
 from riskstudy.distributions.base import Distribution
 from riskstudy.numerics.peaks import around, grid_peaks, no_nan, refine, without_repeats
 from riskstudy.numerics.rules import leading
 from riskstudy.numerics.tables import pick
 
+Losses: TypeAlias = Callable[[Array, list[Array]], Array]
+"""Maps a batch of targets, and a batch of each part of the action, to one loss a row."""
+
 _SCORES = np.array([0.2, 0.4, 0.6, 0.85, 1.1, 1.4, 1.8, 2.3, 3, 4])
 _BEYOND = np.array([0.25, 0.6, 1.5, 4])
 _STARTS = 3
+_MOST_SWEEPS = 50
 _MOST_STRIDES = 100
 
 
@@ -75,3 +82,56 @@ def _climb(height: Callable[[Array], Array], bracket: Array, limits: tuple[float
     scale = 1e-4 / np.where(drops > 0, drops, np.maximum(abs(values[1]), 1e-300))
     point, gain = refine(lambda x: (height(x) - values[1]) * scale, bracket, (values - values[1]) * scale)
     return np.where(gain > 0, point, bracket[1]), np.where(moving, np.inf, values[1] + np.fmax(gain, 0) / scale)
+
+
+def _at_nodes(losses: Losses, values: Array, parts: list[Array]) -> Array:
+    """The loss at (nodes, batch) values of the target, of one action a row."""
+    values = np.broadcast_to(values, (len(values), len(parts[0]), *values.shape[2:]))
+    tiled = [np.broadcast_to(part, (len(values), *part.shape)).reshape(-1, *part.shape[1:]) for part in parts]
+    thetas = values.reshape(-1, *values.shape[2:]).view()
+    thetas.flags.writeable = False
+    return losses(thetas, tiled).reshape(values.shape[:2])
+
+
+def expected_losses(losses: Losses, posterior: Distribution) -> Callable[[list[Array], float], Array]:
+    """Maps the parts of an action, and a relative tolerance, to the expected loss."""
+    if len(posterior.shape) > 1:
+        points = posterior.points()
+        return lambda parts, tolerance: points.average(_at_nodes(losses, points.values, parts))
+    integrate = integrator(posterior)
+    return lambda parts, tolerance: integrate(partial(_at_nodes, losses, parts=parts), parts[0], tolerance)
+
+
+@np.errstate(all="ignore")
+def best_action(
+    losses: Losses, reads: tuple[str, ...], posterior: Distribution, limits: tuple[float, float]
+) -> list[Array]:
+    """The parts, named by `reads`, of the action within `limits` that has the least expected loss."""
+    objective, rows = expected_losses(losses, posterior), len(posterior)
+    if reads == ("reject",):
+        return [np.heaviside(objective([np.zeros(rows)], 1e-9) - objective([np.ones(rows)], 1e-9), 1.0)]
+
+    # The numbers that make up the action are improved one at a time, until a sweep moves none of them.
+    starts = [posterior.median()] if len(reads) == 1 else posterior.interval(0.5)
+    action = np.clip(np.stack(starts), *limits).reshape(len(starts), rows, -1)
+    others = candidates(posterior, limits).reshape(-1, *action.shape[1:])
+    low, high = posterior.interval(0.9999)
+    settled, moving = 1e-5 * (high - low).reshape(rows, -1), np.ones(rows, dtype=bool)
+
+    def moved_to(points: Array, part: int, coordinate: int, tolerance: float) -> Array:
+        trial = action.copy()
+        trial[part, :, coordinate] = points
+        return objective(list(trial.reshape(-1, *posterior.shape)), tolerance)
+
+    for _ in range(_MOST_SWEEPS):
+        before = action.copy()
+        for part, coordinate in np.ndindex(len(action), action.shape[2]):
+            along = partial(moved_to, part=part, coordinate=coordinate)
+            tried = others[..., coordinate]
+            found = least(partial(along, tolerance=1e-9), tried, limits, partial(along, tolerance=1e-3))
+            action[part, moving, coordinate] = found[moving]
+        moving &= (abs(action - before) > settled).any(axis=(0, 2)) & (action[:, 0].size > 1)
+        if not moving.any():
+            break
+    action[:, moving] = np.nan
+    return list(action.reshape(-1, *posterior.shape))

@@ -15,8 +15,8 @@ from riskstudy.models.protocols import HasLikelihood
 from riskstudy.posteriors.base import Updater
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.null import parse_null, widened
-from riskstudy.priors.base import Prior
-from riskstudy.priors.joint import Independent, Joint, bind
+from riskstudy.priors.base import Prior, bind
+from riskstudy.priors.joint import Independent, Joint
 from riskstudy.priors.scalar import ScalarPrior
 
 OfStatistic: TypeAlias = Callable[[Any], Array]

@@ -28,7 +28,8 @@ from riskstudy.posteriors.sampled import Sampled
 from riskstudy.posteriors.tails import tails
 from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
 from riskstudy.posteriors.vectors import ByCoordinate, Repacked
-from riskstudy.priors.joint import Independent, Joint, bind
+from riskstudy.priors.base import bind
+from riskstudy.priors.joint import Independent, Joint
 
 MOST_DIMENSIONS = 60
 """For the samplers and Laplace's method, unless each coordinate has data of its own."""

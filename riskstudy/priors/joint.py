@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -16,13 +16,17 @@ from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise, Variate
-from riskstudy.priors.base import Prior
 from riskstudy.priors.scalar import ScalarPrior
 
 
-def bind(prior: Any, model: Model) -> "Joint":
-    """`prior` on the parameters of `model`, or an `InputError` if it does not fit."""
-    return Prior.parse(prior).joint(model)
+@runtime_checkable
+class ForOneNumber(Protocol):
+    """What `Independent` needs of a `Prior`."""
+
+    @classmethod
+    def config_name(cls) -> str: ...
+
+    def scalar_prior(self, model: Model, name: str, low: float, high: float) -> ScalarPrior: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +87,7 @@ class Independent(Joint):
             if name not in priors:
                 example = ", ".join(f"{other} = …" for other in model.parameters)
                 raise InputError(f'the parameter "{name}" has no prior. Give one each, as in {{ {example} }}.')
-            if isinstance(priors[name], Prior):
+            if isinstance(priors[name], ForOneNumber):
                 scalar_priors[name] = _fitted(priors[name], model, name)
             else:
                 with located(name):
@@ -108,11 +112,15 @@ class Independent(Joint):
 
     def draw(self, noise: Noise) -> Params:
         return {
-            name: noise.of(self._variate(name))
+            name: self._drawn(noise, name)
             if name in self.scalar_priors
             else np.broadcast_to(self.fixed[name], (noise.size, *np.shape(self.fixed[name])))
             for name in self.model.parameters
         }
+
+    def _drawn(self, noise: Noise, name: str) -> Array:
+        values, shape = noise.of(self._variate(name)), self.model.parameters[name].shape
+        return values.reshape(-1, *shape) if len(shape) > 1 else values
 
     def _variate(self, name: str) -> Variate:
         law, parameter = self.law(name), self.model.parameters[name]
@@ -129,13 +137,13 @@ class Independent(Joint):
         )
 
     @cached_property
-    def _vectors(self) -> set[str]:
-        return {name for name, parameter in self.model.parameters.items() if parameter.size}
+    def _own_axes(self) -> dict[str, tuple[int, ...]]:
+        return {name: tuple(range(-len(own.shape), 0)) for name, own in self.model.parameters.items()}
 
     def log_density(self, params: Params) -> Array:
         """The log prior density of the parameters that are not fixed, inside their ranges. `params` has them all."""
         logs = ((name, scalar_prior.log_density(params[name])) for name, scalar_prior in self.scalar_priors.items())
-        terms = [values.sum(axis=-1) if name in self._vectors else values for name, values in logs]
+        terms = [values.sum(axis=axes) if (axes := self._own_axes[name]) else values for name, values in logs]
         return np.asarray(sum(terms[1:], terms[0]) if terms else 0.0)
 
     def theta_moments(self) -> tuple[Any, Any] | None:
@@ -162,7 +170,7 @@ class Independent(Joint):
         return values[masses > 0], masses[masses > 0]
 
 
-def _fitted(prior: Prior, model: Model, name: str) -> ScalarPrior:
+def _fitted(prior: ForOneNumber, model: Model, name: str) -> ScalarPrior:
     parameter = model.parameters[name]
     scalar_prior = prior.scalar_prior(model, name, parameter.low, parameter.high)
     if scalar_prior.low < parameter.low or scalar_prior.high > parameter.high:
@@ -177,33 +185,3 @@ def _fitted(prior: Prior, model: Model, name: str) -> ScalarPrior:
             with located(f"the {prior.config_name()} prior on {name}"):
                 parameter.check(float(value))
     return scalar_prior
-
-
-class _Table(Prior):
-    """A prior or a fixed value for each parameter."""
-
-    entries: dict[str, Any]
-
-    @classmethod
-    def of(cls, table: Mapping[str, Any]) -> "_Table":
-        entries = {}
-        for name, value in table.items():
-            fixed = isinstance(value, int | float | list | tuple) or hasattr(value, "__array__")
-            with located(name):
-                entries[name] = describe(value) if fixed else Prior.parse(value)
-        return cls(entries=entries)
-
-    @classmethod
-    def config_name(cls) -> str:
-        return "per-parameter"
-
-    def spec(self) -> dict[str, Any]:
-        return dict(describe(self.entries))
-
-    def __hash__(self) -> int:
-        return hash(tuple(self.entries))
-
-    def joint(self, model: Model) -> Joint:
-        if list(self.entries) == list(model.parameters) == ["theta"] and isinstance(self.entries["theta"], Prior):
-            return self.entries["theta"].joint(model)
-        return Independent.of(model, self.entries)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
+import riskstudy as rs
 from riskstudy.core.errors import InputError
 from riskstudy.distributions import families
 from riskstudy.losses.base import Loss
@@ -44,19 +45,15 @@ def rows_of(action, rows):
     return tuple(part[rows] for part in action) if isinstance(action, tuple) else action[rows]
 
 
-def test_a_batch_equals_its_rows_one_by_one(loss):
-    values = np.array([1.0, 2.5, 4.0])
-    for theta in (THETA, 1.2):
-        thetas = np.broadcast_to(theta, 3)
-        alone = [loss.score(float(thetas[row]), decision(values[row : row + 1]))[0] for row in range(3)]
-        np.testing.assert_allclose(loss.score(theta, decision(values)), alone, rtol=1e-14)
+def test_it_passes_the_checks_that_users_run(loss):
+    rs.check_loss(loss)
 
 
-def test_its_arguments_are_not_changed(loss):
-    theta, parts = THETA.copy(), decision(np.array([1.0, 2.5, 4.0]))
-    before = pickle.dumps((theta, [parts[name] for name in parts if name != "predictive"]))
-    loss.score(theta, parts)
-    assert pickle.dumps((theta, [parts[name] for name in parts if name != "predictive"])) == before
+@pytest.mark.parametrize("name", ["squared", "absolute", "linex", "quantile", "weighted_squared"])
+def test_a_matrix_is_scored_as_the_vector_of_its_entries(name):
+    theta, actions = np.arange(1.0, 7).reshape(2, 3), np.random.default_rng(0).gamma(3, size=(4, 2, 3))
+    np.testing.assert_allclose(LOSSES[name](theta, actions), LOSSES[name](theta.ravel(), actions.reshape(4, 6)))
+    rs.check_loss(LOSSES[name], shape=(2, 3))
 
 
 @pytest.mark.parametrize(("theta", "action"), [((3,), (3, 1)), ((3, 1), (3,)), ((1,), (3,)), ((2,), (3, 1))])

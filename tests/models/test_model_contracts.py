@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import riskstudy as rs
 from riskstudy.core.errors import InputError
 from riskstudy.engine.streams import Streams
 from riskstudy.models.base import Model
-from riskstudy.models.protocols import HasInformation
 
 X = np.array([[1, 0.0], [1, 1], [1, 2.5], [1, 4]])
 # Options, true values, and the distribution of the observations by scipy.stats.
@@ -56,14 +56,6 @@ def test_it_pickles_and_its_spec_rebuilds_it(example):
     assert hash(Model.parse(model.spec())) == hash(model)
 
 
-def test_the_completed_data_have_the_statistic_that_was_drawn(example):
-    model, params, *_ = example
-    statistic, data = drawn(model, params, 16)
-    assert data.shape == (16, *model.data_shape)
-    assert statistic[0].size == model.n_statistic_values
-    assert model.statistic(data) == pytest.approx(statistic)
-
-
 def test_rows_do_not_depend_on_those_that_follow_or_on_how_the_truth_is_given(example):
     model, params, *_ = example
     each = {name: np.array([value] * 16) for name, value in params.items()}
@@ -93,40 +85,9 @@ def test_the_likelihood_is_the_density_of_the_data(example):
         assert ours == pytest.approx(theirs.reshape(SIZE, -1).sum(axis=1))
 
 
-def nudged(params, step):
-    """`params` with `step`, one number for each coordinate, added."""
-    ends = np.cumsum(
-        [
-            np.size(value) if np.ndim(value) < 2 and np.size(value) < 9 else np.size(value[0])
-            for value in params.values()
-        ]
-    )
-    parts = np.split(step, ends[:-1])
-    return {name: value + part.squeeze() for (name, value), part in zip(params.items(), parts, strict=True)}
-
-
-def test_no_small_step_improves_the_mle(example):
-    model, params, _, data = example
-    statistic = model.statistic(data[:50])
-    mle, dimension = model.mle(statistic), sum(map(np.size, params.values()))
-    assert model.mle(statistic[:1])["theta"] == pytest.approx(mle["theta"][:1], rel=1e-12)
-    for step in (*1e-4 * np.eye(dimension), *-1e-4 * np.eye(dimension)):
-        with np.errstate(invalid="ignore"):
-            assert not (model.log_likelihood(statistic, nudged(mle, step)) > model.log_likelihood(statistic, mle)).any()
-
-
-def test_the_information_is_the_variance_of_the_score(example):
-    model, params, _, data = example
-    if model.config_name() == "uniform":
-        with pytest.raises(InputError, match="no Fisher information"):
-            HasInformation.of(model)
-        return
-    statistic, steps = model.statistic(data), 1e-6 * np.eye(sum(map(np.size, params.values())))
-    ahead, behind = (
-        np.array([model.log_likelihood(statistic, nudged(params, sign * step)) for step in steps]) for sign in (1, -1)
-    )
-    products = np.einsum("ir,jr->ijr", ahead - behind, ahead - behind) / 2e-6**2
-    assert (abs(products.mean(axis=2) - model.information(params)) < 4.5 * products.std(axis=2) / np.sqrt(SIZE)).all()
+def test_it_passes_the_checks_that_users_run(example):
+    model, params, *_ = example
+    rs.check_model(model, params)
 
 
 def test_observed_data_are_checked(example):

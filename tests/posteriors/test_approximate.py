@@ -11,7 +11,7 @@ from riskstudy.models.noise import RandomNoise
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.convergence import convergence
 from riskstudy.posteriors.moves import t_log_pdf, t_variates
-from riskstudy.priors.joint import bind
+from riskstudy.priors.base import bind
 
 SAMPLERS = ["gibbs", "metropolis"]
 DESIGN = np.random.default_rng(0).normal(size=(12, 4)) + 1

@@ -7,7 +7,7 @@ from riskstudy.models.noise import RandomNoise
 from riskstudy.models.normal_means import NormalMeans
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.hierarchical.lattice import Lattice
-from riskstudy.priors.joint import bind
+from riskstudy.priors.base import bind
 
 EFFECTS, SDS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12]), np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
 HALF_CAUCHY = {"mu": {"use": "normal", "sd": 5}, "tau": {"use": "scipy", "name": "halfcauchy", "scale": 5}}

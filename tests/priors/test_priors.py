@@ -8,8 +8,7 @@ import riskstudy as rs
 from riskstudy import models
 from riskstudy.core.errors import InputError
 from riskstudy.engine.streams import Streams
-from riskstudy.priors.base import Prior
-from riskstudy.priors.joint import bind
+from riskstudy.priors.base import Prior, bind
 
 LINE, UNIT, POSITIVE = models.Normal(n=2, sd=1), models.Binomial(n=5), models.Poisson()
 NORMAL = {"use": "normal", "mean": 1, "sd": 2}
@@ -54,8 +53,13 @@ PROPER = [
     ({"use": kinked, "rate": 0.5, "vectorized": True}, LINE, stats.laplace(scale=2)),
     ({"use": kinked, "rate": 1, "sampler": lambda rng: rng.laplace()}, LINE, stats.laplace()),
 ]
-OTHERS = {"scale_invariant", "harmonic", "hierarchical_normal", "strawderman"}
+OTHERS = {"scale_invariant", "harmonic", "hierarchical_normal"}
 """Priors that are never proper on one number. They have tests of their own."""
+
+
+@pytest.mark.parametrize("name", sorted(OTHERS))
+def test_the_other_priors_pass_the_checks_that_users_run(name):
+    rs.check_prior(name, POSITIVE if name == "scale_invariant" else models.NormalMeans(p=6))
 
 
 def test_every_prior_has_an_example():
@@ -69,6 +73,7 @@ def test_a_proper_prior_is_the_distribution_that_it_names(spec, model, law):
     prior, u = Prior.parse(spec), np.array([0.01, 0.31, 0.9])
     if isinstance(spec["use"], str):
         assert pickle.loads(pickle.dumps(prior)) == prior == Prior.parse(prior.spec())
+    rs.check_prior(prior, model)
     joint = bind(prior, model)
     assert joint.proper
     assert joint.quantile(u) == pytest.approx(law.ppf(u), rel=1e-6)

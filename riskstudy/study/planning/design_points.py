@@ -7,14 +7,16 @@ from typing import Any
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Params
+from riskstudy.engine.arithmetic import steady_arithmetic
+from riskstudy.engine.class_trial import try_model_class
 from riskstudy.engine.generator_trial import try_generator
 from riskstudy.engine.job import Scenario
 from riskstudy.engine.streams import any_noise
 from riskstudy.losses.base import Loss
 from riskstudy.models.base import Model
+from riskstudy.models.parameter import params_at
 from riskstudy.models.target import Target
-from riskstudy.priors.base import Prior
-from riskstudy.priors.joint import bind
+from riskstudy.priors.base import Prior, bind
 from riskstudy.study.limits import MOST_STORED, MOST_WIDTH, at_most
 from riskstudy.study.planning.design import Design, Point, values_at
 from riskstudy.study.planning.once import Once
@@ -46,6 +48,10 @@ class DesignPoints:
             if scenario.model.wraps_function:
                 with located("[model]"):
                     try_generator(scenario, truths)
+            elif scenario.model.opaque:
+                with located("[model]"), steady_arithmetic():
+                    drawn = [params_at(scenario.prior.draw(any_noise(1)), 0)] if scenario.prior else truths
+                    try_model_class(scenario.model, drawn)
 
     def _places(self) -> Iterator[tuple[Point, DesignPoint]]:
         design = self._design

@@ -1,0 +1,1 @@
+"""The contract tests of models, priors, losses and estimators, which users can run on their own classes."""
