@@ -121,7 +121,7 @@ def _apply(estimator: Estimator, y: Array, sd: Array, level: float, seed: int) -
     if "estimate" not in rule.gives:
         raise InputError("this rule gives no estimate. Choose one that does.")
     noise = Streams(f"fit {seed}").window(0, 1)
-    decisions = apply(rule, y[None], noise, len(y))
+    decisions = apply(rule, y[None], noise, y.shape)
     if decisions.failed[0] or "estimate" not in decisions.parts:
         reasons = [note.message for note in decisions.notes if note.kind != "warning"]
         return Fitted({"estimate": np.full(len(y), np.nan)}, failure="; ".join(reasons) or "it gave no estimate")

@@ -99,5 +99,5 @@ def _cell(run: Run, entry: Entry, lead: tuple[Any, ...]) -> _Cell:
         for name, values in running_sums.kept.items()
     }
     if not scenario.prior and not scenario.target.is_random:
-        columns[TRUE_VALUE] = np.asarray(scenario.target.value(entry.design_point.truth, any_noise(1)), dtype=float)
+        columns[TRUE_VALUE] = np.ravel(scenario.target.value(entry.design_point.truth, any_noise(1))).astype(float)
     return _Cell(lead, (running_sums.count, scenario.target.size or 1), columns)
