@@ -5,16 +5,17 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from joblib.externals.loky import get_reusable_executor
+
 import riskstudy as rs
 from benchmarks.harness import Case
-from riskstudy.study.workers.process import close_all
 
 STEIN = Path(__file__).parents[1] / "experiments" / "stein.toml"
 
 
 def by_default(study: rs.Study) -> None:
     study.run()
-    close_all()  # Each run pays to start its workers.
+    get_reusable_executor(reuse=True).shutdown()  # Each run pays to start its workers.
 
 
 def stored(study: rs.Study) -> None:

@@ -23,7 +23,7 @@ def run(
     """Run a study, and write its tables, figures and report. A stopped run resumes where it was."""
     out = out or Path("results") / config.stem
     with resumable():
-        study = load_isolated(config, workers, replications=replications, seed=seed)
+        study = load_isolated(config, replications=replications, seed=seed)
         results = study.run(workers, out, scheduler=scheduler, report=None if no_report else _write_report)
     from riskstudy.report.summary import summary
 

@@ -1,6 +1,5 @@
 """What the commands that take a config share."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -31,13 +30,12 @@ def given(**options: int | None) -> dict[str, int]:
     return {key: value for key, value in options.items() if value is not None}
 
 
-def load_isolated(config: Path, workers: int | None = None, **options: int | None) -> "Study":
+def load_isolated(config: Path, **options: int | None) -> "Study":
     """The study with any `options` that were given. Users' estimators run in other processes, unless it says not."""
-    from riskstudy.study.workers.process import warm_up
+    from riskstudy.study.workers.processes import start_early
 
-    # Workers that are sure to be wanted can import while this process does.
-    names_function = config.is_file() and b".py:" in config.read_bytes()
-    warm_up(min(workers, os.cpu_count() or 1) if workers and workers > 1 else int(names_function))
+    if config.is_file() and b".py:" in config.read_bytes():
+        start_early()  # The worker can import while this process does.
 
     from riskstudy.study.config import read_toml
     from riskstudy.study.study import load

@@ -87,16 +87,29 @@ def seeded(function: "UserFunction", each_rng: EachRng, name: str, calls: int, r
 
 @contextmanager
 def globals_kept() -> Iterator[set[str]]:
-    """Puts NumPy's and Python's global generators back as they were. The set then names those that had moved."""
-    numpy_was: Any = np.random.get_state()  # noqa: NPY002
+    """Puts NumPy's and Python's global generators back as they were. The set then names those that had moved.
+
+    Meanwhile NumPy's is its default kind, as in a worker, whatever `set_bit_generator` has made it.
+    """
+    callers_bits, callers_state = np.random.get_bit_generator(), np.random.get_state(legacy=False)  # noqa: NPY002
+    bits = callers_bits
+    if not isinstance(bits, np.random.MT19937):
+        np.random.set_bit_generator(bits := np.random.MT19937(0))
+    numpy_was = _numpy_state()
     python_was, moved = random.getstate(), set[str]()
     try:
         yield moved
     finally:
-        numpy_is: Any = np.random.get_state()  # noqa: NPY002
-        if numpy_was[2:] != numpy_is[2:] or (numpy_was[1] != numpy_is[1]).any():
+        if np.random.get_bit_generator() is not bits or _numpy_state() != numpy_was:
             moved.add("numpy")
-            np.random.set_state(numpy_was)  # noqa: NPY002
+        if moved or bits is not callers_bits:
+            np.random.set_bit_generator(callers_bits)
+            np.random.set_state(callers_state)  # noqa: NPY002
         if python_was != random.getstate():
             moved.add("python")
             random.setstate(python_was)
+
+
+def _numpy_state() -> tuple[Any, ...]:
+    state: Any = np.random.get_state()  # noqa: NPY002
+    return state[1].tobytes(), *state[2:]

@@ -37,6 +37,15 @@ def forget_files() -> None:
     _current.clear()
 
 
+def forget_received(root: Path | None) -> None:
+    """In a worker, let go of the workspaces that were sent. `root` is where copies of the next ones' files are."""
+    for workspace in _received:
+        _alive.pop(workspace.name)
+        workspace.unload()
+    _received.clear()
+    Workspace.root = root
+
+
 def workspace_at(folder: Path) -> "Workspace":
     if folder not in _current or _current[folder].edited:
         name = next(name for number in _numbers if (name := f"_study{number}") not in _alive)
@@ -95,7 +104,7 @@ class Workspace:
         package = sys.modules[name] = ModuleType(name)
         package.__path__ = []
         _alive[name] = self
-        weakref.finalize(self, _unload, name)
+        self.unload = weakref.finalize(self, _unload, name)
         if _Finder not in sys.meta_path:
             sys.meta_path.insert(0, _Finder)
 
@@ -105,6 +114,11 @@ class Workspace:
     @property
     def edited(self) -> bool:
         return any(stamp(path) != was for path, was in self._stamps.items())
+
+    @property
+    def libraries(self) -> list[str]:
+        """The top-level names that its files import, and that are not the user's own."""
+        return [name for name, own in self._own.items() if not own and name != "__main__"]
 
     def load(self, path: Path) -> ModuleType:
         """The file at `path`, in this folder, as a module."""

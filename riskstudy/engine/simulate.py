@@ -16,6 +16,7 @@ from riskstudy.engine.running_sums import Incidents, RunningSums
 from riskstudy.engine.scores import Scores
 from riskstudy.engine.scoring import score
 from riskstudy.engine.streams import Streams
+from riskstudy.engine.watch import show_cell
 from riskstudy.engine.windows import batches, windows
 
 T = TypeVar("T")
@@ -75,6 +76,7 @@ def _block(job: Job, streams: Streams, start: int, stop: int, finish: Callable[[
                 for first, last, draws in batches(whole, streams, low, calls):
                     for position in positions:
                         bound_rule = job.cells[position].bound_rule
+                        show_cell(job.cells[position])
                         pieces[position].append(
                             Scores(last - first, {}, {("data", draws): Incidents(last - first, first)})
                             if isinstance(draws, str)

@@ -15,8 +15,9 @@ from riskstudy.engine.simulate import Span
 from riskstudy.engine.streams import Streams
 from riskstudy.study.planning.plan import Entry, Plan
 from riskstudy.study.running.jobs import Key, jobs_for
-from riskstudy.study.workers.actions import ReplicateRange, simulated
-from riskstudy.study.workers.pool import Pool, Task
+from riskstudy.study.running.pools import pool_for
+from riskstudy.study.workers.pool import Pool
+from riskstudy.study.workers.tasks import ReplicateRange, Task, simulated
 
 _SECONDS = 3.0
 """The pilot stops after this long, once every estimator has been tried."""
@@ -66,7 +67,7 @@ def forecast(plan: Plan) -> Forecast:
     allowed, started = max(_SECONDS / len(jobs), _LEAST_SECONDS), time.perf_counter()
     order = list(jobs)
     # Jobs are tried in a shuffled order, so that those that fit in the time stand for the rest.
-    with Pool(plan.name, 1, plan.isolated) as pool:
+    with pool_for(plan, jobs, workers=1) as pool:
         for position in np.random.default_rng(0).permutation(len(order)):
             job = order[position]
             untried = any(not pilot.tried[pilot.entries[key].rival.label].data_sets for key in jobs[job])
@@ -109,11 +110,11 @@ class _Pilot:
         """Run spans that double in length, and scale up the last."""
         done, spent, size, rate = 0, 0.0, job.min_chunk, 0.0
         while done < self.total and (spent < allowed or (done == job.min_chunk and spent < _SECONDS)):
-            (task,) = pool.each([Task(0, simulated, job, ReplicateRange(Span(done, size), self.total))])
-            taken, count = task.timing.seconds, min(size, self.total - done)
+            ((_, outcome),) = pool.each([Task(simulated, job, ReplicateRange(Span(done, size), self.total))])
+            taken, count = outcome.seconds, min(size, self.total - done)
             done, spent, rate = done + count, spent + taken, taken / count
             size = done
-            for key, result in zip(keys, task.results, strict=True):
+            for key, result in zip(keys, outcome.results, strict=True):
                 entry = self.entries[key]
                 self._note(entry, count, result.log)
                 channels = result.sums if isinstance(result, RunningSums) else result.values

@@ -7,23 +7,22 @@ notebook needs no source file. An installed library counts by its version.
 
 import dis
 import hashlib
-import platform
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
 
-from riskstudy import __version__
 from riskstudy.core.component import Component
 from riskstudy.core.functions import UserFunction
+from riskstudy.core.versions import library_version
+from riskstudy.core.versions import versions as versions
 from riskstudy.core.workspace import is_users, workspace_of
 from riskstudy.models.base import Model
 
@@ -35,28 +34,7 @@ _BOOKKEEPING = re.compile(
 _SEES_EVERYTHING = ("globals", "eval", "exec")
 
 
-def versions() -> dict[str, str]:
-    return {
-        "riskstudy": __version__,
-        "python": platform.python_version(),
-        "numpy": np.__version__,
-        "scipy": scipy.__version__,
-    }
-
-
-@cache
-def build() -> dict[str, str]:
-    """What every number depends on. riskstudy counts by its text, since a checkout changes between versions."""
-    package, digest = Path(__file__).parents[2], hashlib.sha256()
-    for layer in sorted(package.glob("*/")):
-        if layer.name not in ("cli", "report", "experiments"):
-            for path in sorted(layer.rglob("*.py"), key=str):
-                digest.update(path.read_bytes())
-    minor = platform.python_version().rpartition(".")[0]
-    return versions() | {"riskstudy": f"{__version__}+{digest.hexdigest()[:12]}", "python": minor}
-
-
-class Print(NamedTuple):
+class Fingerprint(NamedTuple):
     digest: bytes
     code: bool
     """Whether any user's code went into it."""
@@ -66,16 +44,16 @@ class Fingerprints:
     """Digests of values, which must not change while this lives: shared parts are looked at once."""
 
     def __init__(self) -> None:
-        self._known: dict[int, tuple[Any, Print]] = {}
+        self._known: dict[int, tuple[Any, Fingerprint]] = {}
 
-    def of(self, value: Any) -> Print:
+    def of(self, value: Any) -> Fingerprint:
         walk = _Walk(self, inside=False)
-        return Print(walk.digest(value), walk.met_code)
+        return Fingerprint(walk.digest(value), walk.met_code)
 
-    def shared(self, value: Any, inside: bool) -> Print:
+    def shared(self, value: Any, inside: bool) -> Fingerprint:
         if id(value) not in self._known:
             walk = _Walk(self, inside)
-            self._known[id(value)] = value, Print(walk.digest(value, top=True), walk.met_code)
+            self._known[id(value)] = value, Fingerprint(walk.digest(value, top=True), walk.met_code)
         return self._known[id(value)][1]
 
 
@@ -218,17 +196,7 @@ def _references(code: CodeType) -> tuple[list[list[str]], list[tuple[str, Any, i
 
 def _library(name: str) -> list[Any]:
     """A module's name, and its package's version or else the text of the package's top file."""
-    return [name, _version(name.partition(".")[0])]
-
-
-@cache
-def _version(top: str) -> str:
-    if top in sys.stdlib_module_names or top not in sys.modules:
-        return ""
-    if version := getattr(sys.modules[top], "__version__", None):
-        return str(version)
-    file = Path(getattr(sys.modules[top], "__file__", None) or "")
-    return file_digest(file).hex() if file.is_file() else ""
+    return [name, library_version(name.partition(".")[0])]
 
 
 def _state(value: Any) -> list[Any]:

@@ -11,11 +11,10 @@ from riskstudy.engine.simulate import Span
 from riskstudy.engine.tree_reducer import TreeReducer, count_in, root_of, widest
 from riskstudy.study.cache.codec import decoded
 from riskstudy.study.cache.database import Node
-from riskstudy.study.cache.losses import gathered
 from riskstudy.study.cache.names import Name
-from riskstudy.study.running.runner import Known
-from riskstudy.study.workers.actions import Reason, why_given_up
-from riskstudy.study.workers.process import crash_message, timeout_message
+from riskstudy.study.cache.partial import Known, gathered
+from riskstudy.study.workers.recovery import crash_message, timeout_message
+from riskstudy.study.workers.tasks import Reason, why_given_up
 
 _CIRCUMSTANCES = (
     *(

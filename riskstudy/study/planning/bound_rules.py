@@ -17,8 +17,7 @@ from riskstudy.study.planning.design_points import DesignPoint, DesignPoints
 from riskstudy.study.planning.once import Once
 from riskstudy.study.planning.resolve import Resolver
 from riskstudy.study.planning.template import factors_in, filled
-from riskstudy.study.workers.pool import session_here
-from riskstudy.study.workers.supervisor import call_apart
+from riskstudy.study.workers.recovery import call_apart
 
 
 class BoundRules:
@@ -74,6 +73,6 @@ class BoundRules:
         if not (has_function and (timeout or self._design.config.isolate)):
             return prepare(*arguments)
         self.isolated = True
-        bound_rule: BoundRule = call_apart(prepare, arguments, timeout, session_here(self._session))
+        bound_rule: BoundRule = call_apart(prepare, arguments, timeout, self._session)
         bound_rule.timeout = timeout
         return bound_rule

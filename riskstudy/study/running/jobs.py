@@ -2,14 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from typing import TypeAlias
 
 from riskstudy.engine.job import BoundRule, Cell, Job
-from riskstudy.study.planning.design_points import DesignPoint
+from riskstudy.study.cache.names import Key as Key
 from riskstudy.study.planning.plan import Entry
-
-Key: TypeAlias = tuple[DesignPoint, BoundRule]
-"""What a cell's risk depends on. Entries with the same key share one cell."""
 
 _MOST_CELLS = 128
 _LONGEST_MIN_CHUNK = 2.0
@@ -40,15 +36,14 @@ def jobs_of(keys: Iterable[Key]) -> dict[Job, list[Key]]:
 
 
 def job_of(keys: list[Key]) -> Job:
-    points = {
-        design_point: point
-        for point, design_point in enumerate(dict.fromkeys(design_point for design_point, _ in keys))
-    }
+    """The job of cells that can share their noise."""
+    points = {point: position for position, point in enumerate(dict.fromkeys(point for point, _ in keys))}
     cells = tuple(Cell(points[design_point], bound_rule) for design_point, bound_rule in keys)
     return Job(keys[0][0].scenario, tuple(design_point.truth for design_point in points), cells)
 
 
 def _chunks(keys: list[Key]) -> Iterator[list[Key]]:
+    """`keys` in runs that are few and quick enough for one job."""
     chunk: list[Key] = []
     seconds = 0.0
     for key in keys:

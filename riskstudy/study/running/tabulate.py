@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from riskstudy.core.types import PARTS
 from riskstudy.engine.arithmetic import steady_arithmetic
@@ -14,10 +13,10 @@ from riskstudy.engine.job import BoundRule
 from riskstudy.engine.streams import Streams
 from riskstudy.models.protocols import HasCountStatistic
 from riskstudy.study.cache.cells import Cache
-from riskstudy.study.cache.names import summary
-from riskstudy.study.running.jobs import Key, job_of
-from riskstudy.study.workers.actions import decided_from
-from riskstudy.study.workers.pool import Pool, Task
+from riskstudy.study.cache.names import Key, summary
+from riskstudy.study.running.jobs import job_of
+from riskstudy.study.workers.pool import Pool
+from riskstudy.study.workers.tasks import Task, decided
 
 _SLOW_CALL = 0.002
 """The seconds a count from which a run of counts is worth a task."""
@@ -38,7 +37,8 @@ def tabulate(keys: Iterable[Key], pool: Pool, cache: Cache | None) -> None:
     for key, start, decisions, seconds in _decisions(runs, pool):
         key[1].tables[start] = decisions
         if cache:
-            cache.keep_decisions(key, start, decisions, seconds)
+            cache.keep_decisions(key, start, decisions)
+            cache.spent(seconds, pool.size)
 
 
 @steady_arithmetic()
@@ -61,20 +61,19 @@ def _recall(wanted: dict[Key, list[int]], pool: Pool, cache: Cache) -> None:
     usable = {key: [start for start in starts if start in stored[key]] for key, starts in wanted.items()}
     middles = [(key, starts[len(starts) // 2]) for key, starts in usable.items() if starts]
     for key, start, decisions, _ in _decisions(middles, pool):
-        if _gist(decisions) == _gist(stored[key][start]):
+        if _digest(decisions) == _digest(stored[key][start]):
             key[1].tables |= {start: stored[key][start] for start in usable[key]}
     for key in wanted:
         if stored[key] and not key[1].tables:
             cache.forget_decisions(key)
 
 
-def _gist(decisions: Decisions) -> str:
+def _digest(decisions: Decisions) -> str:
     return summary([decisions.failed, *(decisions.parts[name] for name in PARTS if name in decisions.parts)])
 
 
 def _decisions(runs: list[tuple[Key, int]], pool: Pool) -> Iterator[tuple[Key, int, Decisions, float]]:
     jobs = {key: job_of([(key[0], replace(key[1], tables={}))]) for key, _ in runs}
-    tasks = [Task(ticket, partial(decided_from, start), jobs[key]) for ticket, (key, start) in enumerate(runs)]
-    for done in pool.each(tasks):
+    for task, done in pool.each([Task(decided, jobs[key], start, owner=key) for key, start in runs]):
         if decisions := done.results[0]:
-            yield *runs[done.ticket], decisions, done.timing.seconds
+            yield task.owner, task.part, decisions, done.seconds

@@ -4,19 +4,28 @@ import io
 import pickle
 import sys
 import threading
-import uuid
+from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 
 from riskstudy.core.errors import InputError
+from riskstudy.core.versions import library_version
 from riskstudy.core.workspace import Workspace, is_users, workspace_of
-from riskstudy.study.workers.wire import Payload
 
 _registry = threading.Lock()
+
+
+class Payload(NamedTuple):
+    """A job or the like, pickled once for all its tasks."""
+
+    content: bytes
+    libraries: tuple[tuple[str, str], ...]
+    """The name and version of each package that it is known to use."""
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -26,8 +35,14 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
         self._by_value = by_value
         self.registered: list[ModuleType] = []
+        self.named: set[str] = set()
+        """The modules that the receiver will import for itself."""
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Path):  # Linux cannot make a WindowsPath, nor Windows a PosixPath.
+            return Path, (value.as_posix(),)
+        if isinstance(value, Workspace):
+            self.named.update(value.libraries)
         if isinstance(value, ContextVar) and (owner := _owner_of(value)):
             return getattr, owner
         if callable(value) or isinstance(value, ModuleType):
@@ -44,6 +59,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 if found and is_users(found) and home not in cloudpickle.list_registry_pickle_by_value():
                     cloudpickle.register_pickle_by_value(found)
                     self.registered.append(found)
+            if isinstance(home, str) and not is_users(sys.modules.get(home)):
+                self.named.add(home)
         return super().reducer_override(value)
 
 
@@ -79,14 +96,27 @@ def _packed(content: Any, by_value: bool) -> Payload:
         finally:
             for module in pickler.registered:
                 cloudpickle.unregister_pickle_by_value(module)
-    return Payload(uuid.uuid4().hex, file.getvalue())
+    packages = sorted({name.partition(".")[0] for name in pickler.named})
+    return Payload(file.getvalue(), tuple((name, library_version(name)) for name in packages))
 
 
 def unpacked(payload: Payload) -> Any:
     try:
-        return pickle.loads(payload.content)
+        content = pickle.loads(payload.content)
     except (ImportError, AttributeError) as error:
         raise InputError(
             f"a worker cannot load the study's code: {error}. Install the same packages there, "
             'or put the function in a file and name it as "file.py:name".'
         ) from None
+    require_same({name: (library_version(name), theirs) for name, theirs in payload.libraries})
+    return content
+
+
+def require_same(versions: Mapping[str, tuple[str, str]]) -> None:
+    """Refuse to work unless each pair, of this worker's version and the sender's, is equal where both are known."""
+    for name, (ours, theirs) in versions.items():
+        if ours and theirs and ours != theirs:
+            raise InputError(
+                f"a worker has {name} {ours} (in {sys.prefix}), but the client has {theirs}. Results would depend on "
+                "where they were computed. Install the same on both, and restart Python after an upgrade."
+            )

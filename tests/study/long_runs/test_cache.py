@@ -194,7 +194,7 @@ def test_more_replications_cost_only_the_new_ones_and_fewer_again_cost_nothing(r
 
 
 def test_a_slow_function_keeps_parts_of_a_block(rerun, monkeypatch):
-    monkeypatch.setattr("riskstudy.study.running.runner._TASK_SECONDS", 0.004)
+    monkeypatch.setattr("riskstudy.study.running.work._TASK_SECONDS", 0.004)
     keys = scalar(lambda x: time.sleep(0.001) or x[0])
     rerun(keys, replications=28)
     assert rerun(keys, replications=45) == 17
@@ -289,7 +289,7 @@ def test_a_change_to_a_file_is_noticed(project, text, options, keys):
 
 
 def test_a_slow_estimator_replays_some_cells_and_then_all_if_one_has_changed(project, text, monkeypatch):
-    monkeypatch.setattr("riskstudy.study.cache.names._REPLAY_SECONDS", 1e-9)
+    monkeypatch.setattr("riskstudy.study.running.recheck._REPLAY_SECONDS", 1e-9)
     project.configure('rule = "rules.py:rule"')
     project.write("rules.py", READS)
     project.write("shift.txt", "1")

@@ -90,8 +90,7 @@ def test_a_crash_that_does_not_come_back_leaves_no_trace(project, text):
         def rule(x):
             if x[0] > 2.5 and os.path.exists(flag := __file__ + ".once"):
                 os.remove(flag)
-                os.kill(os.getppid(), 9)
-                os._exit(1)
+                os.kill(os.getpid(), 9)
             print("what it prints disturbs nothing") if x[0] > 3 else None
             return x[0]
         """,
@@ -130,7 +129,7 @@ def processes_in(results):
 
 
 def test_one_worker_is_this_process_and_one_cell_is_shared_by_two(monkeypatch):
-    monkeypatch.setattr("riskstudy.study.running.runner._TASK_SECONDS", 0.01)
+    monkeypatch.setattr("riskstudy.study.running.work._TASK_SECONDS", 0.01)
 
     def rule(x):
         time.sleep(0.004)
@@ -148,7 +147,7 @@ def test_one_worker_is_this_process_and_one_cell_is_shared_by_two(monkeypatch):
 
 
 def test_two_workers_give_the_same_bytes_however_small_the_tasks(text, monkeypatch):
-    monkeypatch.setattr("riskstudy.study.running.runner._TASK_SECONDS", 0.02)
+    monkeypatch.setattr("riskstudy.study.running.work._TASK_SECONDS", 0.02)
     study = rs.Study(
         model={"use": "normal_means", "p": 4},
         truth={"norm": 1},

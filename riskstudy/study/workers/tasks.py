@@ -1,11 +1,14 @@
 """What a worker can be asked to do. Each action gives one result for each of a job's cells at `positions`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.counts import decisions_from
+from riskstudy.engine.exact import exact_cells
 from riskstudy.engine.job import Job
 from riskstudy.engine.running_sums import Incidents, RunningSums
 from riskstudy.engine.scores import Scores
@@ -29,33 +32,60 @@ class ReplicateRange(NamedTuple):
     """By position, the cells that are not to be run."""
 
 
-def _only(job: Job, positions: Sequence[int]) -> Job:
-    return job if len(positions) == len(job.cells) else replace(job, cells=tuple(job.cells[p] for p in positions))
+class Task(NamedTuple):
+    """`action(job, positions, part)`, for all the job's cells."""
+
+    action: Callable[..., list[Any]]
+    job: Job
+    part: Any = None
+    """Which part of the job is wanted, such as a `ReplicateRange`."""
+    owner: Any = None
+    """Whatever the results are for. It is not sent to the worker."""
 
 
-def simulated(job: Job, positions: Sequence[int], replicate_range: ReplicateRange) -> list[Any]:
-    span, total, given_up = replicate_range
+class Done(NamedTuple):
+    """The results of a task, one for each cell, and what they cost."""
+
+    results: Any
+    seconds: float
+    typical: bool = True
+    """False if modules were imported meanwhile, which will not happen again."""
+
+
+def timed(action: Callable[..., Any], *arguments: Any) -> Done:
+    modules, start = len(sys.modules), time.perf_counter()
+    results = action(*arguments)
+    return Done(results, time.perf_counter() - start, len(sys.modules) == modules)
+
+
+def simulated(job: Job, positions: Sequence[int], replicates: ReplicateRange) -> list[Any]:
+    """Running sums on the replicates, or each replicate's scores if they are less than a block."""
+    span, total, given_up = replicates
     live = [position for position in positions if position not in given_up]
     results = iter(simulate(_only(job, live), *span, total) if live else ())
     count, whole = count_in(span, total), span.size >= job.block
     return [not_run(count, given_up[p], whole) if p in given_up else next(results) for p in positions]
 
 
-def integrated(job: Job, positions: Sequence[int], replicate_range: None) -> list[Any]:
-    from riskstudy.engine.exact import exact_cells
-
+def integrated(job: Job, positions: Sequence[int], _: None) -> list[Any]:
+    """Exact risks."""
     return exact_cells(_only(job, positions))
 
 
-def decided_from(start: int, job: Job, positions: Sequence[int], replicate_range: None) -> list[Any]:
+def decided(job: Job, positions: Sequence[int], first_count: int) -> list[Any]:
     """The decisions of the job's one rule on a run of counts, or None if they turn out to be random."""
     bound_rule = job.cells[0].bound_rule
     with steady_arithmetic():
-        decisions = decisions_from(bound_rule, job.scenario, start)
+        decisions = decisions_from(bound_rule, job.scenario, first_count)
     return [decisions if bound_rule.rule.deterministic else None]
 
 
+def _only(job: Job, positions: Sequence[int]) -> Job:
+    return job if len(positions) == len(job.cells) else replace(job, cells=tuple(job.cells[p] for p in positions))
+
+
 def not_run(count: int, reason: Reason, whole: bool = True) -> Any:
+    """The result of `count` replicates that all count as failures: running sums if `whole`, and else scores."""
     log = {reason: Incidents(count, 0)}
     return RunningSums(count, {}, log) if whole else Scores(count, {}, log)
 
