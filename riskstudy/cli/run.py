@@ -27,7 +27,7 @@ def run(
         results = study.run(workers, out, scheduler=scheduler, report=None if no_report else _write_report)
     from riskstudy.report.summary import summary
 
-    typer.echo(summary(results))
+    typer.echo(summary(results, config))
     typer.echo(f"\nThe tables are in {out}" + ("" if no_report else f", and the report is {out / 'report.html'}"))
     raise typer.Exit(int(results.failed))
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 if TYPE_CHECKING:
     from riskstudy.core.functions import UserFunction
@@ -91,19 +92,19 @@ def globals_kept() -> Iterator[set[str]]:
 
     Meanwhile NumPy's is its default kind, as in a worker, whatever `set_bit_generator` has made it.
     """
-    callers_bits, callers_state = np.random.get_bit_generator(), np.random.get_state(legacy=False)  # noqa: NPY002
+    callers_bits, callers_state = get_bit_generator(), np.random.get_state(legacy=False)  # noqa: NPY002
     bits = callers_bits
     if not isinstance(bits, np.random.MT19937):
-        np.random.set_bit_generator(bits := np.random.MT19937(0))
+        set_bit_generator(bits := np.random.MT19937(0))
     numpy_was = _numpy_state()
     python_was, moved = random.getstate(), set[str]()
     try:
         yield moved
     finally:
-        if np.random.get_bit_generator() is not bits or _numpy_state() != numpy_was:
+        if get_bit_generator() is not bits or _numpy_state() != numpy_was:
             moved.add("numpy")
         if moved or bits is not callers_bits:
-            np.random.set_bit_generator(callers_bits)
+            set_bit_generator(callers_bits)
             np.random.set_state(callers_state)  # noqa: NPY002
         if python_was != random.getstate():
             moved.add("python")

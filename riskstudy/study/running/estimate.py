@@ -52,16 +52,22 @@ def estimate(
     workers: int | None = None,
     scheduler: Any = None,
     cache_file: Path | None = None,
-    prune: bool = True,
+    again: bool = False,
 ) -> dict[Key, Outcome]:
-    """The outcome of each of the plan's cells. Without `prune`, nothing that the cache holds of others is dropped."""
+    """The outcome of each of the plan's cells.
+
+    `again` marks a further call in the same run, which keeps the cache's other cells and the decisions made on counts.
+    """
     config, jobs = plan.config, jobs_for(plan.entries + plan.unlisted)
     keys = [key for own in jobs.values() for key in own]
     with (
         pool_for(plan, jobs, workers, scheduler, progress.say) as pool,
-        Cache(cache_file, plan.depends.files(config.depends), prune) if cache_file else nullcontext() as cache,
+        Cache(cache_file, plan.depends.files(config.depends), prune=not again)
+        if cache_file
+        else nullcontext() as cache,
     ):
-        tabulate(keys, pool, cache)
+        if not again:
+            tabulate(keys, pool, cache)
         if cache:
             recheck(keys, pool, cache)
         if config.method == "exact":

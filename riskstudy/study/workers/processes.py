@@ -145,6 +145,7 @@ def _serve(pipe: Any, parent: int, forks: bool) -> None:
     with suppress(EOFError, OSError):
         while pipe.poll(IDLE_SECONDS):
             call = pipe.recv()
+            reply: tuple[Any, Exception | None]
             try:
                 reply = call_alone(call, start_method="fork") if forks else call(), None
             except Exception as error:
