@@ -64,7 +64,7 @@ class Fit:
         if vague := len(self.sd) - len(finite):
             lines.append(
                 f"{vague:,} more with an infinite sd play no part in the fit or the risks. "
-                "Their estimate is the prior's, or is empty for a rule that has no prior."
+                "Their estimate is the prior's, or is empty where the rule gives none."
             )
         if known := int((self.sd == 0).sum()):
             lines.append(f"{known:,} with an sd of 0 are exact: they are kept, and play no part in the fit.")

@@ -76,10 +76,13 @@ def _prior_estimate(estimator: Estimator, own: Fitted, y: Array, sd: Array, seed
         return flat.center[vague] + flat.basis[vague] @ coefficients if rank == len(coefficients) else np.nan
     if isinstance(estimator, Npmle):  # At the maximum, the prior's mean is the average posterior mean.
         return float(own.parts["estimate"].mean())
-    if isinstance(estimator, _BayesRule):  # The limit, to about twelve digits.
-        rows = sd > 0
-        vast = np.where(vague, 1e6 * max(np.ptp(y[rows]), sd[noisy].max()), sd)
-        return _apply(estimator, y[rows], vast[rows], 0.5, seed).parts["estimate"][vague[rows]]
+    if isinstance(estimator, _BayesRule):  # The limit as the sd grows, if it settles: a prior may have no mean.
+        rows, scale = sd > 0, max(np.ptp(y[sd > 0]), sd[noisy].max())
+        near, far = (
+            _apply(estimator, y[rows], np.where(vague, vast * scale, sd)[rows], 0.5, seed).parts["estimate"]
+            for vast in (1e5, 1e6)
+        )
+        return np.where(np.isclose(near, far, rtol=0, atol=1e-3 * scale), far, np.nan)[vague[rows]]
     return 0.0 if isinstance(estimator, SpikeAndSlab) else y[vague] if isinstance(estimator, Mle) else np.nan
 
 

@@ -128,3 +128,4 @@ def test_under_other_rules_it_gets_the_priors_mean_or_nothing():
     rules = [{"use": "normal", "mean": 2, "sd": 3}, "hierarchical_normal", "npmle", "spike_and_slab", "mle", "berger"]
     last = fit([1, 3, 5, 7, 100], [1, 1, 1, 1, np.inf], rules).table.iloc[-1]
     np.testing.assert_allclose(last[["normal", *rules[1:]]], [2, 4, 4, 0, 100, np.nan], atol=1e-3)
+    assert np.isnan(fit([1, 3], [1, np.inf], {"A": {"use": "scipy", "name": "halfcauchy"}})["A"][1])
