@@ -61,6 +61,7 @@ class Component(Validated):
             return type(use)(**{name: getattr(use, name) for name in use.model_fields_set} | options)
         if isinstance(use, Component):
             raise InputError(f"{use.config_name()} is among the {use.kind} components; give a {cls.kind}.")
+        use = UserFunction.of(use) if names_function(use) else use
         named = cls.named_by(use)
         if named and named.wraps_function:
             own = {name: options.pop(name) for name in named.model_fields if name in options}
@@ -75,9 +76,9 @@ class Component(Validated):
 
     @classmethod
     def named_by(cls, use: Any) -> type[Self] | None:
-        """The class that a name, a function or a user's class stands for."""
+        """The class that a name, a function or a user's class stands for. No file is loaded to find it."""
         if names_function(use) and not isinstance(use, Component):
-            found = UserFunction.of(use).call
+            found = use.call if isinstance(use, UserFunction) else use
             if isinstance(found, type) and issubclass(found, Component):
                 if not issubclass(found, cls):
                     raise InputError(f"{found.__name__} is among the {found.kind} components; give a {cls.kind}.")

@@ -25,3 +25,8 @@ def test_a_name_a_table_and_an_object_give_the_same_component():
 
 def test_a_default_that_is_spelt_out_has_the_same_streams():
     assert rs.models.NormalMeans(p=3, sd=1).spec() == rs.models.NormalMeans(p=3.0).spec()
+
+
+def test_naming_a_file_does_not_load_it():
+    """A report reads the config of stored results, whose files may be gone."""
+    assert rs.Model.named_by("gone.py:generate").wraps_function
