@@ -7,13 +7,13 @@ from typing import Any, Literal
 import numpy as np
 
 from riskstudy.core.types import VITAL, Array
-from riskstudy.estimators.base import Decision, Problem, Rule, by_part
+from riskstudy.estimators.base import Decision, Problem, Rule
 from riskstudy.estimators.explained import Explained
 from riskstudy.estimators.interpolated import Interpolated
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.models.normal_means import NormalMeans
 from riskstudy.models.protocols import conjugacy_of, largest_count_of
-from riskstudy.posteriors.base import IMPROPER, Method, Posterior, Updater
+from riskstudy.posteriors.base import Method, Posterior, Updater
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.targets import mean_of, posterior_of
 from riskstudy.priors.joint import Independent
@@ -57,8 +57,6 @@ class Inference:
             return decide
 
         rule = Rule(decider(update), gives=frozenset(gives), needs=needs, batch=batch, failure=failure)
-        if simple and target.is_theta and update.scale and (scaled := self._scaled(rule, update.scale)):
-            return scaled
         # A test may accept on a stretch too narrow for a table to see.
         if not batch or needs or {"predictive", "reject"} & set(gives) or not (one := self._of_one(simple)):
             return rule
@@ -67,14 +65,6 @@ class Inference:
         most = self._batch(one, numerical, searched) or batch
         table = Interpolated(decider(one), one.joint, tuple(sorted(gives)), most, tolerance, monotone)
         return replace(rule, decide=table, batch=16 * batch)
-
-    def _scaled(self, rule: Rule, scale: Callable[[float, Array], Any]) -> Rule | None:
-        """`rule`, worked out once, if the data only stretch the posterior."""
-        one = np.ones(1)
-        factors = {part: (value / scale(1, one)).item() for part, value in by_part(rule.decide(one)).items()}
-        if not np.isfinite([*factors.values()]).all():
-            return None
-        return Rule(lambda x: {part: scale(f, x) for part, f in factors.items()}, gives=rule.gives, failure=IMPROPER)
 
     def _batch(self, update: Updater, numerical: bool, searched: int | None) -> int | None:
         target = self.problem.target

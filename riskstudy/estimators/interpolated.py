@@ -32,7 +32,7 @@ class Interpolated:
     monotone: bool
 
     @cached_property
-    def _ruler(self) -> tuple[UnconstrainingTransform, float, float, tuple[int, ...]]:
+    def _table_scale(self) -> tuple[UnconstrainingTransform, float, float, tuple[int, ...]]:
         model, theta = self.joint.model, np.median(self.joint.scalar_priors["theta"].landmarks)
         parameter = model.parameters["theta"]
         params = {"theta": np.full(parameter.size or (), theta)}
@@ -46,14 +46,14 @@ class Interpolated:
         values, reasons = np.empty((len(self.parts), len(statistic))), np.full(len(statistic), "", dtype=object)
         for start in range(0, len(statistic), self.batch):
             rows = slice(start, start + self.batch)
-            decision = self.decide(statistic[rows].reshape(-1, *self._ruler[3]))
+            decision = self.decide(statistic[rows].reshape(-1, *self._table_scale[3]))
             values[:, rows] = [np.ravel(decision[part]) for part in self.parts]
             reasons[rows] = decision.reasons if isinstance(decision, Explained) else ""
         return values, reasons
 
     @cached_property
     def _table(self) -> Interpolant:
-        line, middle, unit, _ = self._ruler
+        line, middle, unit, _ = self._table_scale
 
         def at(places: Array) -> Array:
             try:
@@ -65,7 +65,7 @@ class Interpolated:
 
     @np.errstate(all="ignore")
     def __call__(self, statistic: Array) -> Decision:
-        (line, middle, unit, _), numbers = self._ruler, np.ravel(statistic.T)
+        (line, middle, unit, _), numbers = self._table_scale, np.ravel(statistic.T)
         values, rest = self._table(line.to_line(numbers), middle, unit)
         shape = statistic.shape if self.joint.model.parameters["theta"].size else statistic.shape[:1]
         decision = {part: value.reshape(shape[::-1]).T for part, value in zip(self.parts, values, strict=True)}

@@ -150,8 +150,6 @@ class Updater:
     """The most data sets to pass at once, or None for any number. Pass at most `numeric_batch` if you will use
     `expect`, `expected_loss`, `map`, `of`, `hpd` or `predictive`."""
     linear: Linear | None = None
-    scale: Callable[[float, Array], Values] | None = None
-    """If the data only stretch the posterior of θ: maps a factor and statistics to that multiple of its scale."""
     slower: int = 1
     """A power of two by which `numeric_batch` is less than `batch`, at the least."""
     radial: Callable[[Array], Array] | None = None

@@ -21,7 +21,7 @@ from riskstudy.models.protocols import (
 from riskstudy.numerics.unconstrain import UnconstrainingTransform
 from riskstudy.posteriors.base import IMPROPER, Method, Posterior, Updater
 from riskstudy.posteriors.collapsed import Collapsed
-from riskstudy.posteriors.conjugate import linear_form, prior_kernel, scale_form
+from riskstudy.posteriors.conjugate import linear_form, prior_kernel
 from riskstudy.posteriors.exact import in_closed_form, solve
 from riskstudy.posteriors.gaussian import laplace, large_sample
 from riskstudy.posteriors.sampled import Sampled
@@ -84,11 +84,11 @@ def for_independent(joint: Independent, method: Method) -> Updater:
 
     _refuse_if_always_improper(joint, separable)
     batch = None if chosen == "closed_form" and conjugate else _batch(joint, chosen, dimension, formulas, separable)
-    linear, scale = (linear_form(joint), scale_form(joint)) if chosen == "closed_form" else (None, None)
+    linear = linear_form(joint) if chosen == "closed_form" else None
     # Two numbers have their summaries from one grid, and everything else from a quadrature within a quadrature.
     if batch and batch <= 256 and chosen == "quadrature" and dimension == 2 and not joint.opaque:
         return Updater(joint, chosen, update, 32 * batch, slower=32)
-    return Updater(joint, chosen, update, batch, linear, scale)
+    return Updater(joint, chosen, update, batch, linear)
 
 
 def _check(joint: Independent, method: Method, closed: bool, dimension: int) -> None:

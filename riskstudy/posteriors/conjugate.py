@@ -1,6 +1,5 @@
 """Conjugate updating: in an exponential family, the natural parameters of prior and likelihood add."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +9,6 @@ from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Values
 from riskstudy.distributions.multinormal import MultiNormal
-from riskstudy.models.exponential import Exponential
 from riskstudy.models.protocols import (
     HasConjugatePrior,
     HasCountStatistic,
@@ -18,7 +16,6 @@ from riskstudy.models.protocols import (
     NaturalParameters,
     conjugacy_of,
 )
-from riskstudy.models.uniform import Uniform
 from riskstudy.posteriors.base import IMPROPER, Linear, reasons
 from riskstudy.posteriors.unnormalised import Solved, UnnormalisedPosterior
 from riskstudy.priors.joint import Independent
@@ -94,13 +91,6 @@ class Conjugate(Solved):
 
     def failures(self) -> Array:
         return reasons({IMPROPER: self._improper})
-
-
-def scale_form(joint: Independent) -> Callable[[float, Array], Values] | None:
-    model, prior = joint.model, prior_kernel(joint)
-    if prior is not None and isinstance(model, Exponential):
-        return lambda factor, totals: factor / _positive(totals + prior.second)
-    return (lambda factor, largest: factor * _positive(largest)) if prior and isinstance(model, Uniform) else None
 
 
 def linear_form(joint: Independent) -> Linear | None:
