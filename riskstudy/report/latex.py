@@ -27,7 +27,7 @@ _LINES_ON_A_PAGE = 38
 _FLOATS_AT_ONCE = 12
 """LaTeX stops if too many floats are waiting for a page."""
 _LONGEST_LINE = 22
-"""Words in a cell are wrapped at this many letters, or at fewer if the table then fits."""
+"""Words in a cell are wrapped at this many letters, or at fewer if the table then needs fewer floats."""
 _POWER = re.compile(r"e\+?(-?)0*(\d+)")
 _MARKS = {"†": r"\dagger", "‡": r"\ddagger", "§": r"\S", "?": "?"}
 
@@ -50,10 +50,11 @@ def latex(tables: Sequence[PaperTable], study: str = "") -> str:
 def _floats(table: PaperTable, label: str) -> Iterator[str]:
     columns = list(zip(*table.rows[:MOST_ROWS], strict=True))
     sides = ["r" if any(not math.isnan(cell.value) for cell in column) else "l" for column in columns]
-    for letters in (_LONGEST_LINE, 16, 12):
-        widths = [_column_width(*column, letters) for column in zip(table.headings, columns, strict=True)]
-        if sum(widths) - _BETWEEN_COLUMNS <= _WHOLE_LINE:
-            break
+    choices = {
+        letters: [_column_width(*column, letters) for column in zip(table.headings, columns, strict=True)]
+        for letters in (_LONGEST_LINE, 16, 12)
+    }
+    letters, widths = min(choices.items(), key=lambda choice: len(_blocks(choice[1], table.stubs)))
     title = table.source.replace("_", " ").capitalize()
     caption = rf"\caption[{title}]{{{latex_text(f'{table.caption} {table.note}{table.cut_note}')}}}\label{{{label}}}"
     for block in _blocks(widths, table.stubs):

@@ -32,8 +32,9 @@ _TEXT = {
     **{letter: "\\" + letter for letter in "#$%&_{}"},
     **{letter: f"{{{letter}}}" for letter in "[]*"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
+    "\N{NO-BREAK SPACE}": "~",
     **{"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"},
-    **{letter: letter for letter in "ßøØæÆœŒłŁı¡¿§¶†‡°±×÷·µ£€¥©®½¼¾–—…‘’“”•‰\xa0"},  # LaTeX's own fonts have these.
+    **{letter: letter for letter in "ßøØæÆœŒłŁı¡¿§¶†‡°±×÷·µ£€¥©®½¼¾–—…‘’“”•‰"},  # LaTeX's own fonts have these.
 }
 _TEXT_ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327", "`'^~=u.\"rHvdc", strict=True)

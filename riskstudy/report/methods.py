@@ -77,7 +77,9 @@ def _levels(results: Results, name: str, spec: Any) -> str:
         spacing = "evenly spaced on a log scale" if spec.get("spacing") == "log" else "evenly spaced"
         return f"{name} at {len(levels)} values from {words.level(levels[0])} to {words.level(levels[-1])}, {spacing}"
     if isinstance(spec, Mapping):
-        return f"{name} = {words.listed(f'{level} ({_value(value)})' for level, value in spec.items())}"
+        meant = {level: _value(value) for level, value in spec.items()}
+        each = (f"{level} {text}" if text.startswith("(") else f"{level} ({text})" for level, text in meant.items())
+        return f"{name} = {words.listed(each)}"
     return f"{name} = {words.listed(words.level_names(levels).values(), 4 * _MOST_VALUES)}"
 
 
@@ -104,7 +106,9 @@ def _measures(results: Results, config: Mapping[str, Any]) -> str:
     specs = config["loss"] if isinstance(config["loss"], list) else [config["loss"]]
     said = ["Risk is the expected loss."]
     for label, spec in zip(layout.losses, specs, strict=True):
-        said.append(f"{'One' if len(specs) > 1 else 'The'} loss was {words.loss_name(label)}: {_explained(Loss, spec)}")
+        name, text = words.loss_name(label), _explained(Loss, spec)
+        text = text[0].lower() + text[1:] if text.lower().startswith(name.partition(" per ")[0]) else f"{name}: {text}"
+        said.append(f"{'One' if len(specs) > 1 else 'The'} loss was {text}")
     measures = list(results.measures["measure"].unique())
     if measures:
         names = (words.measure_name(measure, capital=False) for measure in measures)
@@ -169,7 +173,7 @@ def _explained(kind: type[Component], spec: Any) -> str:
     elif use.startswith("$"):
         sentence = f"the one that each level of {use[1:].partition('.')[0]} gives."
     else:
-        sentence = f"the study's own {use.rpartition(':')[2]}."
+        sentence = f"the study's own function {use.rpartition(':')[2]}."
     flags = [name for name in _FLAGS if known and not known.wraps_function and options.get(name) is True]
     rest = _options({name: value for name, value in options.items() if name not in flags})
     return " ".join([sentence, *map(_FLAGS.__getitem__, flags), *[f"It had {rest}."] * bool(rest)])
@@ -181,15 +185,15 @@ def _options(options: Mapping[str, Any]) -> str:
     for key, value in options.items():
         name = _value(key)
         if key == "grid" and isinstance(value, Mapping):
-            said += [f"{factor} taking the values {_value(levels)}" for factor, levels in value.items()]
+            said += [f"{factor} running over {_value(levels)}" for factor, levels in value.items()]
         elif key == "options" and isinstance(value, Mapping):
             said.append(_options(value))
-        elif key in _NOT_OPTIONS:
+        elif key in _NOT_OPTIONS or key in options.get("grid", ()):
             continue
         elif isinstance(value, bool):
             said.append(f"{name} {'on' if value else 'off'}")
         elif _value(value) == name:
-            said.append(f"{name} as a factor")
+            said.append(f"{name} set by the design")
         elif key in ("prior", "loss", "alternative", "slab"):
             said.append(f"the {name} {_value(value)}")
         else:

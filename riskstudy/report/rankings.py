@@ -57,7 +57,7 @@ def _least(
     """
     parts = _by_leaders(rows)
     unranked = rows.loc[rows["status"].isin(["failed", "conditional"]), "estimator"]
-    aside = f" That leaves out {say.who(unranked)}, where there were failures." * bool(len(unranked))
+    aside = f" Cells where {say.who(unranked)} failed are left out." * bool(len(unranked))
     if len(parts) == 1:
         [(leaders, _)] = parts
         where = say.where(rows, factors) + way

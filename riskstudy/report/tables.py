@@ -29,6 +29,7 @@ _MARKS = {
 }
 _BOLD = "Bold: the least in its row, and any shown to be tied with it."
 _BRACKETS = "Monte Carlo standard errors are in brackets."
+_SHORT = {"mse": "MSE", "rmse": "RMSE"}
 _TITLES = {"risk": "Risk", "maximum_risk": "Maximum risk", "bayes_risk": "Bayes risk", "regret": "Regret"}
 
 
@@ -71,7 +72,8 @@ def paper_tables(results: Results) -> Iterator[PaperTable]:
     if len(measures := results.measures[results.measures["status"] != "skipped"]):
         factors = factors_of(results, "measures")
         marked = _mark_fallbacks(results, measures, "risk", [*factors, "estimator"])
-        named = marked.assign(measure=measures["measure"].map(words.measure_name))
+        names = {name: _SHORT.get(name) or words.measure_name(name) for name in measures["measure"].unique()}
+        named = marked.assign(measure=measures["measure"].map(names))
         yield _wide(results, "measures", "Performance measures.", named, [*factors, "measure"], errors)
     for (loss,), rows in groups(results.sure, ["loss"]) if "sure" in results.tables else ():
         caption = f"The mean of Stein's unbiased risk estimate under {words.loss_name(loss)}."
@@ -116,7 +118,7 @@ def _wide(results: Results, source: str, caption: str, rows: pd.DataFrame, stubs
     for row, column, cell in zip(rows["row_number"], columns, cells, strict=True):
         body[row][column] = cell
     marks = set("".join(cell.mark for cell in cells))
-    note += "".join(f" {mark} {meaning}" for mark, meaning in _MARKS.items() if mark in marks)
+    note += "".join(f" {mark}\N{NO-BREAK SPACE}{meaning}" for mark, meaning in _MARKS.items() if mark in marks)
     headings = [f"{label} (oracle)" if words.needs_oracle_mark(layout, label) else label for label in labels]
     return PaperTable(source, caption, [*_headings(results, stubs), *headings], len(stubs), body, note, total)
 

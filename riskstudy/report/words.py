@@ -29,6 +29,9 @@ _MEASURES = {
     "relative_precision": "gain in precision (%)",
     "model_se": "model SE",
     "model_se_error": "error in model SE (%)",
+    "mean log_bayes_factor": "mean log Bayes factor",
+    "mean null_probability": "mean probability of the null",
+    "mean hpd_pieces": "mean number of HPD pieces",
     "bias_eliminated_coverage": "bias-eliminated coverage",
 }
 

@@ -127,7 +127,7 @@ def test_a_verdict_names_only_the_points_that_both_have():
     [
         ("troubled", "MLE has infinite risk under squared error for theta 0.05 to 0.65."),
         ("troubled", "Fragile, Dropping and Broken could not be judged."),
-        ("troubled", "That leaves out Fragile, Dropping and Broken, where there were failures."),
+        ("troubled", "Cells where Fragile, Dropping and Broken failed are left out."),
         ("troubled", "get no verdict: Seer."),
         ("heavy", "has no upper bound here: the losses have a heavy tail."),
         ("heavy", "belongs to Bounded for n = 2, 3 and 4"),
