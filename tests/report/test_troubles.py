@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import shutil
+import subprocess
 import warnings
 
 import numpy as np
@@ -15,6 +17,7 @@ from riskstudy.cli import app
 from riskstudy.engine.running_sums import Incidents, bounded, merged
 from riskstudy.report.summary import Findings, summary
 from riskstudy.report.tables import failure_table, paper_tables
+from riskstudy.report.troubles import _quoted
 
 RULES = """
 def fragile(x):
@@ -114,3 +117,48 @@ def test_warnings_are_printed():
     count = sum(study.replay("Fit", replicate).data[0] > 0.6 for replicate in range(300))
     first = summary(study.run(workers=1, progress=False)).splitlines()[0]
     assert first.startswith(f"Fit gave a warning on {count} of 300 data sets") and "did not converge" in first
+
+
+def odd(x, by=1, flag=False):
+    return 1 / int(x % 2) * by
+
+
+COIN = {"model": {"use": "binomial", "n": 9}, "replications": 50}
+BETA = {"A, B": {"use": "beta", "a": 1, "b": "$b"}}
+KINDS_OF_CELL = {
+    "under a prior": {"grid": {"b": [1, 2]}, "bayes_risk": BETA},
+    "with both tables": {"grid": {"b": [1], "t": [0, 0.5]}, "bayes_risk": BETA, "truth": {"theta": "$t"}},
+    "with a factor named prior": {"grid": {"prior": [1 / 3, 0.5]}, "truth": {"theta": "$prior"}, "on_failure": "mle"},
+    "with two losses": {"truth": {"theta": 0.5}, "loss": ["squared", "absolute"], "on_failure": "drop"},
+    "tuned": {
+        "grid": {"flag": [True, False]},
+        "truth": {"theta": 0.5},
+        "estimators": {"Odd": {"use": odd, "by": "$by", "flag": "$flag", "grid": {"by": [0.5, 1]}}},
+    },
+}
+
+
+@pytest.mark.parametrize("kind", KINDS_OF_CELL)
+def test_any_kind_of_cell_is_counted_once_and_replayed(kind):
+    study = rs.Study(**COIN | {"estimators": {"MLE": "mle", "Odd": odd}} | KINDS_OF_CELL[kind])
+    results = study.run(workers=1, progress=False)
+    sentence, replay = Findings(results).troubles[0]
+    own = results.failures[results.failures["estimator"] == results.failures["estimator"][0]]
+    assert f"failed on {own['occurrences'].sum()} of {50 * len(own)} data sets" in sentence
+    assert isinstance(eval(replay, {"study": study}).error, ZeroDivisionError)
+    assert list(paper_tables(results)) and failure_table(results)
+
+
+def test_an_exact_study_has_no_share_of_data_sets_and_nothing_to_replay():
+    keys = {"method": "exact", "truth": {"theta": 0.5}, "estimators": {"Odd": odd}, "on_failure": "mle"}
+    results = rs.Study(model=COIN["model"], **keys).run(workers=1, progress=False)
+    [(sentence, replay)] = Findings(results).troubles
+    assert "failed on some of the possible data sets; its fallback, the MLE," in sentence and not replay
+    assert "§" in next(paper_tables(results)).rows[0][-1].mark
+
+
+@pytest.mark.parametrize("label", ["a b", "50% (x)", "$1 `rule`", 'it\'s "so"', "back\\", "θ̂ & <b>", "wow!"])
+@pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")
+def test_a_label_reaches_the_command_as_it_is(label):
+    heard = subprocess.run(["sh", "-c", f"printf %s {_quoted(label)}"], capture_output=True, check=True).stdout
+    assert heard.decode() == label
