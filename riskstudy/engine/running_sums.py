@@ -21,6 +21,8 @@ TAIL = 256
 _MOST_MESSAGES = 20
 NUMBERS_VARY = " (numbers vary)"
 """Ends a message that stands for others that differ from it only in their numbers."""
+FELL_BACK = " (its fallback took its place)"
+"""Ends the message of a failure that exact risk logs as a warning, since it has no data sets to count."""
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _NUMBERS = re.compile(rf"\s*{_NUMBER}(?:[\s,]+{_NUMBER})*\s*")
 _ONES = np.ones(1024)

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from riskstudy.engine.running_sums import FELL_BACK
 from riskstudy.study.results import Results
 
 
@@ -44,9 +45,30 @@ def standings(results: Results, table: str) -> pd.DataFrame:
     return frame.merge(best[[*cell, "standing"]], on=cell, how="left")
 
 
-def fell_back(frame: pd.DataFrame) -> "pd.Series[bool]":
-    """Which rows of `risk` or `bayes_risk` hold another estimator's decisions, where their own failed."""
-    return (frame["failures"].fillna(0) > 0) & ~frame["status"].isin(["failed", "conditional"])
+def among(frame: pd.DataFrame, places: pd.DataFrame, columns: Sequence[str]) -> "pd.Series[bool]":
+    """Whether each row of `frame` is one of those that `rows_at` would give."""
+    found = rows_at(frame.assign(row_number=frame.index), places, columns)["row_number"]
+    return pd.Series(frame.index.isin(found), frame.index)
+
+
+def failed_calls(results: Results) -> "pd.Series[bool]":
+    """Which rows of `failures` are failures, with or without a fallback, and not mere warnings."""
+    failures = results.failures
+    return (failures["failure_kind"] != "warning") | failures["message"].str.contains(FELL_BACK, regex=False, na=False)
+
+
+def fell_back(rows: pd.DataFrame, results: Results | None = None) -> "pd.Series[bool]":
+    """Which rows of `risk` or `bayes_risk` hold another estimator's decisions, where their own failed.
+
+    Exact risks have no count of failures, so theirs are found only in `results`.
+    """
+    failed = rows["failures"].fillna(0) > 0
+    if results and results.layout.method == "exact" and len(rows) and len(results.failures):
+        failures, under_prior = results.failures[failed_calls(results)], "prior" in rows and bool(results.layout.priors)
+        failures = failures[failures["prior"].notna() == under_prior] if results.layout.priors else failures
+        factors = factors_of(results, "bayes_risk" if under_prior else "risk")
+        failed = among(rows, failures, [*factors, *["prior"] * under_prior, "estimator"])
+    return failed & ~rows["status"].isin(["failed", "conditional"])
 
 
 def option_of(results: Results, label: str, option: str, default: Any = None) -> Any:

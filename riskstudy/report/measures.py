@@ -37,7 +37,7 @@ def _at_null(say: Phrases, rates: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
     """The rejection rates where the null hypothesis holds, and whether that place is known and not a guess.
 
     Under 0-1 loss it is where risk and rejection rate are the same number, or where the factor that gives θ has the
-    loss's null value. Otherwise the guess is the level at which tests reject least, of a factor that spans the
+    tests' null value. Otherwise the guess is the level at which tests reject least, of a factor that spans the
     parameter space, or of any factor if that level is zero.
     """
     risks = say.results.risk[[*say.factors, "estimator", "loss", "estimate"]].rename(
@@ -53,8 +53,13 @@ def _at_null(say: Phrases, rates: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
         return (rows_at(rates, null, say.factors) if len(null) else rates.iloc[:0]), True
     config = say.results.manifest["config"]
     theta = (config["truth"] or {}).get("theta") if config["target"] == "theta" else None
-    null = config["loss"].get("null") if isinstance(config["loss"], dict) else None
-    if isinstance(null, int | float) and theta in [f"${name}" for name in say.factors]:
+    of_loss = config["loss"].get("null") if isinstance(config["loss"], dict) else None
+    null, *others = (option_of(say.results, label, "null", of_loss) for label in rates["estimator"].unique())
+    if (
+        isinstance(null, int | float)
+        and all(other == null for other in others)
+        and theta in [f"${name}" for name in say.factors]
+    ):
         return rates[rates[str(theta)[1:]] == null], True
     for name in varying(rates, say.factors)[::-1]:
         least = rates.groupby(name)["estimate"].mean().idxmin()
@@ -77,15 +82,12 @@ def size(say: Phrases) -> Iterator[str]:
         }
         along = varying(rows, say.factors)
         found = [side + say.where(own, along) * (len(own) < len(rows)) for side, own in sides.items() if len(own)]
-        level = words.percent(alpha)
-        verdict = (
-            f"For a level of {level}, that is {', and '.join(found)}"
-            if found
-            else f"That is in line with a level of {level}"
-        )
-        values = say.values(rows, say.factors, words.rate)
-        lead = f"has size {values}" if known else f"rejects at a rate of {values}: its size, if the null holds there"
-        said.append((sides["too high"].empty, f"{say.who(label)} {lead}. {verdict}."))
+        level, values = words.percent(alpha), say.values(rows, say.factors, words.rate)
+        lead = f"has size {values}." if known else f"rejects at a rate of {values}. If the null hypothesis holds there,"
+        verdict = f"for a level of {level}, that is {', and '.join(found)}"
+        verdict = verdict if found else f"that is in line with a level of {level}"
+        verdict = verdict[0].upper() + verdict[1:] if known else f"this is its size, and {verdict}"
+        said.append((sides["too high"].empty, f"{say.who(label)} {lead} {verdict}."))
     yield from (sentence for _, sentence in sorted(said, key=lambda pair: pair[0]))
 
 

@@ -29,15 +29,16 @@ class Phrases:
         return bool(varying(self.results.risk, self.layout.space))
 
     @cached_property
-    def _fell_back(self) -> set[str]:
-        tables = self.results.risk, self.results.bayes_risk
-        return {label for table in tables for label in table.loc[fell_back(table), "estimator"]}
+    def with_fallback(self) -> set[str]:
+        """The estimators that a fallback stood in for somewhere."""
+        used = (rows[fell_back(rows, self.results)] for rows in (self.results.risk, self.results.bayes_risk))
+        return {label for rows in used for label in rows["estimator"]}
 
     def who(self, labels: str | Iterable[str], one: str = "", many: str = "") -> str:
         """Estimators' names, then any verb in the form for `one` or for `many` of them."""
         chosen = {labels} if isinstance(labels, str) else set(labels)
         verb = one if len(chosen) == 1 else many
-        return words.estimators(self.layout, chosen, self._fell_back) + f" {verb}" * bool(verb)
+        return words.estimators(self.layout, chosen, self.with_fallback) + f" {verb}" * bool(verb)
 
     def where(self, rows: pd.DataFrame, factors: Sequence[str]) -> str:
         """ " for p = 3 and 5, signal 0 to 4", or nothing where there are no factors."""

@@ -133,6 +133,10 @@ def best(say: Phrases) -> Iterator[str]:
         for part in _alike(own, say.settings, [*space, "leaders"]) if say.has_curves else [own]:
             yield _least(say, part, say.factors, space if say.has_curves else varying(part, say.factors), what, way)
 
+    if len(say.layout.estimators) == 1:
+        alone = say.results.risk[(say.results.risk["status"] == "ok") & say.results.risk["mcse"].notna()]
+        for (label, loss), own in groups(alone, ["estimator", "loss"]):
+            yield f"The {words.risk_name(loss)} of {say.who(label)} is {say.values(own, say.factors, words.rounded)}."
     yield from _by_loss(say, rows, say.factors, "risk")
     yield from _in_turn(*(under(loss, own) for (loss,), own in groups(rows, ["loss"])))
 

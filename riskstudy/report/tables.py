@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from riskstudy.report import words
-from riskstudy.report.frames import factors_of, fell_back, groups, rows_at, standings
+from riskstudy.report.frames import among, factors_of, fell_back, groups, standings
 from riskstudy.report.phrases import varying
 from riskstudy.report.troubles import by_message, place_columns, replay_command
 from riskstudy.report.verdicts import crossing_points, each_pair_once
@@ -99,10 +99,8 @@ def _risks(results: Results, source: str, errors: str) -> Iterator[PaperTable]:
 def _mark_fallbacks(results: Results, rows: pd.DataFrame, source: str, cell: Sequence[str]) -> pd.DataFrame:
     """`rows` with a column `used_fallback`, read from the cells of `source` that they come from."""
     cells = getattr(results, source)
-    if not (used := fell_back(cells)).any():
-        return rows
-    hit = rows_at(rows.assign(row_number=rows.index), cells[used], cell)["row_number"]
-    return rows.assign(used_fallback=rows.index.isin(hit))
+    used = cells[fell_back(cells, results)]
+    return rows.assign(used_fallback=among(rows, used, cell) if len(used) else False)
 
 
 def _wide(results: Results, source: str, caption: str, rows: pd.DataFrame, stubs: list[str], note: str) -> PaperTable:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from riskstudy.engine.running_sums import NUMBERS_VARY, message_pattern
+from riskstudy.engine.running_sums import FELL_BACK, NUMBERS_VARY, message_pattern
 from riskstudy.report import words
-from riskstudy.report.frames import factors_of, fell_back, groups, option_of
+from riskstudy.report.frames import factors_of, failed_calls, groups, option_of
 from riskstudy.report.methods import component_name
 from riskstudy.report.phrases import Phrases
 from riskstudy.study.results import Results
@@ -48,7 +48,7 @@ def troubles(say: Phrases, config: Path | None = None) -> Iterator[Trouble]:
     results = say.results
     if results.failures.empty:
         return
-    warned = results.failures["failure_kind"] == "warning"
+    warned = ~failed_calls(results)
     cells = pd.concat([table for table in (results.risk, results.bayes_risk) if len(table)], ignore_index=True)
     place = [name for name in place_columns(results) if name in cells]
     # Each loss has a row for the same data sets, of which one will do.
@@ -59,7 +59,7 @@ def troubles(say: Phrases, config: Path | None = None) -> Iterator[Trouble]:
             messages, own = by_message(rows), cells[cells["estimator"] == label]
             example = messages.iloc[0]
             what = _warned(say, example, own) if warning else _failed(say, rows, own, place)
-            text = " ".join(example["message"].split())
+            text = " ".join(example["message"].replace(FELL_BACK, "").split())
             text = text[:_LONGEST_MESSAGE] + "…" * (len(text) > _LONGEST_MESSAGE)
             alone = rows["message"].nunique() <= 1 and not example["message"].endswith(NUMBERS_VARY)
             opener = "The message:" if alone else "For example:"
@@ -76,7 +76,9 @@ def _share(count: int, total: int) -> str:
 
 def _warned(say: Phrases, example: Any, cells: pd.DataFrame) -> str:
     count, total = int(example["occurrences"]), int(cells["replications"].sum())
-    if option_of(say.results, example["estimator"], "vectorized") or not total:
+    if not total:
+        return "gave a warning on some of the possible data sets"
+    if option_of(say.results, example["estimator"], "vectorized"):
         return f"gave a warning in {words.counted(count, 'call')}"
     return f"gave a warning on {_share(count, total)}"
 
@@ -93,7 +95,7 @@ def _failed(say: Phrases, failures: pd.DataFrame, cells: pd.DataFrame, place: li
             text += f", and{say.at(worst, place)} on {_share(int(worst['failures']), int(worst['replications']))}"
     fates = []
     policy = option_of(say.results, label, "on_failure") or say.results.manifest["config"]["on_failure"]
-    if fell_back(cells).any() or (policy not in (None, "drop") and hit.empty):
+    if label in say.with_fallback:
         name = words.named(policy) if policy in say.layout.estimators else component_name(policy)
         fates.append(f"its fallback, {name}, took its place, so its results are partly the fallback's")
     for status, fate in (("conditional", "those data sets were dropped from {}"), ("failed", "it has no risk in {}")):

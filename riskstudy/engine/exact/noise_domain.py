@@ -15,6 +15,7 @@ from riskstudy.engine.decisions import Decisions
 from riskstudy.engine.exact.axes import LAST_TAIL, Atoms, Axis, Counts, Points, Quantiles
 from riskstudy.engine.exact.domains import SIMULATE, IntegrationDomain, NormalPrior, Sample, rules_of
 from riskstudy.engine.job import BoundRule, Scenario
+from riskstudy.engine.running_sums import FELL_BACK
 from riskstudy.models.counting import span
 from riskstudy.models.noise import Noise, Variate, normal_quantile
 from riskstudy.models.protocols import (
@@ -226,7 +227,8 @@ class NoiseDomain(IntegrationDomain):
         decisions = decide(self.bound_rule)
         if self.bound_rule.fallback and decisions.notes:
             notes, decisions = decisions.notes, decisions.patched(decide(self.bound_rule.fallback))
-            decisions.notes += [note._replace(kind="warning") for note in notes if note.kind != "warning"]
+            failures = (note for note in notes if note.kind != "warning")
+            decisions.notes += [note._replace(kind="warning", message=note.message + FELL_BACK) for note in failures]
         return Sample(decisions, target, self._prior.spread if self._prior else 0.0)
 
     def _look_up(self, bound_rule: BoundRule, statistic: Array) -> Decisions:
