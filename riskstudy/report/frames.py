@@ -23,6 +23,11 @@ def groups(frame: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[tuple[
         yield (), frame
 
 
+def group_numbers(frame: pd.DataFrame, columns: Sequence[str]) -> "pd.Series[int]":
+    """The number of each row's group, counting from 0 in the order of `groups`."""
+    return frame.groupby(list(columns), sort=False, dropna=False).ngroup() if columns else pd.Series(0, frame.index)
+
+
 def rows_at(frame: pd.DataFrame, places: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     """The rows of `frame` whose values of `columns` occur together in `places`."""
     return frame.merge(places[list(columns)].drop_duplicates()) if columns else frame

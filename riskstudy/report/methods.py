@@ -166,15 +166,15 @@ def _explained(kind: type[Component], spec: Any) -> str:
     """A built-in component by the first sentence of its description, or a user's by its name; then its options."""
     options = as_table(spec)
     use = str(options.get("function", options.get("use")))
-    known = kind.named_by(str(options.get("use")))
-    if known and not known.wraps_function:
+    known = kind.catalogue().get(str(options.get("use")).casefold())  # A user's own file is never loaded.
+    if known:
         sentence = re.split(r"(?<=\.) (?=[A-Z])", words.opening(known).replace("`", ""))[0]
         sentence = re.sub(r"^(The|An?|One|Its|Each|[A-Z][a-z]+[^'’]s) ", lambda match: match[0].lower(), sentence)
     elif use.startswith("$"):
         sentence = f"the one that each level of {use[1:].partition('.')[0]} gives."
     else:
         sentence = f"the study's own function {use.rpartition(':')[2]}."
-    flags = [name for name in _FLAGS if known and not known.wraps_function and options.get(name) is True]
+    flags = [name for name in _FLAGS if known and options.get(name) is True]
     rest = _options({name: value for name, value in options.items() if name not in flags})
     return " ".join([sentence, *map(_FLAGS.__getitem__, flags), *[f"It had {rest}."] * bool(rest)])
 

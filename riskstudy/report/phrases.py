@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from riskstudy.report import words
-from riskstudy.report.frames import factors_of, fell_back
+from riskstudy.report.frames import factors_of, fell_back, group_numbers
 from riskstudy.study.results import Results
 
 MOST_LISTED = 7
@@ -80,22 +81,26 @@ def beside(risks: pd.DataFrame, label: str, rival: str, factors: Sequence[str]) 
     `ratio_to_rival` is the first's risk over the rival's, where both are positive and finite. Exact risks take the
     place of simulated ones. This says how large a difference is; whether it is real is for the paired comparison.
     """
-
-    def rows_of(name: str) -> pd.DataFrame:
-        rows = risks[risks["estimator"] == name]
-        error = rows["mcse"] if "mcse" in rows else (rows["upper"] - rows["lower"]) / 4
-        known = rows["exact"].notna()
-        return rows[list(factors)].assign(
-            estimate=rows["exact"].where(known, rows["estimate"]), mcse=error.mask(known, 0)
-        )
-
-    theirs = rows_of(rival).rename(columns={"estimate": "rival_estimate", "mcse": "rival_mcse"})
-    both = rows_of(label).merge(theirs, on=list(factors)) if factors else rows_of(label).merge(theirs, how="cross")
-    sizes = both[["estimate", "rival_estimate"]]
-    usable = (sizes < float("inf")).all(axis="columns") & (both["estimate"] >= 0) & (both["rival_estimate"] > 0)
+    known = risks["exact"].notna().to_numpy()
+    error = risks["mcse"] if "mcse" in risks else (risks["upper"] - risks["lower"]) / 4
+    estimate, mcse = np.where(known, risks["exact"], risks["estimate"]), np.where(known, 0, error)
+    place = group_numbers(risks, factors).to_numpy()
+    own, theirs = (np.flatnonzero(risks["estimator"] == name) for name in (label, rival))
+    matched = pd.Index(place[theirs]).get_indexer(pd.Index(place[own]))
+    own, theirs = own[matched >= 0], theirs[matched[matched >= 0]]
+    usable = np.isfinite([estimate[own], estimate[theirs]]).all(axis=0) & (estimate[own] >= 0) & (estimate[theirs] > 0)
     # The zero of the log score moves with the data's units, so a ratio of such risks means nothing.
     usable &= not words.loss_name(risks["loss"].iloc[0]).startswith("log score")
-    return both.assign(ratio_to_rival=(both["estimate"] / both["rival_estimate"]).where(usable))
+    return pd.DataFrame(
+        {
+            **{name: risks[name].array[own] for name in factors},
+            "estimate": estimate[own],
+            "mcse": mcse[own],
+            "rival_estimate": estimate[theirs],
+            "rival_mcse": mcse[theirs],
+            "ratio_to_rival": np.divide(estimate[own], estimate[theirs], out=np.full(len(own), np.nan), where=usable),
+        }
+    )
 
 
 def saving(ratio: float) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from riskstudy.report import verdicts, words
-from riskstudy.report.frames import factors_of, groups, rows_at, standings
+from riskstudy.report.frames import factors_of, group_numbers, groups, rows_at, standings
 from riskstudy.report.phrases import MOST_LISTED, Phrases, beside, saving, two_risks, varying
 
 _MOST_PARTS = 6
@@ -34,7 +34,7 @@ def _with_leaders(say: Phrases, table: str, factors: Sequence[str]) -> pd.DataFr
     """A table's rows at the points where estimators compete, with a column `leaders` that says who leads there."""
     rows = standings(say.results, table)
     rows = rows[(rows["status"] != "skipped") & ~rows["estimator"].isin(say.layout.oracles)]
-    place = rows.groupby(["loss", *factors], sort=False, dropna=False).ngroup()
+    place = group_numbers(rows, ["loss", *factors])
     leading = rows["standing"].notna()
     labels = rows["estimator"].astype(object)[leading].groupby(place).agg(tuple)
     unsettled = set(place[rows["standing"].isin(["undecided"])])
@@ -107,12 +107,11 @@ def _by_loss(say: Phrases, rows: pd.DataFrame, factors: Sequence[str], what: str
         yield _belongs(what + say.where(rows, factors), clauses)
 
 
-def _alike(rows: pd.DataFrame, settings: Sequence[str], columns: Sequence[str]) -> list[pd.DataFrame]:
+def _alike(rows: pd.DataFrame, settings: Sequence[str], columns: Sequence[str]) -> Iterator[pd.DataFrame]:
     """The rows split by setting, with those settings together that have the same values in `columns`."""
-    found = defaultdict(list)
-    for _, own in groups(rows, settings):
-        found[frozenset(own[list(columns)].itertuples(index=False, name=None))].append(own)
-    return [pd.concat(parts) for parts in found.values()]
+    setting, values = group_numbers(rows, settings), group_numbers(rows, columns)
+    pattern = setting.map(values.groupby(setting).agg(frozenset))
+    return (part for _, part in rows.groupby(pd.factorize(pattern)[0]))
 
 
 def _in_turn(*kinds: Iterator[str]) -> Iterator[str]:
@@ -130,7 +129,7 @@ def best(say: Phrases) -> Iterator[str]:
 
     def under(loss: str, own: pd.DataFrame) -> Iterator[str]:
         what, way = words.risk_name(loss), say.direction(loss, own["estimator"])
-        for part in _alike(own, say.settings, [*space, "leaders"]) if say.has_curves else [own]:
+        for part in _alike(own, say.settings if say.has_curves else [], [*space, "leaders"]):
             yield _least(say, part, say.factors, space if say.has_curves else varying(part, say.factors), what, way)
 
     if len(say.layout.estimators) == 1:
@@ -176,9 +175,9 @@ def against_reference(say: Phrases) -> Iterator[str]:
         gaps = rows_at(results.differences, pair, [*say.settings, "loss", "estimator"])
         if "verdict" not in gaps:  # Results in format 1 have only the band.
             gaps["verdict"] = np.select([gaps["upper"] < 0, gaps["lower"] > 0], ["better", "worse"], "undecided")
-        both = beside(results.risk[results.risk["loss"] == loss], label, reference, say.factors)
-        for part in _alike(gaps, say.settings, [*space, "verdict"]):
-            lower, higher = (rows_at(both, part[part["verdict"] == x], say.factors) for x in ("better", "worse"))
+        sizes = beside(results.risk[results.risk["loss"] == loss], label, reference, say.factors)
+        for part in _alike(sizes.merge(gaps[[*say.factors, "verdict"]]), say.settings, [*space, "verdict"]):
+            lower, higher = (part[part["verdict"] == x] for x in ("better", "worse"))
             if lower.empty or higher.empty:  # The exception lies between the grid's points.
                 continue
             least, most = lower["ratio_to_rival"].min(), higher["ratio_to_rival"].max()

@@ -31,7 +31,7 @@ _KINDS: dict[str, tuple[Callable[[Phrases], Iterator[str]], str]] = {
 }
 """Each kind of finding, as `findings` in `[report]` names it, with its sentences and the table that holds them all."""
 _LEADING = 5
-_MOST_OF_A_KIND = 8
+_MOST_OF_A_KIND = 6
 _MOST_TROUBLES = 12
 
 
@@ -98,7 +98,7 @@ class Findings:
 
     @cached_property
     def others(self) -> list[str]:
-        """The findings that are folded away, up to eight of each kind."""
+        """The findings that are folded away, up to six of each kind."""
         _ = self.leading
         sentences: list[str] = []
         cut: dict[str, None] = {}

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from riskstudy.report import words
-from riskstudy.report.frames import among, factors_of, fell_back, groups, standings
+from riskstudy.report.frames import among, factors_of, fell_back, group_numbers, groups, standings
 from riskstudy.report.phrases import varying
 from riskstudy.report.troubles import by_message, place_columns, replay_command
 from riskstudy.report.verdicts import crossing_points, each_pair_once
@@ -106,7 +106,7 @@ def _mark_fallbacks(results: Results, rows: pd.DataFrame, source: str, cell: Seq
 def _wide(results: Results, source: str, caption: str, rows: pd.DataFrame, stubs: list[str], note: str) -> PaperTable:
     """The table with a row for each combination of `stubs` and a column for each estimator."""
     layout = results.layout
-    line = rows.groupby(stubs, sort=False, dropna=False).ngroup() if stubs else pd.Series(0, rows.index)
+    line = group_numbers(rows, stubs)
     total = line.nunique()
     rows = rows.assign(row_number=line)[line < (MOST_HELD if total <= MOST_HELD else MOST_ROWS)]
     cells = _numbers(rows, exact=layout.method == "exact" and source != "sure")

@@ -168,21 +168,33 @@ def span(layout: Layout, factor: str, values: Sequence[Any]) -> str:
 
 def region(layout: Layout, rows: Any, factors: Sequence[str]) -> str:
     """The combinations of these factors that the rows of a table cover, and no others."""
-    points = pd.DataFrame(rows).filter(list(factors)).dropna(axis="columns", how="all").drop_duplicates()
-    levels = {name: points[name].dropna().unique().tolist() for name in points.columns}
-    if not levels or math.prod(map(len, levels.values())) == len(points):
+    frame = pd.DataFrame(rows)
+    names = [name for name in factors if name in frame and frame[name].notna().any()]
+    return _region(layout, list(dict.fromkeys(zip(*(frame[name].tolist() for name in names), strict=True))), names)
+
+
+def _region(layout: Layout, points: Sequence[tuple[Any, ...]], names: Sequence[str]) -> str:
+    """`region`, on distinct tuples of levels. It recurses on many small sets, for which DataFrames are slow."""
+    columns = dict(zip(names, zip(*points, strict=True), strict=True))
+
+    def combinations(chosen: Iterable[str]) -> list[tuple[Any, ...]]:
+        return list(dict.fromkeys(zip(*(columns[name] for name in chosen), strict=True)))
+
+    levels = {name: [level for (level,) in combinations([name]) if pd.notna(level)] for name in names}
+    if not names or math.prod(map(len, levels.values())) == len(points):
         return ", ".join(span(layout, name, values) for name, values in levels.items())
     # A factor that is crossed with all the rest can be named by itself.
-    crossed = [x for x in levels if len(points.drop(columns=x).drop_duplicates()) * len(levels[x]) == len(points)]
-    first, *rest = tangled = [name for name in levels if name not in crossed] or list(levels)
-    shared = "".join(f", {span(layout, name, levels[name])}" for name in levels if name not in tangled)
+    crossed = [x for x in names if len(combinations(levels.keys() - {x})) * len(levels[x]) == len(points)]
+    first, *rest = tangled = [name for name in names if name not in crossed] or list(names)
+    shared = "".join(f", {span(layout, name, levels[name])}" for name in names if name not in tangled)
+    found = combinations(tangled)
     parts: dict[str, list[Any]] = {}
     for value in levels[first] if len(levels[first]) <= 12 else ():
-        parts.setdefault(region(layout, points[points[first] == value], rest), []).append(value)
+        parts.setdefault(_region(layout, [each[1:] for each in found if each[0] == value], rest), []).append(value)
     text = listed(f"({span(layout, first, values)}, {at})" for at, values in parts.items())
     if not 0 < len(text) < 130:
-        count, names = len(points[tangled].drop_duplicates()), listed(factor_name(layout, x) for x in tangled)
-        text = f"{count:,} combinations of {names} (such as {point(layout, points.astype(object).iloc[0], tangled)})"
+        example = point(layout, dict(zip(tangled, found[0], strict=True)), tangled)
+        text = f"{len(found):,} combinations of {listed(factor_name(layout, x) for x in tangled)} (such as {example})"
     return text + shared
 
 
@@ -215,7 +227,7 @@ def loss_name(label: str) -> str:
     """A loss in a reader's words: "squared error per coordinate" for the label `squared(average=True)`."""
     parts = re.fullmatch(r"([a-z_]+)(?:\((\w+=.*)\))?", label)
     name, aside = label, ""
-    if parts and Loss.named_by(parts[1]):
+    if parts and parts[1] in Loss.catalogue():
         options = dict(re.findall(r"(\w+)=(.*?)(?:, (?=\w+=)|$)", parts[2] or ""))
         weighted = parts[1] == "hypothesis" and options.keys() - {"null"}
         name = "weighted 0-1 loss" if weighted else _LOSSES.get(parts[1], parts[1].replace("_", " "))

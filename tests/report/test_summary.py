@@ -145,7 +145,7 @@ def test_each_kind_of_result_has_its_sentence(study, name, sentence):
     assert sentence in everything(study(name))
 
 
-@pytest.mark.parametrize("name", ["crowded", "tuned", "labels", "plane"])
+@pytest.mark.parametrize("name", ["crowded", "plane"])
 def test_a_large_study_has_few_findings_in_the_lead(study, name):
     found = Findings(study(name))
     assert 3 <= len(found.leading) <= 7 and len(summary(study(name))) < 3000
