@@ -1,11 +1,4 @@
-"""Figures of a study's results, as `rs.plot`.
-
-Each function returns a matplotlib Figure and leaves matplotlib's settings as they were. All take these keywords:
-
-- `ax`: axes to draw on, one for each panel.
-- `where`: the levels to keep, such as `{"p": 10, "loss": "squared"}` or `{"p": [3, 5]}`.
-- any key of `[report]`, such as `x`, `y_scale`, `estimators` or `size`, in place of the config's.
-"""
+"""Figures of a study's results, as `rs.plot`. Each function returns a matplotlib Figure, and leaves rcParams alone."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -14,12 +7,35 @@ from typing import Any, Protocol
 
 from matplotlib.figure import Figure
 
-from riskstudy.report.figures import dominance, measures, overview, priors, replicates, risks
+from riskstudy.report.figures import dominance, measures, overview, priors, replicates, risks, winners
 from riskstudy.report.figures.belief import posterior as posterior
 from riskstudy.report.figures.catalogue import drawn
 from riskstudy.report.figures.view import View
 from riskstudy.report.shrinkage_plot import shrinkage as shrinkage
 from riskstudy.study.results import Results
+
+
+_SECTIONS = """
+
+Parameters
+----------
+results : Results
+    What `run()` or `rs.read_results` returns.
+ax : Axes or list of Axes, optional
+    Axes to draw on, one for each panel. The drawing then takes your style, and has no title or notes.
+where : mapping, optional
+    The levels to keep, such as `{{"p": 10, "loss": "squared"}}` or `{{"p": [3, 5]}}`.
+**options
+    Any key of `[report]`, such as `x`, `y_scale`, `estimators` or `size`, in place of the config's.
+
+Returns
+-------
+matplotlib.figure.Figure
+
+Examples
+--------
+>>> rs.plot.{name}(results, size=(5, 4)).savefig("figure.pdf")  # doctest: +SKIP
+"""
 
 
 class Plot(Protocol):
@@ -34,7 +50,7 @@ def _public(draw: Callable[..., Figure]) -> Plot:
         return drawn(View(results, ax, where, **options), partial(draw, **own))
 
     plot.__name__ = plot.__qualname__ = draw.__name__
-    plot.__doc__ = f"{inspect.getdoc(draw)}\n\n{(__doc__ or '').partition('they were. ')[2]}"
+    plot.__doc__ = f"{inspect.getdoc(draw)}{_SECTIONS.format(name=draw.__name__)}"
     return plot
 
 
@@ -44,7 +60,7 @@ difference_curves = _public(risks.difference_curves)
 risk_against_n = _public(risks.risk_against_n)
 dominance_matrix = _public(dominance.dominance_matrix)
 dominance_order = _public(dominance.dominance_order)
-winner_map = _public(overview.winner_map)
+winner_map = _public(winners.winner_map)
 maximum_risk = _public(overview.maximum_risk)
 nested_loop = _public(overview.nested_loop)
 bayes_risk = _public(priors.bayes_risk)

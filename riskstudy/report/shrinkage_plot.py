@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import matplotlib.style
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -10,8 +11,8 @@ from matplotlib.lines import Line2D
 
 from riskstudy.core.types import Array
 from riskstudy.data.fit import Fit
-from riskstudy.report.figures import lettering, theme
-from riskstudy.report.figures.sheet import Sheet, themed
+from riskstudy.report.figures import labels, theme
+from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.study.report_options import ReportOptions
 
 _MOST_ROWS = 40
@@ -24,29 +25,44 @@ _UNSHRUNK: dict[str, Any] = {"color": theme.FAINT, "linewidth": 0.8, "linestyle"
 
 
 def shrinkage(fit: Fit, ax: Any = None) -> Figure:
-    """Each observed value with its estimate and interval, in a panel for each estimator of `rs.fit`'s result."""
-    y, by_row = fit.observed.values, len(fit.sd) <= _MOST_ROWS
-    names = list(map(str, range(len(y)) if fit.observed.rows is None else fit.observed.rows)) if by_row else []
-    quantity, rows = str(fit.observed.name or "value"), str(fit.observed.rows_name or "row")
-    settings = theme.settings("paper", [*names, *fit.fitted, quantity, rows], own_figure=ax is None)
-    with themed(settings, afresh=ax is None):
-        count = len(fit.fitted)
-        size = (4.2 if count == 1 else 2.6, max(1.2, 1.1 * len(y) * lettering.row_height(names))) if by_row else None
-        sheet = Sheet(ReportOptions(), settings, ax, count, panel=size, rigid=by_row)
+    """Each observed value with its estimate and interval, in a panel for each estimator of `rs.fit`'s result.
+
+    Parameters
+    ----------
+    fit : Fit
+        What `rs.fit` returns.
+    ax : Axes or list of Axes, optional
+        Axes to draw on, one for each estimator.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> figure = rs.plot.shrinkage(rs.fit([1.0, 5.0, -3.0], 1))
+    """
+    y, by_row = fit.values.to_numpy(dtype=float), len(fit.sd) <= _MOST_ROWS
+    names = list(map(str, fit.values.index)) if by_row else []
+    quantity, rows = str(fit.values.name or "value"), str(fit.values.index.name or "row")
+    settings = theme.settings("paper", "".join([*names, *fit.fitted, quantity, rows]), own_figure=ax is None)
+    with matplotlib.style.context(settings, after_reset=ax is None):
+        titles = [f"{name} (failed)" if fitted.failure else name for name, fitted in fit.fitted.items()]
+        size = (2.6 if titles[1:] else 4.2, max(1.2, 1.1 * len(y) * labels.row_height(names))) if by_row else None
+        grid = PanelGrid(ReportOptions(), settings, ax, titles, size=size, rigid=by_row)
         drawn = [own.parts.get(part, y) for own in fit.fitted.values() for part in ("estimate", "lower", "upper")]
         limits = _limits(np.concatenate([y, *drawn]))
-        for panel, (name, fitted) in zip(sheet.panels, fit.fitted.items(), strict=True):
-            panel.title = f"{name} (failed)" if fitted.failure else name
+        for panel, fitted in zip(grid.axes, fit.fitted.values(), strict=True):
             if by_row:
-                panel.x_label, panel.y_label, panel.y_names = quantity, rows, names
-                _draw_rows(panel.ax, y, fitted.parts)
-                panel.ax.set(xlim=limits, ylim=(len(y) - 0.5, -0.5))
+                _draw_rows(panel, y, fitted.parts)
+                grid.name_ticks(panel.yaxis, names)
+                panel.set(xlabel=quantity, ylabel=rows, xlim=limits, ylim=(len(y), 0))
             else:
-                panel.x_label, panel.y_label = f"observed {quantity}", "estimate"
-                _draw_cloud(panel.ax, y, fitted.parts)
-                panel.ax.set(xlim=_limits(y), ylim=limits)
-        sheet.legend = _legend(fit, by_row)
-        return sheet.finish("Observed values and their estimates")
+                _draw_cloud(panel, y, fitted.parts)
+                panel.set(xlabel=f"observed {quantity}", ylabel="estimate", xlim=_limits(y), ylim=limits)
+        grid.legend = _legend(fit, by_row)
+        return grid.finish("Observed values and their estimates")
 
 
 def _limits(values: Array) -> tuple[float, float]:
@@ -56,8 +72,7 @@ def _limits(values: Array) -> tuple[float, float]:
 
 
 def _draw_rows(ax: Axes, y: Array, parts: dict[str, Array]) -> None:
-    rows = np.arange(len(y))
-    ax.grid(False, axis="y")
+    rows = np.arange(len(y)) + 0.5
     if "lower" in parts and "upper" in parts:
         ax.hlines(rows, parts["lower"], parts["upper"], linewidth=6, **_INTERVAL)
     ax.hlines(rows, y, parts["estimate"], color=theme.FAINT, linewidth=0.8)

@@ -4,13 +4,13 @@ from dataclasses import replace
 from functools import cache
 from itertools import combinations
 
+import matplotlib.style
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 import riskstudy as rs
-from riskstudy.report.figures.sheet import themed
 
 LABELS = ["<b>A&B</b>", "50%_trim", "$1 rule$", "_mine", "=x+1", "NA", "a/b", "[x] \\alpha ~^|#{}", "θ̂ ≤ Σ ß"]
 NORMAL = {"use": "normal", "n": 5, "sd": 1}
@@ -177,7 +177,7 @@ def _texts(figure):
 
 def faults_of(figure):
     """Clipped or overlapping text, and axes that nothing names."""
-    with themed(figure.settings):
+    with matplotlib.style.context(figure.settings, after_reset=True):
         (canvas := FigureCanvasAgg(figure)).draw()
         boxes = [(text.get_text(), text.get_window_extent(canvas.get_renderer()).padded(-1)) for text in _texts(figure)]
     page = figure.bbox
@@ -188,7 +188,7 @@ def faults_of(figure):
     faults += ["panels overlap" for a, b in combinations(figure.axes, 2) if a.bbox.overlaps(b.bbox)]
     first, last = figure.axes[0], figure.axes[-1]
     named = any(text.get_text() and text.get_text()[0] not in "−0123456789" for text in first.get_yticklabels())
-    if first.axison and not (last.get_xlabel() and (first.get_ylabel() or named)):
+    if first.axison and not (last.get_xlabel() and (first.get_ylabel().strip() or named)):
         faults.append("an axis has no label")
     return faults
 

@@ -1,26 +1,33 @@
 import io
+import random
 import warnings
 
 import matplotlib as mpl
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-import seaborn as sns
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from scipy import stats
 
 import riskstudy as rs
-from riskstudy.report.figures import theme
 from riskstudy.report.figures.catalogue import KINDS, figures
 from riskstudy.report.figures.layers import covers
 from riskstudy.report.figures.view import View
+from riskstudy.report.write import write_report
 from riskstudy.study.report_options import FIGURES
 
 
 def line(ax, label):
     (found,) = (line for line in ax.lines if line.get_label() == label)
+    return found
+
+
+def collection(ax, label):
+    (found,) = (each for each in ax.collections if each.get_label() == label)
     return found
 
 
@@ -38,13 +45,13 @@ CHOSEN = {
 }
 AWKWARD = {
     "labels": ["risk_over_prior", "dominance", "regret"],
-    "crowded": ["risk", "nested_loop"],
+    "crowded": ["nested_loop"],
     "long": ["risk", "dominance", "dominance_order", "bias_variance"],
     "dwarfed": ["difference", "bias_variance"],
     "heavy": ["risk", "ratio"],
     "plane": ["winner_map"],
     "intervals": ["coverage", "rejection_rate", "zip", "lollipop"],
-    "tuned": ["maximum_risk", "dominance"],
+    "tuned": ["maximum_risk"],
 }
 
 
@@ -66,10 +73,21 @@ def test_the_config_knows_every_figure():
     assert set(KINDS) == set(FIGURES)
 
 
-def test_the_theme_is_seaborns():
-    assert set(theme.COLOURS[:8]) < set(sns.color_palette("colorblind").as_hex())
-    theirs = sns.axes_style("whitegrid") | sns.plotting_context("paper")
-    assert theme.SEABORN.items() <= theirs.items()
+def test_a_report_leaves_the_process_as_it_was(study, tmp_path):
+    def state():
+        # Read as a plain dict, as asking rcParams for the back end would choose one.
+        settings = dict.copy(mpl.rcParams)
+        generators = random.getstate(), str(np.random.get_state())  # noqa: NPY002
+        return settings, plt.get_fignums(), list(warnings.filters), generators
+
+    results = study("stein", figures=["risk", "dominance"], estimators=["MLE", "James-Stein"])
+    with mpl.rc_context({"lines.linewidth": 5, "font.family": "serif", "figure.autolayout": True}):
+        before = state()
+        write_report(results, tmp_path / "styled")
+        assert state() == before
+    write_report(results, tmp_path / "plain")
+    for path in (tmp_path / "plain" / "figures").iterdir():
+        assert path.read_bytes() == (tmp_path / "styled" / "figures" / path.name).read_bytes()
 
 
 def test_a_pdf_embeds_truetype(study):
@@ -87,14 +105,18 @@ def test_curves_are_the_closed_forms(study):
     ):
         (ax,) = draw(results, where=where).axes
         np.testing.assert_allclose(line(ax, "Posterior mean").get_xydata(), np.c_[signal, truth])
-        band = ax.collections[-1].get_paths()[0].vertices
+        band = [each for each in ax.collections if isinstance(each, PolyCollection)][-1].get_paths()[0].vertices
         assert abs(band[:, 1].max() - truth[-1]) < 0.03 * truth[-1]
-    np.testing.assert_allclose(line(ax, "crossings").get_xydata(), [[3**0.5, 0]], atol=0.05)
+    np.testing.assert_allclose(collection(ax, "crossings").get_offsets(), [[3**0.5, 0]], atol=0.05)
 
 
 def test_an_estimator_keeps_its_colour(study):
     results, only = study("stein"), {"estimators": ["Posterior mean"]}
-    drawn = [rs.plot.risk_curves(results), rs.plot.ratio_curves(results, **only), rs.plot.regret(results, **only)]
+    drawn = [
+        rs.plot.risk_curves(results),
+        rs.plot.ratio_curves(results, **only),
+        rs.plot.risk_over_prior(results, **only),
+    ]
     assert len({to_hex(line(figure.axes[0], "Posterior mean").get_color()) for figure in drawn}) == 1
 
 
@@ -126,7 +148,8 @@ def test_a_ceiling_cuts_curves_off_and_flags_those_that_it_hides(study):
 def test_troubled_cells_are_marked_and_not_bridged(study):
     figure = rs.plot.risk_curves(study("troubled"))
     assert {"Infinite", "Failed", "Seer (oracle)", "Dropping (conditional)"} <= set(legend(figure))
-    assert np.isnan(line(figure.axes[0], "Fragile").get_ydata()[0])
+    risks = study("troubled").risk.query("estimator == 'Fragile' and status == 'ok'")
+    assert line(figure.axes[0], "Fragile").get_xdata().tolist() == risks.theta.tolist() != []
     assert "Band open above (heavy tail)" in legend(rs.plot.risk_curves(study("heavy")))
 
 
@@ -161,15 +184,70 @@ def test_the_map_shows_the_true_winners(study):
 
 def test_bars_stack_squared_bias_on_variance(study):
     (ax,) = rs.plot.bias_variance(study("coinciding"), where={"mu": 2}, estimators="D").axes
-    tops = [path.vertices[:, 1].max() for path in ax.collections[0].get_paths()]
+    tops = [bar.get_x() + bar.get_width() for bar in ax.patches]
     np.testing.assert_allclose(tops, [0.128, 0.128 + 0.16], rtol=0.13)  # Four errors, at 2,000 replications.
+
+
+def test_curves_of_squared_bias_and_variance_share_a_scale(study):
+    axes = rs.plot.bias_variance(study("coinciding"), estimators="D").axes
+    squared = (0.2 * np.linspace(-2, 2, 9)) ** 2
+    for ax, truth in zip(axes, (squared, 0.128, squared + 0.128), strict=True):
+        np.testing.assert_allclose(line(ax, "D").get_ydata(), truth, atol=0.032)  # Four errors of the largest.
+    assert len({ax.get_ylim() for ax in axes}) == 1
+
+
+def test_the_strip_changes_colour_where_the_risks_cross(study):
+    grid = {"mu": {"from": 0, "to": 2, "points": 9}}
+    half = {"use": "posterior_mean", "prior": {"use": "normal", "mean": 0, "sd": 1}}
+    keys = {"grid": grid, "model": {"use": "normal", "n": 1, "sd": 1}, "truth": {"theta": "$mu"}, "method": "exact"}
+    (ax,) = rs.plot.risk_curves(rs.Study(**keys, estimators={"MLE": "mle", "Half": half}).run(1, progress=False)).axes
+    spans = {span.get_label(): (span.get_x(), span.get_x() + span.get_width()) for span in ax.patches}
+    # (1 + μ²)/4 passes 1 at √3, between the grid points 1.5 and 1.75.
+    assert (spans, ax.get_ylabel()) == ({"best: Half": (0, 1.625), "best: MLE": (1.625, 2)}, "MSE")
+
+
+def test_the_bayes_rule_is_ringed(study):
+    (ax,) = rs.plot.bayes_risk(study("stein"), where={"p": 10}).axes
+    ((risk, row),) = line(ax, "Least").get_xydata()
+    assert (ax.get_yticklabels()[int(row)].get_text(), risk) == ("Posterior mean", pytest.approx(5, abs=0.07))
+
+
+@pytest.mark.parametrize(
+    ("null", "pieces"), [(0, [[-2, -1], [0], [1, 2]]), ([-np.inf, 0], [[-2, -1, 0], [1, 2]])], ids=["point", "half"]
+)
+def test_no_line_is_drawn_across_the_edge_of_a_null_hypothesis(null, pieces):
+    keys = {"grid": {"mu": [-2, -1, 0, 1, 2]}, "model": {"use": "normal", "n": 1, "sd": 1}, "truth": {"theta": "$mu"}}
+    test = {"use": lambda x: {"reject": x[:, 0] > 1.64}, "vectorized": True}
+    study = rs.Study(**keys, loss={"use": "hypothesis", "null": null}, estimators={"z": test}, replications=500)
+    (ax,) = rs.plot.risk_curves(study.run(1, progress=False)).axes
+    assert [each.get_xdata().tolist() for each in ax.lines if each.get_label() == "z"] == pieces
+
+
+def test_cells_that_used_a_fallback_are_marked():
+    keys = {"grid": {"theta": [0.05, 0.1, 0.9]}, "model": {"use": "binomial", "n": 20}, "truth": {"theta": "$theta"}}
+    shaky = {"use": lambda x: x / 20 if x else np.nan, "on_failure": "mle"}
+    results = rs.Study(**keys, estimators={"Shaky": shaky}, replications=200).run(1, progress=False)
+    for figure in (rs.plot.risk_curves(results), rs.plot.measure_curves(results, measure="bias")):
+        assert {"Shaky (fallback)", "Fallback used"} <= set(legend(figure))
+        assert line(figure.axes[0], "Fallback used").get_xdata().tolist() == [0.05, 0.1]
+
+
+def test_factors_may_have_the_names_that_drawing_uses(faults):
+    grid = {"x": [0, 1, 2], "line": [True, False], "top": ["a", 2]}
+    keys = {"grid": grid, "model": {"use": "normal", "n": 2, "sd": 1}, "truth": {"theta": "$x"}, "replications": 50}
+    mean = {"use": lambda x, a, b: x.mean(axis=1), "vectorized": True, "a": "$line", "b": "$top"}
+    results = rs.Study(**keys, estimators={"Mean": mean, "MLE": "mle"}).run(1, progress=False)
+    figure = rs.plot.risk_curves(results, where={"top": 2})
+    assert ([ax.get_title() for ax in figure.axes], faults(figure)) == (["line = true", "line = false"], [])
 
 
 def test_the_zip_opens_at_the_coverage(study):
     results = study("intervals")
     (ax,) = rs.plot.zip_plot(results, where={"n": 4, "mu": 0.5}, estimators="Wald").axes
     coverage = results.measures.query("measure == 'coverage' and n == 4 and mu == 0.5 and estimator == 'Wald'")
-    assert ax.lines[1].get_ydata().min() == pytest.approx(100 * coverage.estimate.item(), abs=0.5)
+    assert np.min(collection(ax, "Misses").get_segments(), axis=(0, 1))[1] == pytest.approx(
+        100 * coverage.estimate.item(), abs=0.5
+    )
 
 
 def test_prior_weights_follow_the_law_of_the_norm(study):

@@ -2,7 +2,9 @@
 
 from typing import Any, Literal
 
+import matplotlib.style
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -13,7 +15,7 @@ from riskstudy.posteriors.single import Single, SinglePosterior
 from riskstudy.priors.joint import Independent
 from riskstudy.report import words
 from riskstudy.report.figures import scales, theme
-from riskstudy.report.figures.sheet import Panel, Sheet, themed
+from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.study.report_options import ReportOptions
 
 _COLOUR = theme.COLOURS[0]
@@ -25,8 +27,27 @@ def posterior(
 ) -> Figure:
     """What `rs.posterior` returns, or its `marginal`, `of` or `predictive`, with a credible region and the prior.
 
-    `region` is the highest-density region or the equal-tailed interval. A vector is drawn as an equal-tailed interval
-    for each coordinate. The other keywords are `size`, `context` and `titles`, as in `[report]`.
+    Parameters
+    ----------
+    belief
+        The distribution to draw. A vector is drawn as an equal-tailed interval for each coordinate.
+    level : float
+        The probability of the region.
+    region : {"hpd", "interval"}
+        The highest-density region, or the equal-tailed interval.
+    ax : Axes, optional
+        Axes to draw on.
+    **options
+        `size`, `context` and `titles`, as in `[report]`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> figure = rs.plot.posterior(rs.posterior(rs.models.Binomial(n=20), "jeffreys", 7), level=0.9)
     """
     if not isinstance(belief, Single):
         raise InputError("this figure is of one posterior. Give what `rs.posterior` returns.")
@@ -35,30 +56,31 @@ def posterior(
     for name in options.keys() - {"size", "context", "titles"}:
         raise unknown("keyword", name, ("level", "region", "ax", "size", "context", "titles"))
     chosen = ReportOptions(**options)
-    settings = theme.settings(chosen.context, [belief.name], ax is None)
-    with themed(settings, afresh=ax is None):
-        sheet = Sheet(chosen, settings, ax, 1)
+    settings = theme.settings(chosen.context, belief.name, ax is None)
+    with matplotlib.style.context(settings, after_reset=ax is None):
+        grid = PanelGrid(chosen, settings, ax, [""])
         quantity = belief.name.partition(" of ")[2] or "New observation"
         if belief.size:
-            _coordinates(sheet, belief, level)
-            sheet.panels[0].y_label = quantity
+            _coordinates(grid, belief, level)
+            grid.axes[0].set_ylabel(quantity)
         else:
-            _density(sheet, belief, level, region)
-            sheet.panels[0].x_label = quantity
-        return sheet.finish(belief.name[0].upper() + belief.name[1:])
+            _density(grid, belief, level, region)
+            grid.axes[0].set_xlabel(quantity)
+        return grid.finish(belief.name[0].upper() + belief.name[1:])
 
 
-def _coordinates(sheet: Sheet, belief: Single, level: float) -> None:
-    (panel,), at = sheet.panels, np.arange(belief.size or 0)
+def _coordinates(grid: PanelGrid, belief: Single, level: float) -> None:
+    (ax,), at = grid.axes, np.arange(belief.size or 0)
     low, high = belief.interval(level)
-    bars = panel.ax.vlines(at, low, high, color=_COLOUR)
-    (dots,) = panel.ax.plot(at, belief.median(), "o", color=_COLOUR, markersize=4 if len(at) < 60 else 1.5)
-    panel.x_label, panel.x_levels = "Coordinate", at.tolist()
-    sheet.legend = {"Median": dots, f"{words.percent(level)} equal-tailed interval": bars}
+    bars = ax.vlines(at, low, high, color=_COLOUR)
+    (dots,) = ax.plot(at, belief.median(), "o", color=_COLOUR, markersize=4 if len(at) < 60 else 1.5)
+    ax.set_xlabel("Coordinate")
+    grid.x_levels = at.tolist()
+    grid.legend = {"Median": dots, f"{words.percent(level)} equal-tailed interval": bars}
 
 
-def _density(sheet: Sheet, belief: Single, level: float, region: str) -> None:
-    (panel,), law = sheet.panels, belief.law
+def _density(grid: PanelGrid, belief: Single, level: float, region: str) -> None:
+    (ax,), law = grid.axes, belief.law
     pieces = belief.hpd(level) if region == "hpd" else [belief.interval(level)]
     low, high = belief.quantile([_TAIL, 1 - _TAIL])
     # A heavy tail would squeeze the rest into a spike.
@@ -75,9 +97,9 @@ def _density(sheet: Sheet, belief: Single, level: float, region: str) -> None:
         shown = (low <= values) & (values <= high) & (masses > 0)
         for label, chosen, colour in ((name, shown & inside, _COLOUR), ("Outside it", shown & ~inside, "#999999")):
             if chosen.any():
-                sheet.legend[label] = _stems(panel, values[chosen], masses[chosen], colour)
-        panel.y_label, panel.x_levels = "Probability", values[shown].tolist()
-        panel.ax.set_ylim(0, 1.08 * masses.max())
+                grid.legend[label] = _stems(ax, values[chosen], masses[chosen], colour)
+        grid.x_levels = values[shown].tolist()
+        ax.set(ylabel="Probability", ylim=(0, 1.08 * masses.max()))
     else:
         outline = law.outline()[:, 0]
         x = np.unique(np.r_[np.linspace(low, high, 400), outline[(low < outline) & (outline < high)], np.ravel(pieces)])
@@ -88,24 +110,23 @@ def _density(sheet: Sheet, belief: Single, level: float, region: str) -> None:
         top = 1.08 * min(density[np.isfinite(density)].max(), 3 * typical or np.inf)
         density = np.minimum(density, 2 * top)
         inside = np.any([(a <= x) & (x <= b) for a, b in pieces], axis=0)
-        panel.ax.fill_between(x, density, where=inside, color=_COLOUR, alpha=0.22, linewidth=0)
-        (line,) = panel.ax.plot(x, density, color=_COLOUR, label="density")
-        sheet.legend = {"Density": line, name: Patch(color=_COLOUR, alpha=0.22, linewidth=0)}
+        ax.fill_between(x, density, where=inside, color=_COLOUR, alpha=0.22, linewidth=0)
+        (line,) = ax.plot(x, density, color=_COLOUR, label="density")
+        grid.legend = {"Density": line, name: Patch(color=_COLOUR, alpha=0.22, linewidth=0)}
         if (prior := _prior(belief)) is not None:
-            (sheet.legend["Prior"],) = panel.ax.plot(x, np.exp(prior.log_pdf(x)), color=theme.FAINT, linestyle="--")
+            (grid.legend["Prior"],) = ax.plot(x, np.exp(prior.log_pdf(x)), color=theme.FAINT, linestyle="--")
         for value, mass in zip(values[masses > 0], masses[masses > 0], strict=True):
             label = f"Probability {mass:.3g} at {words.level(float(value))}"
-            sheet.legend[label] = _stems(panel, np.array([value]), np.array([0.92 * top * mass]), theme.COLOURS[1])
-            sheet.notes.append("A point mass of 1 would reach the top of the panel.")
+            grid.legend[label] = _stems(ax, np.array([value]), np.array([0.92 * top * mass]), theme.COLOURS[1])
+            grid.notes.append("A point mass of 1 would reach the top of the panel.")
             low, high = min(low, value), max(high, value)
-        panel.y_label = "Density"
-        panel.ax.set_ylim(0, top)
-    scales.set_limits(panel.ax, "x", np.array([low, high]), np.array([]))
+        ax.set(ylabel="Density", ylim=(0, top))
+    scales.set_limits(ax, "x", [low, high])
 
 
-def _stems(panel: Panel, at: np.ndarray, heights: np.ndarray, colour: str) -> Line2D:
-    panel.ax.vlines(at, 0, heights, color=colour)
-    (dots,) = panel.ax.plot(at, heights, "o", color=colour, markersize=4 if len(at) < 80 else 1.5, label="masses")
+def _stems(ax: Axes, at: np.ndarray, heights: np.ndarray, colour: str) -> Line2D:
+    ax.vlines(at, 0, heights, color=colour)
+    (dots,) = ax.plot(at, heights, "o", color=colour, markersize=4 if len(at) < 80 else 1.5, label="masses")
     return dots
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import matplotlib.style
 from matplotlib.figure import Figure
 
-from riskstudy.report.figures import dominance, measures, overview, priors, replicates, risks
-from riskstudy.report.figures.sheet import themed
-from riskstudy.report.figures.view import MOST_PANELS, NothingToDraw, View
-from riskstudy.report.rows import distinct, grouped
+from riskstudy.report.figures import dominance, measures, overview, priors, replicates, risks, winners
+from riskstudy.report.figures.view import CRITERIA, MOST_PANELS, NothingToDraw, View, levels, varying
 
 
 class Kind(NamedTuple):
@@ -18,41 +17,38 @@ class Kind(NamedTuple):
     """Whether it is worth drawing unasked, where it can be drawn at all."""
 
 
+def _has_verdicts(view: View) -> bool:
+    """Whether the matrix would be more than a grey square, in which several curves all cross."""
+    rows = dominance.verdicts(view, [])
+    return rows["estimator"].nunique() < 3 or levels(rows, "verdict") != ["cross"]
+
+
 def _has_order(view: View) -> bool:
-    labels = view.present(view.rows("dominance"), [])
-    rows = [row for row in view.rows("dominance") if row["estimator"] in labels and row["rival"] in labels]
-    return len(distinct(rows, "estimator")) > 2 and not {"dominates", "better"}.isdisjoint(distinct(rows, "verdict"))
+    rows = dominance.verdicts(view, [])
+    return rows["estimator"].nunique() > 2 and bool(rows["verdict"].isin(dominance.BEATS).any())
 
 
 def _grows_with_n(view: View) -> bool:
-    return risks.sample_size(view) not in (None, view.along(view.rows("risk"), view.factors("risk")))
+    return risks.sample_size(view) not in (None, view.along(view.rows("risk")))
 
 
-def _has_curves(view: View) -> bool:
-    return len(grouped(view.rows("risk"), view.layout.space)) > 1 and len(view.estimators) > 1
-
-
-def _has_plane(view: View) -> bool:
-    return len(view.varying(view.rows("risk"), view.layout.space)) > 1 and len(view.estimators) > 1
+def _has_space(view: View, factors: int) -> bool:
+    """Whether there are rivals, over a parameter space of at least so many factors."""
+    return len(varying(view.rows("risk"), view.layout.space)) >= factors and len(view.estimators) > 1
 
 
 def _has_many_factors(view: View) -> bool:
     rows = view.rows("risk")
-    factors = view.varying(rows, view.factors("risk"))
-    x = view.along(rows, factors)
-    panels = grouped(rows, ["loss", *(name for name in factors if name != x)])
+    factors, x = varying(rows, view.factors(rows)), view.along(rows)
+    panels = rows.drop_duplicates([*CRITERIA, *(name for name in factors if name != x)])
     return len(factors) > 2 or (len(factors) == 2 and len(panels) > MOST_PANELS)
 
 
 def _has_few_levels(view: View) -> bool:
     """Whether no factor makes a curve, and every combination can have a panel."""
-    rows, factors = view.rows("measures"), view.factors("measures")
-    few = all(len(distinct(rows, name)) < 5 for name in factors)
-    return few and len(view.varying(rows, factors)) > 1 and len(grouped(rows, factors)) <= MOST_PANELS
-
-
-def _has_squared_error(view: View) -> bool:
-    return "squared" in view.layout.losses
+    factors = view.factors(rows := view.rows("measures"))
+    few = len(varying(rows, factors)) > 1 and all(rows[name].nunique() < 5 for name in factors)
+    return few and len(rows.drop_duplicates(factors)) <= MOST_PANELS
 
 
 KINDS: dict[str, Kind] = {
@@ -60,14 +56,14 @@ KINDS: dict[str, Kind] = {
     "ratio": Kind(risks.ratio_curves),
     "difference": Kind(risks.difference_curves),
     "risk_against_n": Kind(risks.risk_against_n, _grows_with_n),
-    "dominance": Kind(dominance.dominance_matrix),
+    "dominance": Kind(dominance.dominance_matrix, _has_verdicts),
     "dominance_order": Kind(dominance.dominance_order, _has_order),
-    "winner_map": Kind(overview.winner_map, _has_plane),
-    "maximum_risk": Kind(overview.maximum_risk, _has_curves),
+    "winner_map": Kind(winners.winner_map, lambda view: _has_space(view, 2)),
+    "maximum_risk": Kind(overview.maximum_risk, lambda view: _has_space(view, 1)),
     "bayes_risk": Kind(priors.bayes_risk),
     "regret": Kind(priors.regret),
     "risk_over_prior": Kind(priors.risk_over_prior),
-    "bias_variance": Kind(measures.bias_variance, _has_squared_error),
+    "bias_variance": Kind(measures.bias_variance, lambda view: "squared" in view.layout.losses),
     "coverage": Kind(measures.coverage),
     "interval_length": Kind(measures.interval_length),
     "rejection_rate": Kind(measures.rejection_rate),
@@ -78,16 +74,18 @@ KINDS: dict[str, Kind] = {
 
 
 def drawn(view: View, draw: Callable[[View], Figure]) -> Figure:
-    with themed(view.settings, afresh=view.ax is None):
+    """A figure in our theme, or in the user's on their own axes. Either way their rcParams are put back."""
+    with matplotlib.style.context(view.settings, after_reset=view.ax is None):
         return draw(view)
 
 
 def figures(view: View) -> Iterator[tuple[str, Figure | NothingToDraw]]:
     """The figures that suit the study; or those that `[report]` asks for, with the reason where one is impossible."""
     asked = view.options.figures
-    for name in (name for name, kind in KINDS.items() if kind.suits(view)) if asked is None else dict.fromkeys(asked):
+    for name in KINDS if asked is None else dict.fromkeys(asked):
         try:
-            yield name, drawn(view, KINDS[name].draw)
+            if asked or KINDS[name].suits(view):
+                yield name, drawn(view, KINDS[name].draw)
         except NothingToDraw as reason:
             if asked:
                 yield name, reason

@@ -3,18 +3,19 @@
 import io
 from typing import Any
 
+import matplotlib.style
 import numpy as np
 from PIL import Image
 
-from riskstudy.report.figures.sheet import Drawing, themed
+from riskstudy.report.figures.grid import ThemedFigure
 
 _UNDATED = {"pdf": {"CreationDate": None, "Creator": None, "Producer": None}, "svg": {"Date": None, "Creator": None}}
 
 
-def _png(figure: Drawing) -> bytes:
+def _png(figure: ThemedFigure) -> bytes:
     """In 256 colours, which takes a third of the room."""
     canvas: Any = figure.canvas
-    with themed(figure.settings):
+    with matplotlib.style.context(figure.settings, after_reset=True):
         canvas.draw()
     pixels = np.asarray(canvas.buffer_rgba())
     # Most of a figure is bare paper, which need not be searched for colours.
@@ -28,7 +29,7 @@ def _png(figure: Drawing) -> bytes:
     return file.getvalue()
 
 
-def files(figure: Drawing) -> dict[str, bytes]:
+def files(figure: ThemedFigure) -> dict[str, bytes]:
     made = {"png": _png(figure)}
     for kind, metadata in _UNDATED.items():
         figure.savefig(file := io.BytesIO(), format=kind, metadata=metadata)

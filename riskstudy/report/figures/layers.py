@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
+from scipy.sparse.csgraph import shortest_path
 
-from riskstudy.report.figures import lettering
+from riskstudy.report.figures.labels import height, width
 
 Pairs = Collection[tuple[str, str]]
 _PAD, _APART, _ARROW = 0.07, 0.12, 0.36
@@ -38,8 +39,8 @@ class Layers:
             twin.labels.append(label)
         for box in self.boxes:
             box.text = "\n= ".join(texts[label] for label in box.labels)
-            box.width = lettering.width(box.text, size) + 2 * _PAD
-            box.height = lettering.lines(box.text) * size * lettering.LEADING + 1.6 * _PAD
+            box.width = width(box.text, size) + 2 * _PAD
+            box.height = height(box.text, size) + 1.6 * _PAD
         direct = np.array([[(a.labels[0], b.labels[0]) in beats for b in self.boxes] for a in self.boxes])
         arrows, depths = covers(direct)
         layers: list[list[Box]] = [[] for _ in range(depths.max() + 1)]
@@ -99,15 +100,8 @@ def covers(beats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     Verdicts within a tolerance can run in a circle, which no order shows: arrows on one are left out.
     """
-
-    def closure(arrows: np.ndarray) -> np.ndarray:
-        reach = arrows.copy()
-        for middle in range(len(reach)):
-            reach |= np.outer(reach[:, middle], reach[middle])
-        return reach
-
-    beats = beats & ~closure(beats).T
-    reach = closure(beats)
+    beats = beats & ~np.isfinite(shortest_path(beats)).T
+    reach = np.isfinite(shortest_path(beats)) & ~np.eye(len(beats), dtype=bool)
     depths = np.zeros(len(beats), dtype=int)
     for node in np.argsort(reach.sum(axis=0), kind="stable"):
         depths[node] = depths[beats[:, node]].max(initial=-1) + 1

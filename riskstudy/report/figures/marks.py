@@ -1,161 +1,153 @@
-"""The marks of one panel: lines with bands, dots with bars or lollipops, and flags for cells with no number."""
+"""The marks of one panel: lines with bands, dots with bars, lollipops, and flags on cells that need one.
+
+Each is drawn from a frame of points, as `curves` makes it. Seaborn draws the lines and dots. The bands are computed
+already, which its functions do not take, so matplotlib draws those.
+"""
 
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.markers import CARETUPBASE
+from matplotlib.path import Path
 
-from riskstudy.core.types import Array
-from riskstudy.report.figures import scales
-from riskstudy.report.figures.chart import FLAGS, Chart, Series
-from riskstudy.report.figures.sheet import Panel
-from riskstudy.report.figures.theme import INK, RULE
-from riskstudy.report.figures.view import View
+from riskstudy.report.figures.theme import INK, Look
 
-EXACT: dict[str, Any] = {"color": "black", "linewidth": 0.45}
+FLAGS: dict[str, Any] = {
+    "Infinite": {"marker": "^", "mfc": "white"},
+    "Minus infinity": {"marker": "v", "mfc": "white"},
+    "Failed": {"marker": "x"},
+    "Fallback used": {"marker": (6, 2, 0)},
+    "Off the scale": {"marker": CARETUPBASE},
+}
 LANE = 0.055
 """The share of a panel's height that a row of flags takes."""
+_EXACT: dict[str, Any] = {"color": "black", "linewidth": 0.45}
+_ARROW = np.array([(0, 0), (0, 1), (-0.2, 0.7), (0, 1), (0.2, 0.7)])
 
 
-def _markers(view: View, series: Series) -> dict[str, Any]:
-    key = view.key(series.look)
-    return {"color": key.get_color(), "marker": key.get_marker(), "mfc": key.get_markerfacecolor(), "mew": 0.8}
-
-
-def _clipped(series: Series, limits: tuple[float, float]) -> tuple[Array, Array]:
-    missing = np.isnan(series.estimate)
-    lower, upper = (np.where(missing, np.nan, np.clip(end, *limits)) for end in (series.lower, series.upper))
-    return lower, upper
-
-
-def draw_lines(view: View, panel: Panel, chart: Chart, own: list[Series], levels: list[float]) -> None:
-    ax, asked = panel.ax, view.options.x_scale
-    if asked == "log" or (asked == "auto" and (chart.log_x or scales.by_ratios(levels))):
-        scales.set_scale(ax, "x", [np.array(levels, dtype=float)])
-    scales.set_limits(ax, "x", np.array(levels, dtype=float), np.array([]))
-    panel.x_label, panel.y_label, panel.x_levels = view.name(chart.x or ""), chart.label, levels
-    thick, size = mpl.rcParams["lines.linewidth"], mpl.rcParams["lines.markersize"]
-    for series, covered in zip(own, _covered(ax, own), strict=True):
-        colour, _, dashes = view.looks[series.look]
-        lower, upper = _clipped(series, ax.get_ylim())
-        if (upper > lower).any():
-            top = np.where(series.open, series.estimate, upper)
-            ax.fill_between(series.x, lower, top, color=colour, alpha=0.2 if len(own) < 7 else 0.1, lw=0)
+def lines(ax: Axes, points: pd.DataFrame, looks: dict[str, Look], jumps: list[float]) -> None:
+    """A line for each estimator, with its band and some of its markers. No line bridges a gap or a jump."""
+    thick, depths = mpl.rcParams["lines.linewidth"], _depths(ax, points)
+    gap = points["through"].isna()
+    starts = (points["line"] != points["line"].shift()) | gap.shift(fill_value=True)
+    for jump in jumps:
+        starts |= (points["x"].shift() <= jump) & (jump <= points["x"])
+    drawn = points.assign(piece=starts.cumsum())[~gap]
+    if drawn.empty:
+        return
+    palette, before = {name: look.colour for name, look in looks.items()}, len(ax.lines)
+    colours = dict(zip(drawn["piece"], drawn["line"].map(palette), strict=True))
+    sns.lineplot(
+        drawn, x="x", y="through", hue="piece", palette=colours, estimator=None, sort=False, legend=False, ax=ax
+    )
+    # Dashes and widths are set here, as seaborn's `style` and `size` take ten times as long for a dozen estimators.
+    names, numbers = drawn["line"].to_numpy(), drawn[["x", "lower", "upper", "exact"]].to_numpy()
+    for line, own in zip(ax.lines[before:], drawn.groupby("piece").indices.values(), strict=True):
+        name, (x, lower, upper, exact) = names[own][0], numbers[own].T
         # A curve that later ones would hide is drawn wider, so that it shows on both sides of them.
-        grown = min(covered, 5)
-        wide = thick * (1 + 0.9 * grown**0.8)
-        dashes = dashes if dashes == "-" else (0, tuple(length * thick / wide for length in dashes[1]))
-        ax.plot(series.x, series.line, color=colour, linestyle=dashes, linewidth=wide, label=series.look)
-        if _has_exact(chart, series):
-            ax.plot(series.x, series.exact, zorder=2.2, label="exact", **EXACT)
-        step = max(1, len(series.x) // 6) if len(series.x) > 8 else 1
-        marked = np.arange(len(series.x)) % step == series.place * max(1, step // series.total) % step
-        alone = np.isnan(np.r_[np.nan, series.line[:-1]]) & np.isnan(np.r_[series.line[1:], np.nan])
-        marked |= alone | series.open
-        shown = series.x[marked], series.estimate[marked]
-        large = size * (1 + (0.5 if step == 1 else 0.15) * grown**0.8)
-        ax.plot(*shown, linestyle="", markersize=large, zorder=2.5, **_markers(view, series))
-        _bars(ax, series.x, lower, upper, colour, alone)
-    _flag(view, ax, own)
+        grown = 1 + 0.9 * depths[name]
+        line.set(label=name, linewidth=thick * grown, linestyle=(0, [dash / grown for dash in looks[name].dashes]))
+        if (upper > lower).any():
+            ax.fill_between(x, lower, upper, color=palette[name], alpha=0.2 if len(looks) < 7 else 0.1, lw=0)
+        if np.isfinite(exact).any():
+            ax.plot(x, exact, zorder=2.2, label="exact", **_EXACT)
+    # About six markers to a line, staggered so that they hide each other less.
+    count = drawn["x"].nunique()
+    step = count // 6 if count > 8 else 1
+    staggered = drawn["x"].rank(method="dense").sub(1) % step == drawn["place"] * max(1, step // len(looks)) % step
+    alone = ~drawn["piece"].duplicated(keep=False)
+    marked = drawn[staggered | alone | drawn["open"]]
+    _bars(ax, drawn[alone], looks)
+    _markers(ax, marked, looks, 1 + (0.5 if step == 1 else 0.15) * marked["line"].map(depths).to_numpy())
 
 
-def _covered(ax: Axes, own: list[Series]) -> list[int]:
-    """For each curve, how deep the pile is of later ones that lie on it for most of its length."""
-    scale = ax.yaxis.get_transform()
-    near = 0.012 * np.ptp(scale.transform(np.array(ax.get_ylim())))
-    heights = [scale.transform(series.line) for series in own]
-    depths = [0] * len(own)
-    for first in reversed(range(len(own))):
-        for later in range(first + 1, len(own)):
-            _, here, there = np.intersect1d(own[first].x, own[later].x, return_indices=True)
-            close = abs(heights[first][here] - heights[later][there]) < near
-            if close.sum() > 0.8 * np.isfinite(heights[first]).sum():
-                depths[first] = max(depths[first], depths[later] + 1)
-    return depths
+def _depths(ax: Axes, points: pd.DataFrame) -> dict[str, float]:
+    """For each curve, how much to widen it for the pile of later ones that lie on it for most of its length."""
+    scale = ax.yaxis.get_transform().transform
+    line, names = pd.factorize(points["line"])
+    at, levels = pd.factorize(points["x"])
+    heights, depths = np.full((len(names), len(levels)), np.nan), np.zeros(len(names))
+    heights[line, at] = scale(points["through"].to_numpy())
+    close = abs(heights[:, None] - heights) < 0.012 * np.ptp(scale(np.array(ax.get_ylim())))
+    covered = np.triu(close.sum(axis=2) > 0.8 * np.isfinite(heights).sum(axis=1)[:, None], 1)
+    for first in reversed(range(len(names))):
+        depths[first] = depths[covered[first]].max(initial=-1) + 1
+    return dict(zip(names, np.minimum(depths, 5) ** 0.8, strict=True))
 
 
-def _bars(ax: Axes, at: Array, lower: Array, upper: Array, colour: str, where: Any = True) -> None:
-    """Error bars, as one broken line."""
-    if (chosen := where & (upper > lower)).any():
-        ends = np.column_stack([lower, upper, np.full(len(at), np.nan)])[chosen].ravel()
-        ax.plot(np.repeat(at[chosen], 3), ends, color=colour, linewidth=1.3, solid_capstyle="butt")
+def dots(ax: Axes, points: pd.DataFrame, looks: dict[str, Look]) -> None:
+    """A marker and an error bar for each point."""
+    _bars(ax, points, looks)
+    _markers(ax, points, looks)
 
 
-def _flag(view: View, ax: Axes, own: list[Series]) -> None:
-    """Mark infinite and failed cells along the top, a row for each estimator, and bands that are open above."""
-    flagged = [series for series in own if series.flags]
-    for lane, series in enumerate(flagged):
-        height = 0.965 - lane * min(LANE, 0.45 / len(flagged))
-        for name, where in series.flags.items():
-            style = _flag_style(name, view.looks[series.look].colour)
-            ax.plot(series.x[where], [height] * where.sum(), transform=ax.get_xaxis_transform(), **style)
-    for series in own:
-        if series.open.any():
-            at = series.x[series.open], series.estimate[series.open]
-            ax.plot(*at, **_arrow(view.looks[series.look].colour))
+def lollipops(ax: Axes, points: pd.DataFrame, looks: dict[str, Look], root: float) -> None:
+    """A row for each estimator, with a stick from `root` to its value."""
+    colours = [looks[name].colour for name in points["line"]]
+    ax.hlines(points["x"], root, points["estimate"], colours, linewidth=0.6, alpha=0.6)
+    ax.hlines(points["x"], points["lower"], points["upper"], colours, linewidth=2.2)
+    _markers(ax, points, looks, across=True)
 
 
-def _flag_style(name: str, colour: str) -> dict[str, Any]:
-    face = colour if name == "Off the scale" else "white"
-    return {"marker": FLAGS[name], "linestyle": "", "color": colour, "mfc": face, "mew": 1.1}
+def _bars(ax: Axes, points: pd.DataFrame, looks: dict[str, Look]) -> None:
+    if not points.empty:
+        ax.vlines(points["x"], points["lower"], points["upper"], [looks[name].colour for name in points["line"]])
 
 
-def _arrow(colour: str, across: bool = False, size: float = 20) -> dict[str, Any]:
-    corners = np.array([(0, 0), (0, 1), (-0.2, 0.7), (0, 1), (0.2, 0.7)])
-    path = mpl.path.Path(corners[:, :: -1 if across else 1])
-    return {"marker": path, "markersize": size, "linestyle": "", "color": colour, "mfc": "none", "mew": 0.9}
+def _markers(ax: Axes, points: pd.DataFrame, looks: dict[str, Look], zoom: Any = 1, across: bool = False) -> None:
+    """Each point's marker, and an arrow where its band has no upper end."""
+    x, y = ("estimate", "x") if across else ("x", "estimate")
+    points = points.dropna(subset="estimate")
+    if points.empty:
+        return
+    sns.scatterplot(
+        points,
+        x=x,
+        y=y,
+        hue="line",
+        style="line",
+        palette={name: look.face for name, look in looks.items()},
+        markers={name: look.marker for name, look in looks.items()},
+        edgecolor=[looks[name].colour for name in points["line"]],
+        s=(mpl.rcParams["lines.markersize"] * zoom) ** 2,
+        linewidth=0.8,
+        zorder=2.5,
+        legend=False,
+        ax=ax,
+    )
+    for name, own in points[points["open"]].groupby("line") if points["open"].any() else ():
+        ax.plot(own[x], own[y], **_arrow(looks[str(name)].colour, across))
 
 
-def draw_dots(view: View, panel: Panel, chart: Chart, own: list[Series], names: list[str]) -> None:
-    """Side by side at each level of a factor that has no order."""
-    ax = panel.ax
-    panel.x_label, panel.y_label, panel.x_names = view.name(chart.x or ""), chart.label, names
-    ax.set_xlim(-0.5, len(names) - 0.5)
-    ax.xaxis.grid(False)
-    for start in range(1, min(len(names), 60)):
-        ax.axvline(start - 0.5, color="#bbbbbb", linewidth=0.6, zorder=0.5)
-    for series in own:
-        series.x = series.x + (series.place - (series.total - 1) / 2) * min(0.8 / series.total, 0.2)
-        _bars(ax, series.x, *_clipped(series, ax.get_ylim()), view.looks[series.look].colour)
-        ax.plot(series.x, series.estimate, linestyle="", zorder=2.5, label=series.look, **_markers(view, series))
-    _flag(view, ax, own)
+def _arrow(colour: str, across: bool, size: float = 20) -> dict[str, Any]:
+    marker = Path(_ARROW[:, ::-1] if across else _ARROW)
+    return {"marker": marker, "markersize": size, "linestyle": "", "color": colour, "mfc": "none", "mew": 0.9}
 
 
-def draw_lollipops(view: View, panel: Panel, chart: Chart, own: list[Series], names: list[str]) -> None:
-    ax = panel.ax
-    panel.x_label, panel.y_names = chart.label, names
-    ax.set_ylim(len(names) - 0.5, -0.5)
-    ax.yaxis.grid(False)
-    root = max(chart.rule or 0, ax.get_xlim()[0])
-    for series in own:
-        colour = view.looks[series.look].colour
-        ax.plot([root, *series.estimate], [series.place] * 2, color=colour, linewidth=0.6, alpha=0.6)
-        lower, upper = _clipped(series, ax.get_xlim())
-        if not series.open.any():
-            ax.plot([*lower, *upper], [series.place] * 2, color=colour, linewidth=2.2, solid_capstyle="butt")
+def flags(ax: Axes, points: pd.DataFrame, looks: dict[str, Look], across: bool) -> None:
+    """Mark cells along the top, in a lane for each estimator; or else at the end of each row."""
+    flagged = points[points["flag"] != ""]
+    lanes = list(flagged["line"].unique())
+    for (name, flag), own in flagged.groupby(["line", "flag"]) if lanes else ():
+        style = {"linestyle": "", "color": looks[str(name)].colour, "mew": 1.1, "label": flag, **FLAGS[str(flag)]}
+        edge = np.full(len(own), 0.965 - (0 if across else lanes.index(name)) * min(LANE, 0.45 / len(lanes)))
+        if across:
+            ax.plot(edge, own["x"], transform=ax.get_yaxis_transform(), **style)
         else:
-            ax.plot(series.estimate, series.x, **_arrow(colour, across=True))
-        ax.plot(series.estimate, series.x, linestyle="", zorder=2.5, label=series.look, **_markers(view, series))
-        for name in series.flags:
-            ax.plot([0.96], series.x, transform=ax.get_yaxis_transform(), **_flag_style(name, colour))
+            ax.plot(own["x"], edge, transform=ax.get_xaxis_transform(), **style)
 
 
-def _has_exact(chart: Chart, series: Series) -> bool:
-    return bool(np.any(np.isfinite(series.exact) & (series.exact != chart.rule)))
-
-
-def legend_keys(chart: Chart, every: list[Series], numeric: bool) -> dict[str, Any]:
-    keys = {
-        f"{name} ": Line2D([], [], **_flag_style(name, INK))
-        for name in FLAGS
-        if any(name in series.flags for series in every)
-    }
-    if any(series.open.any() for series in every):
-        keys["Band open above (heavy tail) "] = Line2D([], [], **_arrow(INK, not chart.x, 13))
-    if numeric and any(_has_exact(chart, series) for series in every):
-        keys["Exact "] = Line2D([], [], **EXACT)
-    if chart.rule_name:
-        keys[f"{chart.rule_name} "] = Line2D([], [], **RULE)
-    return keys
+def legend(points: pd.DataFrame, across: bool) -> dict[str, Line2D]:
+    """The keys to the marks among these points that are no estimator's own."""
+    used = set(points["flag"])
+    keys = {f"{flag} ": {"linestyle": "", "color": INK, "mew": 1.1, **FLAGS[flag]} for flag in FLAGS if flag in used}
+    if points["open"].any():
+        keys["Band open above (heavy tail) "] = _arrow(INK, across, 13)
+    if points["exact"].notna().any():
+        keys["Exact "] = _EXACT
+    return {label: Line2D([], [], **style) for label, style in keys.items()}

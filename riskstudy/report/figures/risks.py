@@ -1,142 +1,146 @@
 """Risk across the parameter space: as it is, over the reference's, and minus the reference's."""
 
-import math
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from riskstudy.report.figures import curves, scales
-from riskstudy.report.figures.chart import Chart
-from riskstudy.report.figures.sheet import Panel, Sheet
+from riskstudy.report.figures import curves, scales, winners
+from riskstudy.report.figures.curves import Chart
+from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.theme import INK
-from riskstudy.report.figures.view import NothingToDraw, View
-from riskstudy.report.rows import NAN, Key, Row, are_numbers, distinct, grouped, key_of
-from riskstudy.report.verdicts import crossing_points
+from riskstudy.report.figures.view import CRITERIA, NothingToDraw, View, is_numeric, levels, matched
+from riskstudy.report.frames import rows_at
 
-_CROSSING: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 6.5, "color": INK, "mfc": "none", "mew": 1}
-
-
-def chart_of(view: View, rows: list[Row], title: str, label: str, table: str = "risk") -> Chart:
-    """These rows along the study's usual factor."""
-    factors = view.factors(table)
-    return Chart(rows, factors, view.along(rows, factors), title, label, notes=view.direction_note(rows))
+_CROSSING: dict[str, Any] = {"marker": "o", "facecolor": "white", "linewidth": 1.1, "s": 24}
 
 
-def ceiling(view: View, less: float = 0) -> Callable[[list[Row]], float] | None:
-    """For a panel's rows, `[report] ceiling` less a number, times the reference's largest risk among them."""
-    if (multiple := view.options.ceiling) is None:
-        return None
-    point, bases = _bases(view)
-
-    def top(rows: list[Row]) -> float:
-        risks = (bases[key]["estimate"] for key in grouped(rows, point) if key in bases)
-        return (multiple - less) * max((risk for risk in risks if 0 < risk < math.inf), default=math.inf)
-
-    return top
+def reference_rows(view: View, rows: pd.DataFrame) -> pd.DataFrame:
+    """For each row, the reference's risk at the same point."""
+    risks = view.table("risk")
+    return matched(rows, risks[risks["estimator"] == view.layout.reference], [*view.factors(risks), *CRITERIA])
 
 
-def _bases(view: View) -> tuple[list[str], dict[Key, Row]]:
-    """The columns that name a point, and the reference's row at each."""
-    point = [*view.factors("risk"), "loss"]
-    return point, {key_of(row, point): row for row in view.table("risk") if row["estimator"] == view.layout.reference}
+def ceiling(view: View, rows: pd.DataFrame, less: float = 0) -> "pd.Series[float] | float":
+    """For each row, `[report] ceiling` less a number, times the reference's risk."""
+    if view.options.ceiling is None:
+        return np.nan
+    risk = reference_rows(view, rows)["estimate"]
+    return (view.options.ceiling - less) * risk.where(risk.between(0, np.inf, inclusive="neither"))
+
+
+def _jumps(view: View, x: str | None, rows: pd.DataFrame) -> list[float]:
+    """Where the risks of one panel jump: as the verdicts have found, and where a null hypothesis ends."""
+    if x not in view.layout.space:
+        return []
+    verdicts, measures, found = view.table("dominance"), view.table("measures"), list[float]()
+    if [x] == view.layout.space and levels(verdicts, "jumps"):
+        here = rows_at(verdicts, rows, [*view.factors(verdicts), *CRITERIA])
+        found += [float(at) for text in levels(here, "jumps") for at in text.split(";")]
+    if not (rates := measures[measures["measure"] == "rejection_rate"]).empty:
+        # Under 0-1 loss, a test's risk is its rejection rate where the null holds, and one minus that elsewhere.
+        risk = view.results.risk["estimate"][rows.index]
+        rate = matched(rows, rates, [*view.factors(rows), "estimator"])["estimate"]
+        sides = pd.Series(1 * np.isclose(risk, rate) - np.isclose(risk, 1 - rate), rows[x]).groupby(level=0).mean()
+        at, side = sides.index.to_numpy(dtype=float), sides.to_numpy()
+        found += ((at[1:] + at[:-1]) / 2)[side[1:] * side[:-1] < 0].tolist()
+    return found
+
+
+def draw_risks(view: View, chart: Chart) -> Figure:
+    """Draw a chart whose rows stand for those of the table of risk."""
+    chart.jumps = partial(_jumps, view, chart.x)
+    return curves.draw(view, chart)
 
 
 def risk_curves(view: View) -> Figure:
     """The risk of each estimator, with 95% bands, and exact where a formula is known."""
-    chart = chart_of(view, view.rows("risk"), "Risk", "Risk")
-    chart.name, chart.ceiling = "risk", ceiling(view)
-    if chart.x and chart.x == sample_size(view) and scales.by_ratios(distinct(chart.rows, chart.x)):
+    rows = view.rows("risk")
+    chart = Chart("risk", rows, view.along(rows), "Risk", "Risk", ceiling=ceiling(view, rows))
+    if chart.x and chart.x == sample_size(view) and scales.by_ratios(levels(rows, chart.x)):
         chart.log = True
-    return curves.draw(view, chart)
+    winners.add_strip(view, chart)
+    return draw_risks(view, chart)
 
 
 def ratio_curves(view: View) -> Figure:
     """Each risk as a multiple of the reference's. Below 1 is better."""
-    reference = view.label(view.layout.reference)
-    chart = chart_of(view, _against_reference(view, ratio=True), f"Risk relative to {reference}", "Risk ratio")
-    top = view.options.ceiling or math.inf
-    chart.ceiling = lambda rows: top
-    ratios = [min(row["estimate"], top) for row in chart.rows if math.isfinite(row["estimate"])]
+    rows, top = _against_reference(view, ratio=True), view.options.ceiling or np.inf
+    title = f"Risk relative to {view.label(view.layout.reference)}"
+    chart = Chart("ratio", rows, view.along(rows), title, "Risk ratio", rule=1, ceiling=top)
+    ratios = rows["estimate"][np.isfinite(rows["estimate"])].clip(upper=top)
     # Half and double are equally far from 1.
-    chart.name, chart.log = "ratio", (0 < 4 * min(ratios, default=0) < max(ratios, default=0)) or None
-    return _draw_paired(view, chart, 1)
+    chart.log = bool(0 < 4 * ratios.min() < ratios.max()) or None
+    return _draw_paired(view, chart)
 
 
 def difference_curves(view: View) -> Figure:
     """Each risk minus the reference's, with the points where they cross. Below 0 is better."""
-    reference = view.label(view.layout.reference)
-    chart = chart_of(view, _against_reference(view, ratio=False), f"Risk minus that of {reference}", "Risk difference")
-    chart.name, chart.signed, chart.ceiling = "difference", True, ceiling(view, less=1)
-    return _draw_paired(view, chart, 0)
+    rows, title = _against_reference(view, ratio=False), f"Risk minus that of {view.label(view.layout.reference)}"
+    chart = Chart("difference", rows, view.along(rows), title, "Risk difference", rule=0, signed=True)
+    chart.ceiling = ceiling(view, rows, less=1)
+    return _draw_paired(view, chart)
 
 
-def _draw_paired(view: View, chart: Chart, level: float) -> Figure:
-    settings = [*view.factors("dominance"), "loss", "estimator"]
-    verdicts = grouped((row for row in view.rows("dominance") if row["rival"] == view.layout.reference), settings)
-
-    def mark_crossings(sheet: Sheet, panel: Panel, rows: list[Row]) -> None:
-        keys = grouped(rows, settings).keys() & verdicts.keys()
-        if found := sorted(x for key in keys for x in crossing_points(verdicts[key][0])):
-            panel.ax.plot(found, [level] * len(found), zorder=3, label="crossings", **_CROSSING)
-            sheet.legend["Crossing "] = Line2D([], [], **_CROSSING)
-
-    chart.rule = level
+def _draw_paired(view: View, chart: Chart) -> Figure:
     chart.bands = "paired 95% bands" + ", simultaneous over the parameter space" * bool(view.layout.space)
-    chart.extra = mark_crossings if [chart.x] == view.layout.space else None
-    return curves.draw(view, chart)
+    if [chart.x] == view.layout.space and levels(view.rows("dominance"), "crossings"):
+        chart.extra = partial(_mark_crossings, view, chart.rule or 0)
+    return draw_risks(view, chart)
 
 
-def _against_reference(view: View, ratio: bool) -> list[Row]:
-    (point, bases), reference = _bases(view), view.layout.reference
-    gaps = {key_of(row, [*point, "estimator"]): row for row in view.table("differences")}
-    rows = []
-    for row in view.rows("risk"):
-        base = bases.get(key_of(row, point))
-        if base is None or math.isnan(base["estimate"]) or (ratio and not base["estimate"] > 0):
-            continue
-        gap = gaps.get(key_of(row, [*point, "estimator"]), {})
-        numbers = {name: gap.get(name, NAN) for name in ("lower", "upper")}
-        numbers["estimate"] = gap.get("estimate", row["estimate"] - base["estimate"])
-        numbers["exact"] = row["exact"] - base["exact"]
-        rows.append(row | (_as_ratio(numbers, row, base) if ratio else numbers))
-    if not any(row["estimator"] != reference and not math.isnan(row["estimate"]) for row in rows):
-        raise NothingToDraw(f'no risk can be compared with that of "{reference}".')
+def _mark_crossings(view: View, level: float, grid: PanelGrid, ax: Axes, rows: pd.DataFrame, _: pd.DataFrame) -> None:
+    verdicts = view.table("dominance").dropna(subset="crossings")
+    on = [*view.factors(verdicts), *CRITERIA, "estimator"]
+    verdicts = rows_at(verdicts[verdicts["rival"] == view.layout.reference], rows, on)
+    pairs = zip(verdicts["estimator"], verdicts["crossings"], strict=True)
+    if found := [(float(x), view.looks[label].colour) for label, text in pairs for x in text.split(";")]:
+        at, colours = zip(*found, strict=True)
+        ax.scatter(at, [level] * len(at), edgecolor=colours, zorder=3, label="crossings", **_CROSSING)
+        grid.legend["Crossing "] = Line2D([], [], linestyle="", marker="o", color=INK, mfc="white")
+
+
+def _against_reference(view: View, ratio: bool) -> pd.DataFrame:
+    """The rows of risk, with the paired difference from the reference in place of each, or else the ratio."""
+    risk = view.rows("risk")
+    base = reference_rows(view, risk)
+    gap = matched(risk, view.table("differences"), [*view.factors(risk), *CRITERIA, "estimator"])
+    difference = gap["estimate"].fillna(risk["estimate"] - base["estimate"])
+    rows = risk.assign(estimate=difference, lower=gap["lower"], upper=gap["upper"], exact=risk["exact"] - base["exact"])
+    if ratio:
+        # 1 + difference / reference, whose band holds 1 just when the difference's holds 0.
+        least, most = base["lower"].clip(lower=1e-300), base["upper"]
+        rows["estimate"] = (1 + difference / base["estimate"]).fillna(risk["estimate"] / base["estimate"])
+        rows["lower"] = 1 + np.minimum(gap["lower"] / least, gap["lower"] / most)
+        rows["upper"] = 1 + np.fmax(gap["upper"] / least, gap["upper"] / most)
+        rows["exact"] = risk["exact"] / base["exact"]
+        rows.loc[np.isinf(base["estimate"]), ["lower", "upper", "exact"]] = np.nan
+    rows = rows[base["estimate"] > 0 if ratio else base["estimate"].notna()]
+    if rows["estimate"][rows["estimator"] != view.layout.reference].isna().all():
+        raise NothingToDraw(f'no risk can be compared with that of "{view.layout.reference}".')
     return rows
-
-
-def _as_ratio(gap: dict[str, float], row: Row, base: Row) -> dict[str, float]:
-    """1 + difference / reference. The band holds 1 just when the difference's holds 0."""
-    if math.isinf(base["estimate"]):
-        return dict.fromkeys(gap, NAN) | {"estimate": row["estimate"] / base["estimate"]}
-    least, most = max(base["lower"], 1e-300), base["upper"]
-    with np.errstate(all="ignore"):
-        lower, upper = np.divide(gap["lower"], [least, most]).min(), np.fmax(*np.divide(gap["upper"], [least, most]))
-        exact = np.divide(row["exact"], base["exact"])
-    return {"estimate": 1 + gap["estimate"] / base["estimate"], "lower": 1 + lower, "upper": 1 + upper, "exact": exact}
 
 
 def sample_size(view: View) -> str | None:
     """The factor that is the number of observations, if it has three levels or more."""
-    model = view.results.manifest.get("config", {}).get("model")
+    model, rows = view.results.manifest.get("config", {}).get("model"), view.rows("risk")
     given = model.get("n") if isinstance(model, dict) else None
     name = given[1:] if isinstance(given, str) and given[1:] in view.layout.factors else "n"
-    levels = distinct(view.rows("risk"), name)
-    return name if len(levels) > 2 and are_numbers(levels) and min(levels) > 0 else None
+    return name if len(levels(rows, name)) > 2 and is_numeric(rows, name) and rows[name].min() > 0 else None
 
 
 def risk_against_n(view: View) -> Figure:
     """Risk against the sample size on logarithmic axes, where the slope is the rate of convergence."""
     if not (n := sample_size(view)):
         raise NothingToDraw('this figure needs a factor "n" with three levels or more.')
-    rows, factors, notes = view.rows("risk"), view.factors("risk"), []
+    rows, notes = view.rows("risk"), []
     for name in view.layout.space:
-        if name != n and len(levels := distinct(rows, name)) > 4:
-            chosen = {levels[round(share * (len(levels) - 1))] for share in (0.2, 0.5, 0.8)}
-            rows = [row for row in rows if row[name] in chosen]
-            notes.append(f"At 3 of the {len(levels)} values of {view.name(name)}.")
-    chart = Chart(rows, factors, n, "Risk as the sample grows", "Risk", "risk_against_n", log=True, log_x=True)
-    chart.notes = [*notes, *view.direction_note(rows)]
+        if name != n and len(every := levels(rows, name)) > 4:
+            rows = rows[rows[name].isin([every[round(share * (len(every) - 1))] for share in (0.2, 0.5, 0.8)])]
+            notes.append(f"At 3 of the {len(every)} values of {view.name(name)}.")
+    chart = Chart("risk_against_n", rows, n, "Risk as the sample grows", "Risk", log=True, log_x=True, notes=notes)
     return curves.draw(view, chart)
