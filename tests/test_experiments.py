@@ -93,6 +93,18 @@ def test_bayes_vs_frequentist():
         assert abs(row.estimate - value) < 4 * row.mcse
 
 
+def test_bayes_vs_frequentist_normal():
+    results, variances = run("bayes_vs_frequentist_normal"), {"N(0, 1)": 1, "N(0, 0.5²)": 0.25}
+    for prior, variance in variances.items():
+        rows = results.risk[results.risk.estimator == f"Bayes {prior}"]
+        weight = rows.n * variance / (1 + rows.n * variance)
+        agrees(rows, weight**2 / rows.n + ((1 - weight) * rows.theta) ** 2)
+        for row in verdicts("bayes_vs_frequentist_normal", f"Bayes {prior}", "MLE").itertuples():
+            edge = (2 * variance + 1 / row.n) ** 0.5
+            np.testing.assert_allclose([float(x) for x in row.crossings.split(";")], [-edge, edge], atol=0.05)
+        assert set(results.best.estimator[results.best.prior == prior]) == {f"Bayes {prior}"}
+
+
 def test_generalized_bayes():
     risk = run("generalized_bayes").risk
     agrees(risk, np.where(risk.estimator == "Tilted prior", 2, 1))

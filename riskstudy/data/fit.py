@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -25,12 +24,6 @@ class Fit:
     sd: Array
     level: float
     fitted: dict[str, Fitted]
-
-    @property
-    def observed(self) -> Any:
-        """`values`, taken apart for the shrinkage plot."""
-        index = self.values.index
-        return SimpleNamespace(values=self.values.to_numpy(), name=self.values.name, rows=index, rows_name=index.name)
 
     @property
     def columns(self) -> dict[str, Array]:

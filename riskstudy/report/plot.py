@@ -14,7 +14,6 @@ from riskstudy.report.figures.view import View
 from riskstudy.report.shrinkage_plot import shrinkage as shrinkage
 from riskstudy.study.results import Results
 
-
 _SECTIONS = """
 
 Parameters

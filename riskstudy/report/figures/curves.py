@@ -16,7 +16,6 @@ from riskstudy.report.figures import labels, marks, scales
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.theme import RULE, Look
 from riskstudy.report.figures.view import CRITERIA, MOST_ESTIMATORS, Facets, View, is_numeric, levels, matched
-from riskstudy.report.frames import fell_back
 
 _NUMBERS = ["estimate", "lower", "upper", "exact"]
 
@@ -150,12 +149,10 @@ def _points(
     points["line"] = rows["estimator"].map(names)
     points["place"] = points["line"].map({name: place for place, name in enumerate(looks)})
     points["top"] = chart.ceiling
-    if "failures" not in rows:
-        cells = view.table("bayes_risk" if "prior" in rows else "risk")
-        on = [name for name in (*view.factors(rows), "prior", "estimator") if name in rows]
-        rows = rows.assign(failures=matched(rows, cells.sort_values("failures", ascending=False), on)["failures"])
+    cell = [name for name in (*view.factors(rows), "prior", "estimator") if name in rows]
+    fell_back = matched(rows, view.fallbacks("bayes_risk" if "prior" in rows else "risk"), cell)["status"].notna()
     estimate = points["estimate"]
-    flagged = [estimate == np.inf, estimate == -np.inf, rows["status"] == "failed", fell_back(rows)]
+    flagged = [estimate == np.inf, estimate == -np.inf, rows["status"] == "failed", fell_back]
     points["flag"] = np.select(flagged, list(marks.FLAGS)[:4], "")
     points.loc[~np.isfinite(estimate), _NUMBERS] = np.nan
     points["exact"] = points["exact"].where(np.isfinite(points["exact"]) & (view.layout.method != "exact"))

@@ -39,6 +39,8 @@ class Facets:
     columns: int | None = None
 
     def heading(self, title: str) -> str:
+        if "(" in self.common:
+            return f"{title}, {self.common}"
         return f"{title} ({self.common})" if self.common else title
 
 
@@ -144,9 +146,15 @@ class View:
 
     @cached_property
     def _marked(self) -> dict[str, set[str]]:
-        cells = pd.concat([self.table(name)[["estimator", "status", "failures"]] for name in ("risk", "bayes_risk")])
-        marks = {"conditional": cells["status"] == "conditional", "fallback": fell_back(cells)}
-        return {mark: set(cells["estimator"][where]) for mark, where in marks.items()}
+        tables = ("risk", "bayes_risk")
+        dropped = [rows[rows["status"] == "conditional"] for rows in map(self.table, tables)]
+        marked = {"conditional": dropped, "fallback": list(map(self.fallbacks, tables))}
+        return {mark: {label for rows in frames for label in rows["estimator"]} for mark, frames in marked.items()}
+
+    def fallbacks(self, table: str) -> pd.DataFrame:
+        """The rows of "risk" or "bayes_risk" in which another estimator stood in on some data sets."""
+        rows = self.table(table)
+        return rows[fell_back(rows)]
 
     def present(self, rows: pd.DataFrame, notes: list[str]) -> list[str]:
         """The estimators among the rows, in the study's order, as far as one figure can tell them apart."""

@@ -1,6 +1,6 @@
 """Which estimator has the least risk, as the table `best` has it: a strip under curves, rings on dots, and a map."""
 
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,25 +16,18 @@ from riskstudy.report.figures import labels
 from riskstudy.report.figures.curves import Chart
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.theme import INK
-from riskstudy.report.figures.view import CRITERIA, NothingToDraw, View, is_numeric, levels, matched, varying
-from riskstudy.report.frames import standings
+from riskstudy.report.figures.view import CRITERIA, NothingToDraw, View, is_numeric, levels, varying
+from riskstudy.report.frames import rows_at, standings
 
 _STRIP = 0.075
 """The share of a panel's height that the strip takes."""
-_PALE = "Pale: another is tied with it, or cannot be told from it."
 _MARK: dict[str, Any] = {"linestyle": "", "color": INK, "mfc": "white", "mew": 0.4}
 _RING: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 10, "mfc": "none", "mew": 0.9}
 
 
-def _winners(view: View) -> pd.DataFrame:
-    """A row for the best at each point, whose `standing` is "best" only where all others are shown to be worse."""
-    rows = view.admitted(standings(view.results, "risk")).dropna(subset="standing")
-    contested = rows.duplicated([*view.factors(rows), *CRITERIA], keep=False)
-    return rows.assign(standing=rows["standing"].mask(contested, "contested"))[rows["standing"] == "best"]
-
-
-def _shade(view: View, estimator: str, standing: str) -> Any:
-    return sns.blend_palette(["white", view.looks[estimator].colour], as_cmap=True)(0.85 if standing == "best" else 0.3)
+def _leaders(view: View) -> pd.DataFrame:
+    """At each point, the rows of the best estimator and of any that are not shown to be worse."""
+    return view.admitted(standings(view.results, "risk")).dropna(subset="standing")
 
 
 def add_strip(view: View, chart: Chart) -> None:
@@ -42,30 +35,29 @@ def add_strip(view: View, chart: Chart) -> None:
     x = chart.x
     if x not in view.layout.space or not is_numeric(chart.rows, x) or not np.isfinite(chart.rows[x]).all():
         return
-    if chart.rows["estimator"].nunique() < 2 or (winners := _winners(view)).empty:
+    if chart.rows["estimator"].nunique() < 2 or (leaders := _leaders(view)).empty:
         return
 
     def strip(grid: PanelGrid, ax: Axes, rows: pd.DataFrame, _: pd.DataFrame) -> None:
-        best = matched(at := rows.drop_duplicates(x).sort_values(x), winners, [*view.factors(rows), *CRITERIA])
-        scale, along = ax.xaxis.get_transform(), ax.get_xaxis_transform()
-        middles = scale.transform(at[x].to_numpy(dtype=float))
+        here, at = rows_at(leaders, rows, [*view.factors(rows), *CRITERIA]), levels(rows, x, rising=True)
+        by_point = {point: list(own) for point, own in here.groupby(x)["estimator"]}
+        scale, drawn = ax.xaxis.get_transform(), set(rows["estimator"])
+        middles = scale.transform(np.array(at, dtype=float))
         edges = np.r_[middles[0], (middles[1:] + middles[:-1]) / 2, middles[-1]]
-        cells = list(zip(best["estimator"].fillna(""), best["standing"].fillna(""), strict=True))
-        drawn = set(rows["estimator"])
-        for (label, standing), run in groupby(range(len(cells)), cells.__getitem__):
-            if label in drawn:
-                first, last = edges[(places := list(run))[0]], edges[places[-1] + 1]
-                left, middle, right = scale.inverted().transform(np.array([first, (first + last) / 2, last]))
-                ax.axvspan(
-                    left, right, 0, _STRIP, facecolor=_shade(view, label, standing), lw=0, label=f"best: {label}"
-                )
-                if last - first > 0.04 * np.ptp(edges):
-                    ax.plot(middle, _STRIP / 2, marker=view.looks[label].marker, transform=along, **_MARK)
-                grid.notes += [_PALE] * (standing != "best")
+        for best, run in groupby(range(len(at)), lambda place: by_point.get(at[place], [])):
+            first, last = edges[(places := list(run))[0]], edges[places[-1] + 1]
+            left, middle, right = scale.inverted().transform(np.array([first, (first + last) / 2, last]))
+            for label, (low, high) in zip(best, pairwise(np.linspace(0, _STRIP, len(best) + 1)), strict=True):
+                look = view.looks[label]
+                colour = look.colour if label in drawn else "none"
+                ax.axvspan(left, right, low, high, facecolor=colour, linewidth=0, label=f"best: {label}")
+                if best == [label] and label in drawn and last - first > 0.04 * np.ptp(edges):
+                    ax.plot(middle, _STRIP / 2, marker=look.marker, transform=ax.get_xaxis_transform(), **_MARK)
         ax.text(-0.02, _STRIP / 2, "Best", size=labels.font_size(), ha="right", va="center", transform=ax.transAxes)
 
     chart.extra, chart.floor = strip, _STRIP + 0.015
-    chart.notes.append("The strip shows the best estimator at each grid point.")
+    split = ", and is split between any that are tied or cannot be told apart" * any(leaders["standing"] != "best")
+    chart.notes.append(f"The strip shows the best estimator at each grid point{split}.")
 
 
 def add_rings(view: View, chart: Chart) -> None:
@@ -98,14 +90,16 @@ def winner_map(view: View) -> Figure:
     if len(factors) < 2:
         raise NothingToDraw("a map needs two factors with several levels each.")
     x, y, *others = factors
-    facets = view.facets(_winners(view), others)
+    rows = _leaders(view)
+    contested = rows.duplicated([*view.factors(rows), *CRITERIA], keep=False)
+    facets = view.facets(rows[rows["standing"] == "best"], others)
     across, up = (pd.Index(levels(risks, name, rising=True)) for name in (x, y))
     grid = view.grid(facets)
     for ax, own in zip(grid.axes, facets.frames, strict=True):
         column, row = across.get_indexer(pd.Index(own[x])), up.get_indexer(pd.Index(own[y]))
         codes = np.full((len(up), len(across)), np.nan)
-        codes[row, column], kinds = pd.MultiIndex.from_frame(own[["estimator", "standing"]]).factorize()
-        colours = [_shade(view, *kind) for kind in kinds]
+        codes[row, column], kinds = pd.MultiIndex.from_arrays([own["estimator"], contested[own.index]]).factorize()
+        colours = [sns.light_palette(view.looks[label].colour, 5)[1 if pale else 4] for label, pale in kinds]
         sns.heatmap(codes, cmap=colours, cbar=False, xticklabels=False, yticklabels=False, edgecolor="face", ax=ax)
         cell = 72 / ax.figure.dpi * min(ax.bbox.width / len(across), ax.bbox.height / len(up))
         for label in levels(own, "estimator"):
@@ -117,6 +111,7 @@ def winner_map(view: View) -> Figure:
     shown = pd.concat(facets.frames)
     for label in filter(set(shown["estimator"]).__contains__, view.layout.estimators):
         mark = Line2D([], [], marker=view.looks[label].marker, **_MARK)
-        grid.legend[view.label(label)] = Patch(facecolor=_shade(view, label, "best")), mark
-    grid.notes += [_PALE] * bool((shown["standing"] != "best").any()) + view.direction_note(risks)
+        grid.legend[view.label(label)] = Patch(facecolor=view.looks[label].colour), mark
+    grid.notes += ["Pale: another is tied with it, or cannot be told from it."] * any(contested[shown.index])
+    grid.notes += view.direction_note(risks)
     return grid.finish(facets.heading("The estimator with the least risk"))
