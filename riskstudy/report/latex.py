@@ -52,9 +52,9 @@ def _floats(table: PaperTable, label: str) -> Iterator[str]:
     sides = ["r" if any(not math.isnan(cell.value) for cell in column) else "l" for column in columns]
     choices = {
         letters: [_column_width(*column, letters) for column in zip(table.headings, columns, strict=True)]
-        for letters in (_LONGEST_LINE, 16, 12)
+        for letters in (_LONGEST_LINE, 16, 12, 9)
     }
-    letters, widths = min(choices.items(), key=lambda choice: len(_blocks(choice[1], table.stubs)))
+    letters, widths = min(choices.items(), key=lambda choice: _awkwardness(choice[1], table.stubs))
     title = table.source.replace("_", " ").capitalize()
     caption = rf"\caption[{title}]{{{latex_text(f'{table.caption} {table.note}{table.cut_note}')}}}\label{{{label}}}"
     for block in _blocks(widths, table.stubs):
@@ -126,6 +126,13 @@ def _blocks(widths: Sequence[float], stubs: int) -> list[list[int]]:
         if all(sum(widths[column] for column in part) <= room for part in parts):
             break
     return [[*range(stubs), *part] for part in parts]
+
+
+def _awkwardness(widths: Sequence[float], stubs: int) -> tuple[float, int]:
+    """How far a table with these columns would stick out of the page, and into how many blocks it would be split."""
+    blocks = _blocks(widths, stubs)
+    widest = max(sum(widths[column] for column in block) for block in blocks) - _BETWEEN_COLUMNS
+    return max(widest - _WHOLE_LINE, 0), len(blocks)
 
 
 def _pages(rows: Sequence[list[Cell]], letters: int) -> Iterator[list[list[Cell]]]:

@@ -3,6 +3,7 @@
 Whether one risk is below another is always read from the tables of the paired comparison.
 """
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -145,15 +146,18 @@ def bayes_risk(say: Phrases) -> Iterator[str]:
     factors = factors_of(say.results, "bayes_risk")
 
     def under(prior: str, rows: pd.DataFrame) -> Iterator[str]:
-        what = f"Bayes risk with the prior {words.named(prior)}"
-        yield from _by_loss(say, rows, factors, what)
+        yield from (_with_prior(prior, text) for text in _by_loss(say, rows, factors, "Bayes risk"))
         for (loss,), own in groups(rows, ["loss"]):
             along = [name for name in [say.layout.report.get("x")] if name in factors] or varying(own, factors)
             for part in _alike(own, [name for name in factors if name not in along], [*along, "leaders"]):
-                yield _least(say, part, factors, along, f"{what} under {words.loss_name(loss)}")
+                yield _with_prior(prior, _least(say, part, factors, along, f"Bayes risk under {words.loss_name(loss)}"))
 
     rows = _with_leaders(say, "bayes_risk", [*factors, "prior"])
     yield from _in_turn(*(under(prior, own) for (prior,), own in groups(rows, ["prior"])))
+
+
+def _with_prior(prior: str, sentence: str) -> str:
+    return f"With the prior {words.named(prior)}, {re.sub('^The (?=least |run cannot )', 'the ', sentence)}"
 
 
 def maximum_risk(say: Phrases) -> Iterator[str]:

@@ -71,8 +71,8 @@ class Findings:
         take(asked, len(asked))
         take(self._usual_order(), _LEADING)
         if not asked:
-            # These qualify any winner, so they are never folded away for want of room.
-            take([kind for kind in ("coverage", "bias") if not taken.get(kind)], _LEADING + 2)
+            # These qualify any winner, or were asked for by name, so they are never folded away for want of room.
+            take([kind for kind in ("coverage", "bias", "bayes_risk") if not taken.get(kind)], _LEADING + 2)
         return list(chain.from_iterable(taken.values())) or [self._no_findings()]
 
     def _usual_order(self) -> list[str]:

@@ -35,7 +35,7 @@ def test_stein(study):
     )
     assert "James-Stein has the least maximum mean squared error over signal 0 to 3, for p = 5 and 10" in text
     # Half of each observation has Bayes risk p/2, and risk p(1 + signal²)/4.
-    assert "the prior N(0, 1) under squared error for p = 5 and 10: 2.5 and 5, against 5 and 10 for MLE." in text
+    assert "has the least Bayes risk under squared error for p = 5 and 10: 2.5 and 5, against 5 and 10 for MLE." in text
     (crossing,) = (line for line in found.leading if "Posterior mean has lower mean squared error than MLE" in line)
     assert "signal = 0, 0.5, 1 and 1.5, by up to 75%, and higher for signal = 2, 2.5 and 3" in crossing
     assert "by a factor of up to 2.5" in crossing
@@ -136,7 +136,7 @@ def test_a_verdict_names_only_the_points_that_both_have():
         ("coinciding", "B and C are tied with A under squared error for mu -2 to 2."),
         ("intervals", "Wald covers less than its nominal 95% at"),
         ("intervals", "for n = 4 and 30, mu = 0 and 0.5: nowhere shown to be below the nominal 95%."),
-        ("priors_only", "Half has the least Bayes risk with the prior Narrow under squared error"),
+        ("priors_only", "With the prior Narrow, Half has the least Bayes risk under squared error"),
         ("plane", "The least mean absolute error belongs to"),
         ("tuned", "replications might settle it."),
     ],
