@@ -49,10 +49,10 @@ class UserFunction:
         return self.call(*arguments, **keywords)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        rebuild = (
-            (_load, (self.path, self.name, self.workspace)) if self.path else (UserFunction, (self.call, self.name))
-        )
-        return *rebuild, {"draws_globally": self.draws_globally}
+        state = {"draws_globally": self.draws_globally}
+        if self.workspace is None:
+            return UserFunction, (self.call, self.name), state
+        return _received, (self.path, self.name, self.workspace, self.workspace.values_used_by(self.name)), state
 
     def __repr__(self) -> str:
         return f"{self.path.name}:{self.name}" if self.path else self.name
@@ -116,6 +116,13 @@ def _load(path: Path, name: str, workspace: Workspace | None = None) -> UserFunc
     if name not in functions:
         raise unknown(f"function in {path.name} named", name, functions)
     return UserFunction(functions[name], name, path, workspace)
+
+
+def _received(path: Path, name: str, workspace: Workspace, planned: Mapping[tuple[str, str], bytes]) -> UserFunction:
+    """A function that another process loaded, as long as its file comes to the same values here."""
+    function = _load(path, name, workspace)
+    workspace.require_values(planned)
+    return function
 
 
 def _place_of(error: BaseException, path: Path, workspace: Workspace) -> str:

@@ -5,18 +5,23 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
-if TYPE_CHECKING:
-    from riskstudy.core.functions import UserFunction
-
 T = TypeVar("T")
 EachRng = Callable[[str], Callable[[int], np.random.Generator]]
 _watched = ContextVar("watched", default=False)
+
+
+class _Function(Protocol):
+    """What seeding needs of a `UserFunction`."""
+
+    draws_globally: frozenset[str]
+
+    def names(self, parameter: str) -> bool: ...
 
 
 class _FromState(ISpawnableSeedSequence):
@@ -55,7 +60,7 @@ def watching_globals(attempt: Callable[[], T], start_again: Callable[[], None]) 
     return attempt()
 
 
-def seeded(function: "UserFunction", each_rng: EachRng, name: str, calls: int, run: Callable[[Iterable[Any]], T]) -> T:
+def seeded(function: _Function, each_rng: EachRng, name: str, calls: int, run: Callable[[Iterable[Any]], T]) -> T:
     """`run(rngs)`, which makes `calls` calls of `function`, taking the next of `rngs` just before each.
 
     Each is that call's own generator, or None if the function has no `rng`. Seeding a global generator for every

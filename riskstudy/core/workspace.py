@@ -13,8 +13,8 @@ import sys
 import sysconfig
 import uuid
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from itertools import count
@@ -23,7 +23,9 @@ from types import CodeType, ModuleType
 from typing import Any, ClassVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from riskstudy.core.module_values import ModuleValues, require_none, work_arrays
 from riskstudy.core.randomness import globals_kept
 
 _numbers = count(1)
@@ -94,6 +96,7 @@ class Workspace:
         self.sources: dict[Path, bytes] = {}
         self.pristine: dict[str, dict[str, Any]] = {}
         """Each module's names as they were before any function was called, and perhaps filled a memo."""
+        self.values = ModuleValues(name, self.root)
         self._places: dict[str, Path] = {}
         self._own: dict[str, bool] = {}
         self._loaded: list[Path] = []
@@ -140,6 +143,27 @@ class Workspace:
     def module(self, name: str) -> ModuleType:
         return importlib.import_module(f"{self.name}.{name}")
 
+    def values_used_by(self, function: str) -> dict[tuple[str, str], bytes]:
+        """What `require_values` checks in another process, for the function of this name."""
+        return self.values.used_by([function], self._run_if_module)
+
+    def require_values(self, planned: Mapping[tuple[str, str], bytes]) -> None:
+        """Refuse to go on unless running the modules here gave their globals the `planned` digests."""
+        differing = []
+        for (module, name), digest in planned.items():
+            self._run_if_module(module)
+            value = self.values.by_module.get(module, {}).get(name)
+            if value is None or value.digest != digest:
+                differing.append(f'"{name}" in {self._places[module].name}')
+        require_none(differing)
+
+    def _run_if_module(self, name: str) -> None:
+        """Run the module of this name now, if there is one that a function would import when it is called."""
+        if name in self._places and name not in self.values.by_module:
+            # Whatever stops the import will stop the function too, and be reported then.
+            with suppress(Exception, SystemExit), self._running_code():
+                self.module(name)
+
     def modules(self) -> list[ModuleType]:
         """Those that have been run."""
         return [module for name in self._places if (module := sys.modules.get(f"{self.name}.{name}"))]
@@ -154,7 +178,7 @@ class Workspace:
         sys.path += self._added
         self._running = True
         try:
-            with globals_kept():
+            with globals_kept(), threadpool_limits(1):
                 np.random.seed(0)  # noqa: NPY002
                 random.seed(0)
                 yield
@@ -249,7 +273,11 @@ class _Loader(SourceFileLoader):
         workspace = self._workspace
         own_import = {"__import__": lambda *arguments, **keywords: workspace.import_(*arguments, **keywords)}
         vars(module)["__builtins__"] = vars(builtins) | own_import
+        # Modules are listed in the order in which they start, which decides what they draw from global generators.
+        workspace.values.record(name := self.name.partition(".")[2], {})
         exec(self.get_code(self.name), vars(module))
+        unset = work_arrays(self._text)
+        workspace.values.record(name, {key: value for key, value in vars(module).items() if key not in unset})
 
 
 def _rebuilt(

@@ -13,6 +13,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from riskstudy.core.errors import InputError
@@ -58,17 +59,16 @@ class Folder:
         path = self.private / "lock"
         if path.exists() and path.stat().st_size:
             path.write_bytes(b"")
-        lock = sqlite3.connect(path, timeout=0.2, isolation_level=None)
         try:
-            lock.execute("PRAGMA journal_mode = OFF")
-            lock.execute("BEGIN EXCLUSIVE")
+            return _lock(path)
         except sqlite3.OperationalError as error:
-            lock.close()
-            why = "another run is using this folder. Wait for it"
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                why = f"cannot lock this folder ({error}). Check its disk"
-            raise InputError(f"{self._shown}: {why}, or choose another folder.") from None
-        return lock
+            why = "another run is using this folder. Wait for it, or choose another folder."
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not _has_locks(self.private):
+                why = (
+                    "files on this disk cannot be locked, as on some NFS and Lustre mounts, so the work could not be "
+                    "saved safely. Choose a folder on a local disk with --out, or have this one mounted with locks."
+                )
+            raise InputError(f"{self._shown}: {why}") from None
 
     @property
     def unsettled(self) -> bool:
@@ -144,6 +144,25 @@ class Folder:
         for parent in PurePosixPath(name).parents[:-1]:
             with suppress(OSError):
                 (self.path / parent).rmdir()
+
+
+def _lock(path: Path) -> sqlite3.Connection:
+    lock = sqlite3.connect(path, timeout=0.2, isolation_level=None)
+    try:
+        lock.execute("PRAGMA journal_mode = OFF")
+        lock.execute("BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError:
+        lock.close()
+        raise
+    return lock
+
+
+def _has_locks(folder: Path) -> bool:
+    """Whether a file that nobody else knows of can be locked. SQLite calls a disk with no locks busy."""
+    with TemporaryDirectory(dir=folder) as own, suppress(sqlite3.OperationalError):
+        _lock(Path(own, "lock")).close()
+        return True
+    return False
 
 
 def _listed(folder: Path) -> dict[str, str]:

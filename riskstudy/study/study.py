@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from riskstudy.core.component import describe
 from riskstudy.core.errors import InputError, located
-from riskstudy.study.cache.fingerprint import versions
+from riskstudy.core.versions import versions
 from riskstudy.study.columns import COLUMNS
 from riskstudy.study.config import Config, read_toml
 from riskstudy.study.folder import Folder

@@ -22,7 +22,6 @@ import numpy as np
 from riskstudy.core.component import Component
 from riskstudy.core.functions import UserFunction
 from riskstudy.core.versions import library_version
-from riskstudy.core.versions import versions as versions
 from riskstudy.core.workspace import is_users, workspace_of
 from riskstudy.models.base import Model
 

@@ -97,9 +97,8 @@ class Names:
         return path.name, self._files[path][1]
 
     def _losses(self, scenario: Scenario) -> tuple[str, ...]:
-        return tuple(
-            self._short(self._fingerprint(loss.model_copy(update={"label": None}))) for loss in scenario.losses
-        )
+        unlabelled = [loss.model_copy(update={"label": None}) for loss in scenario.losses]
+        return tuple(self._short(self._fingerprint(loss)) for loss in unlabelled)
 
     def _rule(self, bound_rule: BoundRule, scenario: Scenario) -> Fingerprint:
         shape = bound_rule.route, bound_rule.step(scenario), bound_rule.min_chunk(scenario), bound_rule.block(scenario)
@@ -108,9 +107,8 @@ class Names:
         tied = scenario.method == "exact" or any(estimator.reads_losses for estimator, _ in sources)
         losses = sorted(self._of_losses(scenario)) if tied else []
         own, shared = self._fingerprint([shape, sources, losses], bound_rule.depends), self._of_scenario(scenario)
-        return Fingerprint(
-            own.digest + shared.digest, own.code or shared.code or not self._with_code.isdisjoint(losses)
-        )
+        code = own.code or shared.code or not self._with_code.isdisjoint(losses)
+        return Fingerprint(own.digest + shared.digest, code)
 
     def replay_of(self, key: Key, running_sums: RunningSums) -> Replay:
         """Digests of the cell's first few results. A user's target shows only in the losses. Extras do not count."""

@@ -16,7 +16,7 @@ from riskstudy.study.cache.partial import Known, gathered
 from riskstudy.study.workers.recovery import crash_message, timeout_message
 from riskstudy.study.workers.tasks import Reason, why_given_up
 
-_CIRCUMSTANCES = (
+_FAILURES_OF_THE_MACHINE = (
     *(
         name
         for name, kind in vars(builtins).items()
@@ -87,4 +87,4 @@ def still_holds(log: Collection[Reason], bound_rule: BoundRule) -> bool:
         return False
     if bound_rule.fallback or bound_rule.drop_failures:
         return why_given_up(log) is None
-    return not any(kind != "warning" and message.startswith(_CIRCUMSTANCES) for kind, message in log)
+    return not any(kind != "warning" and message.startswith(_FAILURES_OF_THE_MACHINE) for kind, message in log)

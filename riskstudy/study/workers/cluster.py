@@ -192,7 +192,7 @@ def _session_for(files: _Files, run: str, scratch: str) -> Session:
     # The code runs from its snapshot in any case, so it may be edited during the run.
     if all(os.access(path, os.R_OK) for path in (files.folder, *files.sources)) and all(same):
         return session._replace(folder=str(files.folder))
-    root = Path(tempfile.mkdtemp(prefix="riskstudy-", dir=scratch))
+    root = Path(tempfile.mkdtemp(prefix="riskstudy-", dir=scratch)).resolve()
     for path, data in {**files.sources, **files.depends}.items():
         mirrored(path, root).parent.mkdir(parents=True, exist_ok=True)
         mirrored(path, root).write_bytes(data)

@@ -5,8 +5,10 @@ import pickle
 import sys
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from riskstudy.core.errors import InputError
+from riskstudy.core.module_values import constants_of, names_in, require_none
 from riskstudy.core.versions import library_version
 from riskstudy.core.workspace import Workspace, is_users, workspace_of
 
@@ -26,6 +29,8 @@ class Payload(NamedTuple):
     content: bytes
     libraries: tuple[tuple[str, str], ...]
     """The name and version of each package that it is known to use."""
+    modules: bytes
+    """Pickled, for each of the user's modules that the receiver imports for itself, the digests of its constants."""
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -36,7 +41,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._by_value = by_value
         self.registered: list[ModuleType] = []
         self.named: set[str] = set()
-        """The modules that the receiver will import for itself."""
+        """The libraries that the receiver will import."""
+        self.imported: dict[str, set[str]] = {}
+        """The user's modules that it will import, outside any workspace, with the names that may be read there."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Path):  # Linux cannot make a WindowsPath, nor Windows a PosixPath.
@@ -53,7 +60,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 for module in workspace.modules():
                     for name, member in vars(module).items():
                         if member is value:
-                            return getattr, (module, name)
+                            return _member, (workspace, module, name, workspace.values_used_by(name))
             elif self._by_value and isinstance(value, FunctionType | type | ModuleType):
                 found = sys.modules.get(home) if isinstance(home, str) else None
                 if found and is_users(found) and home not in cloudpickle.list_registry_pickle_by_value():
@@ -61,7 +68,21 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                     self.registered.append(found)
             if isinstance(home, str) and not is_users(sys.modules.get(home)):
                 self.named.add(home)
+            elif isinstance(home, str) and not workspace:
+                self._note_imports(value, home)
         return super().reducer_override(value)
+
+    def _note_imports(self, value: Any, home: str) -> None:
+        names = set(names_in(value.__code__)) if isinstance(value, FunctionType) else set()
+        within_calls = names - getattr(value, "__globals__", {}).keys()
+        for name in within_calls if self._by_value else {home, *within_calls}:
+            if name != "__main__" and isinstance(module := sys.modules.get(name), ModuleType) and is_users(module):
+                self.imported.setdefault(name, set()).update(names, [getattr(value, "__name__", "")])
+
+
+def _member(workspace: Workspace, module: ModuleType, name: str, planned: Mapping[tuple[str, str], bytes]) -> Any:
+    workspace.require_values(planned)
+    return getattr(module, name)
 
 
 @cache
@@ -75,6 +96,7 @@ def _owner_of(variable: ContextVar[Any]) -> tuple[ModuleType, str] | None:
 
 
 def packed(content: Any) -> Payload:
+    """`content` as it is sent to another process."""
     try:
         return _packed(content, by_value=True)
     except InputError:
@@ -97,11 +119,14 @@ def _packed(content: Any, by_value: bool) -> Payload:
             for module in pickler.registered:
                 cloudpickle.unregister_pickle_by_value(module)
     packages = sorted({name.partition(".")[0] for name in pickler.named})
-    return Payload(file.getvalue(), tuple((name, library_version(name)) for name in packages))
+    modules = {name: constants_of(sys.modules[name], names) for name, names in pickler.imported.items()}
+    return Payload(file.getvalue(), tuple((name, library_version(name)) for name in packages), pickle.dumps(modules))
 
 
 def unpacked(payload: Payload) -> Any:
+    """What was packed, as long as its code and values are the same here as where it came from."""
     try:
+        modules = {name: planned for name, planned in pickle.loads(payload.modules).items() if name not in sys.modules}
         content = pickle.loads(payload.content)
     except (ImportError, AttributeError) as error:
         raise InputError(
@@ -109,6 +134,12 @@ def unpacked(payload: Payload) -> Any:
             'or put the function in a file and name it as "file.py:name".'
         ) from None
     require_same({name: (library_version(name), theirs) for name, theirs in payload.libraries})
+    for name, planned in modules.items():
+        with suppress(ImportError):  # The call that imports it will fail, and say so.
+            found = constants_of(import_module(name), planned)
+            if differing := [f'"{key}" in {name}' for key in planned if found.get(key) != planned[key]]:
+                del sys.modules[name]  # The next task must be refused too.
+                require_none(differing)
     return content
 
 

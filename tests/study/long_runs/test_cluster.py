@@ -5,10 +5,13 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import distributed
+import joblib
 import numpy as np
+import psutil
 import pytest
 
 import riskstudy as rs
@@ -52,11 +55,12 @@ def test_files_are_sent_and_a_killed_worker_changes_no_byte(project, cluster, te
         f"""
         import os, time
         from pathlib import Path
-        SHIFT = float((Path(__file__).parent / "data/shift.txt").read_text())
+        HERE = Path(__file__).parent
+        SHIFT = float((HERE / "data/shift.txt").read_text())
 
         def rule(x):
             from helper import jitter
-            if not __file__.startswith({str(project.folder)!r}):
+            if not str(HERE).startswith({str(project.folder)!r}):
                 time.sleep(0.005)
                 with open({str(project.folder / "calls")!r}, "a") as file:
                     file.write(f"{{os.getppid()}} ")
@@ -111,3 +115,54 @@ def test_an_absent_scheduler_is_an_input_error(project, monkeypatch):
         unheard.bind(("127.0.0.1", 0))
         with pytest.raises(rs.InputError, match="cannot reach a Dask scheduler"):
             project.load().run(scheduler=f"tcp://127.0.0.1:{unheard.getsockname()[1]}")
+
+
+def test_a_worker_whose_environment_gives_a_module_another_value_is_refused(project, cluster, monkeypatch):
+    project.configure('rule = "rules.py:rule"')
+    project.write("rules.py", "import os\nC = float(os.environ.get('CLIP', 3))\ndef rule(x): return x[0].clip(-C, C)")
+    monkeypatch.setenv("CLIP", "1.5")
+    with pytest.raises(rs.InputError, match=r'another value of "C" in rules\.py'):
+        project.load().run(scheduler=cluster[0])
+
+
+def test_joblibs_dask_back_end_is_the_cluster(project, cluster, text):
+    project.configure('mean = "sample_mean"')
+    with (
+        distributed.Client(cluster[0], set_as_default=False) as client,
+        distributed.get_task_stream(client) as stream,
+        joblib.parallel_config("dask", client=client),
+    ):
+        assert text(project.load().run()) == text(project.fresh())
+    assert any("on_worker" in task["key"] for task in stream.data)
+
+
+def test_a_hanging_task_is_named_and_ends_when_its_client_is_killed(project, cluster):
+    project.configure('rule = "rules.py:rule"')
+    project.write(
+        "rules.py",
+        """
+        import os, pathlib
+        def rule(x):
+            if x[0] > 50:
+                pathlib.Path("pid").write_text(str(os.getpid()))
+                sum(range(10**15))
+            return x[0]
+        """,
+    )
+    program = (
+        "import riskstudy as rs, riskstudy.study.workers.hangs as hangs; hangs._LOOK_SECONDS = 0.1\n"
+        f"rs.load('study.toml', grid={{'theta': [0, 1, 99]}}, replications=1).run(scheduler={cluster[0]!r})"
+    )
+    environment = os.environ | {"PYTHONPATH": str(Path(rs.__file__).parents[1])}
+    command = [sys.executable, "-c", program]
+    with subprocess.Popen(command, cwd=project.folder, env=environment, stderr=subprocess.PIPE, text=True) as client:
+        try:
+            assert client.stderr.readline().startswith('"rule" has been in one call for over 0.3 s, at theta = 99.')
+            hanging = psutil.Process(int((project.folder / "pid").read_text()))
+        finally:
+            client.kill()
+    deadline = time.monotonic() + 30
+    with suppress(psutil.NoSuchProcess):
+        while hanging.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)

@@ -1,5 +1,7 @@
 import itertools
 import json
+import sqlite3
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -124,3 +126,16 @@ def test_a_stop_at_any_step_leaves_the_old_results_or_the_new(tmp_path, monkeypa
             rs.read_results(folder)
             assert files(folder) == whole[last > 0]
     assert last > 10
+
+
+def test_a_disk_with_no_locks_is_not_taken_for_another_run(project, monkeypatch):
+    class NoLocks(sqlite3.Connection):
+        def execute(self, statement):
+            error = sqlite3.OperationalError("database is locked")
+            error.sqlite_errorcode = sqlite3.SQLITE_BUSY  # What SQLite makes of ENOLCK.
+            raise error
+
+    project.configure('mean = "sample_mean"')
+    monkeypatch.setattr("sqlite3.connect", partial(sqlite3.connect, factory=NoLocks))
+    with pytest.raises(rs.InputError, match=r"cannot be locked.*local disk"):
+        project.run()

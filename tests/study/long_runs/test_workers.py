@@ -1,9 +1,11 @@
 import os
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import riskstudy as rs
@@ -99,6 +101,27 @@ def test_a_crash_that_does_not_come_back_leaves_no_trace(project, text):
     results = project.load().run(workers=2)
     assert not (project.folder / "rules.py.once").exists()
     assert text(results) == text(project.fresh())
+
+
+def test_imports_do_not_count_toward_a_time_out_and_a_program_that_hangs_is_ended(project):
+    project.configure('rule = "rules.py:rule"')
+    for number in range(4):
+        project.write(f"slow{number}.py", "import time; time.sleep(0.15)")
+    project.write(
+        "rules.py",
+        """
+        import importlib, os, sys
+        def rule(x):
+            if x[0] > 50:
+                os.system(f"echo $$ > {__file__}.pid; exec sleep 600")
+            sys.path.append(os.path.dirname(__file__))
+            return x[0] + len([importlib.import_module(f"slow{number}") for number in range(4)])
+        """,
+    )
+    results = project.fresh(timeout=0.5, grid={"theta": [0, 1, 99]}, replications=1, on_failure="drop")
+    assert list(zip(results.failures.theta, results.failures.failure_kind, strict=True)) == [(99, "timeout")]
+    with suppress(psutil.NoSuchProcess):
+        assert psutil.Process(int((project.folder / "rules.py.pid").read_text())).status() == psutil.STATUS_ZOMBIE
 
 
 def test_time_outs_are_cached_for_the_same_limit_only(project):
