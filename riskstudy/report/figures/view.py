@@ -154,7 +154,7 @@ class View:
     def fallbacks(self, table: str) -> pd.DataFrame:
         """The rows of "risk" or "bayes_risk" in which another estimator stood in on some data sets."""
         rows = self.table(table)
-        return rows[fell_back(rows)]
+        return rows[fell_back(rows, self.results)]
 
     def present(self, rows: pd.DataFrame, notes: list[str]) -> list[str]:
         """The estimators among the rows, in the study's order, as far as one figure can tell them apart."""
