@@ -106,7 +106,9 @@ def beside(risks: pd.DataFrame, label: str, rival: str, factors: Sequence[str]) 
 def saving(ratio: float) -> str:
     """How far a ratio of risks falls below 1, as a percentage that is never rounded up to 100%."""
     share = 100 * (1 - ratio)
-    return "over 99%" if 99 < share < 100 else f"{share:.0f}%" if share >= 10 else f"{max(share, 0):.2g}%"
+    if 99 < share < 100:
+        return f"{min(share, 99.9):.1f}%"
+    return f"{share:.0f}%" if share >= 10 else f"{max(share, 0):.2g}%"
 
 
 def two_risks(row: Any) -> str:

@@ -28,7 +28,7 @@ class _Leaders(NamedTuple):
     def named(self, say: Phrases) -> str:
         if len(self.labels) == 1:
             return say.who(self.labels)
-        return f"{say.who(self.labels)}, tied" if self.settled else f"one of {say.who(self.labels)}, too close to call"
+        return f"{say.who(self.labels)} (tied)" if self.settled else f"one of {say.who(self.labels)} (unsettled)"
 
 
 def _with_leaders(say: Phrases, table: str, factors: Sequence[str]) -> pd.DataFrame:
@@ -227,8 +227,8 @@ def trend(say: Phrases) -> Iterator[str]:
             )
         for label, each in ratios.items() if len(levels) <= MOST_LISTED else ():
             yield (
-                f"The {what} of {say.who(label)} is {words.listed(each)} times that of {say.who(reference)} "
-                f"for {words.each_level(say.layout, x, levels)}."
+                f"For {say.who(label)}, the {what} is {words.listed(each)} times that of {say.who(reference)} "
+                f"at {words.each_level(say.layout, x, levels)}."
             )
 
     keys = ["loss", *["prior"] * (table == "bayes_risk"), *others]

@@ -69,7 +69,7 @@ class Findings:
                     taken.setdefault(kind, []).extend(islice(self._unsaid[kind], 1))
 
         take(asked, len(asked))
-        take(self._usual_order(), _LEADING)
+        take([kind for kind in self._usual_order() if kind not in asked], _LEADING)
         if not asked:
             # These qualify any winner, or were asked for by name, so they are never folded away for want of room.
             take([kind for kind in ("coverage", "bias", "bayes_risk") if not taken.get(kind)], _LEADING + 2)

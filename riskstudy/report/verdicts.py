@@ -19,7 +19,7 @@ _VERBS = {
     "cross": ("is better in places and worse in others than", "are better in places and worse in others than"),
     "undecided": ("cannot yet be ranked against", "cannot yet be ranked against"),
 }
-_FEW = 5
+_FEW = 6
 _WINS = ("dominates", "better")
 
 
@@ -61,7 +61,10 @@ def sentences(say: Phrases, verdict: str) -> Iterator[str]:
     for (loss, first, second), found in places.items():
         pair, (settings, points) = (first, second), zip(*found, strict=True)
         apart = pair if partial.intersection(pair) else None
-        sides = tuple(label == reference and (len(sizes) > _FEW or verdict not in _WINS) for label in pair)
+        sides = tuple(
+            label == reference and (len(sizes) - len(say.layout.oracles) > _FEW or verdict not in _WINS)
+            for label in pair
+        )
         claims[_Claim(loss, settings, points, say.direction(loss, pair), sides, apart)].append(pair)
     blocks = [(claim, *block) for claim, pairs in claims.items() for block in _blocks(pairs)]
     blocks.sort(key=lambda block: (reference not in block[2], reference not in block[1], -len(block[0].settings)))
