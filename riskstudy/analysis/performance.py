@@ -25,8 +25,8 @@ _MEANS = {
     "interval_length": channels.LENGTH,
     "rejection_rate": channels.REJECT,
 }
-_STATUSES = ("ok", "heavy_tail", "infinite", "conditional", "failed")
-_OK, _HEAVY, _INFINITE, _CONDITIONAL, _FAILED = range(5)
+_STATUSES = ("ok", "heavy_tail", "infinite", "conditional", "failed", "skipped")
+_OK, _HEAVY, _INFINITE, _CONDITIONAL, _FAILED, _SKIPPED = range(6)
 
 
 class Summed(NamedTuple):
@@ -85,6 +85,8 @@ class Performance:
             gap = reference.shares - self.shares
             error = 100 * ratio * math.sqrt(gap @ gap) if math.isfinite(top[1] + bottom[1] + ratio) else math.nan
             status = max(top[3], bottom[3], _INFINITE * math.isinf(ratio))
+            if top[3] == _FAILED != bottom[3]:  # The failure is the reference's, and is reported there.
+                status = _SKIPPED
             rows["relative_precision"] = [100 * (ratio - 1), error, bottom[2], status]
             names.insert(names.index("rmse") + 1, "relative_precision")
         ordered = zip(names, map(rows.__getitem__, names), strict=True)

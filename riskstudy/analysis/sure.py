@@ -8,14 +8,18 @@ will do. The identity fails for a rule that jumps, so jumps are looked for first
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
 from riskstudy.engine.apply import apply
 from riskstudy.engine.arithmetic import steady_arithmetic
+from riskstudy.engine.bands import ALPHA
 from riskstudy.engine.job import BoundRule, Scenario
 from riskstudy.engine.prepare import prepare
+from riskstudy.engine.risk import Risk
 from riskstudy.engine.streams import any_noise, piece_rows
+from riskstudy.engine.tails import unseen
 from riskstudy.estimators.base import Estimator
 from riskstudy.losses.distance import Squared
 from riskstudy.models.normal_means import NormalMeans
@@ -92,6 +96,20 @@ class Stein:
             slopes[start : start + step] = np.einsum("ij,ij->i", way, change) / (2 * _STEP)
         divergence = slopes.reshape(len(y), probes).sum(axis=1) / (1 if exact else probes)
         return np.asarray(squared_length(self._decide(y) - y) + 2 * divergence - sd @ sd)
+
+
+def agreement(values: Array, error: float, risk: Risk, reach: float) -> tuple[str | None, str | None]:
+    """Whether a risk and the mean of Stein's estimates agree within `reach` errors, or else why none can tell."""
+    if not np.isfinite(error):
+        return None, "it fails on some data"
+    spread = abs(values - np.median(values))
+    if (hidden := unseen(spread, len(values))) == np.inf:
+        return None, "Stein's estimate has a heavy tail"
+    # Five events too rare to have been drawn, each worth the whole risk, could have moved the mean this far.
+    rare = 5 * abs(risk.estimate) / len(values)
+    own = max(risk.upper - risk.estimate, risk.estimate - risk.lower) / -special.ndtri(ALPHA / 2)
+    allowed = reach * np.hypot(error, own) + hidden + rare
+    return "agrees" if abs(values.mean() - risk.estimate) <= allowed else "differs", None
 
 
 def sure(estimator: Any, data: Any, sd: Any = 1.0) -> float:

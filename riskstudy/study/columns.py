@@ -1,5 +1,7 @@
 """The columns that follow the factors in each table, with their types."""
 
+from collections.abc import Container
+
 _RISK = {
     "estimator": "text",
     "loss": "text",
@@ -20,8 +22,13 @@ COLUMNS: dict[str, dict[str, str]] = {
         **dict.fromkeys(("largest_gain", "largest_loss"), "number"),
         "crossings": "text",
         "replications_needed": "number",
+        **dict.fromkeys(("jumps", "changes_between"), "text"),
     },
-    "differences": {**_PAIR, **dict.fromkeys(("estimate", "mcse", "lower", "upper"), "number")},
+    "differences": {
+        **_PAIR,
+        **dict.fromkeys(("estimate", "mcse", "lower", "upper", "exact"), "number"),
+        "verdict": "text",
+    },
     "maximum_risk": {
         **dict.fromkeys(("estimator", "loss"), "text"),
         **dict.fromkeys(("estimate", "lower", "upper", "exact"), "number"),
@@ -64,5 +71,12 @@ COLUMNS: dict[str, dict[str, str]] = {
         "first_replicate": "count",
     },
 }
-RESERVED = frozenset(name for columns in COLUMNS.values() for name in columns)
+_YIELDING = {"jumps", "changes_between"}
+"""Columns that give way to a factor of the same name."""
+RESERVED = frozenset(name for columns in COLUMNS.values() for name in columns) - _YIELDING
 """Names that no factor may take."""
+
+
+def heading_for(column: str, taken: Container[str]) -> str:
+    """The column's name, with as many underscores after it as set it apart from those that are taken."""
+    return heading_for(f"{column}_", taken) if column in taken else column

@@ -16,10 +16,11 @@ def typed(columns: pd.DataFrame | Mapping[str, Any], types: Mapping[str, str]) -
 
     Flags are pandas' `boolean`. Counts are `int64`, or `Int64` if any is missing. Empty text is missing.
     """
-    return pd.DataFrame({name: _converted(columns[name], kind) for name, kind in types.items()}, copy=False)
+    return pd.DataFrame({name: converted(columns[name], kind) for name, kind in types.items()}, copy=False)
 
 
-def _converted(values: Any, kind: str) -> Any:
+def converted(values: Any, kind: str) -> Any:
+    """One column, as an array of that type."""
     if kind == "number":
         return np.asarray(values, dtype=float)
     if kind == "flag":
@@ -27,7 +28,7 @@ def _converted(values: Any, kind: str) -> Any:
     if kind == "count":
         return pd.array(values, dtype="Int64") if np.any(pd.isna(values)) else np.asarray(values, dtype=np.int64)
     # Text columns repeat a few labels, so each is converted once. The code of a missing value is −1.
-    codes, labels = pd.factorize(np.asarray(values, dtype=object))
+    codes, labels = pd.factorize(values if isinstance(values, pd.Series) else np.asarray(values, dtype=object))
     return pd.array([*(str(label) or None for label in labels), None], dtype=_TEXT)[codes]
 
 

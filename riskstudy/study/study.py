@@ -15,19 +15,20 @@ from riskstudy.study.config import Config, read_toml
 from riskstudy.study.folder import Folder
 from riskstudy.study.planning.plan import Plan
 from riskstudy.study.results import Results
-from riskstudy.study.running.estimate import estimate
+from riskstudy.study.running.estimate import Outcome, estimate
+from riskstudy.study.running.jobs import Key
 from riskstudy.study.running.progress import Progress
 from riskstudy.study.storage import Reporter, store
-from riskstudy.study.table import Table
-from riskstudy.study.tables.comparisons import comparison_tables
+from riskstudy.study.tables.between_points import BetweenPoints
+from riskstudy.study.tables.challenge import Challenge, challenge
 from riskstudy.study.tables.conclusions import conclusion_tables
 from riskstudy.study.tables.kept import estimates_table
 from riskstudy.study.tables.lay_out import layout_of
 from riskstudy.study.tables.measures import measure_table
 from riskstudy.study.tables.prior_weights import weights_table
-from riskstudy.study.tables.regret import regret_table
-from riskstudy.study.tables.risks import failure_table, risk_table
+from riskstudy.study.tables.risks import cell_frame, failure_table, risk_table
 from riskstudy.study.tables.run import Run
+from riskstudy.study.tables.sure_check import require_sure, sure_table
 
 if TYPE_CHECKING:
     from riskstudy.study.replay import Replay
@@ -86,8 +87,6 @@ class Study:
         with located(self.source.name) if self.source else nullcontext():
             plan = Plan(self.config, self._folder)
             if self.config.sure:
-                from riskstudy.study.tables.sure_check import require_sure
-
                 require_sure(plan)
         return plan
 
@@ -95,20 +94,21 @@ class Study:
         start = time.perf_counter()
         with Progress(self.config.title or "Simulating", progress) as bar:
             run = Run(self.plan, layout_of(self.plan), estimate(self.plan, bar, workers, scheduler, cache_file))
+        cells, bayes_cells = cell_frame(run, bayes=False), cell_frame(run, bayes=True)
+
+        def estimate_more(plan: Plan) -> dict[Key, Outcome]:
+            return estimate(plan, Progress("", show=False), workers, scheduler, cache_file, again=True)
+
         tables = {
-            "risk": risk_table(run, bayes=False),
-            "bayes_risk": risk_table(run, bayes=True),
-            **comparison_tables(run),
+            "risk": risk_table(run, cells, bayes=False),
+            "bayes_risk": risk_table(run, bayes_cells, bayes=True),
+            **conclusion_tables(run, cells, bayes_cells, BetweenPoints(run, cells, estimate_more)),
             "measures": measure_table(run),
             "prior_weights": weights_table(run),
             "failures": failure_table(run),
             **({"estimates": estimates_table(run)} if self.config.keep else {}),
+            **({"sure": sure_table(run)} if self.config.sure else {}),
         }
-        if self.config.sure:
-            from riskstudy.study.tables.sure_check import sure_table
-
-            tables["sure"] = sure_table(run)
-        tables |= conclusion_tables(run, tables["dominance"]) | {"regret": regret_table(run)}
         manifest = {
             "config": describe(dict(self.config) | {"report": run.layout.report}),
             "source": _shareable(self.source) if self.source else None,
@@ -116,15 +116,24 @@ class Study:
             "timings": {"run_seconds": round(time.perf_counter() - start, 3)},
             "work": {"computed": bar.done, "reused": bar.skipped},
         }
-        return Results({name: table.frame() for name, table in tables.items()}, run.layout, manifest)
+        return Results(tables, run.layout, manifest)
 
-    def challenge(self, workers: int | None = None, progress: bool = True) -> Table:
-        """Run the study, and search off its grid for true values at which a `dominates` verdict fails."""
-        from riskstudy.study.tables.challenge import challenge_table
+    def challenge(self, workers: int | None = None, progress: bool = True) -> Challenge:
+        """Run the study, and search off its grid for true values at which a `dominates` verdict fails.
 
+        Parameters
+        ----------
+        workers, progress
+            As for `run`.
+
+        Returns
+        -------
+        Challenge
+            Its `frame()` has a row for each verdict and each region that was searched.
+        """
         with Progress(self.config.title or "Simulating", progress) as bar:
             run = Run(self.plan, layout_of(self.plan), estimate(self.plan, bar, workers, None, None))
-        return challenge_table(run)
+        return challenge(run)
 
     def replay(
         self,

@@ -5,13 +5,14 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import riskstudy as rs
-from riskstudy.analysis.differences import Difference
-from riskstudy.analysis.dominance import crossings, judge
+from riskstudy.analysis.comparison import Evidence
+from riskstudy.analysis.dominance import judge, sign_changes
 
 
-def gap(estimates, reach=0.1):
+def judged(estimates, reach):
     estimates = np.array(estimates, dtype=float)
-    return Difference(estimates, 0 * estimates, estimates - reach, estimates + reach, np.full(len(estimates), 100.0))
+    gap = Evidence(estimates, estimates - reach, estimates + reach, np.full(len(estimates), 0.1))
+    return judge(gap, np.array([0])).iloc[0]
 
 
 @pytest.mark.parametrize(
@@ -29,26 +30,26 @@ def gap(estimates, reach=0.1):
     ],
 )
 def test_verdicts(estimates, reach, verdict):
-    assert judge(gap(estimates, reach), tolerance=0.001).verdict == verdict
+    assert judged(estimates, reach).verdict == verdict
 
 
 @given(st.lists(st.floats(-1, 1), min_size=2, max_size=6), st.floats(0.001, 1))
 def test_swapping_the_pair_mirrors_the_verdict(estimates, reach):
     mirror = {"dominates": "dominated", "dominated": "dominates"}
-    forward = judge(gap(estimates, reach), 0.001).verdict
-    assert judge(gap(estimates, reach).flipped(), 0.001).verdict == mirror.get(forward, forward)
+    forward = judged(estimates, reach).verdict
+    assert judged(np.negative(estimates), reach).verdict == mirror.get(forward, forward)
 
 
 @given(st.lists(st.floats(-0.5, 0.5), min_size=1, max_size=4))
 def test_the_replications_said_to_be_needed_would_settle_it(estimates):
-    more = judge(gap(estimates, 1), 0.001).more
-    assert judge(gap(estimates, (1.01 * more) ** -0.5), 0.001).verdict != "undecided"
-    assert judge(gap(estimates, (0.99 * more) ** -0.5), 0.001).verdict == "undecided"
+    more = judged(estimates, 1).growth
+    assert judged(estimates, (1.01 * more) ** -0.5).verdict != "undecided"
+    assert judged(estimates, (0.99 * more) ** -0.5).verdict == "undecided"
 
 
 def test_crossings_ignore_wobbles_within_the_band():
-    y = np.array([-2, 0.01, -0.01, -1, 3, 0.01, 2])
-    assert crossings(np.arange(7.0), y, y - 0.1, y + 0.1) == [3.25]
+    y = np.array([-2, 0.01, -0.01, -1, -0.01, 3, 0.01, 2])
+    assert list(sign_changes(np.sign(y) * (abs(y) > 0.1), y)) == [(3, 4, 5)]
 
 
 def test_the_error_of_a_difference_is_paired():

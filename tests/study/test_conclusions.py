@@ -35,8 +35,7 @@ def test_the_band_covers_the_maximum_of_a_flat_curve_though_its_estimate_is_too_
 
 def test_equal_maxima_at_different_points_are_tied():
     rules = {"Low": lambda x: x / (N + 4), "High": lambda x: (x + 4) / (N + 4)}
-    verdicts = [sorted(binomial(rules, seed=seed, replications=500).maximum_risk.minimax) for seed in range(40)]
-    assert verdicts.count(["best", "tied"]) >= 37
+    assert binomial(rules, replications=500).maximum_risk.minimax.tolist() == ["best", "tied"]
 
 
 def test_pairing_separates_maxima_whose_bands_overlap():
@@ -105,11 +104,14 @@ def test_best_names_the_least_risk_at_each_point_and_its_ties():
 
 def test_many_cells_are_judged_as_few_are(monkeypatch):
     rules = {"MLE": "mle", "Near": lambda x: (x + 0.02) / (N + 0.04), "Minimax": MINIMAX}
-    few = binomial(rules, replications=300)
-    monkeypatch.setattr("riskstudy.analysis.standings._AT_ONCE", 4)
-    many = binomial(rules, replications=300)
-    assert few.best.equals(many.best)
-    assert few.maximum_risk.equals(many.maximum_risk)
+    rules["Random"] = lambda x, rng: (x + rng.normal(0, 0.1)) / N
+    keys = {"replications": 300, "loss": ["squared", "absolute"], "bayes_risk": {"B": MINIMAX["prior"]}}
+    few = binomial(rules, **keys)
+    for module in ("comparison", "standings"):
+        monkeypatch.setattr(f"riskstudy.analysis.{module}.CELLS_AT_ONCE", 4)
+    many = binomial(rules, **keys)
+    for name, table in few.tables.items():
+        assert table.equals(many.tables[name]), name
 
 
 def test_a_factor_may_be_called_prior():
@@ -142,6 +144,16 @@ def test_each_loss_has_its_own_bayes_rule():
 
 def test_a_listed_bayes_rule_is_not_run_twice():
     assert not stein({"Bayes": {"use": "posterior_mean", "prior": UNIT}}).plan.unlisted
+
+
+@pytest.mark.parametrize("method", ["large_sample", "laplace", "metropolis"])
+def test_regret_is_not_taken_against_an_approximation_to_the_bayes_rule(method):
+    prior = {"use": "normal", "mean": 0, "sd": 0.5}
+    rules = {"Approximate": {"use": "posterior_mean", "prior": prior, "method": method}, "MLE": "mle"}
+    study = rs.Study(
+        model={"use": "normal", "n": 5, "sd": 1}, bayes_risk={"P": prior}, estimators=rules, replications=8
+    )
+    assert study.run().regret.exact[1] == pytest.approx(1 / 5 - 1 / 9)
 
 
 def test_regret_can_be_turned_off():

@@ -5,20 +5,32 @@ from collections.abc import Iterable
 from riskstudy.core.errors import InputError
 from riskstudy.engine.job import BoundRule, Scenario
 from riskstudy.engine.prepare import prepare
-from riskstudy.estimators.bayesian import Bayes, PosteriorMean, PosteriorMedian, PosteriorMode
+from riskstudy.estimators.bayesian import Bayes, Bayesian, PosteriorMean, PosteriorMedian
 from riskstudy.losses.base import Loss
 from riskstudy.priors.base import Prior
 
-_SUMMARIES = {"mean": PosteriorMean, "median": PosteriorMedian, "mode": PosteriorMode}
+_SUMMARIES = {"mean": PosteriorMean, "median": PosteriorMedian}
+_AS_EXACT_AS_ANY = ("auto", "closed_form", "quadrature")
+_CHAINS = ("gibbs", "metropolis")
+"""A method that is in neither list, such as a normal approximation, gives some other rule."""
 
 
 def bayes_rule(
     scenario: Scenario, prior: Prior, loss: Loss, listed: Iterable[BoundRule], even_if_slow: bool
 ) -> BoundRule | None:
     """The Bayes rule under `prior` and `loss`, or None if there is none or it would slow the study."""
-    for bound_rule in listed:
-        if _is_bayes(bound_rule, scenario, prior, loss):
-            return bound_rule
+    aiming = [bound_rule for bound_rule in listed if _minimises(bound_rule, scenario, prior, loss)]
+    if exact := _first(aiming, _AS_EXACT_AS_ANY):
+        return exact
+    # Markov chains converge to the Bayes rule, so listed ones serve where nothing better is to be run.
+    return _unlisted(scenario, prior, loss, even_if_slow) or _first(aiming, _CHAINS)
+
+
+def _first(bound_rules: list[BoundRule], methods: tuple[str, ...]) -> BoundRule | None:
+    return next((each for each in bound_rules if getattr(each.estimator, "method", None) in methods), None)
+
+
+def _unlisted(scenario: Scenario, prior: Prior, loss: Loss, even_if_slow: bool) -> BoundRule | None:
     try:
         bound_rule = prepare(Bayes(prior=prior, loss=loss), scenario, [{}])
         if scenario.method == "exact":
@@ -31,12 +43,13 @@ def bayes_rule(
     return bound_rule if even_if_slow or not slow else None
 
 
-def _is_bayes(bound_rule: BoundRule, scenario: Scenario, prior: Prior, loss: Loss) -> bool:
+def _minimises(bound_rule: BoundRule, scenario: Scenario, prior: Prior, loss: Loss) -> bool:
+    """Whether it minimises the posterior expected loss under this model and prior. A subclass may do anything."""
     estimator, assumed = bound_rule.estimator, bound_rule.assumed
-    if not isinstance(estimator, Bayes | PosteriorMean | PosteriorMedian | PosteriorMode):
+    if not isinstance(estimator, Bayesian) or type(estimator) not in (Bayes, _SUMMARIES.get(loss.summary or "")):
         return False
-    if assumed not in (None, scenario.model) or estimator.method == "laplace" or estimator.prior != prior:
+    if assumed not in (None, scenario.model) or estimator.prior != prior:
         return False
     if isinstance(estimator, Bayes):
         return (estimator.loss.at_level(scenario.level) if estimator.loss else scenario.losses[0]) == loss
-    return type(estimator) is _SUMMARIES.get(loss.summary or "")
+    return True

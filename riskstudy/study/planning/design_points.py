@@ -73,13 +73,19 @@ class DesignPoints:
             sizes = [parameter.size or 1 for parameter in scenario.model.parameters.values()]
             self._coordinates += sum(sizes)
             at_most(self._coordinates, MOST_STORED, "true coordinates", "Use fewer levels in [grid].")
+        design_point = self.at(point, scenario)
+        self.truths.setdefault(scenario, []).append(design_point.truth)
+        return design_point
+
+    def at(self, point: Point, scenario: Scenario) -> DesignPoint:
+        """The checked true values at `point`, which need not be on the grid."""
+        with located("[truth]"):
             truth = true_values(scenario.model, self._given_truth(point))
             require_visible_noise(scenario.model, truth)
             if not scenario.target.is_random:
                 value = scenario.target.value(truth, any_noise(1))
                 for loss in scenario.losses:
                     loss.check_truth(value)
-        self.truths.setdefault(scenario, []).append(truth)
         return DesignPoint(scenario, truth, None)
 
     def _model(self, point: Point) -> Model:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.workspace import forget_files, loaded_sources
-from riskstudy.engine.job import BoundRule
+from riskstudy.engine.job import BoundRule, Scenario
 from riskstudy.study.config import Config
 from riskstudy.study.limits import MOST_STORED, at_most
 from riskstudy.study.planning.bound_rules import BoundRules
@@ -59,6 +59,10 @@ class Plan:
             kept = sum(entry.design_point.scenario.target.size or 1 for entry in self.entries)
             count = config.max_replications if config.precision else config.replications
             at_most(kept * count, MOST_STORED, "kept estimates", 'Use fewer replications, or leave out "keep".')
+
+    def off_grid(self, point: Point, scenario: Scenario) -> DesignPoint:
+        """The true values in one of the plan's scenarios, at levels that the grid may lack."""
+        return self._design_points.at(point, scenario)
 
     def is_oracle(self, entry: Entry) -> bool:
         """Whether the estimator is said to be one, sees the truth, or reads a factor of the parameter space."""

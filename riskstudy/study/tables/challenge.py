@@ -10,8 +10,11 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from riskstudy.analysis.differences import Curve, Difference, difference
+from riskstudy.analysis import conclusions
+from riskstudy.analysis.cells import cells_of
+from riskstudy.analysis.comparison import Comparison, Difference
 from riskstudy.analysis.paths import Path, Region, describe_truth, paths
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
@@ -25,8 +28,9 @@ from riskstudy.engine.tree_reducer import root_of
 from riskstudy.models.noise import Noise, RandomNoise
 from riskstudy.study.planning.design import shown
 from riskstudy.study.planning.plan import Entry
-from riskstudy.study.table import Table
-from riskstudy.study.tables.comparisons import comparison_tables, setting_factors, settings
+from riskstudy.study.tables.between_points import is_slow
+from riskstudy.study.tables.conclusions import named
+from riskstudy.study.tables.risks import cell_frame
 from riskstudy.study.tables.run import Run
 
 _SEARCH, _CONFIRM = 2**13, 2**17
@@ -53,8 +57,7 @@ class _Duel:
 
     @property
     def slow(self) -> bool:
-        looped = any((each.rule.looped or each.rule.batch) and each.route != "table" for each in self.rules)
-        return bool(looped or self.scenario.model.one_at_a_time)
+        return any(is_slow(rule, self.scenario) for rule in self.rules)
 
     def allows(self, truth: Params, noise: Noise) -> bool:
         """Whether the model, the target and the loss are all defined there."""
@@ -81,9 +84,9 @@ class _Duel:
             method="exact" if exact else "monte_carlo",
             keep=False,
         )
-        curves = [Curve(self._risks(scenario, rule, truths, replications)) for rule in self.rules]
-        gap = difference(curves[0], curves[1], family)
-        sound = curves[0].sound & curves[1].sound
+        cells = cells_of([risk for rule in self.rules for risk in self._risks(scenario, rule, truths, replications)])
+        gap = Comparison(cells, 0, family).difference(*np.arange(len(cells)).reshape(2, -1))
+        sound = cells.sound.to_numpy().reshape(2, -1).all(axis=0)
         return gap._replace(estimate=np.where(sound, gap.estimate, np.nan), lower=np.where(sound, gap.lower, -np.inf))
 
     def _has_formula(self, rule: BoundRule, truth: Params) -> bool:
@@ -112,36 +115,50 @@ class _Suspect(NamedTuple):
     around: tuple[float, float]
 
 
-def challenge_table(run: Run) -> Table:
+@dataclass(frozen=True)
+class Challenge:
+    """What `Study.challenge` found."""
+
+    _table: pd.DataFrame
+
+    def frame(self) -> pd.DataFrame:
+        """A row for each `dominates` verdict and each region off the grid, with its most suspect point."""
+        return self._table.copy()
+
+    def __repr__(self) -> str:
+        return repr(self._table)
+
+
+def challenge(run: Run) -> Challenge:
     """For each `dominates` verdict and each region off the grid, the most suspect point and what came of it."""
-    factors = setting_factors(run)
-    lead, design = len(factors), run.plan.design
+    cells, design = cell_frame(run, bayes=False), run.plan.design
+    verdicts = conclusions.of_risks(cells, run.layout.tolerance).get("dominance")
+    if verdicts is None or (claims := verdicts[verdicts.verdict == "dominates"]).empty:
+        return Challenge(run.table("challenge", run.setting_factors, None))
     sizes = [name for name in design.space if name in design.in_model + design.scoring]
-    claims = {row[: lead + 3] for row in comparison_tables(run)["dominance"].rows if row[lead + 3] == "dominates"}
-    found = [
-        (
-            (*setting.levels, first, second, setting.loss),
-            list(_duels(own, theirs, run.layout.losses.index(setting.loss), sizes)),
-        )
-        for setting in settings(run)
-        for first, own in setting.entries.items()
-        for second, theirs in setting.entries.items()
-        if (*setting.levels, first, second, setting.loss) in claims
-    ]
-    family = len(found) * len(_REGIONS) * _FINALISTS
+    family = len(claims) * len(_REGIONS) * _FINALISTS
     replications = min(run.plan.config.replications, _MOST_CONFIRMING)
     rows = []
-    for claim, duels in found:
+    for cell, rival_cell in claims[["cell", "rival_cell"]].to_numpy().tolist():
+        own, theirs = (_curve(run, cells, each) for each in (cell, rival_cell))
+        duels = list(_duels(own, theirs, int(cells.loss[cell]), sizes))
         for region in _REGIONS:
-            routes = [(duel, path) for duel, own in duels for path in own if path.region == region]
-            suspects, searched = _search(routes)
+            suspects, searched = _search([(duel, x) for duel, found in duels for x in found if x.region == region])
             if suspects:
-                rows.append((*claim, region, searched, *_confirm(suspects, replications, family)))
-    return run.table("challenge", factors, rows)
+                rows.append((cell, rival_cell, region, searched, *_confirm(suspects, replications, family)))
+    columns = ["cell", "rival_cell", "searched", "compared_at", "verdict", "attained_at"]
+    frame = pd.DataFrame(rows, columns=[*columns, "estimate", "mcse", "lower", "upper"])
+    return Challenge(run.table("challenge", run.setting_factors, named(run, cells, frame if rows else None)))
+
+
+def _curve(run: Run, cells: pd.DataFrame, cell: int) -> dict[int, Entry]:
+    """By point, the entries of the risk curve that holds this cell."""
+    own = cells[(cells.contest == cells.contest[cell]) & (cells.estimator == cells.estimator[cell])]
+    return {point: run.plan.entries[entry] for point, entry in zip(own.point, own.entry, strict=True)}
 
 
 def _duels(
-    own: dict[Any, Entry], theirs: dict[Any, Entry], loss: int, sizes: list[str]
+    own: dict[int, Entry], theirs: dict[int, Entry], loss: int, sizes: list[str]
 ) -> Iterator[tuple[_Duel, list[Path]]]:
     """One for each model that the parameter space spans, which is nearly always just one."""
     truths: dict[_Duel, list[Params]] = {}
@@ -191,7 +208,7 @@ def _confirm(suspects: list[_Suspect], replications: int, family: int) -> tuple[
     for _, duel, path, position, _ in suspects:
         truth = path.at(position)
         gap = duel.gap([truth], max(replications, _CONFIRM // (_SLOW if duel.slow else 1)), stream=1, family=family)
-        estimate, mcse, lower, upper = (float(column[0]) for column in gap[:4])
+        estimate, mcse, lower, upper = (float(x[0]) for x in (gap.estimate, gap.mcse, gap.lower, gap.upper))
         verdict = "fails" if lower > 0 else "stands"
         rank = lower > 0, -math.inf if math.isnan(estimate) else estimate
         results.append((rank, (verdict, duel.levels + describe_truth(truth), estimate, mcse, lower, upper)))

@@ -1,92 +1,59 @@
-"""The tables that draw conclusions across estimators: maximum risk, and the best at each point."""
+"""The tables of conclusions, with the study's own factors and labels in place of the numbers of cells."""
 
-import math
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from riskstudy.analysis.differences import Curve
-from riskstudy.analysis.standings import best_cells, maxima, minimax_curves
-from riskstudy.engine.risk import WORST_FIRST
+from riskstudy.analysis import conclusions
+from riskstudy.analysis.crossings import Evaluate
+from riskstudy.analysis.standings import STANDINGS
 from riskstudy.study.planning.design import shown
-from riskstudy.study.planning.plan import Entry
-from riskstudy.study.table import Table
-from riskstudy.study.tables.comparisons import setting_factors
-from riskstudy.study.tables.run import Run, levels
-
-Row = tuple[Any, ...]
+from riskstudy.study.tables.run import Run
 
 
-def conclusion_tables(run: Run, dominance: Table) -> dict[str, Table]:
-    design = run.plan.design
-    factors = (*design.grid, *design.tuning)
-    best: list[Row] = []
-    maximum: list[Row] = []
-    for bayes in (False, True):
-        if entries := list(run.entries(bayes)):
-            sheet = _Sheet(run, entries)
-            best += sheet.best_rows(factors)
-            maximum += [] if bayes else sheet.maximum_rows(dominance)
+def conclusion_tables(
+    run: Run, cells: pd.DataFrame, bayes_cells: pd.DataFrame, evaluate: Evaluate
+) -> dict[str, pd.DataFrame]:
+    """`dominance`, `differences`, `maximum_risk`, `best` and `regret`."""
+    layout = run.layout
+    found = conclusions.of_risks(cells, layout.tolerance, evaluate)
+    under_priors = conclusions.of_bayes_risks(bayes_cells, layout.tolerance)
+    if (maximum := named(run, cells, found.get("maximum_risk"), ["setting", "estimator", "loss"])) is not None:
+        tops = cells.entry.to_numpy()[maximum.top_cell].tolist()
+        where = [", ".join(f"{name} = {shown(run.plan.entries[x].point[name])}" for name in layout.space) for x in tops]
+        maximum["attained_at"] = np.where(maximum.estimate.isna(), "", np.array(where, dtype=object))
+    best = [
+        _by_point(run, own, tables["best"])
+        for own, tables in ((cells, found), (bayes_cells, under_priors))
+        if "best" in tables
+    ]
+    gaps = named(run, cells, found.get("differences"), ["contest", "estimator", "entry"])
+    regret = named(run, bayes_cells, under_priors.get("regret"), ["entry", "loss"])
     return {
-        "maximum_risk": run.table("maximum_risk", setting_factors(run) + design.tuning, maximum),
-        "best": run.table("best", factors, best, prior=bool(run.layout.priors)),
+        "dominance": run.table("dominance", run.setting_factors, named(run, cells, found.get("dominance"))),
+        "differences": run.table("differences", run.factors(bayes=False), gaps),
+        "maximum_risk": run.table("maximum_risk", (*run.setting_factors, *layout.tuning), maximum),
+        "best": run.table("best", run.all_factors, pd.concat(best) if best else None, prior=bool(layout.priors)),
+        "regret": run.table("regret", run.factors(bayes=True), regret),
     }
 
 
-class _Sheet:
-    """The cells of the risk table or of the Bayes risk table, as arrays."""
+def named(run: Run, cells: pd.DataFrame, rows: pd.DataFrame | None, by: Sequence[str] = ()) -> pd.DataFrame | None:
+    """`rows` with the `entry`, `loss` and any `rival` of their cells, sorted by the cells' columns `by`."""
+    if rows is None:
+        return None
+    if by:
+        rows = rows.take(np.lexsort([cells[key].to_numpy()[rows.cell] for key in reversed(by)]))
+    entry, losses = cells.entry.to_numpy(), np.array(run.layout.losses, dtype=object)
+    rival = {"rival": run.levels("estimator", entry[rows.rival_cell])} if "rival_cell" in rows else {}
+    return rows.assign(entry=entry[rows.cell], loss=losses[cells.loss.to_numpy()[rows.cell]], **rival)
 
-    def __init__(self, run: Run, entries: list[Entry]) -> None:
-        self.run, self.entries = run, entries
-        places = [list(own) for _, own in groupby(entries, lambda entry: (id(entry.point), entry.design_point))]
-        self.firsts = [own[0] for own in places]
-        self.place = np.repeat(np.arange(len(places)), list(map(len, places)))
-        self.labels = run.layout.estimators
-        numbers = {label: number for number, label in enumerate(self.labels)}
-        self.estimator = np.array([numbers[entry.rival.label] for entry in entries])
-        self.competes = np.array([label not in run.layout.oracles for label in self.labels])
-        self.rivals = int(self.competes.sum())
-        self.by_loss = [Curve(risks) for risks in zip(*(run.outcome(entry).risks for entry in entries), strict=True)]
 
-    def best_rows(self, factors: Sequence[str]) -> Iterator[Row]:
-        layout, found = self.run.layout, []
-        for loss, cells in enumerate(self.by_loss):
-            standings = best_cells(cells, self.place, self.competes[self.estimator], self.rivals, layout.tolerance)
-            for standing, own in zip(("best", "tied"), standings, strict=True):
-                pairs = zip(self.place[own].tolist(), own.tolist(), strict=True)
-                found += [(place, loss, standing, cell) for place, cell in pairs]
-        for _, loss, standing, cell in sorted(found):
-            entry = self.entries[cell]
-            prior = (entry.design_point.prior,) if layout.priors else ()
-            yield (*levels(entry, factors), *prior, entry.rival.label, layout.losses[loss], standing)
-
-    def maximum_rows(self, dominance: Table) -> Iterator[Row]:
-        layout, factors = self.run.layout, setting_factors(self.run)
-        settings: dict[Row, int] = {}
-        of_place = np.array([settings.setdefault(levels(entry, factors), len(settings)) for entry in self.firsts])
-        codes, curve = np.unique(of_place[self.place] * len(self.labels) + self.estimator, return_inverse=True)
-        setting, estimator = np.divmod(codes, len(self.labels))
-        # A maximum over part of the parameter space is no rival to one over all of it.
-        whole = np.bincount(curve) == np.bincount(of_place)[setting]
-        competes, lead = self.competes[estimator], len(factors)
-        beaten = {
-            (*row[: lead + 1], row[lead + 2]) for row in dominance.rows if row[lead + 3] in ("dominated", "worse")
-        }
-        by_loss = []
-        for cells in self.by_loss:
-            top = maxima(cells, curve)
-            minimax = minimax_curves(cells, curve, top, setting, competes & whole, self.rivals, layout.tolerance)
-            status = np.full(len(codes), len(WORST_FIRST) - 1)
-            np.minimum.at(status, curve, [WORST_FIRST.index(risk.status) for risk in cells.risks])
-            columns = (*top[:5], minimax, competes & top.sound, status)
-            by_loss.append(zip(*(column.tolist() for column in columns), strict=True))
-        for found in zip(*by_loss, strict=True):
-            for loss, (cell, *numbers, minimax, judged, status) in zip(layout.losses, found, strict=True):
-                entry = self.entries[cell]
-                key, label = levels(entry, (*factors, *layout.tuning)), entry.rival.label
-                where = ", ".join(f"{name} = {shown(entry.point[name])}" for name in layout.space)
-                where = "" if math.isnan(numbers[0]) else where
-                unbeaten = (*key[:lead], label, loss) not in beaten if judged else None
-                yield (*key, label, loss, *numbers, where or None, minimax, unbeaten, WORST_FIRST[status])
+def _by_point(run: Run, cells: pd.DataFrame, best: pd.DataFrame) -> pd.DataFrame | None:
+    """The standings in the order of the grid, with the best first at each point."""
+    place = run.groups([*run.plan.design.grid, "prior"], cells.entry.to_numpy())
+    rank = pd.Index(STANDINGS).get_indexer(pd.Index(best.standing))
+    return named(
+        run, cells, best.take(np.lexsort((best.cell, rank, cells.loss.to_numpy()[best.cell], place[best.cell])))
+    )

@@ -1,18 +1,27 @@
 """The table of performance measures."""
 
 from itertools import groupby
+from typing import Any
 
-from riskstudy.study.table import Table
-from riskstudy.study.tables.run import Run, levels
+import pandas as pd
+
+from riskstudy.analysis.cells import CELLS_AT_ONCE
+from riskstudy.study.tables.run import Run
+
+_COLUMNS = ["entry", "measure", "estimate", "mcse", "replications", "status"]
 
 
-def measure_table(run: Run) -> Table:
-    factors, rows = run.factors(bayes=False), []
-    for _, group in groupby(run.entries(bayes=False), key=lambda entry: id(entry.point)):
-        found = {entry: run.outcome(entry).measures for entry in group}
-        reference = next((own for entry, own in found.items() if entry.rival.label == run.layout.reference), None)
-        for entry, own in found.items():
+def measure_table(run: Run) -> pd.DataFrame:
+    frames: list[pd.DataFrame] = []
+    rows: list[tuple[Any, ...]] = []
+    for _, group in groupby(run.entries(bayes=False), key=lambda numbered: id(numbered[1].point)):
+        found = {entry.rival.label: (number, run.outcome(entry).measures) for number, entry in group}
+        _, reference = found.get(run.layout.reference, (0, None))
+        for number, own in found.values():
             if own is not None:
-                lead = (*levels(entry, factors), entry.rival.label)
-                rows += [lead + row for row in own.rows(None if own is reference else reference)]
-    return run.table("measures", factors, rows)
+                rows += [(number, *row) for row in own.rows(None if own is reference else reference)]
+        if len(rows) > CELLS_AT_ONCE:  # A frame holds them in a fraction of the memory.
+            frames.append(pd.DataFrame(rows, columns=_COLUMNS))
+            rows = []
+    frames += [pd.DataFrame(rows, columns=_COLUMNS)] if rows else []
+    return run.table("measures", run.factors(bayes=False), pd.concat(frames) if frames else None)

@@ -1,37 +1,85 @@
-"""The tables that report each cell: risk, Bayes risk and failures."""
+"""From a run's outcomes to the first frames: the cells that conclusions are drawn from, and the failures."""
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from riskstudy.analysis.cells import cells_of
+from riskstudy.core.types import Array
+from riskstudy.engine.risk import Risk
 from riskstudy.engine.running_sums import failures_in
-from riskstudy.study.table import Table
-from riskstudy.study.tables.run import Run, levels
+from riskstudy.study.planning.plan import Entry
+from riskstudy.study.tables.run import Run
 
 
-def risk_table(run: Run, bayes: bool) -> Table:
-    factors = run.factors(bayes)
-    rows = []
-    for entry in run.entries(bayes):
-        lead = (*levels(entry, factors), *([entry.design_point.prior] if bayes else []), entry.rival.label)
-        for loss, risk in zip(run.layout.losses, run.outcome(entry).risks, strict=True):
-            numbers = risk.estimate, risk.mcse, risk.lower, risk.upper, risk.exact
-            rows.append((*lead, loss, *numbers, risk.replications, risk.failures, risk.status))
-    return run.table("bayes_risk" if bayes else "risk", factors, rows)
+def cell_frame(run: Run, bayes: bool) -> pd.DataFrame:
+    """The risks or the Bayes risks as `analysis.cells` describes them, in the order of their table.
+
+    Each cell also has the numbers of its `entry`, `setting` and `loss`. Under a prior, each contest's Bayes rule
+    follows as its reference, whether or not the study lists it.
+    """
+    layout, losses = run.layout, len(run.layout.losses)
+    entries = np.fromiter((number for number, _ in run.entries(bayes)), int)
+    risks = [risk for _, entry in run.entries(bayes) for risk in run.outcome(entry).risks]
+    space = [] if bayes else layout.space
+    setting = run.groups((*run.plan.design.bayes_factors, "prior") if bayes else run.setting_factors, entries)
+    estimator = pd.Index(layout.estimators, dtype=object).get_indexer(run.levels("estimator", entries))
+    by_entry = {
+        "entry": entries,
+        "setting": setting,
+        "point": _numbered_within(setting, run.groups(space, entries)),
+        "position": _positions(run, space, entries),
+        "estimator": estimator,
+        "competes": ~np.isin(layout.estimators, layout.oracles)[estimator],
+        "reference": np.array([label == layout.reference and not bayes for label in layout.estimators])[estimator],
+    }
+    keys = {name: np.repeat(column, losses) for name, column in by_entry.items()}
+    keys["loss"] = np.tile(np.arange(losses), len(entries))
+    keys["contest"] = keys["setting"] * losses + keys["loss"]
+    if bayes:
+        first = np.unique(keys["contest"], return_index=True)[1]
+        places = zip(keys["entry"][first].tolist(), keys["loss"][first].tolist(), strict=True)
+        risks += [_least_risk(run, run.plan.entries[entry], loss) for entry, loss in places]
+        rules = {name: column[first] for name, column in keys.items()}
+        rules["estimator"][:], rules["competes"][:], rules["reference"][:] = len(layout.estimators), False, True
+        keys = {name: np.concatenate([column, rules[name]]) for name, column in keys.items()}
+    return cells_of(risks, **keys)
 
 
-def failure_table(run: Run) -> Table:
-    factors = (*run.plan.design.grid, *run.plan.design.tuning)
-    prior = "prior" not in factors  # With no priors in the study, a factor may have that name.
-    rows = []
-    for entry in run.plan.entries:
+def _numbered_within(setting: Array, point: Array) -> Array:
+    """Each point's number among those of its own setting."""
+    width = point.max(initial=0) + 1
+    codes, which = np.unique(setting * width + point, return_inverse=True)
+    return which - np.searchsorted(codes, setting * width)
+
+
+def _positions(run: Run, space: list[str], entries: Array) -> Array:
+    if len(space) != 1 or any(isinstance(level, str | bool) for level in run.layout.factors[space[0]]):
+        return np.full(len(entries), np.nan)
+    return run.levels(space[0], entries).astype(float)
+
+
+def _least_risk(run: Run, entry: Entry, loss: int) -> Risk:
+    rule = run.plan.bayes_rules.get((entry.design_point, loss))
+    return run.outcome(rule).risks[loss] if rule else Risk("skipped", 0)
+
+
+def risk_table(run: Run, cells: pd.DataFrame, bayes: bool) -> pd.DataFrame:
+    listed = cells[~cells.reference] if bayes else cells
+    rows = listed.assign(loss=np.array(run.layout.losses, dtype=object)[listed.loss])
+    return run.table("bayes_risk" if bayes else "risk", run.factors(bayes), rows)
+
+
+def failure_table(run: Run) -> pd.DataFrame:
+    rows: list[tuple[Any, ...]] = []
+    for number, entry in enumerate(run.plan.entries):
         outcome = run.outcome(entry)
         log = sorted(outcome.running_sums.log.items(), key=lambda item: (item[1].first, item[0]))
-        found: list[tuple[Any, ...]] = [(*key, *incidents) for key, incidents in log]
+        rows += [(number, *key, *incidents) for key, incidents in log]
         explained = failures_in(outcome.running_sums.log)
         for loss, risk in zip(run.layout.losses, outcome.risks, strict=True):
             if risk.failures > explained:
-                found.append(("nan", f"the {loss} loss is NaN", risk.failures - explained, None))
-        for row in found:
-            rows.append(
-                (*levels(entry, factors), *([entry.design_point.prior] if prior else []), entry.rival.label, *row)
-            )
-    return run.table("failures", factors, rows, prior)
+                rows.append((number, "nan", f"the {loss} loss is NaN", risk.failures - explained, None))
+    frame = pd.DataFrame(rows, columns=["entry", "failure_kind", "message", "occurrences", "first_replicate"])
+    return run.table("failures", run.all_factors, frame, prior="prior" not in run.all_factors)

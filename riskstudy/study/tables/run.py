@@ -1,15 +1,20 @@
-"""What every table of a study is made from."""
+"""What every table of a study is made from, and the columns that name its rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from riskstudy.study.columns import COLUMNS
+import numpy as np
+import pandas as pd
+
+from riskstudy.core.types import Array
+from riskstudy.study.columns import COLUMNS, heading_for
+from riskstudy.study.frames import converted, type_of
 from riskstudy.study.layout import Layout
 from riskstudy.study.planning.plan import Entry, Plan
 from riskstudy.study.running.estimate import Outcome
 from riskstudy.study.running.jobs import Key
-from riskstudy.study.table import Table, type_of
 
 
 @dataclass(frozen=True)
@@ -23,25 +28,85 @@ class Run:
     def outcome(self, entry: Entry) -> Outcome:
         return self.outcomes[entry.design_point, entry.bound_rule]
 
-    def entries(self, bayes: bool) -> Iterator[Entry]:
-        """Those under a prior, or those at a true value, in the config's order."""
-        return (entry for entry in self.plan.entries if (entry.design_point.prior is not None) == bayes)
-
-    def table(self, name: str, factors: Sequence[str], rows: list[tuple[Any, ...]], prior: bool = True) -> Table:
-        """The table `name`, whose rows begin with the levels of `factors`. It may leave out its column `prior`."""
-        grid = self.plan.design.grid
-        types = {}
-        for position, factor in enumerate(factors):
-            levels = {level.shown for level in grid.get(factor, ())}
-            types[factor] = type_of(levels | {row[position] for row in rows})
-        return Table(types | {key: kind for key, kind in COLUMNS[name].items() if prior or key != "prior"}, rows)
+    def entries(self, bayes: bool) -> Iterator[tuple[int, Entry]]:
+        """Those under a prior, or those at a true value, each after its number in the plan."""
+        return ((at, x) for at, x in enumerate(self.plan.entries) if (x.design_point.prior is not None) == bayes)
 
     def factors(self, bayes: bool) -> tuple[str, ...]:
+        """Those that lead the table of Bayes risks, or that of risks."""
         design = self.plan.design
         return (design.bayes_factors if bayes else design.risk_factors) + design.tuning
 
+    @property
+    def all_factors(self) -> tuple[str, ...]:
+        return (*self.plan.design.grid, *self.plan.design.tuning)
 
-def levels(entry: Entry, factors: Sequence[str]) -> tuple[Any, ...]:
-    """The entry's level of each factor, or None if it has none."""
-    point = entry.point | entry.rival.tuning if entry.rival.tuning else entry.point
-    return tuple([point[name].shown if name in point else None for name in factors])
+    @property
+    def setting_factors(self) -> tuple[str, ...]:
+        """Those that are fixed along a risk curve."""
+        return tuple(name for name in self.plan.design.risk_factors if name not in self.layout.space)
+
+    @cached_property
+    def _labels(self) -> dict[str, tuple[Array, list[Any]]]:
+        """For each factor, the prior and the estimator: a code for each entry, and the level that each code means."""
+        entries, design = self.plan.entries, self.plan.design
+        labels = {
+            "prior": numbered(entry.design_point.prior for entry in entries),
+            "estimator": numbered(entry.rival.label for entry in entries),
+        }
+        # With no priors in the study, a factor may have that name.
+        for name in design.grid:
+            labels[name] = numbered(level.shown if (level := x.point.get(name)) else None for x in entries)
+        for name in design.tuning:
+            labels[name] = numbered(level.shown if (level := x.rival.tuning.get(name)) else None for x in entries)
+        return labels
+
+    def levels(self, name: str, entries: Array) -> Array:
+        """The level of a factor, or the label of the prior or estimator, for the entries with these numbers."""
+        codes, levels = self._labels[name]
+        return np.asarray(np.array(levels, dtype=object)[codes[entries]])
+
+    def groups(self, names: Sequence[str], entries: Array) -> Array:
+        """For these entries, a number for each combination of the levels of `names`, in order of first appearance."""
+        group = np.zeros(len(entries), dtype=np.int64)
+        for name in names:
+            codes, levels = self._labels[name]
+            group = pd.factorize(group * len(levels) + codes[entries])[0]
+        return group
+
+    def labelled(self, names: Sequence[str], entries: Array) -> dict[str, Any]:
+        """The columns `names`, of factors, the prior or the estimator, for the entries with these numbers."""
+        columns = {}
+        for name in names:
+            codes, levels = self._labels[name]
+            used, which = np.unique(codes[entries], return_inverse=True)
+            shown, in_grid = [levels[code] for code in used], self.plan.design.grid.get(name, [])
+            kind = type_of([*shown, *(level.shown for level in in_grid)]) if name in self.all_factors else "text"
+            columns[name] = converted(shown, kind)[which]
+        return columns
+
+    def table(self, name: str, factors: Sequence[str], rows: pd.DataFrame | None, prior: bool = True) -> pd.DataFrame:
+        """The table `name`, led by `factors`. It may leave out its column `prior`.
+
+        `rows` has the number of each row's `entry`, and those of the table's columns that are not empty.
+        """
+        types = {column: kind for column, kind in COLUMNS[name].items() if prior or column != "prior"}
+        entries = np.empty(0, dtype=int) if rows is None else rows.entry.to_numpy(dtype=int)
+        table = self.labelled(factors, entries)
+        for column, kind in types.items():
+            if column == "prior" and column in factors:  # Only in a study with no priors, where this table is empty.
+                continue
+            if rows is not None and column in rows and column != "estimator":
+                values = converted(rows[column], kind)
+            elif column in ("prior", "estimator"):
+                values = self.labelled([column], entries)[column]
+            else:
+                values = converted(np.full(len(entries), None), kind)
+            table[heading_for(column, factors)] = values
+        return pd.DataFrame(table, copy=False)
+
+
+def numbered(values: Iterable[Hashable]) -> tuple[Array, list[Any]]:
+    """Each value's number, in order of first appearance, and the distinct values."""
+    numbers: dict[Hashable, int] = {}
+    return np.fromiter((numbers.setdefault(value, len(numbers)) for value in values), np.int32), list(numbers)

@@ -4,20 +4,18 @@ import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
-from riskstudy.analysis.sure import Stein
+from riskstudy.analysis.sure import Stein, agreement
 from riskstudy.core.errors import InputError
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.bands import ALPHA
 from riskstudy.engine.job import BoundRule
-from riskstudy.engine.risk import Risk
 from riskstudy.engine.streams import Streams, piece_rows
-from riskstudy.engine.tails import unseen
 from riskstudy.models.normal_means import NormalMeans
 from riskstudy.study.planning.plan import Entry, Plan
-from riskstudy.study.table import Table
-from riskstudy.study.tables.run import Run, levels
+from riskstudy.study.tables.run import Run
 
 _MOST_REPLICATIONS = 4096
 _MOST_IF_SLOW = 512
@@ -34,18 +32,18 @@ def require_sure(plan: Plan) -> None:
         )
 
 
-def sure_table(run: Run) -> Table:
-    entries, factors = list(run.entries(bayes=False)), run.factors(bayes=False)
+def sure_table(run: Run) -> pd.DataFrame:
+    entries = dict(run.entries(bayes=False))
     by_bound_rule: dict[BoundRule, list[Entry]] = {}
-    for entry in entries:
+    for entry in entries.values():
         by_bound_rule.setdefault(entry.bound_rule, []).append(entry)
     found: dict[Entry, tuple[Any, ...]] = {}
     with steady_arithmetic():
         for own in by_bound_rule.values():
             found |= _of_bound_rule(run, own, -special.ndtri(ALPHA / (2 * len(entries))))
-    return run.table(
-        "sure", factors, [(*levels(entry, factors), entry.rival.label, *found[entry]) for entry in entries]
-    )
+    columns = ["entry", "loss", "estimate", "mcse", "replications", "risk_estimate", "verdict", "message"]
+    rows = pd.DataFrame([(number, *found[entry]) for number, entry in entries.items()], columns=columns)
+    return run.table("sure", run.factors(bayes=False), rows)
 
 
 def _of_bound_rule(run: Run, entries: list[Entry], reach: float) -> dict[Entry, tuple[Any, ...]]:
@@ -71,19 +69,5 @@ def _of_bound_rule(run: Run, entries: list[Entry], reach: float) -> dict[Entry, 
         )
         values = weight * np.concatenate([stein.estimates(y, _PROBES, rng) for y in batches])
         mean, error = float(values.mean()), float(values.std(ddof=1) / count**0.5)
-        rows[entry] = (loss, mean, error, count, risk.estimate, *_verdict(values, error, risk, reach))
+        rows[entry] = (loss, mean, error, count, risk.estimate, *agreement(values, error, risk, reach))
     return rows
-
-
-def _verdict(values: Any, error: float, risk: Risk, reach: float) -> tuple[str | None, str | None]:
-    """Whether the two agree, allowing for every row of the table at once, or else why that cannot be told."""
-    if not np.isfinite(error):
-        return None, "it fails on some data"
-    spread = abs(values - np.median(values))
-    if (hidden := unseen(spread, len(values))) == np.inf:
-        return None, "Stein's estimate has a heavy tail"
-    # Five events too rare to have been drawn, each worth the whole risk, could have moved the mean this far.
-    rare = 5 * abs(risk.estimate) / len(values)
-    own = max(risk.upper - risk.estimate, risk.estimate - risk.lower) / -special.ndtri(ALPHA / 2)
-    allowed = reach * np.hypot(error, own) + hidden + rare
-    return "agrees" if abs(values.mean() - risk.estimate) <= allowed else "differs", None
