@@ -66,7 +66,7 @@ def test_stein_family():
     agrees(rows, [james_stein(row.p, row.norm, row.c * (row.p - 2)) for row in rows.itertuples()])
     assert set(rows.c[rows.groupby(["p", "norm"]).estimate.idxmin()]) == {1}
     for label, c in rows.groupby("estimator").c.first().items():
-        expected = {0: "equivalent", 2: "undecided"}.get(c, "dominates" if c < 2 else "dominated")
+        expected = {0: "equivalent", 2: "equivalent"}.get(c, "dominates" if c < 2 else "dominated")
         assert set(verdicts("stein_family", label, "MLE").verdict) == {expected}
 
 
