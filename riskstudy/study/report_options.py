@@ -47,6 +47,8 @@ class ReportOptions(Validated):
     """Cut risk curves off at this multiple of the reference's largest risk in each panel."""
     share_y: bool = False
     """Give all panels of a loss the same vertical range."""
+    mark_best: bool = True
+    """Mark the estimator with the least risk, by a strip under curves or a ring round a dot."""
     size: tuple[_Inches, _Inches] | None = None
     """The width and height of each figure, in inches. By default a figure grows to fit its panels."""
     context: Literal["paper", "talk"] = "paper"

@@ -206,6 +206,12 @@ def test_the_strip_changes_colour_where_the_risks_cross(study):
     assert (spans, ax.get_ylabel()) == ({"best: Half": (0, 1.625), "best: MLE": (1.625, 2)}, "MSE")
 
 
+def test_the_strip_gives_way_to_limits_and_can_be_turned_off(study, faults):
+    for options in ({"limits": {"risk": [0, 1]}, "size": [3.4, 3]}, {"mark_best": False}):
+        figure = rs.plot.risk_curves(study("troubled"), **options)
+        assert (list(figure.axes[0].patches), faults(figure)) == ([], [])
+
+
 def test_the_bayes_rule_is_ringed(study):
     (ax,) = rs.plot.bayes_risk(study("stein"), where={"p": 10}).axes
     ((risk, row),) = line(ax, "Least").get_xydata()
@@ -223,11 +229,13 @@ def test_no_line_is_drawn_across_the_edge_of_a_null_hypothesis(null, pieces):
     assert [each.get_xdata().tolist() for each in ax.lines if each.get_label() == "z"] == pieces
 
 
-def test_cells_that_used_a_fallback_are_marked():
-    keys = {"grid": {"theta": [0.05, 0.1, 0.9]}, "model": {"use": "binomial", "n": 20}, "truth": {"theta": "$theta"}}
+@pytest.mark.parametrize("method", ["monte_carlo", "exact"])
+def test_cells_that_used_a_fallback_are_marked(method):
+    keys = {"grid": {"theta": [0.05, 0.1, 1]}, "model": {"use": "binomial", "n": 20}, "truth": {"theta": "$theta"}}
     shaky = {"use": lambda x: x / 20 if x else np.nan, "on_failure": "mle"}
-    results = rs.Study(**keys, estimators={"Shaky": shaky}, replications=200).run(1, progress=False)
-    for figure in (rs.plot.risk_curves(results), rs.plot.measure_curves(results, measure="bias")):
+    results = rs.Study(**keys, estimators={"Shaky": shaky}, method=method).run(1, progress=False)
+    for draw in (rs.plot.risk_curves, rs.plot.measure_curves)[: 1 if method == "exact" else 2]:
+        figure = draw(results)
         assert {"Shaky (fallback)", "Fallback used"} <= set(legend(figure))
         assert line(figure.axes[0], "Fallback used").get_xdata().tolist() == [0.05, 0.1]
 

@@ -115,6 +115,9 @@ class PanelGrid:
         for text, axis in ((ax.title, ax.xaxis), (ax.xaxis.label, ax.xaxis), (ax.yaxis.label, ax.yaxis)):
             fitted = labels.wrapped(text.get_text(), _length(axis) + 0.1, float(text.get_fontsize()))
             text.set(text=fitted, parse_math=False)
+        self._fit_numbers(ax)
+
+    def _fit_numbers(self, ax: Axes) -> None:
         if ax.axison and ax.xaxis not in self._names:
             labels.number_ticks(ax.xaxis, _length(ax.xaxis), ax.get_xlim(), self.x_levels)
         if ax.axison and ax.yaxis not in self._names:
@@ -156,8 +159,13 @@ class PanelGrid:
             legend.set_bbox_to_anchor((0.5, (foot + _PAD) / tall))
         share = 1 if asked else body[0] / wide
         rect = ((1 - share) / 2, bottom / tall, share, 1 - (top + bottom) / tall)
-        # Run once, here: a figure that kept the engine would be laid out again for each of its files.
-        ConstrainedLayoutEngine(h_pad=_PAD, w_pad=_PAD, hspace=0, wspace=0, rect=rect).execute(figure)
+        # Run here and not kept: a figure with an engine would be laid out again for each of its files.
+        engine = ConstrainedLayoutEngine(h_pad=_PAD, w_pad=_PAD, hspace=0, wspace=0, rect=rect)
+        engine.execute(figure)
+        if asked:  # The panels have what room the text has left them, which was not known until now.
+            for ax in self.axes:
+                self._fit_numbers(ax)
+            engine.execute(figure)
 
     def _add_legend(self, figure: Figure, room: float) -> Legend | None:
         """A legend in as few rows as fit in `room` inches."""

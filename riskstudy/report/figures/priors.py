@@ -20,10 +20,12 @@ _MOST_LOLLIPOP_PANELS = 12
 
 
 def bayes_risk(view: View) -> Figure:
-    """The Bayes risk of each estimator under each prior, with a ring round the least."""
+    """The Bayes risk of each estimator under each prior, with the least marked."""
     rows = view.rows("bayes_risk")
     chart = Chart("bayes_risk", rows, _along(view, rows, _MOST_LOLLIPOP_PANELS), "Bayes risk", "Bayes risk")
-    if chart.x in (None, "prior") and rows["estimator"].nunique() > 1:
+    if chart.x not in (None, "prior"):
+        winners.add_strip(view, chart, "bayes_risk")
+    elif view.options.mark_best and rows["estimator"].nunique() > 1:
         winners.add_rings(view, chart)
     return curves.draw(view, chart)
 

@@ -25,22 +25,25 @@ _MARK: dict[str, Any] = {"linestyle": "", "color": INK, "mfc": "white", "mew": 0
 _RING: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 10, "mfc": "none", "mew": 0.9}
 
 
-def _leaders(view: View) -> pd.DataFrame:
+def _leaders(view: View, table: str = "risk") -> pd.DataFrame:
     """At each point, the rows of the best estimator and of any that are not shown to be worse."""
-    return view.admitted(standings(view.results, "risk")).dropna(subset="standing")
+    return view.admitted(standings(view.results, table)).dropna(subset="standing")
 
 
-def add_strip(view: View, chart: Chart) -> None:
-    """Below curves along the parameter space, a strip in the colour of the best estimator at each point."""
+def add_strip(view: View, chart: Chart, table: str = "risk") -> None:
+    """Below curves of "risk" or "bayes_risk" along a factor, a strip in the colour of the best estimator at each point."""
     x = chart.x
-    if x not in view.layout.space or not is_numeric(chart.rows, x) or not np.isfinite(chart.rows[x]).all():
+    if x not in view.layout.factors or not is_numeric(chart.rows, x) or not np.isfinite(chart.rows[x]).all():
         return
-    if chart.rows["estimator"].nunique() < 2 or (leaders := _leaders(view)).empty:
+    # With `limits`, the whole height of the panel is for the values that were asked for.
+    wanted = view.options.mark_best and chart.name not in view.options.limits
+    if not wanted or chart.rows["estimator"].nunique() < 2 or (leaders := _leaders(view, table)).empty:
         return
 
     def strip(grid: PanelGrid, ax: Axes, rows: pd.DataFrame, _: pd.DataFrame) -> None:
-        here, at = rows_at(leaders, rows, [*view.factors(rows), *CRITERIA]), levels(rows, x, rising=True)
-        by_point = {point: list(own) for point, own in here.groupby(x)["estimator"]}
+        point = [*view.factors(rows), *CRITERIA, *["prior"] * (table == "bayes_risk")]
+        here, at = rows_at(leaders, rows, point), levels(rows, x, rising=True)
+        by_point = {level: list(own) for level, own in here.groupby(x)["estimator"]}
         scale, drawn = ax.xaxis.get_transform(), set(rows["estimator"])
         middles = scale.transform(np.array(at, dtype=float))
         edges = np.r_[middles[0], (middles[1:] + middles[:-1]) / 2, middles[-1]]
@@ -77,7 +80,9 @@ def add_rings(view: View, chart: Chart) -> None:
             weight = "bold" if point["standing"] in ("best", "tied") else "normal"
             style: dict[str, Any] = {"size": 0.9 * labels.font_size(), "va": "center", "weight": weight}
             end = np.fmax(point["estimate"], point["upper"]), point["x"]
-            ax.annotate(value, end, (7, 0), textcoords="offset points", in_layout=False, **style)
+            ax.annotate(
+                value, end, (14 if point["open"] else 7, 0), textcoords="offset points", in_layout=False, **style
+            )
 
     chart.extra, chart.floor = rings, 0 if chart.x else 0.25
 
