@@ -31,7 +31,7 @@ def _leaders(view: View, table: str = "risk") -> pd.DataFrame:
 
 
 def add_strip(view: View, chart: Chart, table: str = "risk") -> None:
-    """Below curves of "risk" or "bayes_risk" along a factor, a strip in the colour of the best estimator at each point."""
+    """Below curves of "risk" or "bayes_risk", a strip in the colour of the best estimator at each point."""
     x = chart.x
     if x not in view.layout.factors or not is_numeric(chart.rows, x) or not np.isfinite(chart.rows[x]).all():
         return
