@@ -14,7 +14,7 @@ from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Nodes, Substitution, Values
 from riskstudy.distributions.mapped import mapped
 from riskstudy.distributions.views import reshape, take_rows
-from riskstudy.numerics.density import EDGES, MOMENT_MARGIN, DensityIntegral
+from riskstudy.numerics.density import EDGES, MOMENT_MARGIN, TOLERANCE, DensityIntegral
 from riskstudy.numerics.panels import ORDER, PLACES, RULE
 from riskstudy.numerics.peaks import RowFunction
 from riskstudy.numerics.roots import find_root
@@ -91,10 +91,17 @@ class Tabulated(Distribution):
     Probabilities are good to about 1e-9 in absolute terms, so a tail far smaller than that may come out as 0.
     """
 
-    def __init__(self, density: UnconstrainedDensity, guesses: Array, kinks: Array | None, thorough: bool) -> None:
+    def __init__(
+        self,
+        density: UnconstrainedDensity,
+        guesses: Array,
+        kinks: Array | None,
+        thorough: bool,
+        tolerance: float = TOLERANCE,
+    ) -> None:
         self._density, self._hints = density, (guesses, kinks, thorough)
         self._rows = np.arange(density.size)
-        self._result = DensityIntegral(density, guesses, kinks, thorough)
+        self._result = DensityIntegral(density, guesses, kinks, thorough, tolerance)
         self.log_integral: Array = self._result.log_integral
         """+∞ where the integral diverges, and −∞ where the density is zero."""
         self.error: Array = np.zeros(density.size)

@@ -252,14 +252,14 @@ class Scale(_LocationOrScale):
         least: Values = 0.0
         most: Values = np.inf
         extremes = statistic.min(axis=1) - self._law.loc, statistic.max(axis=1) - self._law.loc
-        for side, end, extreme in zip((-1, 1), self._law.standard.support(), extremes, strict=True):
+        for side, end, extreme in zip((-1, 1), Named(self._law.standard).support(), extremes, strict=True):
             if end and np.isfinite(end):
                 least, most = (np.maximum(least, extreme / end), most) if side * end > 0 else (least, extreme / end)
         return least, most
 
     @cached_property
     def _typical(self) -> float:
-        return float(np.mean(abs(self._law.standard.ppf([0.3, 0.7]))))
+        return float(np.mean(abs(Named(self._law.standard).quantile(np.array([0.3, 0.7])))))
 
     def guesses(self, statistic: Array) -> dict[str, Array]:
         sizes = np.sort(abs(statistic - self._law.loc), axis=1).T[[self.n // 2, -1]] / self._typical

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.numerics.mode_search import mode_search
-from riskstudy.numerics.panels import PLACES, Factors, Panels
+from riskstudy.numerics.mode_search import ModeSearch, mode_search
+from riskstudy.numerics.panels import PLACES, Factors, Panels, by_owner
 from riskstudy.numerics.peaks import no_nan
 from riskstudy.numerics.quadrature import Accuracy, first_panels, refine
 from riskstudy.numerics.unconstrain import UnconstrainedDensity
 
 TOLERANCE = 1e-8
-"""The relative error to aim for, in each integral and in each of the first two moments that is finite."""
+"""The usual relative error to aim for, in each integral and in each of the first two moments that is finite."""
 MOMENT_MARGIN = 0.1
 """A moment this close in order to being infinite converges too slowly to be found."""
 STRETCH = 3.0
@@ -25,10 +25,10 @@ STRETCH = 3.0
 _POSITIVE_EDGES = np.array([0.6, 1.2, 2, 3, 4.5, 7, 11, 17, 28, 50, 100, 250])
 EDGES = np.concatenate([-_POSITIVE_EDGES[::-1], [0], _POSITIVE_EDGES])
 """The values of t between which the first panels lie, as far out as a density matters."""
-_NEGLIGIBLE = -26.0
 _OVERFLOWING = 300.0
 _MOST_PANELS = 600
 _CHUNK = 1024
+_POLE_WIDTH = 1e-30
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,12 @@ class DensityIntegral:
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, density: UnconstrainedDensity, guesses: Array, kinks: Array | None, thorough: bool) -> None:
-        line, size = density.line, density.size
+    def __init__(
+        self, density: UnconstrainedDensity, guesses: Array, kinks: Array | None, thorough: bool, tolerance: float
+    ) -> None:
+        line, size, self._negligible = density.line, density.size, np.log(tolerance / 2000)
         found = mode_search(density, line.to_line(np.broadcast_to(guesses, (len(guesses), size))), thorough)
+        found = _beside_pole(density, found)
         self.coordinate = SinhCoordinate(density, found.center, STRETCH * found.width)
         self.origin, log_slope, _ = line.unfold(found.center)
         self.unit = np.maximum(np.exp(log_slope) * found.width, 1 / density.reach)
@@ -100,7 +103,7 @@ class DensityIntegral:
 
         # No rule can beat the rounding of x and of the log density.
         noise = np.nan_to_num(16 * np.finfo(float).eps * (abs(self.origin) / self.unit + abs(found.height)))
-        accuracy = Accuracy(TOLERANCE + noise, 0.0, edges.shape[1] + _MOST_PANELS, chunk=_CHUNK, coefficients=2)
+        accuracy = Accuracy(tolerance + noise, 0.0, edges.shape[1] + _MOST_PANELS, chunk=_CHUNK, coefficients=2)
         self._highest = np.where(usable, found.height, np.inf)
         self.level = self._highest.copy()
         while True:  # Again, if the nodes came upon a peak so much higher that it overflowed.
@@ -115,14 +118,13 @@ class DensityIntegral:
         logs = np.where(noise < 1, np.log(self.totals[0] * self.coordinate.stretch), 0 * self.totals[0])
         logs = np.where(usable, self.level + logs, np.nan)
         self.log_integral = np.where(density.improper, np.inf, np.where(found.height == -np.inf, -np.inf, logs))
-        error = np.fmax(errors[0] / self.totals[0], errors[2] / self.totals[2])
-        error = np.where(self._order == 1, np.fmax(error, errors[1] / self.totals[0]), error)
+        error = np.fmax.reduce(errors / by_owner(self.panels.owner, abs(self.panels.value), size))
         self.error = np.where(usable & self._in_reach() & (self.totals[0] > 0), error, np.inf)
 
     def _matters(self, x: Array, logs: Array) -> Array:
         """Whether a density this far below the peak counts at x, in the integral or in a moment."""
         weight = self._order * np.log1p(abs(x - self.origin) / self.unit)
-        return np.asarray((logs + weight > _NEGLIGIBLE) & (abs(x) < self.coordinate.density.reach))
+        return np.asarray((logs + weight > self._negligible) & (abs(x) < self.coordinate.density.reach))
 
     def _in_reach(self) -> Array:
         """Whether nearly all of the probability lies where the density is ever evaluated."""
@@ -164,6 +166,22 @@ class DensityIntegral:
             return panels
         edges = _with_cuts(edges, np.where(hidden, probes, np.nan)) * again[:, None]
         return Panels.join(panels.take(~again[panels.owner]), first_panels(self._factors, edges, accuracy))
+
+
+def _beside_pole(density: UnconstrainedDensity, found: ModeSearch) -> ModeSearch:
+    """Where the search ended on a pole at 0, as shrinkage priors have, put a very narrow peak just beside it.
+
+    The coordinate t is then log |x| on each side, in which the pole is one more tail.
+    """
+    rows = np.flatnonzero((abs(found.center) < _POLE_WIDTH) & ((found.height == np.inf) | (found.width < _POLE_WIDTH)))
+    if any(density.line.finite) or not len(rows):
+        return found
+    on, beside = density(np.outer([0, _POLE_WIDTH], np.ones(len(rows))), rows)
+    center, height, width = found.center.copy(), found.height.copy(), found.width.copy()
+    rows, beside = rows[on == np.inf], beside[on == np.inf]
+    center[rows], width[rows], height[rows] = _POLE_WIDTH, _POLE_WIDTH, beside
+    heights = np.where(found.probe_heights == np.inf, -np.inf, found.probe_heights)
+    return ModeSearch(center, height, width, found.probes, heights)
 
 
 def _spanning(places: Array) -> Array:

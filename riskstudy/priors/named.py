@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import ConfigDict, model_validator
 
 from riskstudy.core.errors import InputError
-from riskstudy.distributions.named import Named, frozen
+from riskstudy.distributions.lookup import frozen
+from riskstudy.distributions.named import Named
 from riskstudy.models.base import Model
 from riskstudy.priors.base import Prior
 from riskstudy.priors.composite import on_points

@@ -12,7 +12,7 @@ from riskstudy.distributions.mixture import Blend, Mixture
 from riskstudy.distributions.multinormal import MultiNormal
 from riskstudy.distributions.named import Named
 from riskstudy.distributions.tabulated import tabulate
-from riskstudy.distributions.views import Stacked, reshape
+from riskstudy.distributions.views import Stacked, reshape, take_coordinate, take_rows
 
 TWO = np.array([2.0, 7.0])
 STANDARD = families.Normal(np.zeros(2), TWO / 8)
@@ -168,3 +168,15 @@ def test_folding_and_stacking_keep_each_element_in_its_place():
         assert law.cdf(TWO) == pytest.approx(stats.norm.cdf(TWO - means))
         assert law.hpd(0.5)[..., 0, 1] == pytest.approx(means + stats.norm.ppf(0.75))
         assert law.expect(lambda x: abs(x - TWO), [TWO]) == pytest.approx(stats.foldnorm(abs(means - TWO)).mean())
+
+
+@pytest.mark.parametrize("rows", [[2, 0], [1, 1, 0, 1], [0, 1, 2]])
+def test_rows_and_coordinates_of_correlated_vectors_may_be_reordered_and_repeated(rows):
+    means, root = np.arange(6.0).reshape(3, 2), np.array([[2.0, 0], [1.5, 0.5]])
+    law, x = take_rows(MultiNormal(means, root), np.array(rows)), np.sin(np.arange(2 * len(rows))).reshape(-1, 2)
+    assert law.joint_log_pdf(x) == pytest.approx(stats.multivariate_normal(cov=root @ root.T).logpdf(x - means[rows]))
+    first, sd = take_coordinate(law, 0), 2
+    assert first.cdf(x[:, 0]) == pytest.approx(stats.norm.cdf(x[:, 0], means[rows, 0], sd))
+    assert first[::-1].mean() == pytest.approx(means[rows[::-1], 0])
+    distance = stats.foldnorm(abs(means[rows, 0] - x[:, 0]) / sd, scale=sd).mean()
+    assert first.expect(lambda theta: abs(theta - x[:, 0]), [x[:, 0]]) == pytest.approx(distance)
