@@ -39,7 +39,10 @@ class Nodes(NamedTuple):
         if self.remote is False:
             return result
         sizes = abs(terms)
-        return np.where(total(np.where(remote, sizes, 0)) < 1e-7 * total(sizes) + 1e-300, result, np.nan)
+        trusted = total(np.where(remote, sizes, 0)) < 1e-7 * total(sizes) + 1e-300
+        if np.isinf(result).any():  # Terms that are all infinite do not owe it to the remote nodes.
+            trusted |= (np.isinf(terms) | (weights == 0)).all(axis=0)
+        return np.where(trusted, result, np.nan)
 
 
 class Substitution(NamedTuple):

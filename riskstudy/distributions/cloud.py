@@ -14,7 +14,6 @@ from riskstudy.core.types import Array
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.families import LOG_ROOT_2PI
-from riskstudy.distributions.views import Deferred
 from riskstudy.numerics.rules import leading, total
 from riskstudy.numerics.tables import count_below, pick
 
@@ -146,6 +145,3 @@ class Cloud(Distribution):
         rule = (np.broadcast_to(part, (len(self.rule.values), len(self)))[:, rows] for part in self.rule[1:])
         low, high, moments = (np.broadcast_to(part, self.shape)[rows] for part in (self.low, self.high, self.moments))
         return replace(self, rule=Nodes(self.rule.values[:, rows], *rule), low=low, high=high, moments=moments)
-
-
-QuickMean = Deferred

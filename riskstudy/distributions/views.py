@@ -318,11 +318,3 @@ def _pad_to_longest(arrays: Sequence[Array], axis: int, **how: Any) -> list[Arra
         np.pad(array, [(0, length - size if at == axis else 0) for at, size in enumerate(array.shape)], **how)
         for array in arrays
     ]
-
-
-Same = View
-Coordinate = take_coordinate
-
-
-def Folded(law: Distribution, size: int) -> Distribution:
-    return reshape(law, (-1, size))

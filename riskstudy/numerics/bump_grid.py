@@ -88,6 +88,3 @@ def dyadic(scales: Array) -> Array:
 def rank(values: Array, limits: Array) -> Array:
     """How many of each row's values are below each of its limits."""
     return count_below(np.sort(values, axis=1).T, limits.T, strictly=True).T
-
-
-Panels = BumpGrid

@@ -119,6 +119,3 @@ def apply_rule(factors: Factors, owner: Array, low: Array, high: Array, depth: A
     if diverges is not None:
         value, error = np.where(diverges, np.inf, value), np.where(diverges, 0, error)
     return Panels(owner, low, high, depth, value, error, lasting, rough)
-
-
-STRETCH = 3.0

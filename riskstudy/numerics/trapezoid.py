@@ -217,6 +217,3 @@ class Trapezoid:
             peaks.append((rows[np.nonzero(real)[1]], around(x, positions)[:, real], around(logs, positions)[:, real]))
         owners, brackets, heights = (np.concatenate(parts, axis=-1) for parts in zip(*peaks, strict=True))
         return highest_among(lambda x, rows: self._log_density([x], rows), len(self.error), owners, brackets, heights)
-
-
-Sums = GridSums

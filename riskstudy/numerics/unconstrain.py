@@ -136,6 +136,3 @@ class UnconstrainedDensity:
             shift = power * (log_gap - np.log(abs(x - end)))
             logs = np.where(near & np.isfinite(power), logs + shift, logs)
         return x, np.where(beyond, -np.inf, logs)
-
-
-Integrand = UnconstrainedDensity
