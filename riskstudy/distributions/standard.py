@@ -73,7 +73,7 @@ class Standard:
         self.low, self.high = map(float, law.support())
         if self._name == "pearson3" and abs(skew := self._shapes[0]) > 1e-3:  # SciPy leaves its one end undeclared.
             self.low, self.high = (-2 / skew, np.inf) if skew > 0 else (-np.inf, -2 / skew)
-        self._searched = type(law.dist)._ppf is stats.rv_continuous._ppf  # type: ignore[attr-defined]
+        self._searched = type(law.dist)._ppf is stats.rv_continuous._ppf
         """Whether the family has no quantile function of its own."""
 
     def log_pdf(self, z: Array) -> Array:
@@ -137,7 +137,7 @@ class Standard:
         if self._searched:
             return self._integrated.upper_quantile(q)
         exact = self._law.isf(q)
-        return np.where(np.isfinite(exact), exact, self._law.isf(np.maximum(q, 2**-53)))
+        return np.asarray(np.where(np.isfinite(exact), exact, self._law.isf(np.maximum(q, 2**-53))))
 
     @cached_property
     def _quantile_table(self) -> Interpolant:

@@ -24,6 +24,8 @@ NARROW = 1e-7
 """An infinite value in a panel this narrow is the pole itself, which has probability zero."""
 NARROWEST = 2.0**-40
 """A panel this narrow that still misses the tolerance holds a pole."""
+_NEAR_POLE = 16
+"""A panel this deep is at a pole, where the coefficients fall so slowly that the last few understate the error."""
 AT_JUMP = 100
 """The `depth` that marks the sliver around a jump."""
 EITHER_END = np.arange(ORDER) % 2
@@ -111,6 +113,7 @@ def apply_rule(factors: Factors, owner: Array, low: Array, high: Array, depth: A
     terms = rough * smooth
     sums = np.einsum("kn,cnp->kcp", _ROWS[[0, *range(-coefficients, 0)]], terms)
     value, error = sums[0] * width, abs(sums[1:]).sum(axis=0) * width
+    error *= np.where(depth < _NEAR_POLE, 1, 4)
     # The nodes themselves are rounded, which shows where the function is steep.
     lasting = np.ptp(terms, axis=1) * (4e-16 * (1 + abs(low)) * np.minimum(width / NARROWEST, 1))
     if inherited is not None:
