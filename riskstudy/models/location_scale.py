@@ -20,7 +20,7 @@ from riskstudy.models.protocols import HasInformation, HasNewObservation, Natura
 from riskstudy.models.sums import log_density_sum
 from riskstudy.numerics.peaks import highest_of_rows
 from riskstudy.numerics.rules import total
-from riskstudy.numerics.unconstrain import Integrand, UnconstrainingTransform
+from riskstudy.numerics.unconstrain import UnconstrainedDensity, UnconstrainingTransform
 
 _MOST_GUESSES = 64
 _MOST_KINKS = 2000
@@ -94,7 +94,7 @@ class _LocationOrScale(HasInformation, HasNewObservation):
         """Each finite end of the standard density, and the power of the distance to it that the density goes as."""
         standard = Named(self._law.standard)
         low, high = map(float, standard.support())
-        powers = Integrand(
+        powers = UnconstrainedDensity(
             lambda z, rows: standard.log_pdf(z), UnconstrainingTransform(low, high), 1, reach=1e12
         ).powers[:, 0]
         return [(end, power) for end, power in zip((low, high), powers, strict=True) if np.isfinite(end)]

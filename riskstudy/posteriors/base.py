@@ -13,7 +13,7 @@ from riskstudy.core.types import Array, Params
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.cloud import Cloud
-from riskstudy.distributions.views import Coordinate, Same
+from riskstudy.distributions.views import View, take_coordinate
 from riskstudy.priors.joint import Joint
 
 Method: TypeAlias = Literal["auto", "closed_form", "quadrature", "gibbs", "metropolis", "laplace", "large_sample"]
@@ -37,7 +37,7 @@ class Points(NamedTuple):
     remote: Array | bool = False
 
 
-class Posterior(Same):
+class Posterior(View):
     """The posteriors of a batch of data sets. As a `Distribution` it is that of θ, the rest integrated out."""
 
     def __init__(self, joint: Joint, size: int) -> None:
@@ -74,7 +74,7 @@ class Posterior(Same):
         size = self.joint.model.parameters[name].size
         if size is None or not -size <= index < size:
             raise InputError(f"{name} has no coordinate {index}: it is {f'{size} numbers' if size else 'one number'}.")
-        return Coordinate(self._marginals[name], index)
+        return take_coordinate(self._marginals[name], index)
 
     def log_evidence(self) -> Array:
         """The log prior predictive density of the statistic, on the scale of the model's `log_likelihood`."""

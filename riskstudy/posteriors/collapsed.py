@@ -7,8 +7,9 @@ import numpy as np
 
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions.base import Distribution, Nodes
-from riskstudy.distributions.cloud import Cloud, QuickMean
+from riskstudy.distributions.cloud import Cloud
 from riskstudy.distributions.families import LOG_ROOT_2PI
+from riskstudy.distributions.views import Deferred
 from riskstudy.posteriors.base import Points
 from riskstudy.posteriors.sampled import DRAWS, EQUAL_WEIGHTS, Sampled
 from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
@@ -64,7 +65,7 @@ class Collapsed(Sampled):
         # The conditional means vary far less than draws would (Rao and Blackwell).
         mean = sum(self.product.theta_given(part)[0].sum(axis=0) for part in np.split(sd, 40)) / DRAWS
         cloud = partial(self.product.theta_cloud, sd, moments, self._seed + 1)
-        return QuickMean((self.size,), cloud, lambda: np.where(moments > 1, mean, np.nan))
+        return Deferred((self.size,), cloud, lambda: np.where(moments > 1, mean, np.nan))
 
     def _free_points(self) -> Points:
         return Points({**self._values, "theta": self.marginal("theta").points().values}, EQUAL_WEIGHTS)

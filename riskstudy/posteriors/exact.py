@@ -15,11 +15,11 @@ from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes
 from riskstudy.distributions.mixture import Blend, Mixture
 from riskstudy.distributions.tabulated import WORST_ERROR, Tabulated
-from riskstudy.distributions.views import Folded
+from riskstudy.distributions.views import reshape
 from riskstudy.models.normal import Normal
 from riskstudy.models.protocols import conjugacy_of
 from riskstudy.numerics.rules import normal_lattice, shares_of
-from riskstudy.numerics.unconstrain import Integrand
+from riskstudy.numerics.unconstrain import UnconstrainedDensity
 from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, UNRESOLVED, Points, Posterior, reasons
 from riskstudy.posteriors.conjugate import Conjugate, prior_kernel
 from riskstudy.posteriors.gridded import Gridded
@@ -62,7 +62,7 @@ def in_closed_form(joint: Independent) -> bool:
     )
 
 
-def marginal_density(product: UnnormalisedPosterior, name: str, formulas: bool = True) -> Integrand:
+def marginal_density(product: UnnormalisedPosterior, name: str, formulas: bool = True) -> UnconstrainedDensity:
     """The density of one scalar parameter, with any other integrated out, up to a constant."""
 
     def alone(x: Array, rows: Array) -> Array:
@@ -77,8 +77,8 @@ def marginal_density(product: UnnormalisedPosterior, name: str, formulas: bool =
         return np.asarray(np.concatenate(layers).reshape(x.shape) + product.joint.scalar_priors[name].log_density(x))
 
     if len(product.joint.scalar_priors) == 1:
-        return Integrand(alone, product.line(name), product.size)
-    return Integrand(integrated, product.line(name), product.size, _OUTER_REACH)
+        return UnconstrainedDensity(alone, product.line(name), product.size)
+    return UnconstrainedDensity(integrated, product.line(name), product.size, _OUTER_REACH)
 
 
 def _by_normaliser(logs: Array, unsound: Array) -> Array:
@@ -153,7 +153,7 @@ class Summed(Solved):
             values, masses = (part.reshape(-1, *self._weights.shape) for part in inner.atoms())
             masses = np.where(self._weights == 0, 0, masses * self._weights)
             return Atoms(np.nan_to_num(values).reshape(-1, self.size), masses.reshape(-1, self.size))
-        return Mixture(Folded(inner, self.size), self._weights)
+        return Mixture(reshape(inner, (-1, self.size)), self._weights)
 
     def log_normaliser(self) -> Array:
         return self._log_normaliser
@@ -186,7 +186,7 @@ class _Continuous(Solved):
         """The posterior of the first at each of `values`, (m, size), of the last."""
         first, last = self._names
         with np.errstate(all="ignore"):
-            return Folded(solve(self.given(last, values), self.formulas).marginal(first), self.size)
+            return reshape(solve(self.given(last, values), self.formulas).marginal(first), (-1, self.size))
 
     def _free_points(self) -> Points:
         if self.only_number:

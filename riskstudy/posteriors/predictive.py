@@ -11,7 +11,7 @@ from riskstudy.distributions import counts, families
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.mixture import Blend, Mixture
 from riskstudy.distributions.multinormal import MultiNormal
-from riskstudy.distributions.views import Folded, Relay
+from riskstudy.distributions.views import Relay, reshape
 from riskstudy.models.base import Model
 from riskstudy.models.binomial import Binomial
 from riskstudy.models.exponential import Exponential
@@ -48,8 +48,9 @@ def predictive(posterior: Posterior) -> Distribution:
     if isinstance(posterior, ByCoordinate) and isinstance(model, NormalMeans):
         # The coordinates stay independent, so each is a mixture of its own.
         sds = np.resize(model.sd, posterior.coordinates.size)
-        return Folded(
-            _over(posterior.coordinates.marginal(), lambda theta: families.Normal(theta, sds), _near(sds)), model.p
+        return reshape(
+            _over(posterior.coordinates.marginal(), lambda theta: families.Normal(theta, sds), _near(sds)),
+            (-1, model.p),
         )
     if posterior.only_number and not observation_size_of(model):
         name, fixed = posterior.only_number

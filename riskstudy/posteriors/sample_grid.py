@@ -11,10 +11,10 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.models.normal import Normal
+from riskstudy.numerics.density import STRETCH
 from riskstudy.numerics.mode_search import ModeSearch
-from riskstudy.numerics.panels import STRETCH
 from riskstudy.numerics.rules import times
-from riskstudy.numerics.trapezoid import Sums, Trapezoid, functionals
+from riskstudy.numerics.trapezoid import GridSums, Trapezoid, functionals
 from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
 
 _CEILING = 100
@@ -52,7 +52,7 @@ class SampleGrid(Trapezoid):
     def _places(self, axis: int, rows: Array, count: int) -> Array:
         return np.linspace(float(self._ends[axis][0]), float(self._ends[axis][1]), count)[:, None]
 
-    def _sums(self, places: Sequence[Array], values: Sequence[tuple[Array, Any]], rows: Array) -> Sums:
+    def _sums(self, places: Sequence[Array], values: Sequence[tuple[Array, Any]], rows: Array) -> GridSums:
         t, s = places[0], places[1].T
         offset, log_sd = STRETCH * self._widths[0] * np.sinh(t), STRETCH * self._widths[1] * np.sinh(s)
         logs = log_sd - self._n * (log_sd + ((1 + offset**2) * np.exp(-2 * log_sd) - 1) / 2)
@@ -71,7 +71,7 @@ class SampleGrid(Trapezoid):
             return np.where(priors[axis].max(axis=0) < np.exp(_CEILING - 1), whole, np.nan)
 
         marginals = [times(matrices[axis], priors[1 - axis]) * priors[axis] for axis in self._axes]
-        return Sums(marginals, waves, lambda i, j, row: priors[0][i, row] * matrix[i, j] * priors[1][j, row])
+        return GridSums(marginals, waves, lambda i, j, row: priors[0][i, row] * matrix[i, j] * priors[1][j, row])
 
     def _range(self, axis: int, first: Array, last: Array) -> tuple[Array, Array]:
         low, high = self._ends[axis]

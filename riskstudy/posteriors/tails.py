@@ -4,7 +4,7 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.numerics.mode import along
-from riskstudy.numerics.unconstrain import Integrand
+from riskstudy.numerics.unconstrain import UnconstrainedDensity
 from riskstudy.posteriors.conjugate import Conjugate, prior_kernel
 from riskstudy.posteriors.exact import marginal_density
 from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
@@ -34,6 +34,8 @@ def tails(product: UnnormalisedPosterior) -> tuple[Array, Array]:
         def log(values: Array, rows: Array) -> Array:
             return product.log(coordinates.split(values), rows)
 
-        densities = [Integrand(along(log, start, axis), line, product.size) for axis, line in enumerate(lines)]
+        densities = [
+            UnconstrainedDensity(along(log, start, axis), line, product.size) for axis, line in enumerate(lines)
+        ]
     improper = np.any([density.improper for density in densities], axis=0)
     return improper, np.array([density.moments.min(axis=0) for density in densities])

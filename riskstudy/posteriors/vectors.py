@@ -8,7 +8,7 @@ import numpy as np
 
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions.base import Distribution, Nodes, Values
-from riskstudy.distributions.views import Folded, Stacked
+from riskstudy.distributions.views import Stacked, reshape
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import HasIndependentCoordinates, HasLikelihood
@@ -29,7 +29,7 @@ class ByCoordinate(Solved):
         return values.reshape(self._shape("theta"))
 
     def _free(self, name: str) -> Distribution:
-        return Folded(self.coordinates.marginal(), self._shape(name)[1])
+        return reshape(self.coordinates.marginal(), (-1, self._shape(name)[1]))
 
     def log_normaliser(self) -> Array:
         return np.asarray(self._folded(self.coordinates.log_normaliser()).sum(axis=1))

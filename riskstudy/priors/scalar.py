@@ -10,6 +10,7 @@ from scipy import special
 from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
+from riskstudy.distributions.log_terms import xlogy
 from riskstudy.distributions.tabulated import normalised
 from riskstudy.models.protocols import Conjugacy, NaturalParameters
 from riskstudy.numerics.unconstrain import UnconstrainingTransform
@@ -70,7 +71,7 @@ class ScalarPrior:
             return cls.of(families.Beta(a + 1, b + 1), {"beta": powers}, lambda rng, size: rng.beta(a + 1, b + 1, size))
 
         def log_density(x: Array) -> Array:
-            return np.asarray(special.xlogy(a, x) + special.xlog1py(b, -x) if a or b else np.zeros(np.shape(x)))
+            return np.asarray(xlogy(a, x) + special.xlog1py(b, -x) if a or b else np.zeros(np.shape(x)))
 
         if np.isfinite(high - low) and not (a or b):
             return cls.of(families.Uniform(low, high))

@@ -12,7 +12,7 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.estimators.shrinkage.common import in_pieces
-from riskstudy.numerics.bump_grid import NODES, POINTS, Panels, dyadic, interpolate, packed, rank
+from riskstudy.numerics.bump_grid import NODES, POINTS, BumpGrid, dyadic, interpolate, packed, rank
 from riskstudy.numerics.condense import WORTH_CONDENSING, condensed
 from riskstudy.numerics.nonnegative import nonnegative_step
 
@@ -49,7 +49,7 @@ def kernel(atoms: Array, y: Array, sd: Array) -> Array:
 
 def fit_mixing(y: Array, sd: Array) -> Mixing:
     """The NPMLE for each row of `y`. Rows that need more than the limits above allow are NaN."""
-    panels = Panels.around(y, sd)
+    panels = BumpGrid.around(y, sd)
     counts = panels.real.sum(axis=1)
     fits = np.flatnonzero((counts <= _MOST_PANELS) & (counts * NODES * len(sd) <= _MOST_ENTRIES))
     size = max(1, _CHUNK_ENTRIES // (2 * POINTS * counts[fits].max(initial=1)))
@@ -62,7 +62,7 @@ def fit_mixing(y: Array, sd: Array) -> Mixing:
     return Mixing(atoms, weights)
 
 
-def _fit(y: Array, sd: Array, panels: Panels) -> Mixing:
+def _fit(y: Array, sd: Array, panels: BumpGrid) -> Mixing:
     grid = np.where(np.repeat(panels.real, POINTS, axis=1), panels.points, np.inf)
 
     def improved(values: Array, sds: Array, shares: Array, weights: Array) -> Array:

@@ -10,8 +10,8 @@ from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution
-from riskstudy.distributions.cloud import QuickMean
 from riskstudy.distributions.mixture import Mixture
+from riskstudy.distributions.views import Deferred
 from riskstudy.models.protocols import NaturalParameters, sphere_of
 from riskstudy.models.sphere import squared_length
 from riskstudy.numerics.truncated_gamma import unit_gamma_mean
@@ -78,7 +78,7 @@ class Integrated(_Hierarchical):
                 means[left] = _Hierarchical(joint, y[left]).mean()
             return means
 
-        return QuickMean(y.shape, lambda: _Hierarchical(joint, y).means, mean)
+        return Deferred(y.shape, lambda: _Hierarchical(joint, y).means, mean)
 
     @np.errstate(all="ignore")
     def marginal(self, name: str = "theta", index: int | None = None) -> Distribution:

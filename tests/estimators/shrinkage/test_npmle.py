@@ -3,7 +3,7 @@ import pytest
 from scipy import optimize, stats
 
 from riskstudy.estimators.shrinkage.kiefer_wolfowitz import fit_mixing
-from riskstudy.numerics.bump_grid import POINTS, Panels
+from riskstudy.numerics.bump_grid import POINTS, BumpGrid
 
 
 def problem(name):
@@ -32,7 +32,7 @@ def density(y, sd, atoms, weights):
 def test_no_atom_of_the_grid_could_add_a_millionth(name):
     """By Jensen's inequality, the shortfall an observation is at most the log of the largest gradient."""
     y, sd = problem(name)
-    prior, panels = fit_mixing(y, sd), Panels.around(y, sd)
+    prior, panels = fit_mixing(y, sd), BumpGrid.around(y, sd)
     assert (prior.weights >= 0).all()
     np.testing.assert_allclose(prior.weights.sum(axis=1), 1, atol=1e-12)
     for row in range(2):
