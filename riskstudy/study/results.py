@@ -2,29 +2,11 @@
 
 from collections.abc import Mapping
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from riskstudy.study.csv_files import write_csv
-from riskstudy.study.frames import types_in
 from riskstudy.study.layout import Layout
-
-
-class _WithRows(pd.DataFrame):
-    """A table as `report.rows` reads it."""
-
-    @property
-    def types(self) -> dict[str, str]:
-        return types_in(self)
-
-    @property
-    def rows(self) -> list[tuple[Any, ...]]:
-        return list(map(tuple, self.astype(object).where(self.notna(), None).to_numpy().tolist()))
-
-    def write(self, path: Path) -> None:
-        write_csv(self, path)
 
 
 class Results:
@@ -50,14 +32,13 @@ class Results:
     """
 
     def __init__(self, tables: Mapping[str, pd.DataFrame], layout: Layout, manifest: Mapping[str, Any]) -> None:
-        self.tables: dict[str, Any] = {name: _WithRows(table) for name, table in tables.items()}
-        self.layout, self.manifest = layout, dict(manifest)
+        self.tables, self.layout, self.manifest = dict(tables), layout, dict(manifest)
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         tables: dict[str, pd.DataFrame] = vars(self).get("tables", {})
         if name not in tables:
             raise AttributeError(f'these results have no table "{name}". They have: {", ".join(tables)}.')
-        return pd.DataFrame(tables[name])
+        return tables[name]
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.tables]

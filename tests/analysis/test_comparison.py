@@ -97,7 +97,7 @@ def test_a_very_noisy_maximum_is_undecided_and_not_tied():
     results = normal(rules, grid={"t": [0, 1]}, truth={"theta": "$t"}, replications=2000)
     table = results.maximum_risk
     assert table.estimate[0] > 100 * table.estimate[1]
-    assert table.minimax[0] in ("undecided", "beaten")
+    assert table.minimax[0] == "undecided"
     assert (sorted(table.minimax[1:3]), table.minimax[3]) == (["best", "tied"], "beaten")
 
 
@@ -106,6 +106,13 @@ def test_equal_risks_that_the_draws_cannot_show_to_be_close_are_undecided():
     results = normal(rules, model={"use": "normal", "n": 2, "sd": 1}, replications=500)
     assert results.dominance.verdict.tolist() == ["undecided"] * 2
     assert results.best.standing.tolist() == sorted(results.maximum_risk.minimax) == ["best", "undecided"]
+
+
+def test_equal_simulated_maxima_at_different_points_are_seldom_told_apart():
+    rules = {"Low": lambda x: x[0] / 2 - 0.5, "High": lambda x: x[1] / 2 + 0.5}
+    keys = {"model": {"use": "normal", "n": 2, "sd": 1}, "grid": {"t": [-1, 1]}, "truth": {"theta": "$t"}}
+    tables = [normal(rules, seed=seed, replications=100, **keys).maximum_risk for seed in range(20)]
+    assert sum(sorted(table.minimax) == ["best", "undecided"] for table in tables) >= 17
 
 
 def test_identical_rules_are_tied_with_no_tolerance():
