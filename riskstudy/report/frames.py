@@ -38,6 +38,13 @@ def standings(results: Results, table: str) -> pd.DataFrame:
 
     It is "best", "tied" or "undecided" for the estimators that are not shown to be worse than the best, and else empty.
     """
+    frame = _with_standing(results, table)
+    if "verdict" not in results.differences:  # In format 1, "tied" was any risk that was not shown to be worse.
+        return frame.assign(standing=frame["standing"].mask(frame["standing"].isin(["tied"]), "undecided"))
+    return frame
+
+
+def _with_standing(results: Results, table: str) -> pd.DataFrame:
     frame: pd.DataFrame = getattr(results, table)
     if table == "maximum_risk":
         return frame.assign(standing=frame["minimax"].where(frame["minimax"] != "beaten"))

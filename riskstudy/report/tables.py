@@ -14,7 +14,7 @@ from riskstudy.report import words
 from riskstudy.report.frames import among, factors_of, fell_back, group_numbers, groups, standings
 from riskstudy.report.phrases import varying
 from riskstudy.report.troubles import by_message, place_columns, replay_command
-from riskstudy.report.verdicts import crossing_points, each_pair_once
+from riskstudy.report.verdicts import OrderChanges, each_pair_once
 from riskstudy.study.results import Results
 
 MOST_ROWS = 1000
@@ -175,8 +175,7 @@ def _verdicts(results: Results) -> Iterator[PaperTable]:
         held = rows.head(MOST_HELD if len(rows) <= MOST_HELD else MOST_ROWS)
         body = _stubs(held, stubs)
         for cells, row in zip(body, held.to_dict("records"), strict=True):
-            crossed = words.listed((f"{x:.3g}" for x in crossing_points(row)), 4)
-            verdict = row["verdict"] + f" at {crossed}" * bool(crossed)
+            verdict = f"{row['verdict']} {OrderChanges.of(row, stubs[:-2]).brief()}".rstrip()
             if math.isfinite(needed := row["replications_needed"]):
                 verdict += f" (needs {words.level(needed, 2)})"
             gaps = row["largest_gain"], row["largest_loss"]

@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
 from riskstudy.report import words
 from riskstudy.report.frames import groups, rows_at
 from riskstudy.report.phrases import Phrases, beside, saving, two_risks, varying
+from riskstudy.study.columns import heading_for
 from riskstudy.study.results import Results
 
 _VERBS = {
@@ -118,19 +119,49 @@ def _gains(say: Phrases, risks: pd.DataFrame, firsts: list[str], seconds: list[s
     return f": the risk is lower by up to {words.listed(gains)}, respectively"
 
 
+class OrderChanges(NamedTuple):
+    """Where along the parameter space the better of two estimators becomes the worse."""
+
+    crossings: list[float]
+    jumps: list[float]
+    unlocated: list[str]
+    """The steps of the grid, such as "0 to 2", that hold a change which was not located."""
+
+    @classmethod
+    def of(cls, row: Any, factors: Collection[str]) -> Self:
+        """Those in a row of `dominance`. Results in format 1 have crossings only."""
+        cells = (row.get(heading_for(name, factors)) for name in ("crossings", "jumps", "changes_between"))
+        crossings, jumps, steps = (cell.split("; ") if isinstance(cell, str) else [] for cell in cells)
+        located = list(map(float, crossings + jumps))
+        ends = {step: list(map(float, step.split(" to "))) for step in steps}
+        unlocated = [step for step, (low, high) in ends.items() if not any(low <= x <= high for x in located)]
+        return cls(located[: len(crossings)], located[len(crossings) :], unlocated)
+
+    def brief(self) -> str:
+        """ "at 1.73, by a jump at 0, within 4 to 6", for a table."""
+        kinds = {"at": map("{:.3g}".format, self.crossings), "by a jump at": map("{:.3g}".format, self.jumps)}
+        listed = {how: words.listed(places, 4) for how, places in (*kinds.items(), ("within", self.unlocated))}
+        return ", ".join(f"{how} {places}" for how, places in listed.items() if places)
+
+
 def crossings(say: Phrases, rows: pd.DataFrame) -> str:
-    """ "the curves cross at θ ≈ 0.2 and 0.8", from one pair's rows of `dominance`, if they cross once or twice."""
-    found = [crossing_points(row) for row in rows.to_dict("records")]
-    if len({len(points) for points in found}) != 1 or not 0 < len(found[0]) < 3:
+    """ "the curves cross at θ ≈ 0.2 and 0.8", from one pair's rows of `dominance`, if they agree on a few changes."""
+    found = [OrderChanges.of(row, say.settings) for row in rows.to_dict("records")]
+    counts = {tuple(map(len, changes)) for changes in found}
+    if len(counts) != 1 or not 0 < sum(*counts) < 3 or len({tuple(changes.unlocated) for changes in found}) > 1:
         return ""
-    ends = [dict.fromkeys((f"{min(same):.3g}", f"{max(same):.3g}")) for same in zip(*found, strict=True)]
-    places = words.listed(" to ".join(pair) for pair in ends)
-    return f"the curves cross at {words.factor_name(say.layout, say.layout.space[0])} ≈ {places}"
 
+    def places(each: Iterable[list[float]]) -> str:
+        ends = (dict.fromkeys((f"{min(same):.3g}", f"{max(same):.3g}")) for same in zip(*each, strict=True))
+        return words.listed(" to ".join(pair) for pair in ends)
 
-def crossing_points(row: Any) -> list[float]:
-    """Where the curves of a row of `dominance` cross."""
-    return [float(x) for x in row["crossings"].split(";")] if isinstance(row["crossings"], str) else []
+    name = words.factor_name(say.layout, say.layout.space[0])
+    parts = {
+        f"the curves cross at {name} ≈": places(changes.crossings for changes in found),
+        f"the order changes by a jump at {name} ≈": places(changes.jumps for changes in found),
+        f"the order changes somewhere in {name}": words.listed(found[0].unlocated),
+    }
+    return ", and ".join(f"{how} {where}" for how, where in parts.items() if where)
 
 
 def unbeaten(say: Phrases) -> Iterator[str]:

@@ -10,6 +10,7 @@ from scipy import stats
 import riskstudy as rs
 from riskstudy.report.methods import methods
 from riskstudy.report.summary import _KINDS, Findings, summary
+from riskstudy.report.verdicts import OrderChanges
 from riskstudy.study.report_options import FINDINGS
 
 MEANS = {"model": {"use": "normal_means", "p": 8}, "grid": {"size": [0, 1, 2, 3, 4, 5]}, "replications": 4000}
@@ -107,6 +108,24 @@ def test_coverage_leads_a_study_of_intervals():
     truth = 100 - 200 * stats.t.sf(1.96 * (2 / 3) ** 0.5, 2)
     assert float(re.search(r"coverage is ([\d.]+)%", first)[1]) == pytest.approx(truth, abs=4 * 0.44)
     assert second.endswith("below the nominal 95%.") and third.endswith("below the nominal 50%.")
+
+
+def test_a_jump_is_not_called_a_crossing():
+    results = run(
+        method="exact",
+        loss={"use": "hypothesis", "null": 0},
+        grid={"mu": [0, 1, 2]},
+        model={"use": "normal", "n": 1, "sd": 1},
+        truth={"theta": "$mu"},
+        estimators={"Usual": "z_test", "Strict": {"use": "z_test", "alpha": 0.01}},
+    )
+    text = everything(results)
+    assert "the order changes by a jump at mu ≈ 0." in text and "curves cross" not in text
+
+
+def test_a_change_that_was_not_located_is_given_as_a_step():
+    changes = OrderChanges.of({"crossings": "-1.5", "jumps_": None, "changes_between": "-2 to -1; 4 to 6"}, ["jumps"])
+    assert changes.brief() == "at -1.5, within 4 to 6"
 
 
 def test_direction_is_named_just_where_it_matters():
