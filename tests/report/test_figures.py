@@ -15,6 +15,7 @@ from scipy import stats
 
 import riskstudy as rs
 from riskstudy.report.figures.catalogue import KINDS, figures
+from riskstudy.report.figures.files import files
 from riskstudy.report.figures.layers import covers
 from riskstudy.report.figures.view import View
 from riskstudy.report.write import write_report
@@ -90,9 +91,9 @@ def test_a_report_leaves_the_process_as_it_was(study, tmp_path):
         assert path.read_bytes() == (tmp_path / "styled" / "figures" / path.name).read_bytes()
 
 
-def test_a_pdf_embeds_truetype(study):
-    rs.plot.risk_curves(study("alone")).savefig(file := io.BytesIO(), format="pdf")
-    assert b"/FontFile2" in file.getvalue()
+def test_a_pdf_embeds_truetype_once(study):
+    figure = rs.plot.difference_curves(study("coinciding"), labels={"mu": "θ"})
+    assert files(figure)["pdf"].count(b"/FontFile2") == 1
 
 
 def test_curves_are_the_closed_forms(study):

@@ -5,6 +5,7 @@ from typing import Any
 
 import matplotlib.style
 import numpy as np
+from matplotlib.text import Text
 from PIL import Image
 
 from riskstudy.report.figures.grid import ThemedFigure
@@ -30,6 +31,10 @@ def _png(figure: ThemedFigure) -> bytes:
 
 
 def files(figure: ThemedFigure) -> dict[str, bytes]:
+    """The PNG, PDF and SVG, by their extensions."""
+    # Matplotlib 3.11 sets ligatures, and embeds the font in a PDF a second time for them, which is slow.
+    for text in figure.findobj(Text) if hasattr(Text, "set_fontfeatures") else ():
+        text.set_fontfeatures(["-liga"])
     made = {"png": _png(figure)}
     for kind, metadata in _UNDATED.items():
         figure.savefig(file := io.BytesIO(), format=kind, metadata=metadata)

@@ -128,10 +128,12 @@ class PanelGrid:
         """Leave out a label that the panel below or to the left has too, and likewise the names of rows."""
         across = self._shape[0]
         for ax, below in zip(self.axes, self.axes[across:], strict=False):
-            ax.xaxis.label.set_visible(ax.get_xlabel() != below.get_xlabel())
+            if ax.get_xlabel() == below.get_xlabel():
+                _hide_label(ax.xaxis)
         for place, (left, ax) in enumerate(pairwise(self.axes), 1):
             if place % across:
-                ax.yaxis.label.set_visible(ax.get_ylabel() != left.get_ylabel())
+                if ax.get_ylabel() == left.get_ylabel():
+                    _hide_label(ax.yaxis)
                 if ax.yaxis in self._names and self._names[ax.yaxis] == self._names.get(left.yaxis):
                     ax.tick_params(labelleft=False)
 
@@ -180,6 +182,11 @@ class PanelGrid:
         columns = next((n for n in counts if sum(map(max, np.array_split(widths, n))) <= room), 1)
         style |= {"loc": "lower center", "frameon": False, "borderpad": 0, "borderaxespad": 0}
         return figure.legend(self.legend.values(), texts, ncols=columns, **style)
+
+
+def _hide_label(axis: Axis) -> None:
+    axis.label.set_visible(False)
+    axis.set_label_coords(0.5, 0.5)  # Or it would still be placed, by measuring every tick, at each drawing.
 
 
 def _length(axis: Axis) -> float:

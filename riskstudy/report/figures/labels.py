@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.axis import Axis, XAxis
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 
 from riskstudy.report import words
 
@@ -84,7 +84,7 @@ def number_ticks(axis: Axis, length: float, span: Sequence[float], levels: Seque
         if len(set(texts)) == len(texts) <= 9 and all(2 * inches * np.diff(scale(ticks)) >= room[1:] + room[:-1]):
             break
     axis.set_ticks(ticks, texts)
-    axis.set_ticks([], minor=True)
+    axis.set_minor_locator(NullLocator())
 
 
 def _candidates(axis: Axis, low: float, high: float, levels: Sequence[float], most: int) -> Iterator[tuple[Any, bool]]:

@@ -75,7 +75,8 @@ def settings(context: str, text: str, own_figure: bool = True) -> dict[Any, Any]
         "font.sans-serif": [_FONT, "Verdana"],
         "text.hinting": "no_hinting",
         # Journals ask for TrueType, but the fonts of many scripts can be embedded only as Type 3.
-        "pdf.fonttype": 3 if fallbacks else 42,
+        # Matplotlib's PDF writer reads "ps.fonttype" too, and at 3 embeds the font again for θ or a minus sign.
+        **dict.fromkeys(("pdf.fonttype", "ps.fonttype"), 3 if fallbacks else 42),
         "svg.fonttype": "none",
         "svg.hashsalt": "riskstudy",
         "savefig.dpi": DPI,
