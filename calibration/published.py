@@ -100,6 +100,7 @@ def coverage():
         for name, theta in (
             ("N(0, 0.5²)", rng.normal(0, 0.5, (count, p))),
             ("N(0, 2²)", rng.normal(0, 2, (count, p))),
+            ("Laplace(1)", rng.laplace(0, 1, (count, p))),
             ("5% at 4", sparse),
         ):
             y, model = theta + rng.standard_normal(theta.shape), rs.models.NormalMeans(p=p)

@@ -17,7 +17,7 @@ from riskstudy.estimators.bayesian import PosteriorMean, PosteriorMedian, Poster
 from riskstudy.estimators.custom import CustomEstimator
 from riskstudy.estimators.james_stein import JamesStein
 from riskstudy.estimators.likelihood import Mle
-from riskstudy.estimators.shrinkage.common import flat_of
+from riskstudy.estimators.shrinkage.common import center_subspace
 from riskstudy.estimators.shrinkage.empirical_bayes import EmpiricalBayes
 from riskstudy.estimators.shrinkage.npmle import Npmle
 from riskstudy.estimators.shrinkage.spike_and_slab import SpikeAndSlab
@@ -64,16 +64,16 @@ def _prior_estimate(estimator: Estimator, own: Fitted, y: Array, sd: Array, seed
     """The estimate of each value whose sd is infinite, given the fit to the others. NaN if the rule has no prior."""
     noisy, vague = (sd > 0) & np.isfinite(sd), np.isinf(sd)
     if isinstance(estimator, EmpiricalBayes):
-        flat = flat_of(estimator.center, estimator.x, len(y))
-        if flat.basis is None:
-            return flat.center[vague]
+        subspace = center_subspace(estimator.center, estimator.x, len(y))
+        if subspace.basis is None:
+            return subspace.center[vague]
         detailed = Estimator.parse({"use": _for_rows(estimator, noisy), "details": True})
         variance = sd[noisy] ** 2 + _apply(detailed, y[noisy], sd[noisy], 0.5, seed).numbers["prior_sd"] ** 2
         # The centre is the rule's own weighted regression.
         scale = sd[noisy] ** 2 / variance if estimator.method == "sure" else variance**-0.5
-        design, offsets = scale[:, None] * flat.basis[noisy], scale * (y - flat.center)[noisy]
+        design, offsets = scale[:, None] * subspace.basis[noisy], scale * (y - subspace.center)[noisy]
         coefficients, _, rank, _ = np.linalg.lstsq(design, offsets)
-        return flat.center[vague] + flat.basis[vague] @ coefficients if rank == len(coefficients) else np.nan
+        return subspace.center[vague] + subspace.basis[vague] @ coefficients if rank == len(coefficients) else np.nan
     if isinstance(estimator, Npmle):  # At the maximum, the prior's mean is the average posterior mean.
         return float(own.parts["estimate"].mean())
     if isinstance(estimator, _BayesRule):  # The limit as the sd grows, if it settles: a prior may have no mean.

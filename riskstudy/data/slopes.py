@@ -4,7 +4,7 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Rule, by_part
-from riskstudy.estimators.shrinkage.common import flat_of
+from riskstudy.estimators.shrinkage.common import center_subspace
 from riskstudy.estimators.shrinkage.empirical_bayes import EmpiricalBayes
 
 
@@ -25,7 +25,7 @@ def of_empirical_bayes(estimator: EmpiricalBayes, y: Array, v: Array, prior_vari
 
     Each y moves it directly, and through A, whose derivative follows from the equation that A solves.
     """
-    pole = flat_of(estimator.center, estimator.x, len(y))
+    pole = center_subspace(estimator.center, estimator.x, len(y))
     basis = np.empty((len(y), 0)) if pole.basis is None else pole.basis
     offsets, w = pole.offset(y), 1 / (v + prior_variance)
     fitting, power = (np.square(v * w), 2) if estimator.method == "sure" else (w, 1)

@@ -1,7 +1,6 @@
-"""What the rules for many normal means share: the sds, the centre, and working in pieces."""
+"""What the rules for many normal means share: the sds, the centre, and averaging over a fitted prior."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -18,6 +17,8 @@ POSTERIOR_PARTS = frozenset({"estimate", "se", "lower", "upper"})
 
 
 class _FitsPrior(Estimator):
+    """An empirical Bayes rule."""
+
     details: bool = False
     """Also give posterior sds (as `se`), numbers that describe the fitted prior, and any intervals."""
 
@@ -33,12 +34,13 @@ def known_sds(problem: Problem, estimator: Estimator) -> Array:
 
 
 def fixed_point(center: Point, p: int) -> Array:
+    """The option `center` as a vector of p numbers."""
     if isinstance(center, tuple) and len(center) != p:
         raise InputError(f"center lists {len(center)} values but p = {p}. Give one, or one a mean.")
     return np.full(p, center, dtype=float)
 
 
-def flat_of(center: Center, x: Covariates | None, p: int) -> Pole:
+def center_subspace(center: Center, x: Covariates | None, p: int) -> Pole:
     """What a rule shrinks toward: the point `center` or the line of equal means, widened by the columns of `x`."""
     columns = [np.ones((p, 1))] if center == "mean" else []
     if x is not None:
@@ -58,17 +60,13 @@ def orthonormal(columns: Array) -> Array | None:
     return np.asarray(left[:, values > 1e-12 * values[0]])
 
 
-def power_of_two(most: float) -> int:
-    """The largest power of two up to `most`, or 1."""
-    return 1 << max(0, int(most).bit_length() - 1)
+def peaked_rule(center: Array, width: Array, low: Array | float, high: Array | float, size: int) -> tuple[Array, Array]:
+    """Nodes and log weights, (size, batch), for a density on (low, high) that peaks near `center`.
 
-
-def in_pieces(function: Callable[..., Any], rows: int, *batches: Array) -> Any:
-    """`function` on `rows` rows of the batches at a time, with its arrays, or mappings of arrays, joined."""
-    rows = max(rows, 1)
-    pieces = [function(*(batch[at : at + rows] for batch in batches)) for at in range(0, len(batches[0]), rows)]
-    if len(pieces) == 1:
-        return pieces[0]
-    if isinstance(pieces[0], Mapping):
-        return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-    return np.concatenate(pieces)
+    It is the midpoint rule in asinh((x − center)/width), so a few nodes cover both a narrow peak and long tails.
+    That is good to a few percent, which is enough for an allowance for error.
+    """
+    first, last = np.arcsinh((low - center) / width), np.arcsinh((high - center) / width)
+    step = (last - first) / size
+    places = first + step * (np.arange(size)[:, None] + 0.5)
+    return center + width * np.sinh(places), np.log(step * width * np.cosh(places))

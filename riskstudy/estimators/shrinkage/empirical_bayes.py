@@ -1,6 +1,6 @@
 """Parametric empirical Bayes."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from scipy import special
@@ -14,13 +14,18 @@ from riskstudy.estimators.shrinkage.common import (
     Center,
     Covariates,
     _FitsPrior,
-    flat_of,
-    in_pieces,
+    center_subspace,
     known_sds,
+    peaked_rule,
 )
-from riskstudy.estimators.shrinkage.prior_variance import Method, VarianceFit
 from riskstudy.estimators.spherical import stein_rule
 from riskstudy.models.protocols import sphere_of
+from riskstudy.numerics.chunks import in_chunks
+from riskstudy.numerics.variance_component import VarianceComponent, WeightedRegression
+
+_NODES = 16
+_SPAN = 8.0
+"""How far above its estimate the average over τ runs, in log τ."""
 
 
 class EmpiricalBayes(_FitsPrior):
@@ -28,11 +33,11 @@ class EmpiricalBayes(_FitsPrior):
 
     Each observation moves toward the centre by the share B = sd²/(sd² + τ²), so noisy ones move most. With a
     common sd this is the positive-part James-Stein rule with a = p, or by moments p less the fitted columns.
-    `se` is the posterior sd under the fitted prior, and is 0 if τ is. The intervals are wider: after Morris (1983),
-    they allow for the error in the centre and in τ.
+    `se` is the posterior sd under the fitted prior, and is 0 if τ is. The intervals are wider: like Morris's (1983)
+    they allow for the error in the centre and in τ, here by averaging the squared error over both.
     """
 
-    method: Method = "likelihood"
+    method: Literal["likelihood", "moments", "sure"] = "likelihood"
     """How τ is fitted: by the marginal "likelihood", by "moments", or by minimising Stein's unbiased risk
     estimate, "sure" (Xie, Kou and Brown, 2012), which does not rely on the prior being right."""
     center: Center = "mean"
@@ -44,42 +49,56 @@ class EmpiricalBayes(_FitsPrior):
 
     @for_any_target
     def rule(self, problem: Problem) -> Rule:
-        variance = known_sds(problem, self) ** 2
+        variance = known_sds(problem, self)[:, None] ** 2
         p = len(variance)
-        pole = flat_of(self.center, self.x, p)
-        if not self.details and pole.codimension == 0:
+        subspace = center_subspace(self.center, self.x, p)
+        if not self.details and subspace.codimension == 0:
             return linear_rule(problem, 1.0, 0.0)
         if not self.details and (sphere := sphere_of(problem.model)):
-            return stein_rule(sphere, pole, pole.codimension if self.method == "moments" else p, True)
-        fit = VarianceFit(variance, pole, self.method)
+            return stein_rule(sphere, subspace, subspace.codimension if self.method == "moments" else p, True)
+        regression = WeightedRegression(np.empty((p, 0)) if subspace.basis is None else subspace.basis)
 
         def decide(y: Array) -> Decision:
-            offsets = np.ascontiguousarray(pole.offset(y).T)
-            prior_variance = fit(offsets) if pole.codimension else np.zeros(len(y))
-            w = fit.precisions(prior_variance)
-            pull = fit.variance * w * fit.residuals(offsets, w)
-            estimate = y - pull.T
+            data = VarianceComponent(np.ascontiguousarray(subspace.offset(y).T), variance, regression)
+            tau_squared = data.estimate(self.method)
+            w = data.precisions(tau_squared)
+            shrinkage = data.variance * w * data.residuals(w, self.method)
+            estimate = y - shrinkage.T
             if not self.details:
                 return {"estimate": estimate}
-            margin = -special.ndtri((1 - problem.level) / 2) * np.sqrt(_error_variance(fit, w, pull).T)
+            margin = -special.ndtri((1 - problem.level) / 2) * np.sqrt(_expected_squared_error(data, shrinkage).T)
             return {
                 "estimate": estimate,
-                "se": np.sqrt(variance * (w * prior_variance).T),
+                "se": np.sqrt(data.variance * w * tau_squared).T,
                 "lower": estimate - margin,
                 "upper": estimate + margin,
-                "prior_sd": np.sqrt(prior_variance),
+                "prior_sd": np.sqrt(tau_squared),
             }
 
         gives = POSTERIOR_PARTS | {"prior_sd"} if self.details else frozenset({"estimate"})
-        return Rule(lambda y: in_pieces(decide, max(2**15 // p, 32 if p < 2**15 else 1), y), gives=gives)
+        return Rule(lambda y: in_chunks(decide, max(2**15 // p, 32 if p < 2**15 else 1), y), gives=gives)
 
 
-def _error_variance(fit: VarianceFit, w: Array, pull: Array) -> Array:
-    """The posterior variance, plus the delta method's terms for the fitted centre and the fitted τ²."""
-    p, columns = fit.basis.shape
-    share = fit.variance * w
-    # A fitted share is too large on average, by about this factor.
-    posterior = fit.variance * (1 - share * max(p - columns - 2, 0) / p)
-    center = np.einsum("ij,bjk,ik->ib", fit.basis, np.linalg.inv(fit.gram(w)), fit.basis, optimize=True)
-    spread = 2 * np.square(w * pull) / np.square(w).sum(axis=0)
-    return np.asarray(posterior + (share**2 * center if columns < p else 0) + spread)
+def _expected_squared_error(data: VarianceComponent, shrinkage: Array) -> Array:
+    """The posterior mean of (θ − estimate)² for the estimate y − `shrinkage`, with the centre and τ unknown.
+
+    The priors are flat in the centre and in √(τ² + median variance), the sd of a typical observation. The integral
+    is in u = asinh(τ/least sd). With under two degrees of freedom the posterior is improper, and the rule's last
+    nodes stand for its limit, in which nothing is shrunk.
+    """
+    least, peak = data.variance.min(axis=0), data.estimate("reml")
+    standard_error = np.sqrt(2 / np.square(data.precisions(peak)).sum(axis=0))
+    center, above = np.arcsinh(np.sqrt(np.array([peak, peak + standard_error]) / least))
+    end = np.arcsinh(np.sqrt((peak + data.variance.max(axis=0)) / least)) + _SPAN
+    nodes, log_weights = peaked_rule(center, above - center, 0, end, _NODES)
+    candidates = least * np.sinh(nodes) ** 2
+    log_weights += np.log(np.sinh(2 * nodes) / np.sqrt(candidates + np.median(data.variance, axis=0)))
+    log_weights += [data.criterion(a, "reml") / 2 for a in candidates]
+
+    total = np.zeros(shrinkage.shape)
+    for a, weight in zip(candidates, special.softmax(log_weights, axis=0), strict=True):
+        w = data.precisions(a)
+        share = data.variance * w
+        bias = share * data.residuals(w, "reml") - shrinkage
+        total += weight * (share * (a + share * data.regression.fitted_variance(w)) + bias**2)
+    return total

@@ -6,8 +6,9 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Decision, Problem, Rule
 from riskstudy.estimators.plug_in import for_any_target
-from riskstudy.estimators.shrinkage.common import _FitsPrior, in_pieces, known_sds, power_of_two
+from riskstudy.estimators.shrinkage.common import _FitsPrior, known_sds
 from riskstudy.estimators.shrinkage.kiefer_wolfowitz import MOST_MEANS, TOO_WIDE, fit_mixing, kernel
+from riskstudy.numerics.chunks import in_chunks, power_of_two
 
 
 class Npmle(_FitsPrior):
@@ -41,11 +42,11 @@ class Npmle(_FitsPrior):
         def decide(y: Array) -> Decision:
             y = np.ascontiguousarray(y)
             prior = fit_mixing(y, sd)
-            decision: Decision = in_pieces(summarise, 2**17 // (prior.atoms[0].size * len(sd)), y, *prior)
+            decision: Decision = in_chunks(summarise, 2**17 // (prior.atoms[0].size * len(sd)), y, *prior)
             return decision
 
         return Rule(
-            lambda y: in_pieces(decide, 2**16 // max(len(sd), 64), y),
+            lambda y: in_chunks(decide, 2**16 // max(len(sd), 64), y),
             gives=frozenset({"estimate", "se", "prior_atoms"} if self.details else {"estimate"}),
             batch=power_of_two(2**17 / (len(sd) + 20)),
             failure=TOO_WIDE,

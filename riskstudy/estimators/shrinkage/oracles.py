@@ -6,9 +6,10 @@ import numpy as np
 
 from riskstudy.core.types import Array, Params
 from riskstudy.estimators.base import Estimator, Problem, Rule
-from riskstudy.estimators.shrinkage.common import Point, fixed_point, in_pieces, known_sds, power_of_two
+from riskstudy.estimators.shrinkage.common import Point, fixed_point, known_sds
 from riskstudy.losses.base import Loss
 from riskstudy.models.sphere import squared_length
+from riskstudy.numerics.chunks import in_chunks, power_of_two
 
 _ENTRIES = 2**16
 
@@ -56,7 +57,7 @@ class OracleSeparable(Estimator):
         def decide(y: Array, truth: Params) -> Array:
             theta = np.asarray(truth["theta"], dtype=float)
             if theta.ndim == 2:
-                return np.asarray(in_pieces(partial(_average, sd=sd, counts=np.ones(p)), _ENTRIES // p**2, y, theta))
+                return np.asarray(in_chunks(partial(_average, sd=sd, counts=np.ones(p)), _ENTRIES // p**2, y, theta))
             pairs, counts = np.unique(theta + 1j * sd, return_counts=True)
             return _average(y.reshape(1, -1, order="F"), pairs.real[None], pairs.imag, counts).reshape(-1, len(y)).T
 
@@ -76,4 +77,4 @@ def _average(y: Array, atoms: Array, sd: Array, counts: Array) -> Array:
         np.exp(weights.clip(-700, 0, out=weights), out=weights)
         return np.asarray((atoms[:, None, :] @ weights)[:, 0] / weights.sum(axis=1)).T
 
-    return np.asarray(in_pieces(at, _ENTRIES // atoms.size, y.T)).T
+    return np.asarray(in_chunks(at, _ENTRIES // atoms.size, y.T)).T

@@ -9,17 +9,16 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.estimators.plug_in import for_any_target
-from riskstudy.estimators.shrinkage.common import in_pieces
 from riskstudy.losses.base import Loss
 from riskstudy.models.regression import Regression
 from riskstudy.models.sphere import squared_length
+from riskstudy.numerics.chunks import in_chunks
 
 _CANDIDATES = 50
-_ROWS = 256
-_MOST_ENTRIES = 25_000_000
+_NUMBERS_A_CHUNK = 2**15
 
 
-class _Path:
+class _RidgePath:
     """Ridge at every penalty, from the singular value decomposition of the penalised columns."""
 
     def __init__(self, x: Array, intercept: bool) -> None:
@@ -37,7 +36,7 @@ class _Path:
             self._right[-1, column] = len(x) ** -0.5 / x[0, column]
 
     def coefficients(self, along: Array, penalty: Array | float) -> Array:
-        """From the coordinates of y in the basis, which are changed. Each data set is a column of them."""
+        """The estimates, from the coordinates `along` the basis of each y: one column a data set, overwritten."""
         values = self.values[:, None]
         along[: len(values)] *= values / (values**2 + penalty)
         return np.asarray(self._right.T @ along).T
@@ -46,47 +45,30 @@ class _Path:
 class _CrossValidation:
     """Leaving out observation i changes its residual by the factor 1/(1 − h_i), where h_i is its leverage.
 
-    A residual is the part of y beyond the columns, plus a share of each coordinate along them. So the criterion is
-    a quadratic form in those two parts, with one matrix for each penalty that serves every data set. Those matrices
-    change smoothly with the penalty, so a few of them usually span the rest, to within rounding.
+    The generalized form puts the average leverage in place of each h_i.
     """
 
-    def __init__(self, path: _Path, penalties: Array, generalized: bool) -> None:
-        self._path, self._penalties, left = path, penalties, path.basis[:, : len(path.values)]
-        unfitted = penalties[:, None] / (path.values**2 + penalties[:, None])
-        spare = np.maximum(1 - squared_length(path.basis), 0) + unfitted @ np.square(left.T)
-        self._weights = np.broadcast_to(spare.mean(axis=1, keepdims=True) if generalized else spare, spare.shape) ** -2
-        self._mixing, self._forms = self._weights[:, :1] * unfitted**2, None
-        if not generalized:
-            weighted = unfitted[:, :, None] * left.T * self._weights[:, None, :]
-            forms = np.concatenate([2 * weighted, weighted @ left * unfitted[:, None, :]], axis=2)
-            self._mixing, spanning = _spanned(forms.reshape(len(forms), -1))
-            self._forms = spanning.reshape(-1, forms.shape[2])
+    def __init__(self, path: _RidgePath, penalties: Array, generalized: bool) -> None:
+        self._path, self._penalties, self._generalized = path, penalties, generalized
+        self._left = path.basis[:, : len(path.values)]
+        self._unfitted = penalties[:, None] / (path.values**2 + penalties[:, None])
+        """The share of y along each singular vector that stays in the residuals, (penalties, rank)."""
+        free = np.maximum(1 - squared_length(path.basis), 0) + self._unfitted @ np.square(self._left.T)
+        self._weights = (free.mean(axis=1, keepdims=True) if generalized else free) ** -2
 
     def __call__(self, y: Array) -> Array:
         """The coefficients at each data set's best penalty."""
-        basis, rank = self._path.basis, len(self._path.values)
-        along = basis.T @ y.T
-        parts = np.empty((len(basis) + rank, len(y)))
-        beyond, parts[len(basis) :] = np.matmul(basis, along, out=parts[: len(basis)]), along[:rank]
-        np.subtract(y.T, beyond, out=beyond)
-        if self._forms is None:
-            terms = np.square(along[:rank])
+        along = self._path.basis.T @ y.T
+        least_squares, penalised = y.T - self._path.basis @ along, along[: len(self._path.values)]
+        if self._generalized:
+            errors = self._weights * (squared_length(least_squares.T) + self._unfitted**2 @ np.square(penalised))
         else:
-            terms = np.einsum("gkb,kb->gb", (self._forms @ parts).reshape(-1, rank, len(y)), along[:rank])
-        errors = terms.T @ self._mixing.T
-        errors += np.square(beyond, out=beyond).T @ self._weights.T
-        return self._path.coefficients(along, self._penalties[errors.argmin(axis=1)])
-
-
-def _spanned(rows: Array) -> tuple[Array, Array]:
-    """Two matrices whose product is `rows`. The second has fewer of them, if that saves a third or more."""
-    sizes = abs(rows).max(axis=1, keepdims=True)
-    _, values, mixing = np.linalg.svd(np.linalg.qr((rows / sizes).T, mode="r"), full_matrices=False)
-    mixing = mixing[values > 1e-13 * values[0]]
-    if 3 * len(mixing) > 2 * len(rows):
-        return np.eye(len(rows)), rows
-    return sizes * mixing.T, mixing @ (rows / sizes)
+            errors = np.empty((len(self._penalties), len(y)))
+            for at, (unfitted, weights) in enumerate(zip(self._unfitted, self._weights, strict=True)):
+                residuals = (self._left * unfitted) @ penalised
+                residuals += least_squares
+                errors[at] = weights @ np.square(residuals, out=residuals)
+        return self._path.coefficients(along, self._penalties[errors.argmin(axis=0)])
 
 
 class Ridge(Estimator):
@@ -112,7 +94,7 @@ class Ridge(Estimator):
             raise InputError('candidates are for penalty = "cv" or "gcv". Leave out one of the two options.')
         if self.penalty == 0 and not model.full_rank:
             raise InputError("the columns of x are dependent, so there is no unique estimate at penalty = 0. Raise it.")
-        path, is_vector = _Path(model.design, self.intercept), model.parameters["theta"].size is not None
+        path, is_vector = _RidgePath(model.design, self.intercept), model.parameters["theta"].size is not None
 
         def shaped(theta: Array) -> Array:
             return theta if is_vector else theta[:, 0]
@@ -120,13 +102,9 @@ class Ridge(Estimator):
         if isinstance(self.penalty, str) and path.values.size:
             usual = np.geomspace(path.values[-1] ** 2 / 100, 100 * path.values[0] ** 2, _CANDIDATES)
             penalties = np.array(self.candidates or usual, dtype=float)
-            if self.penalty == "cv" and len(penalties) * model.n_values * len(path.values) > _MOST_ENTRIES:
-                raise InputError(
-                    f"leave-one-out takes up to {_MOST_ENTRIES:,} for the rows of x, times its rank, times the number "
-                    'of candidates. Use penalty = "gcv", or give fewer candidates.'
-                )
+            rows = max(_NUMBERS_A_CHUNK // model.n_values, 32)
             fit = _CrossValidation(path, penalties, self.penalty == "gcv")
-            return Rule(lambda y: shaped(in_pieces(fit, _ROWS, y)), reads="observations")
+            return Rule(lambda y: shaped(in_chunks(fit, rows, y)), reads="observations")
 
         penalty = 0.0 if isinstance(self.penalty, str) else self.penalty
         # The statistic holds y's coordinates in an orthonormal basis of the columns, and the rule is linear in it.

@@ -13,7 +13,7 @@ from riskstudy.estimators.plug_in import for_any_target
 from riskstudy.estimators.shrinkage.common import (
     Center,
     Covariates,
-    flat_of,
+    center_subspace,
     known_sds,
     orthonormal,
 )
@@ -25,6 +25,8 @@ from riskstudy.numerics.truncated_gamma import unit_gamma_mean
 
 
 class _SteinType(Estimator):
+    """A rule that shrinks toward a centre by a/(squared distance)."""
+
     continuous: ClassVar[bool] = True
 
     a: float | None = None
@@ -33,6 +35,7 @@ class _SteinType(Estimator):
     """Stop at the centre where the plain form would overshoot it."""
 
     def _strength(self, pole: Pole) -> float:
+        """The constant a, as given or by default."""
         if pole.codimension == 0:
             raise InputError("the centre fits the data exactly, so nothing is left to shrink. Use more means.")
         return max(pole.codimension - 2, 0) if self.a is None else self.a
@@ -55,7 +58,7 @@ class Berger(_SteinType):
     @for_any_target
     def rule(self, problem: Problem) -> Rule:
         variance = known_sds(problem, self) ** 2
-        pole = flat_of(self.center, self.x, len(variance))
+        pole = center_subspace(self.center, self.x, len(variance))
         a = self._strength(pole)
         if a == 0:
             return linear_rule(problem, 1.0, 0.0)
@@ -63,22 +66,19 @@ class Berger(_SteinType):
             return stein_rule(sphere, pole, a, self.positive_part)
         precision, least = 1 / variance, variance.min()
         basis = None if pole.basis is None else orthonormal(pole.basis * precision[:, None])
-        scaled, shares = Pole(pole.center * precision, basis), least / variance
-        pulls = np.column_stack([np.ones(len(variance)), -a * least * shares])
+        scaled = Pole(pole.center * precision, basis)
 
         def toward_point(y: Array) -> Array:
-            kept = np.square(offset := pole.offset(y), dtype=float)
-            # One product gives every factor, 1 − a/(sd²·‖u‖²), in a third of the time that broadcasting takes.
-            np.matmul(pulls, [np.ones(len(y)), 1 / (kept @ shares**2)], out=kept.T)
-            np.multiply(kept.clip(0, np.inf, out=kept) if self.positive_part else kept, offset, out=kept)
-            return np.asarray(np.add(kept, pole.center, out=kept) if pole.center.any() else kept)
+            offset = pole.offset(y)
+            kept = 1 - (a / squared_length(offset * precision) * precision[:, None]).T
+            return np.asarray(pole.center + (kept.clip(0) if self.positive_part else kept) * offset)
 
-        def toward_flat(y: Array) -> Array:
+        def toward_subspace(y: Array) -> Array:
             u = scaled.offset(y * precision)
             u *= np.minimum(a / squared_length(u), least if self.positive_part else np.inf)[:, None]
             return np.subtract(y, u, out=u)
 
-        return Rule(toward_point if basis is None else toward_flat, pole=None if self.positive_part else pole)
+        return Rule(toward_point if basis is None else toward_subspace, pole=None if self.positive_part else pole)
 
 
 class JamesSteinSubspace(_SteinType):
@@ -96,7 +96,7 @@ class JamesSteinSubspace(_SteinType):
     @for_any_target
     def rule(self, problem: Problem) -> Rule:
         sphere = require_sphere(problem, self.config_name())
-        pole = flat_of("mean" if self.intercept else 0.0, self.x, sphere.p)
+        pole = center_subspace("mean" if self.intercept else 0.0, self.x, sphere.p)
         return stein_rule(sphere, pole, self._strength(pole), self.positive_part)
 
 
@@ -116,7 +116,7 @@ class JamesSteinEstimatedSd(_SteinType):
             raise InputError(
                 f'{self.config_name()} needs the model "normal_means_estimated_sd". For a known sd, use "james_stein".'
             )
-        pole = flat_of(self.center, None, model.p)
+        pole = center_subspace(self.center, None, model.p)
         constant = self._strength(pole) * model.df / (model.df + 2)
 
         def decide(data: Array) -> Array:

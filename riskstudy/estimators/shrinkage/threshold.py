@@ -10,12 +10,11 @@ from scipy import special
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.estimators.plug_in import for_any_target
-from riskstudy.estimators.shrinkage.common import in_pieces, known_sds
+from riskstudy.estimators.shrinkage.common import known_sds
 from riskstudy.losses.base import Loss
+from riskstudy.numerics.chunks import in_chunks
 
-_NUMBERS = 150_000
-"""In one piece of a batch. A power of two would make it slow to transpose."""
-_RUNNING = np.triu(np.ones((8, 8)))
+_NUMBERS_A_CHUNK = 50_000
 
 
 class SoftThreshold(Estimator):
@@ -33,10 +32,10 @@ class SoftThreshold(Estimator):
     def rule(self, problem: Problem) -> Rule:
         sd = known_sds(problem, self)
         if self.threshold == "sure":
-            rows, unit = _NUMBERS // len(sd), _unit(sd)
-            return Rule(lambda y: _soft(y, in_pieces(partial(sure_threshold, sd=sd), rows, y)[:, None] * unit))
+            rows = _NUMBERS_A_CHUNK // len(sd)
+            return Rule(lambda y: _soft(y, in_chunks(partial(sure_threshold, sd=sd), rows, y)[:, None] * sd))
         level = _level(self.threshold, sd)
-        cut = level * _unit(sd)
+        cut = level * sd
         return Rule(lambda y: _soft(y, cut), risk=lambda loss, theta: _risk(loss, theta, sd, level, level))
 
 
@@ -53,7 +52,7 @@ class HardThreshold(Estimator):
     def rule(self, problem: Problem) -> Rule:
         sd = known_sds(problem, self)
         level = _level(self.threshold, sd)
-        cut = level * _unit(sd)
+        cut = level * sd
 
         def decide(y: Array) -> Array:
             kept: Array = np.abs(y, dtype=float)
@@ -65,11 +64,8 @@ class HardThreshold(Estimator):
 
 
 def _level(threshold: float | str, sd: Array) -> float:
+    """λ, in sds."""
     return float(np.sqrt(2 * np.log(len(sd))) if threshold == "universal" else threshold)
-
-
-def _unit(sd: Array) -> Array:
-    return sd if np.ptp(sd) else sd[0]
 
 
 def _soft(y: Array, cut: Array) -> Array:
@@ -80,36 +76,18 @@ def _soft(y: Array, cut: Array) -> Array:
 def sure_threshold(y: Array, sd: Array) -> Array:
     """The λ that minimises Σ sd²·(min(z², λ²) − 2·[|z| ≤ λ]), which is 0 or one of the |z|.
 
-    From one z² to the next, that sum rises by the gap times the sd² not yet passed, and then falls by 2·sd².
+    With the z² in rising order, the sum at the j-th is that of sd²·(z² − 2) up to it, plus z² times the other sd².
     """
-    p, limit = len(sd), _level("universal", sd) ** 2
+    squares = np.square(y / sd, order="C")
+    variances = sd**2
     if np.ptp(sd):
-        unit, squares = 1.0, np.square(y / sd, order="C")
-        order = squares.argsort(axis=1)
-        squares, weights = np.take_along_axis(squares, order, axis=1), (sd**2)[order]
-        ahead = weights[:, ::-1].cumsum(axis=1)[:, ::-1]
-    else:
-        unit = weights = sd[0] ** 2
-        squares, ahead = np.ascontiguousarray(np.square(y, dtype=float)), np.arange(p, 0.0, -1)
-        squares.view(np.int64).sort(axis=1)  # Squares are in the order of their bits, which sort faster.
-    steps = np.empty((len(y), p + -p % len(_RUNNING)))
-    steps[:, 0], steps[:, p:] = squares[:, 0], 0
-    np.subtract(squares[:, 1:], squares[:, :-1], out=steps[:, 1:p])
-    steps[:, :p] *= ahead
-    steps[:, :p] -= 2 * weights
-    change = _running_sums(steps)[:, :p]
-    rows, best = np.arange(len(y)), change.argmin(axis=1)
-    if (over := squares[rows, best] > unit * limit).any():
-        change[over] = np.where(squares[over] > unit * limit, np.inf, change[over])
-        best[over] = change[over].argmin(axis=1)
-    return np.where(change[rows, best] < 0, np.sqrt(squares[rows, best] / unit), 0)
-
-
-def _running_sums(steps: Array) -> Array:
-    """Along rows of whole blocks, which are changed. Matrix products take a third of the time of `cumsum`."""
-    blocks = steps.reshape(-1, len(_RUNNING))
-    steps[:, len(_RUNNING) :: len(_RUNNING)] += (blocks @ _RUNNING[0]).reshape(len(steps), -1)[:, :-1].cumsum(axis=1)
-    return np.asarray(blocks @ _RUNNING).reshape(steps.shape)
+        variances = variances[squares.argsort(axis=1)]
+    squares.sort(axis=1)
+    risks = (variances * (squares - 2)).cumsum(axis=1)
+    risks += squares * (np.sum(sd**2) - variances.cumsum(axis=-1))
+    risks[squares > _level("universal", sd) ** 2] = np.inf
+    rows, best = np.arange(len(y)), risks.argmin(axis=1)
+    return np.where(risks[rows, best] < 0, np.sqrt(squares[rows, best]), 0)
 
 
 def _risk(loss: Loss, theta: Array, sd: Array, level: float, pull: float) -> Array | None:

@@ -58,9 +58,9 @@ def test_the_posterior_agrees_with_quadrature(y, weight, rate):
     mean = integral(1) / total
     assert posterior.mean().item() == pytest.approx(mean, abs=1e-8)
     assert posterior.sd().item() == pytest.approx(np.sqrt(integral(2) / total - mean**2), abs=1e-6)
-    for share, point in zip((0.05, 0.95, 0.5), (*posterior.interval(0.9), posterior.median()), strict=True):
-        below = integral(0, point.item()) + spike * (point > 0)
-        assert below / total - 1e-7 <= share <= (below + spike * (point == 0)) / total + 1e-7
+    median = posterior.median().item()
+    below = integral(0, median) + spike * (median > 0)
+    assert below / total - 1e-7 <= 0.5 <= (below + spike * (median == 0)) / total + 1e-7
 
 
 def test_a_given_scale_is_kept(decide):
