@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks import shrinkage_baselines as baselines
 from benchmarks import stein_numpy
 from benchmarks.harness import Case
-from riskstudy.engine.streams import piece_rows
+from riskstudy.engine.samplers.streams import piece_rows
 from riskstudy.estimators.base import Estimator, Problem
 from riskstudy.models.normal_means import NormalMeans
 from riskstudy.models.regression import Regression

@@ -14,7 +14,7 @@ from scipy import stats
 
 from riskstudy.analysis.cells import CELLS_AT_ONCE, batches, ranges
 from riskstudy.core.types import Array
-from riskstudy.engine.bands import ALPHA
+from riskstudy.engine.sums.bands import ALPHA
 
 _ROUNDING = 1e-9
 """Relative differences this small are rounding, however steady they are."""

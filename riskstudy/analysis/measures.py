@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from riskstudy.analysis.performance import Performance, Summed, performance
-from riskstudy.engine.job import BoundRule, Job, Scenario
+from riskstudy.engine.decisions.incidents import failures_in
+from riskstudy.engine.job import BoundRule, Job
 from riskstudy.engine.risk import Risk
-from riskstudy.engine.running_sums import RunningSums, failures_in, group_sizes
+from riskstudy.engine.scenario import Scenario
+from riskstudy.engine.sums.running_sums import RunningSums, group_sizes
 
 
 def measured(

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.engine import measures as channels
-from riskstudy.engine.means import LOST_DIGITS, means, scatter
-from riskstudy.engine.running_sums import Sums
-from riskstudy.engine.tails import is_heavy
+from riskstudy.engine.scoring import measures as channels
+from riskstudy.engine.sums.means import LOST_DIGITS, means, scatter
+from riskstudy.engine.sums.running_sums import Sums
+from riskstudy.engine.sums.tails import is_heavy
 
 _MEANS = {
     "coverage": channels.COVERED,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.samplers.streams import Streams
 from riskstudy.priors.joint import Independent, Joint
 
 _DRAWS = 2**13

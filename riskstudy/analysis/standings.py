@@ -14,8 +14,8 @@ from scipy import stats
 from riskstudy.analysis.cells import CELLS_AT_ONCE, batches, ranges
 from riskstudy.analysis.comparison import Comparison, Evidence
 from riskstudy.core.types import Array
-from riskstudy.engine.bands import ALPHA
 from riskstudy.engine.risk import WORST_FIRST
+from riskstudy.engine.sums.bands import ALPHA
 
 STANDINGS = ("best", "tied", "undecided", "beaten")
 _ROUNDING = 1e-12

@@ -12,14 +12,15 @@ from scipy import special
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
-from riskstudy.engine.apply import apply
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.bands import ALPHA
-from riskstudy.engine.job import BoundRule, Scenario
+from riskstudy.engine.decisions.apply import apply
+from riskstudy.engine.job import BoundRule
 from riskstudy.engine.prepare import prepare
 from riskstudy.engine.risk import Risk
-from riskstudy.engine.streams import any_noise, piece_rows
-from riskstudy.engine.tails import unseen
+from riskstudy.engine.samplers.streams import any_noise, piece_rows
+from riskstudy.engine.scenario import Scenario
+from riskstudy.engine.sums.bands import ALPHA
+from riskstudy.engine.sums.tails import unseen
 from riskstudy.estimators.base import Estimator
 from riskstudy.losses.distance import Squared
 from riskstudy.models.normal_means import NormalMeans

@@ -6,12 +6,11 @@ import numpy as np
 
 from riskstudy.checks.common import checking, mean_is, model_at, require
 from riskstudy.core.types import Params
-from riskstudy.engine.apply import decide
-from riskstudy.engine.class_trial import try_rule_class
-from riskstudy.engine.draws import Draws
-from riskstudy.engine.job import Scenario
-from riskstudy.engine.streams import Streams
-from riskstudy.engine.trial import try_out
+from riskstudy.engine.decisions.apply import decide
+from riskstudy.engine.samplers.data_sets import DataSets
+from riskstudy.engine.samplers.streams import Streams
+from riskstudy.engine.scenario import Scenario
+from riskstudy.engine.trials.estimator import try_rule
 from riskstudy.estimators.base import Estimator, Problem
 from riskstudy.losses.base import Loss
 from riskstudy.models.target import Target
@@ -50,11 +49,8 @@ def check_estimator(
     scenario = Scenario(model, Target.parse(target, model), (loss,))
     with checking(estimator):
         rule = estimator.rule(Problem(model, scenario.target, scenario.losses))
-        if rule.function:
-            try_out(rule, scenario, [truth])
-        else:
-            try_rule_class(rule, scenario, truth)
-        draws = Draws(scenario, truth, Streams("check").window(0, 5))
+        try_rule(rule, scenario, [truth])
+        draws = DataSets(scenario, truth, Streams("check").window(0, 5))
         decisions = decide(rule, draws)
         require(not decisions.failed.all(), f"it failed on every data set: {[n.message for n in decisions.notes]}.")
         require(
@@ -69,7 +65,7 @@ def check_estimator(
                 "its radial form does not give its estimates. Correct it, or leave it out.",
             )
         if rule.risk and (risk := rule.risk(loss, np.asarray(truth["theta"])[None])) is not None:
-            many = Draws(scenario, truth, Streams("check").window(0, 4000))
+            many = DataSets(scenario, truth, Streams("check").window(0, 4000))
             require(
                 not np.isfinite(risk[0]) or mean_is(loss.score(many.target, decide(rule, many).parts), risk[0]),
                 "its risk formula disagrees with simulation. Correct it, or leave it out.",

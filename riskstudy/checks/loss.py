@@ -7,7 +7,7 @@ import numpy as np
 from riskstudy.checks.common import checking, require
 from riskstudy.core.types import Array
 from riskstudy.distributions import families
-from riskstudy.engine.class_trial import agree
+from riskstudy.engine.trials.model import agree
 from riskstudy.losses.base import Loss
 from riskstudy.models.parameter import Parameter
 

@@ -9,9 +9,8 @@ from scipy import special, stats
 from riskstudy.checks.common import MOST_ERRORS, checking, mean_is, model_at, require
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
-from riskstudy.engine.class_trial import agree, try_model_class
-from riskstudy.engine.generator_trial import features_of, numbers_of
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.samplers.streams import Streams
+from riskstudy.engine.trials.model import agree, features_of, numbers_of, try_model
 from riskstudy.models.base import Model
 from riskstudy.models.protocols import (
     HasConjugatePrior,
@@ -52,7 +51,7 @@ def check_model(model: Any, truth: Params | None = None) -> None:
     model, truth = model_at(model, truth)
     with checking(model):
         other = {name: parameter.examples()[-1] for name, parameter in model.parameters.items()}
-        try_model_class(model, [truth])
+        try_model(model, [truth], Streams("trial"))
         _check_sizes(model, truth)
         _check_parameters_by_row(model, truth, other)
         if isinstance(model, HasNewObservation):

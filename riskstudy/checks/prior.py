@@ -6,8 +6,8 @@ import numpy as np
 from scipy import integrate, stats
 
 from riskstudy.checks.common import checking, require
-from riskstudy.engine.class_trial import agree
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.samplers.streams import Streams
+from riskstudy.engine.trials.model import agree
 from riskstudy.models.base import Model
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import Independent

@@ -10,8 +10,8 @@ from riskstudy.core.component import as_table
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.data import slopes
-from riskstudy.engine.apply import apply
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.decisions.apply import apply
+from riskstudy.engine.samplers.streams import Streams
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.estimators.bayesian import PosteriorMean, PosteriorMedian, PosteriorMode
 from riskstudy.estimators.custom import CustomEstimator

@@ -16,8 +16,8 @@ from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.types import VITAL, Array
 from riskstudy.data.replicates import Replicates, long_table
 from riskstudy.data.roles import USUAL_HEADINGS, assign_roles, unused_columns
-from riskstudy.engine.measures import ingredients, may_be_heavy, raw_material
-from riskstudy.engine.running_sums import TAIL, Channel, Sums
+from riskstudy.engine.scoring.measures import Channel, ingredients, may_be_heavy, raw_material
+from riskstudy.engine.sums.running_sums import TAIL, Sums
 from riskstudy.study.columns import COLUMNS
 from riskstudy.study.datafile import DataFile, read_table
 from riskstudy.study.frames import typed, types_in

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from riskstudy.engine.bands import as_infinite
 from riskstudy.engine.job import BoundRule, Job
 from riskstudy.engine.risk import Risk
+from riskstudy.engine.sums.bands import as_infinite
 
 
 def with_formulas(job: Job, risks: list[list[Risk]]) -> list[list[Risk]]:

@@ -7,10 +7,10 @@ import numpy as np
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.distributions.base import Distribution
-from riskstudy.engine.apply import apply
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.predictives import one_a_row
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.decisions.apply import apply
+from riskstudy.engine.decisions.predictives import one_a_row
+from riskstudy.engine.samplers.streams import Streams
 from riskstudy.estimators.base import Estimator, Problem
 from riskstudy.losses.base import Loss
 from riskstudy.models.base import Model

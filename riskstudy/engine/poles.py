@@ -7,10 +7,11 @@ and the variance of the loss for 2k ≥ d. `importance.py` mends the second case
 import numpy as np
 
 from riskstudy.core.types import Array, Params
-from riskstudy.engine.apply import apply
-from riskstudy.engine.draws import Draws
-from riskstudy.engine.job import Scenario, Singularity
-from riskstudy.engine.streams import any_noise
+from riskstudy.engine.decisions.apply import apply
+from riskstudy.engine.job import Singularity
+from riskstudy.engine.samplers.data_sets import DataSets
+from riskstudy.engine.samplers.streams import any_noise
+from riskstudy.engine.scenario import Scenario
 from riskstudy.estimators.base import Decision, Pole, Rule
 from riskstudy.models.protocols import has_normal_mle, noise_sds_of
 from riskstudy.models.sphere import squared_length
@@ -46,7 +47,7 @@ def find_pole_at_zero(rule: Rule, scenario: Scenario, truth: Params) -> Singular
     if not (suspect and has_normal_mle(model) and model.n_statistic_values == 1 and rule.deterministic):
         return None
     noise = any_noise(len(_DISTANCES))
-    draws = Draws(scenario, truth, noise)
+    draws = DataSets(scenario, truth, noise)
     sd = draws.statistic.std()
     statistic = (sd * _DISTANCES).reshape(draws.statistic.shape)
     data = model.complete(statistic, noise, draws.params) if rule.reads == "observations" else statistic

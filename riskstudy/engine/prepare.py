@@ -1,4 +1,4 @@
-"""From an estimator to a bound rule: its rule, checked, and the cheapest route to its losses."""
+"""From an estimator to a bound rule: its rule, checked, and the cheapest reductions that give its losses."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,13 +7,14 @@ from typing import Any
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Params
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.class_trial import try_rule_class
-from riskstudy.engine.job import BoundRule, Route, Scenario, radial_losses
+from riskstudy.engine.job import BoundRule
 from riskstudy.engine.poles import find_pole_at_zero, find_singularity
-from riskstudy.engine.trial import try_out
+from riskstudy.engine.reductions.choose import reduction_for, symmetric_losses
+from riskstudy.engine.reductions.rotation import Rotation
+from riskstudy.engine.scenario import Scenario
+from riskstudy.engine.trials.estimator import try_rule
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.models.base import Model
-from riskstudy.models.protocols import largest_count_of
 
 
 def prepare(
@@ -27,15 +28,21 @@ def prepare(
     """Make `estimator` ready to run at `truths`, assuming the true model unless told another."""
     with steady_arithmetic():
         rule = _rule(estimator, scenario, assumed or scenario.model)
-        gives, seconds = try_out(rule, scenario, truths) if rule.function else (rule.gives, 0.0)
-        if not (rule.function or estimator.is_built_in()):
-            try_rule_class(rule, scenario, truths[len(truths) // 2])
+        users_own = rule.function or not estimator.is_built_in()
+        gives, seconds = try_rule(rule, scenario, truths) if users_own else (rule.gives, 0.0)
         if gives and not _scored(gives, scenario):
             raise InputError(f"no loss or measure can score its {', '.join(sorted(gives))}. Add a loss that reads it.")
         stand_in = prepare(fallback, scenario, truths, assumed) if fallback else None
-        route = _route(rule, scenario, alone=stand_in is None)
         singularity = find_singularity(rule, scenario) or find_pole_at_zero(rule, scenario, truths[0])
-        return BoundRule(estimator, assumed, rule, route, singularity, stand_in, drop_failures, seconds)
+    reduction, symmetric = reduction_for(rule, scenario), () if stand_in else symmetric_losses(rule, scenario)
+    others = tuple(position for position in range(len(scenario.losses)) if position not in symmetric)
+    passes = ({reduction: others} if others or scenario.keep else {}) | ({Rotation(): symmetric} if symmetric else {})
+    bounded = tuple(position for position, loss in enumerate(scenario.losses) if loss.penalty)
+    # A built-in rule that commutes with rotations has no heavy tail at a fixed θ, once its pole is reweighted.
+    light_tailed = bounded if rule.function or scenario.prior else bounded + symmetric
+    return BoundRule(
+        estimator, assumed, rule, reduction, passes, light_tailed, singularity, stand_in, drop_failures, seconds
+    )
 
 
 def _rule(estimator: Estimator, scenario: Scenario, assumed: Model) -> Rule:
@@ -66,16 +73,3 @@ def _scored(gives: frozenset[str], scenario: Scenario) -> bool:
         or bool(gives - {"predictive", "estimate", "se"})
         or ("estimate" in gives and scenario.target.size is None)
     )
-
-
-def _route(rule: Rule, scenario: Scenario, alone: bool) -> Route:
-    model = scenario.model
-    if len(radial_losses(rule, scenario)) == len(scenario.losses) and alone and not scenario.keep:
-        return "radial"
-    reads_count = rule.reads == "statistic" or model.n_values == 1
-    if largest_count_of(model) is not None and reads_count and rule.deterministic:
-        if "predictive" not in rule.gives:
-            return "table"
-        if scenario.target.is_random and not rule.function:
-            return "pairs"
-    return rule.reads

@@ -6,33 +6,34 @@ up, put off or resumed, the result has the same bytes.
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+import numpy as np
 
 from riskstudy.core.randomness import watching_globals
+from riskstudy.core.types import Array
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.draws import Draws, streams_for
-from riskstudy.engine.job import Job
-from riskstudy.engine.running_sums import Incidents, RunningSums
-from riskstudy.engine.scores import Scores
-from riskstudy.engine.scoring import score
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.decisions.incidents import Incidents
+from riskstudy.engine.job import BoundRule, Job
+from riskstudy.engine.reductions.base import Reduced
+from riskstudy.engine.samplers.data_sets import DataSets
+from riskstudy.engine.samplers.draws import batches, streams_for, windows
+from riskstudy.engine.samplers.streams import Streams
+from riskstudy.engine.scoring.importance import reweight_near_pole
+from riskstudy.engine.scoring.measures import ERROR, SQUARED_ERROR, TRUE_VALUE
+from riskstudy.engine.scoring.moments import known_moments
+from riskstudy.engine.scoring.scorer import decisions_of, losses_of, material_of
+from riskstudy.engine.sums.running_sums import RunningSums
+from riskstudy.engine.sums.scores import Scores
 from riskstudy.engine.watch import show_cell
-from riskstudy.engine.windows import batches, windows
 
 T = TypeVar("T")
-
-
-class Span(NamedTuple):
-    """A node of the binary tree over replicates: `size` is a power of two that divides `start`."""
-
-    start: int
-    size: int
 
 
 def simulate(job: Job, start: int, size: int, total: int) -> list[RunningSums] | list[Scores]:
     """Each cell's result on the `size` replicates from `start`, or those of them that are below `total`.
 
-    `size` is a power of two that divides `start`, and at least the job's grain. Less than a block gives scores.
+    `size` is a power of two that divides `start`, and at least the job's `min_chunk`. Less than a block gives scores.
     """
 
     def attempt() -> list[RunningSums] | list[Scores]:
@@ -72,7 +73,7 @@ def _block(job: Job, streams: Streams, start: int, stop: int, finish: Callable[[
         for low, high, calls in windows(start, stop, step, min_chunk, scenario.model):
             noise = streams.window(low, high)
             for point, positions in points.items():
-                whole = Draws(scenario, job.truths[point], noise)
+                whole = DataSets(scenario, job.truths[point], noise)
                 for first, last, draws in batches(whole, streams, low, calls):
                     for position in positions:
                         bound_rule = job.cells[position].bound_rule
@@ -85,3 +86,37 @@ def _block(job: Job, streams: Streams, start: int, stop: int, finish: Callable[[
                         if last == stop:
                             finished[position] = finish(Scores.join(pieces.pop(position)))
     return [finished[position] for position in range(len(job.cells))]
+
+
+def score(bound_rule: BoundRule, drawn: DataSets, start: int) -> Scores:
+    """What `bound_rule` scores on the `drawn` data sets, the first of which is replicate `start`."""
+    scenario, scores = drawn.scenario, None
+    for reduction, positions in bound_rule.passes.items():
+        reduced = decisions_of(bound_rule, reduction, drawn)
+        reduced = reduced.by_replicate(drawn) if scenario.keep else reduced
+        material = material_of(scenario, reduced)
+        losses = losses_of(scenario, reduced, positions, material.get(ERROR))
+        reweight_near_pole(losses, bound_rule, reduction, drawn)
+        if ERROR in material and scenario.squared_error_weights.get(0) == 1:
+            material[SQUARED_ERROR] = losses[0]
+        if scores is None:
+            log = (reduced.attempted or reduced.decisions).log(
+                start, reduced.repeats.index if reduced.repeats else None
+            )
+            known = {} if start else known_moments(bound_rule, drawn)
+            kept = _to_keep(reduced, drawn.target_per_row) if scenario.keep else {}
+            scores = Scores(drawn.noise.size, {}, log, known, kept, reduced.repeats, bound_rule.light_tailed)
+        scores.values |= losses | material
+    assert scores
+    return scores
+
+
+def _to_keep(reduced: Reduced, target_per_row: bool) -> dict[str, Array]:
+    """What `keep` saves: each part, with NaN where the rule failed, and the target if each row has its own."""
+    decisions = reduced.decisions
+    kept = {name: np.array(part, dtype=float) for name, part in decisions.parts.items() if name != "predictive"}
+    if decisions.notes:
+        failed = decisions.failed
+        kept = {name: np.where(failed, np.nan, part.T).T for name, part in kept.items()}
+    kept |= {TRUE_VALUE: np.asarray(reduced.target, dtype=float)} if target_per_row else {}
+    return {name: part.reshape(len(part), -1) if part.ndim > 2 else part for name, part in kept.items()}

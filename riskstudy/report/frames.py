@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from riskstudy.engine.running_sums import FELL_BACK
+from riskstudy.engine.decisions.incidents import FELL_BACK
 from riskstudy.study.results import Results
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from riskstudy.engine.running_sums import FELL_BACK, NUMBERS_VARY, message_pattern
+from riskstudy.engine.decisions.incidents import FELL_BACK, NUMBERS_VARY, message_pattern
 from riskstudy.report import words
 from riskstudy.report.frames import factors_of, failed_calls, groups, option_of
 from riskstudy.report.methods import component_name

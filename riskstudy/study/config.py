@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Probability
 from riskstudy.core.validated import Validated
-from riskstudy.engine.job import Method
-from riskstudy.engine.sobol import sobol_count
+from riskstudy.engine.samplers.sobol import sobol_count
+from riskstudy.engine.scenario import Method
 from riskstudy.study.limits import MOST_REPLICATIONS
 from riskstudy.study.report_options import Names, ReportOptions
 

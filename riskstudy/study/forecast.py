@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.draws import Draws
+from riskstudy.engine.decisions.incidents import Log, failures_in, merged
 from riskstudy.engine.job import Job
-from riskstudy.engine.running_sums import Log, RunningSums, failures_in, merged
-from riskstudy.engine.simulate import Span
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.samplers.data_sets import DataSets
+from riskstudy.engine.samplers.streams import Streams
+from riskstudy.engine.sums.running_sums import RunningSums
+from riskstudy.engine.sums.tree_reducer import Span
 from riskstudy.study.planning.plan import Entry, Plan
 from riskstudy.study.running.jobs import Key, jobs_for
 from riskstudy.study.running.pools import pool_for
@@ -84,12 +85,12 @@ def forecast(plan: Plan) -> Forecast:
 
 def _working_bytes(entry: Entry) -> float:
     """Twice the most that is allocated while one window of the entry's data sets is drawn: rules work on a copy."""
-    scenario, truth, route = entry.design_point.scenario, entry.design_point.truth, entry.bound_rule.route
-    draws = Draws(scenario, truth, Streams(scenario.stream_key).window(0, entry.bound_rule.step(scenario)))
+    scenario, truth = entry.design_point.scenario, entry.design_point.truth
+    draws = DataSets(scenario, truth, Streams(scenario.stream_key).window(0, entry.bound_rule.step(scenario)))
     tracemalloc.start()
     try:
         with steady_arithmetic():
-            getattr(draws, "statistic" if route in ("table", "pairs") else route)
+            getattr(draws, entry.bound_rule.form)
         return 2 * tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from riskstudy.core.errors import InputError, unknown
-from riskstudy.engine.apply import decide
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.draws import Draws, Slice, streams_for
-from riskstudy.engine.losses import losses_of
-from riskstudy.engine.windows import windows
+from riskstudy.engine.decisions.apply import decide
+from riskstudy.engine.reductions.base import Reduced
+from riskstudy.engine.samplers.data_sets import DataSets, Slice
+from riskstudy.engine.samplers.draws import streams_for, windows
+from riskstudy.engine.scoring.scorer import losses_of
 from riskstudy.models.parameter import params_at
 from riskstudy.study.planning.design import shown
 from riskstudy.study.planning.factors import Level
@@ -73,7 +74,7 @@ class Replay:
                 decisions = decide(rule, self._draws).take(np.array([self._row]))
                 if through or decisions.failed[0]:
                     decide(replace(rule, decide=watched), self._one)
-            losses = losses_of(scenario, decisions, self._one.target)
+            losses = losses_of(scenario, Reduced(decisions, self._one.target))
         return Attempt(
             {name: part[0] for name, part in decisions.parts.items() if name != "predictive"},
             {scenario.losses[int(position)].name: float(values[0]) for position, values in losses.items()},
@@ -82,7 +83,7 @@ class Replay:
         )
 
 
-def _batch(entry: Entry, replicate: int, total: int) -> tuple[Draws, int]:
+def _batch(entry: Entry, replicate: int, total: int) -> tuple[DataSets, int]:
     """The data sets that the estimator is given along with this replicate, and its row among them."""
     scenario, bound_rule = entry.design_point.scenario, entry.bound_rule
     step = bound_rule.step(scenario)
@@ -91,7 +92,7 @@ def _batch(entry: Entry, replicate: int, total: int) -> tuple[Draws, int]:
     low, high, [(first, last)] = next(windows(start, min(start + min_chunk, total), step, min_chunk, scenario.model))
     with steady_arithmetic():
         streams = streams_for(scenario, entry.design_point.truth)
-        whole = Draws(scenario, entry.design_point.truth, streams.window(low, high))
+        whole = DataSets(scenario, entry.design_point.truth, streams.window(low, high))
     return Slice(whole, slice(first - low, last - low), streams.window(first, last)), replicate - first
 
 

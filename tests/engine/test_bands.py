@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import riskstudy as rs
-from riskstudy.engine.tails import pareto_fit
+from riskstudy.engine.sums.tails import pareto_fit
 
 NORMAL = rs.models.Normal(n=1, sd=1)
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import riskstudy as rs
-from riskstudy.engine.simulate import Span, simulate
-from riskstudy.engine.tree_reducer import TreeReducer
+from riskstudy.engine.simulate import simulate
+from riskstudy.engine.sums.tree_reducer import Span, TreeReducer
 from riskstudy.study.running.jobs import jobs_for
 
 

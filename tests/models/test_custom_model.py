@@ -5,7 +5,7 @@ from scipy import special, stats
 
 import riskstudy as rs
 from riskstudy.core.errors import InputError
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.samplers.streams import Streams
 from riskstudy.models.base import Model
 
 DATA = np.array([1.2, 0.3, 2.2, -0.4, 1.9, 0.8])

@@ -8,7 +8,7 @@ from scipy import stats
 
 import riskstudy as rs
 from riskstudy.core.errors import InputError
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.samplers.streams import Streams
 from riskstudy.models.base import Model
 
 X = np.array([[1, 0.0], [1, 1], [1, 2.5], [1, 4]])

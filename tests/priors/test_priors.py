@@ -7,7 +7,7 @@ from scipy import integrate, stats
 import riskstudy as rs
 from riskstudy import models
 from riskstudy.core.errors import InputError
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.samplers.streams import Streams
 from riskstudy.priors.base import Prior, bind
 
 LINE, UNIT, POSITIVE = models.Normal(n=2, sd=1), models.Binomial(n=5), models.Poisson()

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import riskstudy as rs
 from riskstudy.cli import app
-from riskstudy.engine.running_sums import Incidents, bounded, merged
+from riskstudy.engine.decisions.incidents import Incidents, bounded, merged
 from riskstudy.report.summary import Findings, summary
 from riskstudy.report.tables import failure_table, paper_tables
 from riskstudy.report.troubles import _quoted

@@ -12,9 +12,11 @@ from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.counts import Count
-from riskstudy.engine.exact.quadrature import Accuracy, Bounded, Integrand, Panels, by_owner, integrate, rough_places
+from riskstudy.engine.exact.integrand import Integrand, rough_places
 from riskstudy.models.counting import span
 from riskstudy.models.noise import normal_quantile
+from riskstudy.numerics.panels import Bounded, Panels, by_owner
+from riskstudy.numerics.quadrature import Accuracy, integrate
 
 Points: TypeAlias = dict[Hashable, Array]
 """Columns of equal length: "cell", and a value for each axis that has been fixed."""

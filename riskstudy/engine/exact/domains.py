@@ -1,32 +1,26 @@
-"""Which axes a rule's loss depends on, and how a point on them becomes a data set and a decision."""
+"""Which axes a rule's loss depends on, and how a point on them becomes a data set."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from riskstudy.core.types import Array, Params
-from riskstudy.engine.apply import apply
-from riskstudy.engine.decisions import Decisions
 from riskstudy.engine.exact.axes import Axis, Continuous, Points
-from riskstudy.engine.job import BoundRule, Scenario
-from riskstudy.engine.streams import any_noise
+from riskstudy.engine.exact.length import Length
+from riskstudy.engine.job import BoundRule
+from riskstudy.engine.reductions.rotation import Rotation
+from riskstudy.engine.samplers.data_sets import DataSets, Given
+from riskstudy.engine.scenario import Scenario
 from riskstudy.estimators.base import Rule
+from riskstudy.models.sphere import Radial
 
 SIMULATE = 'Use method = "monte_carlo" or "sobol".'
 
 
-class Sample(NamedTuple):
-    """The decisions at some points, and what they are scored against."""
-
-    decisions: Decisions
-    target: Any
-    spread: Array | float = 0.0
-    """Squared error that has been averaged out already, and so adds to that against `target`."""
-
-
 class IntegrationDomain(ABC):
-    """One bound rule at several true values, the *cells*, or under a prior."""
+    """The axes to integrate over, for one rule at several true values (the cells) or under a prior."""
 
     axes: list[Axis]
     """From the outermost in."""
@@ -34,10 +28,11 @@ class IntegrationDomain(ABC):
     """The relative rounding error of its densities."""
 
     def __init__(self, scenario: Scenario, bound_rule: BoundRule) -> None:
-        self.scenario, self.bound_rule = scenario, bound_rule
+        self.scenario, self.bound_rule, self.reduction = scenario, bound_rule, bound_rule.reduction
 
     @abstractmethod
-    def sample(self, points: Points) -> Sample: ...
+    def data_sets(self, points: Points) -> DataSets:
+        """The data set at each point, with the truth behind it."""
 
     @property
     def integrals(self) -> list[Continuous]:
@@ -52,14 +47,6 @@ class IntegrationDomain(ABC):
         Rules often divide by the statistic, and quadrature does not see a pole that is far out in a tail.
         """
         return None
-
-    def _decide(self, bound_rule: BoundRule, data: Any, truth: Params | None = None) -> Decisions:
-        rule, target, which = bound_rule.rule, self.scenario.target, None
-        if target.is_random and (rule.looped or rule.batch) and not rule.needs:
-            # Each data set comes with many values of the target.
-            data, which = np.unique(data, axis=0, return_inverse=True)
-        decisions = apply(rule, data, any_noise(len(data)), target.shape, truth, per_row=True)
-        return decisions if which is None else decisions.take(which.ravel())
 
 
 def rules_of(bound_rule: BoundRule) -> list[Rule]:
@@ -79,3 +66,30 @@ class NormalPrior(NamedTuple):
     share: float
     spread: float
     """The posterior's total variance."""
+
+
+class RadialDomain(IntegrationDomain):
+    """One axis at any p, the length of the data, for a rule that commutes with rotations under squared error.
+
+    θ is averaged over its angle with the data in closed form.
+    """
+
+    def __init__(
+        self, scenario: Scenario, bound_rule: BoundRule, truths: Sequence[Params], prior: NormalPrior | None
+    ) -> None:
+        super().__init__(scenario, bound_rule)
+        assert scenario.sphere
+        p = scenario.sphere.p
+        self._prior = prior or NormalPrior(np.zeros(1), scenario.sphere.sd, 0, 0)
+        self._norms = np.array([np.linalg.norm(truth.get("theta", self._prior.mean)) for truth in truths])
+        self.axes, self.noise = [Length(p)], 1e-14 * p
+        self.reduction = Rotation()
+
+    def start(self, cells: Array) -> Points:
+        return {"cell": cells, "norm": self._norms[cells] / self._prior.sd}
+
+    def data_sets(self, points: Points) -> DataSets:
+        _, sd, share, spread = self._prior
+        length, versine, norm = sd * points["length"], points["versine"], (1 - share) * sd * points["norm"]
+        along, across = share * length + norm * (1 - versine), norm**2 * versine * (2 - versine) + spread
+        return Given(self.scenario, len(length), radial=Radial(length, along, across))

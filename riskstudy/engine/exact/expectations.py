@@ -1,4 +1,4 @@
-"""The means of one bound rule's losses and measures, and the chance that it fails, over the axes of a frame."""
+"""The means of one bound rule's losses and measures, and the chance that it fails, over the axes of a domain."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -6,21 +6,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
-from riskstudy.engine import measures
+from riskstudy.engine.decisions.incidents import Incidents, Log
 from riskstudy.engine.exact.axes import LAST_TAIL, Points
-from riskstudy.engine.exact.choose import domain_for
-from riskstudy.engine.exact.domains import IntegrationDomain, Sample
-from riskstudy.engine.exact.nest import Seen, expectation
-from riskstudy.engine.exact.quadrature import Bounded
-from riskstudy.engine.exact.shared import shared_moments
-from riskstudy.engine.job import BoundRule, Scenario
-from riskstudy.engine.running_sums import Channel, Incidents, Log, Sums
+from riskstudy.engine.exact.domains import SIMULATE, IntegrationDomain, NormalPrior, RadialDomain, is_blind, rules_of
+from riskstudy.engine.exact.nested import Seen, expectation
+from riskstudy.engine.exact.noise_domain import NoiseDomain
+from riskstudy.engine.exact.shared_nodes import shared_moments
+from riskstudy.engine.job import BoundRule
+from riskstudy.engine.reductions.base import Reduced
+from riskstudy.engine.reductions.rotation import Rotation
+from riskstudy.engine.scenario import Scenario
+from riskstudy.engine.scoring import measures
+from riskstudy.engine.scoring.measures import Channel
+from riskstudy.engine.scoring.scorer import losses_of, material_of
+from riskstudy.engine.sums.running_sums import Sums
+from riskstudy.numerics.panels import Bounded
 
 NEGLIGIBLE = 1e-12
 """Failures less likely than this are reported as warnings, and leave the risk standing."""
 
-Channels = Callable[[Sample, Array], tuple[list[Array], Array | float]]
+Channels = Callable[[Reduced, Array], tuple[list[Array], Array | float]]
 """Maps a sample and its cells to the values to average, NaN where missing, and a guide: a step function that
 changes where they may jump. A narrow window can fall between two nodes, but the guide's steps cannot."""
 
@@ -54,7 +61,7 @@ class Expectations:
         known = self._shared(domain) if weight else None
         means = self._means(domain, channels, 1, weight * known[:, -1:] if weight and known is not None else None)
         if points := domain.near_origin(self.cells):
-            far, near = channels(domain.sample(points), points["cell"])[0][0].reshape(-1, 2, 2).swapaxes(0, 1)
+            far, near = channels(Seen().sample(domain, points), points["cell"])[0][0].reshape(-1, 2, 2).swapaxes(0, 1)
             means.value[0, ((far > 0) & (near > 1000**0.99 * far)).any(axis=1)] = np.inf
         if domain.integrals:
             means.error[:] += 4 * LAST_TAIL * (loss.penalty or 0)
@@ -62,26 +69,18 @@ class Expectations:
             self._failing = np.maximum(self._failing, means.missing[0])
         return means
 
-    def _loss(self, position: int, sample: Sample, cells: Array) -> tuple[list[Array], Array | float]:
-        loss, (decisions, target, spread) = self.scenario.losses[position], sample
-        if not loss.fits(decisions.parts):
-            return [np.full(decisions.count, np.nan)], 0.0
-        if (weight := loss.squared_error_weight(self.scenario.target.size or 1)) is not None:
-            squares = np.square(decisions.parts["estimate"] - target).reshape(decisions.count, -1)
-            return [weight * (np.einsum("ij->i", squares) + spread)], 0.0
+    def _loss(self, position: int, sample: Reduced, cells: Array) -> tuple[list[Array], Array | float]:
+        loss, decisions, target = self.scenario.losses[position], sample.decisions, sample.target
+        losses = losses_of(self.scenario, sample, [position]).get(position)
+        if losses is None or loss.squared_error_weight(self.scenario.target.size or 1) is not None:
+            return [np.full(decisions.count, np.nan) if losses is None else losses], 0.0
         action = tuple(
             decisions.parts[name] for name in loss.reads if isinstance(decisions.parts.get(name), np.ndarray)
         )
         breaks = loss.breaks(action if len(action) > 1 else action[0]) if len(action) == len(loss.reads) else []
         steps = [target < each for each in breaks if np.shape(each) in ((), np.shape(target))]
         guide = np.sum(steps, axis=0).reshape(decisions.count, -1).sum(axis=1) if steps else 0.0
-        return [np.asarray(loss.score(target, decisions.parts), dtype=float)], guide
-
-    def _material(self, sample: Sample) -> dict[Channel, Array]:
-        scenario = self.scenario
-        return measures.raw_material(
-            sample.decisions.parts, sample.target, scenario.target.size is None, scenario.level
-        )
+        return [losses], guide
 
     def measures(self) -> list[dict[Channel, Sums]]:
         """Each cell's means by channel, as the sums of one group with a total weight of 1."""
@@ -89,7 +88,7 @@ class Expectations:
         if not self._seen.samples or self.scenario.target.size:
             self._seen.samples.clear()
             self._means(domain, lambda sample, cells: ([], 0.0), 0)
-        known = (measures.ingredients(self._material(sample)) for sample in self._seen.samples.values())
+        known = (measures.ingredients(material_of(self.scenario, sample)) for sample in self._seen.samples.values())
         names = list(dict.fromkeys(name for channels in known for name in channels))
         first = [name for name in names if name != measures.CENTRE_COVERED]
         if not first:
@@ -111,9 +110,9 @@ class Expectations:
         ]
 
     def _ingredients(
-        self, names: list[Channel], centres: Array | None, sample: Sample, cells: Array
+        self, names: list[Channel], centres: Array | None, sample: Reduced, cells: Array
     ) -> tuple[list[Array], Array | float]:
-        material = self._material(sample)
+        material = material_of(self.scenario, sample)
         ends: dict[Channel, Array] = {
             end: material.pop(end) - (0 if centres is None else centres[cells])
             for end in {"lower", "upper"} & {*material}
@@ -157,3 +156,23 @@ class Expectations:
             of_share = error[-1] + error[count:-2] * (lost > NEGLIGIBLE) / (1 - lost)
             bounds[:, cells] = error[:count] + abs(value[:count]) * of_share
         return Means(np.where(np.isnan(means), np.inf, means), np.where(np.isnan(bounds), np.inf, bounds), missing)
+
+
+def domain_for(scenario: Scenario, bound_rule: BoundRule, truths: Sequence[Params], squared: bool) -> IntegrationDomain:
+    """The domain with the fewest axes, for squared error in θ or for anything, or an `InputError` that says why not."""
+    if any("rng" in rule.needs or (rule.function and rule.function.draws_globally) for rule in rules_of(bound_rule)):
+        raise InputError(f"its decisions are random, so its risk is no integral over the data. {SIMULATE}")
+    normal = _normal_prior(scenario, bound_rule) if squared else None
+    symmetric = squared and Rotation() in bound_rule.passes
+    kind = RadialDomain if symmetric and (normal or not scenario.prior) else NoiseDomain
+    return kind(scenario, bound_rule, truths, normal)
+
+
+def _normal_prior(scenario: Scenario, bound_rule: BoundRule) -> NormalPrior | None:
+    """A normal prior on normal means, where θ can be integrated out of squared error by hand."""
+    sphere, normal = scenario.sphere, scenario.prior and scenario.prior.theta_normal()
+    if not (sphere and normal and is_blind(bound_rule)) or np.ptp(normal[1]):
+        return None
+    sd = float(np.hypot(sphere.sd, np.max(normal[1])))
+    share = (float(np.max(normal[1])) / sd) ** 2
+    return NormalPrior(np.broadcast_to(normal[0], sphere.p), sd, share, sphere.p * share * sphere.sd**2)

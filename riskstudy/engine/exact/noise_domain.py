@@ -1,4 +1,4 @@
-"""The general frame: an axis for each random number behind a data set."""
+"""The general domain: an axis for each random number behind a data set."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,14 +10,13 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions.counts import Count
-from riskstudy.engine import counts
-from riskstudy.engine.decisions import Decisions
 from riskstudy.engine.exact.axes import LAST_TAIL, Atoms, Axis, Counts, Points, Quantiles
-from riskstudy.engine.exact.domains import SIMULATE, IntegrationDomain, NormalPrior, Sample, rules_of
-from riskstudy.engine.job import BoundRule, Scenario
-from riskstudy.engine.running_sums import FELL_BACK
+from riskstudy.engine.exact.domains import SIMULATE, IntegrationDomain, NormalPrior, rules_of
+from riskstudy.engine.job import BoundRule
+from riskstudy.engine.samplers.data_sets import DataSets, Given
+from riskstudy.engine.scenario import Scenario
 from riskstudy.models.counting import span
-from riskstudy.models.noise import Noise, Variate, normal_quantile
+from riskstudy.models.noise import Noise, Variate
 from riskstudy.models.protocols import (
     HasCountStatistic,
     HasNewObservation,
@@ -110,17 +109,13 @@ class NoiseDomain(IntegrationDomain):
         return {"cell": np.repeat(cells, 4), "statistic": model.draw_statistic(still, {"theta": fitted})}
 
     def _too_many(self) -> InputError:
-        importance_reweight = SIMULATE
+        mend = SIMULATE
         if self.scenario.sphere and not self.scenario.prior:
             claim = " (equivariant = true, for your own)" if self.bound_rule.rule.function else ""
-            importance_reweight += f" Under squared error, a rule that commutes with rotations{claim} needs just one."
+            mend += f" Under squared error, a rule that commutes with rotations{claim} needs just one."
         elif self._whole and self.scenario.model.n_statistic_values < self.scenario.model.n_values:
-            importance_reweight = (
-                f"It reads all the observations, not their sufficient statistic. {importance_reweight}"
-            )
-        return InputError(
-            f"its loss depends on more than two random numbers, which is the limit. {importance_reweight}"
-        )
+            mend = f"It reads all the observations, not their sufficient statistic. {mend}"
+        return InputError(f"its loss depends on more than two random numbers, which is the limit. {mend}")
 
     def _axes(self) -> list[Axis]:
         scenario, model = self.scenario, self.scenario.model
@@ -129,9 +124,7 @@ class NoiseDomain(IntegrationDomain):
         def record(variate: Variate) -> Array:
             assert variate.quantile
             variates[variate] = None
-            # Any number will do for a normal variate, and its quantile would import SciPy.
-            value = np.full((1, variate.width) if variate.width else 1, 0.4)
-            return value if variate.quantile is normal_quantile else variate.quantile(value)
+            return variate.quantile(np.full((1, variate.width) if variate.width else 1, 0.4))
 
         listed = [("first", "second") if self._pair else ("statistic",), ("new",) * scenario.target.is_random]
         names = [name for part in listed for name in part] if self._counted else []
@@ -212,30 +205,18 @@ class NoiseDomain(IntegrationDomain):
             else HasNewObservation.of(self.scenario.model).draw_observation(noise.independent(name), params)
         )
 
-    def sample(self, points: Points) -> Sample:
+    def data_sets(self, points: Points) -> DataSets:
         noise = _noise_at(points)
         params = self._params(points, noise)
         statistic, observations, target = self._data(points, noise, params)
-
-        def decide(bound_rule: BoundRule) -> Decisions:
-            if bound_rule.route == "table":
-                return self._look_up(bound_rule, statistic)
-            return self._decide(
-                bound_rule, observations if bound_rule.rule.reads == "observations" else statistic, params
-            )
-
-        decisions = decide(self.bound_rule)
-        if self.bound_rule.fallback and decisions.notes:
-            notes, decisions = decisions.notes, decisions.patched(decide(self.bound_rule.fallback))
-            failures = (note for note in notes if note.kind != "warning")
-            decisions.notes += [note._replace(kind="warning", message=note.message + FELL_BACK) for note in failures]
-        return Sample(decisions, target, self._prior.spread if self._prior else 0.0)
-
-    def _look_up(self, bound_rule: BoundRule, statistic: Array) -> Decisions:
-        low, high = int(statistic.min()), int(statistic.max())
-        if high - low < len(statistic):
-            return counts.decisions_on(bound_rule, self.scenario, low, high).take(statistic - low)
-        distinct, which = np.unique(statistic, return_inverse=True)
-        runs = np.split(distinct, np.flatnonzero(np.diff(distinct) > 1) + 1)
-        tables = [counts.decisions_on(bound_rule, self.scenario, int(run[0]), int(run[-1])) for run in runs]
-        return Decisions.join(tables).take(which)
+        nodes = Given(
+            self.scenario,
+            noise.size,
+            True,
+            params=params,
+            statistic=statistic,
+            observations=observations,
+            target=target,
+        )
+        nodes.spread, nodes.repeated = self._prior.spread if self._prior else 0.0, self.scenario.target.is_random
+        return nodes

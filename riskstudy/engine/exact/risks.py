@@ -11,13 +11,15 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.randomness import watching_globals
 from riskstudy.core.types import Params
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.bands import as_infinite
-from riskstudy.engine.exact.choose import domain_for
-from riskstudy.engine.exact.expectations import NEGLIGIBLE, Expectations
+from riskstudy.engine.decisions.incidents import Incidents
+from riskstudy.engine.exact.expectations import NEGLIGIBLE, Expectations, domain_for
 from riskstudy.engine.formulas import formula
-from riskstudy.engine.job import BoundRule, Cell, Job, Scenario
+from riskstudy.engine.job import BoundRule, Cell, Job
 from riskstudy.engine.risk import Risk
-from riskstudy.engine.running_sums import Channel, Incidents, RunningSums, Sums
+from riskstudy.engine.scenario import Scenario
+from riskstudy.engine.scoring.measures import Channel
+from riskstudy.engine.sums.bands import as_infinite
+from riskstudy.engine.sums.running_sums import RunningSums, Sums
 
 _FORMULA_ERROR = 1e-9
 _ROUNDING = 1e-12
@@ -43,7 +45,7 @@ def exact_risks(job: Job) -> list[list[Risk]]:
 
 
 def exact_cells(job: Job, measures: bool = True) -> list[tuple[list[Risk], RunningSums]]:
-    """Each cell's risks, and a tally of its failures and of the means behind its measures."""
+    """Each cell's risks, and the running sums of its failures and of the means behind its measures."""
     found: dict[int, tuple[list[Risk], RunningSums]] = {}
     with steady_arithmetic():
         for bound_rule, own in job.positions().items():
@@ -85,7 +87,7 @@ def _of_bound_rule(
         return [([Risk("failed", 0, 1) for _ in by_loss], RunningSums(0, {}, log)) for _ in positions]
     all_sums: list[dict[Channel, Sums]] = [{} for _ in positions]
     measurable = scenario.target.size is None or (rule.gives | work.gives) - {"estimate"}
-    if measures and measurable and not scenario.prior:
+    if measures and measurable and scenario.has_measures:
         # A formula may have given the risk where nothing can give the measures.
         with suppress(InputError):
             all_sums = work.measures()

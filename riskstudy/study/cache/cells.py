@@ -5,8 +5,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
 
-from riskstudy.engine.decisions import Decisions
-from riskstudy.engine.tree_reducer import count_in
+from riskstudy.engine.decisions.batch import Decisions
+from riskstudy.engine.sums.tree_reducer import count_in
 from riskstudy.study.cache.codec import decoded, encoded
 from riskstudy.study.cache.database import Database, Node
 from riskstudy.study.cache.names import Key, Names, Replay

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from riskstudy.engine.decisions import Decisions, Note
+from riskstudy.engine.decisions.batch import Decisions, Note
+from riskstudy.engine.decisions.incidents import Incidents
 from riskstudy.engine.risk import Checkpoint, Risk
-from riskstudy.engine.running_sums import Incidents, Moments, RunningSums, Sums
-from riskstudy.engine.scores import Scores
+from riskstudy.engine.scoring.moments import Moments
+from riskstudy.engine.sums.running_sums import RunningSums, Sums
+from riskstudy.engine.sums.scores import Scores
 
 _RECORDS: dict[str, Any] = {
     kind.__name__: kind for kind in (Checkpoint, Decisions, Incidents, Moments, Note, Risk, Scores, Sums, RunningSums)

@@ -14,8 +14,9 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import PARTS, Array
 from riskstudy.core.versions import build
 from riskstudy.core.workspace import stamp
-from riskstudy.engine.job import BoundRule, Scenario
-from riskstudy.engine.running_sums import RunningSums
+from riskstudy.engine.job import BoundRule
+from riskstudy.engine.scenario import Scenario
+from riskstudy.engine.sums.running_sums import RunningSums
 from riskstudy.study.cache.fingerprint import Fingerprint, Fingerprints, file_digest
 from riskstudy.study.planning.design_points import DesignPoint
 from riskstudy.study.workers.tasks import FIRST_FEW
@@ -101,7 +102,8 @@ class Names:
         return tuple(self._short(self._fingerprint(loss)) for loss in unlabelled)
 
     def _rule(self, bound_rule: BoundRule, scenario: Scenario) -> Fingerprint:
-        shape = bound_rule.route, bound_rule.step(scenario), bound_rule.min_chunk(scenario), bound_rule.block(scenario)
+        reductions = [type(reduction).__name__ for reduction in bound_rule.passes]
+        shape = reductions, bound_rule.step(scenario), bound_rule.min_chunk(scenario), bound_rule.block(scenario)
         sources = [(each.estimator, each.assumed) for each in (bound_rule, bound_rule.fallback) if each]
         # Exact risks under several losses may share their nodes.
         tied = scenario.method == "exact" or any(estimator.reads_losses for estimator, _ in sources)

@@ -5,10 +5,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from riskstudy.engine.job import Job
-from riskstudy.engine.running_sums import RunningSums
-from riskstudy.engine.scores import Scores
-from riskstudy.engine.simulate import Span
-from riskstudy.engine.tree_reducer import TreeReducer
+from riskstudy.engine.sums.running_sums import RunningSums
+from riskstudy.engine.sums.scores import Scores
+from riskstudy.engine.sums.tree_reducer import Span, TreeReducer
 from riskstudy.losses.base import Loss
 from riskstudy.study.cache.names import Key
 from riskstudy.study.workers.tasks import Reason, not_run, why_given_up

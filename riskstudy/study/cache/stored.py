@@ -7,8 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from riskstudy.engine.job import BoundRule
-from riskstudy.engine.simulate import Span
-from riskstudy.engine.tree_reducer import TreeReducer, count_in, root_of, widest
+from riskstudy.engine.sums.tree_reducer import Span, TreeReducer, count_in, root_of, widest
 from riskstudy.study.cache.codec import decoded
 from riskstudy.study.cache.database import Node
 from riskstudy.study.cache.names import Name

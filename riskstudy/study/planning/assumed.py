@@ -5,9 +5,9 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Params
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.draws import Draws
-from riskstudy.engine.job import Scenario
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.samplers.data_sets import DataSets
+from riskstudy.engine.samplers.streams import Streams
+from riskstudy.engine.scenario import Scenario
 from riskstudy.models.base import Model
 from riskstudy.models.parameter import in_words
 
@@ -18,7 +18,7 @@ def require_same_data(assumed: Model, scenario: Scenario, truth: Params) -> None
         return
     try:
         with steady_arithmetic():
-            data = Draws(scenario, truth, Streams("sizes").window(0, 2)).observations
+            data = DataSets(scenario, truth, Streams("sizes").window(0, 2)).observations
     except InputError:
         return  # The run counts a generator's failures.
     if data.dtype == object or data.ndim > max(2, 1 + len(assumed.data_shape)) or np.size(data[0]) != assumed.n_values:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from riskstudy.core.errors import InputError
-from riskstudy.engine.job import BoundRule, Scenario
+from riskstudy.engine.job import BoundRule
 from riskstudy.engine.prepare import prepare
+from riskstudy.engine.scenario import Scenario
 from riskstudy.estimators.bayesian import Bayes, Bayesian, PosteriorMean, PosteriorMedian
 from riskstudy.losses.base import Loss
 from riskstudy.priors.base import Prior
@@ -39,7 +40,7 @@ def _unlisted(scenario: Scenario, prior: Prior, loss: Loss, even_if_slow: bool) 
             require_exact(scenario, bound_rule, [{}])
     except InputError:
         return None
-    slow = bound_rule.rule.batch is not None and bound_rule.route != "table"
+    slow = bound_rule.rule.batch is not None and not bound_rule.tabulated
     return bound_rule if even_if_slow or not slow else None
 
 

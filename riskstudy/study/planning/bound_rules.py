@@ -5,8 +5,9 @@ from typing import Any
 
 from riskstudy.core.component import as_table
 from riskstudy.core.errors import InputError, located
-from riskstudy.engine.job import BoundRule, Scenario
+from riskstudy.engine.job import BoundRule
 from riskstudy.engine.prepare import prepare
+from riskstudy.engine.scenario import Scenario
 from riskstudy.estimators.base import Estimator
 from riskstudy.models.base import Model
 from riskstudy.study.config import LEAST_TIMEOUT

@@ -8,10 +8,9 @@ from typing import Any
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Params
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.class_trial import try_model_class
-from riskstudy.engine.generator_trial import try_generator
-from riskstudy.engine.job import Scenario
-from riskstudy.engine.streams import any_noise
+from riskstudy.engine.samplers.streams import Streams, any_noise
+from riskstudy.engine.scenario import Scenario
+from riskstudy.engine.trials.model import try_model
 from riskstudy.losses.base import Loss
 from riskstudy.models.base import Model
 from riskstudy.models.parameter import params_at
@@ -45,13 +44,10 @@ class DesignPoints:
         self.places = list(self._places())
         """Each point with its site, in the order of the tables."""
         for scenario, truths in self.truths.items():
-            if scenario.model.wraps_function:
-                with located("[model]"):
-                    try_generator(scenario, truths)
-            elif scenario.model.opaque:
+            if scenario.model.opaque:
                 with located("[model]"), steady_arithmetic():
                     drawn = [params_at(scenario.prior.draw(any_noise(1)), 0)] if scenario.prior else truths
-                    try_model_class(scenario.model, drawn)
+                    try_model(scenario.model, drawn, Streams(f"trial {scenario.stream_key}"))
 
     def _places(self) -> Iterator[tuple[Point, DesignPoint]]:
         design = self._design

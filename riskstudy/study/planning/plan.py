@@ -6,7 +6,8 @@ from pathlib import Path
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.workspace import forget_files, loaded_sources
-from riskstudy.engine.job import BoundRule, Scenario
+from riskstudy.engine.job import BoundRule
+from riskstudy.engine.scenario import Scenario
 from riskstudy.study.config import Config
 from riskstudy.study.limits import MOST_STORED, at_most
 from riskstudy.study.planning.bound_rules import BoundRules

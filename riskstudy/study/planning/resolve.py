@@ -10,8 +10,8 @@ from riskstudy.core.component import Component, as_table, describe
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.functions import UserFunction, names_function
 from riskstudy.core.randomness import seeded
-from riskstudy.engine.decisions import message_of
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.decisions.batch import message_of
+from riskstudy.engine.samplers.streams import Streams
 from riskstudy.study.datafile import column_value, names_column
 
 C = TypeVar("C", bound=Component)

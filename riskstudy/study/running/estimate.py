@@ -9,13 +9,12 @@ from typing import Any
 
 from riskstudy.analysis.measures import measured
 from riskstudy.analysis.performance import Performance
-from riskstudy.engine.bands import risks
 from riskstudy.engine.formulas import with_formulas
 from riskstudy.engine.job import BoundRule, Job
 from riskstudy.engine.risk import Risk
-from riskstudy.engine.running_sums import RunningSums
-from riskstudy.engine.simulate import Span
-from riskstudy.engine.tree_reducer import widest
+from riskstudy.engine.sums.bands import risks
+from riskstudy.engine.sums.running_sums import RunningSums
+from riskstudy.engine.sums.tree_reducer import Span, widest
 from riskstudy.study.cache.cells import Cache
 from riskstudy.study.cache.names import Key
 from riskstudy.study.cache.partial import Known, PartialResults

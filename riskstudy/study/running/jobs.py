@@ -50,7 +50,7 @@ def _chunks(keys: list[Key]) -> Iterator[list[Key]]:
         bound_rule = key[1]
         # A trial on a few data sets says little about a whole batch.
         cost = bound_rule.seconds if bound_rule.rule.looped else _SLOW_BATCH * bool(bound_rule.rule.batch)
-        cost *= bound_rule.route != "table"
+        cost *= not bound_rule.tabulated
         if chunk and (len(chunk) == _MOST_CELLS or seconds + cost > _LONGEST_MIN_CHUNK):
             yield chunk
             chunk, seconds = [], 0.0

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cache
 
 from riskstudy.engine.job import BoundRule
-from riskstudy.engine.simulate import Span
+from riskstudy.engine.sums.tree_reducer import Span
 from riskstudy.study.cache.cells import Cache
 from riskstudy.study.cache.names import Key, Replay
 from riskstudy.study.running.jobs import jobs_of
@@ -44,7 +44,7 @@ def recheck(keys: Sequence[Key], pool: Pool, stored: Cache) -> None:
 def _tasks(keys: Sequence[Key]) -> Iterator[Task]:
     keeping = cache(lambda scenario: replace(scenario, keep=True, method="monte_carlo"))
     for on_counts in (False, True):
-        for job, own in jobs_of(key for key in keys if (key[1].route == "table") == on_counts).items():
+        for job, own in jobs_of(key for key in keys if (key[1].tabulated) == on_counts).items():
             start = job.block * on_counts  # The first block of count data would try every possible count.
             replicates = ReplicateRange(Span(start, job.block), start + FIRST_FEW)
             yield Task(simulated, replace(job, scenario=keeping(job.scenario)), replicates, owner=own)

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from riskstudy.core.types import PARTS
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.counts import MOST_REMEMBERED, run_length
-from riskstudy.engine.decisions import Decisions
-from riskstudy.engine.draws import Draws
+from riskstudy.engine.decisions.batch import Decisions
 from riskstudy.engine.job import BoundRule
-from riskstudy.engine.streams import Streams
+from riskstudy.engine.reductions.counts import MOST_REMEMBERED, run_length
+from riskstudy.engine.samplers.data_sets import DataSets
+from riskstudy.engine.samplers.streams import Streams
 from riskstudy.models.protocols import HasCountStatistic
 from riskstudy.study.cache.cells import Cache
 from riskstudy.study.cache.names import Key, summary
@@ -26,7 +26,7 @@ def tabulate(keys: Iterable[Key], pool: Pool, cache: Cache | None) -> None:
     """Fill the tables of users' slow rules, and empty those of the rest, since what they read may have changed."""
     slow: dict[BoundRule, list[Key]] = defaultdict(list)
     for key in keys:
-        if (bound_rule := key[1]).route == "table" and bound_rule.rule.function:
+        if (bound_rule := key[1]).tabulated and bound_rule.rule.function:
             bound_rule.tables.clear()
             if bound_rule.seconds > _SLOW_CALL:
                 slow[bound_rule].append(key)
@@ -48,7 +48,7 @@ def _starts(keys: Sequence[Key]) -> list[int]:
     for design_point, _ in keys:
         scenario = design_point.scenario
         if scenario.prior:
-            counts = Draws(scenario, {}, Streams(scenario.stream_key).window(0, 1024)).statistic
+            counts = DataSets(scenario, {}, Streams(scenario.stream_key).window(0, 1024)).statistic
         else:
             counts = HasCountStatistic.of(scenario.model).outcomes(design_point.truth)[0]
         starts.update((counts - counts % length).tolist())

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from riskstudy.engine.simulate import Span
-from riskstudy.engine.tree_reducer import count_in
+from riskstudy.engine.sums.tree_reducer import Span, count_in
 from riskstudy.study.cache.partial import PartialResults
 from riskstudy.study.workers.pool import Pool
 from riskstudy.study.workers.tasks import Done, ReplicateRange, Task, simulated
@@ -27,7 +26,7 @@ class Work:
         self._trial_rate = sum(cell.bound_rule.seconds for cell in job.cells) if job.min_chunk == 1 else 0.0
         self._overhead = math.inf
         """The least that a task has cost beyond its estimators' calls."""
-        self._warm = all(cell.bound_rule.route != "table" for cell in job.cells)
+        self._warm = all(not cell.bound_rule.tabulated for cell in job.cells)
         """On count data the first task makes decisions that the rest look up, so its time says little."""
 
     @property

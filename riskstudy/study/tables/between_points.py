@@ -9,8 +9,9 @@ import pandas as pd
 
 from riskstudy.analysis.crossings import Probe
 from riskstudy.core.errors import InputError
-from riskstudy.engine.job import BoundRule, Scenario
+from riskstudy.engine.job import BoundRule
 from riskstudy.engine.risk import Risk
+from riskstudy.engine.scenario import Scenario
 from riskstudy.study.config import Config
 from riskstudy.study.planning.design_points import DesignPoint
 from riskstudy.study.planning.factors import Level
@@ -32,7 +33,7 @@ _FREE_CELLS, _FREE_INTEGRALS = 768, 128
 
 def is_slow(bound_rule: BoundRule, scenario: Scenario) -> bool:
     """Whether each data set takes a call of a user's function, a quadrature or a Markov chain."""
-    looped = (bound_rule.rule.looped or bound_rule.rule.batch) and bound_rule.route != "table"
+    looped = (bound_rule.rule.looped or bound_rule.rule.batch) and not bound_rule.tabulated
     return bool(looped or scenario.model.one_at_a_time)
 
 

@@ -18,13 +18,15 @@ from riskstudy.analysis.comparison import Comparison, Difference
 from riskstudy.analysis.paths import Path, Region, describe_truth, paths
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
-from riskstudy.engine.bands import risks
 from riskstudy.engine.exact import exact_risks
 from riskstudy.engine.formulas import formula, with_formulas
-from riskstudy.engine.job import BoundRule, Cell, Job, Scenario, radial_losses
+from riskstudy.engine.job import BoundRule, Cell, Job
+from riskstudy.engine.reductions.choose import symmetric_losses
 from riskstudy.engine.risk import Risk
+from riskstudy.engine.scenario import Scenario
 from riskstudy.engine.simulate import simulate
-from riskstudy.engine.tree_reducer import root_of
+from riskstudy.engine.sums.bands import risks
+from riskstudy.engine.sums.tree_reducer import root_of
 from riskstudy.models.noise import Noise, RandomNoise
 from riskstudy.study.planning.design import shown
 from riskstudy.study.planning.plan import Entry
@@ -168,7 +170,7 @@ def _duels(
             duel = _Duel(entry.design_point.scenario, (entry.bound_rule, theirs[point].bound_rule), loss, levels)
             truths.setdefault(duel, []).append(entry.design_point.truth)
     for duel, grid in truths.items():
-        symmetric = all(loss in radial_losses(each.rule, duel.scenario) for each in duel.rules)
+        symmetric = all(loss in symmetric_losses(each.rule, duel.scenario) for each in duel.rules)
         yield duel, list(paths(duel.scenario.model, grid, turn=not symmetric))
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from riskstudy.core.types import PARTS, Array
-from riskstudy.engine.measures import TRUE_VALUE
-from riskstudy.engine.streams import any_noise
+from riskstudy.engine.samplers.streams import any_noise
+from riskstudy.engine.scoring.measures import TRUE_VALUE
 from riskstudy.study.columns import heading_for
 from riskstudy.study.planning.plan import Entry
 from riskstudy.study.tables.run import Run

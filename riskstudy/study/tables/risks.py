@@ -7,8 +7,8 @@ import pandas as pd
 
 from riskstudy.analysis.cells import cells_of
 from riskstudy.core.types import Array
+from riskstudy.engine.decisions.incidents import failures_in
 from riskstudy.engine.risk import Risk
-from riskstudy.engine.running_sums import failures_in
 from riskstudy.study.planning.plan import Entry
 from riskstudy.study.tables.run import Run
 

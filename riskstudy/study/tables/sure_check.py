@@ -10,9 +10,9 @@ from scipy import special
 from riskstudy.analysis.sure import Stein, agreement
 from riskstudy.core.errors import InputError
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.bands import ALPHA
 from riskstudy.engine.job import BoundRule
-from riskstudy.engine.streams import Streams, piece_rows
+from riskstudy.engine.samplers.streams import Streams, piece_rows
+from riskstudy.engine.sums.bands import ALPHA
 from riskstudy.models.normal_means import NormalMeans
 from riskstudy.study.planning.plan import Entry, Plan
 from riskstudy.study.tables.run import Run

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple, Self
 
 from riskstudy.core.errors import InputError
 from riskstudy.engine.job import Job
-from riskstudy.engine.simulate import Span
-from riskstudy.engine.tree_reducer import TreeReducer
+from riskstudy.engine.sums.tree_reducer import Span, TreeReducer
 from riskstudy.engine.watch import Lost
 from riskstudy.study.workers.attempts import Attempt, ProgressFile, Session, run_attempt
 from riskstudy.study.workers.payloads import Payload, packed, unpacked
@@ -51,7 +50,7 @@ class PackedJob(NamedTuple):
     def of(cls, job: Job) -> Self:
         groups: dict[object, tuple[list[int], bool]] = {}
         for position, (_, bound_rule) in enumerate(job.cells):
-            shared = bound_rule.route == "table"
+            shared = bound_rule.tabulated
             optional = not (shared or bound_rule.fallback or bound_rule.drop_failures)
             groups.setdefault(bound_rule if shared else position, ([], optional))[0].append(position)
         return cls(packed(job), job.block, job.min_chunk, job.cells[0].bound_rule.timeout, list(groups.values()))

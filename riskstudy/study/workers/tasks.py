@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.counts import decisions_from
+from riskstudy.engine.decisions.incidents import Incidents
 from riskstudy.engine.exact import exact_cells
 from riskstudy.engine.job import Job
-from riskstudy.engine.running_sums import Incidents, RunningSums
-from riskstudy.engine.scores import Scores
-from riskstudy.engine.simulate import Span, simulate
-from riskstudy.engine.tree_reducer import count_in
+from riskstudy.engine.reductions.counts import decisions_from
+from riskstudy.engine.simulate import simulate
+from riskstudy.engine.sums.running_sums import RunningSums
+from riskstudy.engine.sums.scores import Scores
+from riskstudy.engine.sums.tree_reducer import Span, count_in
 
 FIRST_FEW = 3
 """A cell with no `on_failure` is given up if this many of its first data sets all crash or time out."""
@@ -76,7 +77,7 @@ def decided(job: Job, positions: Sequence[int], first_count: int) -> list[Any]:
     """The decisions of the job's one rule on a run of counts, or None if they turn out to be random."""
     bound_rule = job.cells[0].bound_rule
     with steady_arithmetic():
-        decisions = decisions_from(bound_rule, job.scenario, first_count)
+        decisions = decisions_from(bound_rule.rule, job.scenario, first_count)
     return [decisions if bound_rule.rule.deterministic else None]
 
 

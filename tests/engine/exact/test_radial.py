@@ -2,7 +2,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from riskstudy.engine.exact.radial import bessel_terms
+from riskstudy.engine.exact.length import bessel_terms
 
 
 @pytest.mark.parametrize("order", [-0.5, 0, 0.5, 4, 29.5, 30, 500])

@@ -153,7 +153,7 @@ def test_a_slow_function_of_counts_goes_on_from_the_counts_that_it_has_done(proj
     project.configure('rule = "rules.py:rule"')
     project.write("rules.py", ON_COUNTS)
     project.write("shift.txt", "1")
-    monkeypatch.setattr("riskstudy.engine.trial._MOST_COUNTS", 2)
+    monkeypatch.setattr("riskstudy.engine.trials.estimator._MOST_COUNTS", 2)
     keys = {"model": {"use": "binomial", "n": 39}, "grid": {"theta": [0.2, 0.6]}}
     study = project.load(**keys)
     project.write("stop", "")

@@ -1,0 +1,160 @@
+"""Running a rule on a batch, so that whatever goes wrong is pinned on the data sets it went wrong for."""
+
+import copy
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from riskstudy.core.randomness import seeded
+from riskstudy.core.types import Array, Params
+from riskstudy.engine.decisions.batch import Decisions, Note, ShapeError, message_of
+from riskstudy.engine.decisions.returned import checked_batch, checked_rows
+from riskstudy.engine.samplers.data_sets import DataSets
+from riskstudy.engine.samplers.streams import any_noise
+from riskstudy.engine.watch import Lost, watched
+from riskstudy.estimators.base import Rule, by_part
+from riskstudy.estimators.explained import Explained
+from riskstudy.models.batches import batch_of
+from riskstudy.models.noise import Noise
+from riskstudy.models.parameter import params_at
+
+_HOPELESS = 256
+"""After this many data sets of a batch fail one by one with no success, the rest are taken to fail too."""
+
+
+def decide(rule: Rule, data_sets: DataSets) -> Decisions:
+    """The decisions of `rule` on each of `data_sets`."""
+    data, shape = getattr(data_sets, rule.reads), data_sets.scenario.target.shape
+    if data_sets.repeated and (rule.looped or rule.batch) and not rule.needs:
+        data, which = np.unique(data, axis=0, return_inverse=True)
+        return apply(rule, data, any_noise(len(data)), shape).take(which.ravel())
+    return apply(rule, data, data_sets.rule_noise, shape, data_sets.params, data_sets.per_row)
+
+
+def apply(
+    rule: Rule, data: Any, noise: Noise, shape: tuple[int, ...], truth: Params | None = None, per_row: bool = False
+) -> Decisions:
+    """The decisions of `rule` on `data`, for a target of this `shape`.
+
+    `truth` is for an oracle, and `per_row` says that it holds a value for each data set.
+    """
+    call = _Call(rule, data, noise, shape, truth or {}, per_row)
+    if rule.function is None:
+        decisions = call.by_halves(0, len(data))
+    else:
+        with warnings.catch_warnings(record=True) as caught, np.errstate(all="warn", under="ignore"):
+            warnings.simplefilter("always")
+            call.caught = caught
+            if rule.looped:
+                decisions = seeded(rule.function, noise.each_rng, "estimator", len(data), call.one_by_one)
+            else:
+                decisions = call.by_halves(0, len(data))
+        decisions = decisions.with_impossible_noted()
+    return decisions.with_nans_noted(rule.failure)
+
+
+class _Call:
+    def __init__(
+        self, rule: Rule, data: Any, noise: Noise, shape: tuple[int, ...], truth: Params, per_row: bool
+    ) -> None:
+        self.rule, self.data, self.noise, self.shape = rule, data, noise, shape
+        self.truth, self.per_row = truth, per_row
+        self.caught: list[warnings.WarningMessage] = []
+        self._failures_alone: float = 0
+
+    def _keywords(self, rng: Any, rows: int | slice) -> dict[str, Any]:
+        keywords = {"rng": rng} if "rng" in self.rule.needs else {}
+        if "truth" in self.rule.needs:
+            truth = params_at(self.truth, rows) if self.per_row else self.truth
+            keywords["truth"] = {name: _copy(value) for name, value in truth.items()}
+        return keywords
+
+    def _take_warnings(self) -> set[str]:
+        messages = {message_of(warning.message) for warning in self.caught}
+        self.caught.clear()
+        return messages
+
+    def one_by_one(self, rngs: Iterable[Any]) -> Decisions:
+        function, needs, caught = watched(self.rule.decide), self.rule.needs, self.caught
+        results: list[Any] = []
+        rows: dict[tuple[str, str], list[int]] = defaultdict(list)
+        keywords = (self._keywords(rng, row) for row, rng in enumerate(rngs)) if needs else rngs
+        copies = map(_copy, self.data) if self.data.dtype == object else self.data.copy(order="C")
+        for data_set, extra in zip(copies, keywords, strict=True):
+            try:
+                results.append(function(data_set, **extra) if extra else function(data_set))
+            except (Exception, SystemExit) as error:
+                rows[_reason(error)].append(len(results))
+                results.append(None)
+            if caught:
+                for message in self._take_warnings():
+                    rows["warning", message].append(len(results) - 1)
+        notes = [Note(kind, message, np.array(which)) for (kind, message), which in rows.items()]
+        return checked_rows(results, self.shape, notes)
+
+    def by_halves(self, start: int, stop: int) -> Decisions:
+        """Where the rule raises on a batch, try each half, down to the data sets at fault."""
+        try:
+            decisions = self._at_once(slice(start, stop))
+        except (Exception, SystemExit) as error:
+            self.caught.clear()
+            self._failures_alone += stop - start == 1
+            kind, message = ("shape", message_of(error)) if isinstance(error, ShapeError) else _reason(error)
+            if stop - start == 1 or kind == "shape" or self._failures_alone >= _HOPELESS:
+                return Decisions({}, stop - start, [Note(kind, message, np.arange(stop - start))])
+            middle = (start + stop) // 2
+            return Decisions.join([self.by_halves(start, middle), self.by_halves(middle, stop)])
+        self._failures_alone = -np.inf
+        return decisions
+
+    def _at_once(self, rows: slice) -> Decisions:
+        rule, count = self.rule, rows.stop - rows.start
+        name = f"estimator from {rows.start}"
+        if rule.function is None:
+            rng = self.noise.rng(name) if "rng" in rule.needs else None
+            result = rule.decide(self.data[rows], **self._keywords(rng, rows))
+            failed = result.rows_by_reason.items() if isinstance(result, Explained) else ()
+            notes = [Note("nan", *pair) for pair in failed]
+            return Decisions(by_part(result), count, notes)
+
+        def run(rngs: Iterable[Any]) -> Any:
+            return watched(rule.decide)(_stacked(self.data[rows]), **self._keywords(next(iter(rngs)), rows))
+
+        def each_rng(stream: str) -> Any:
+            return lambda row: self.noise.rng(stream)
+
+        parts = checked_batch(seeded(rule.function, each_rng, name, 1, run), count, self.shape)
+        first: Array = np.zeros(1, dtype=int)
+        return Decisions(parts, count, [Note("warning", message, first) for message in sorted(self._take_warnings())])
+
+
+def _stacked(batch: Array) -> Any:
+    """A copy of a batch. Data sets that are tuples or dicts become one tuple or dict, with a batch in each place."""
+    if batch.dtype == object and batch.ndim == 1:
+        kinds = set(map(type, batch))
+        if kinds == {tuple} and len(set(map(len, batch))) == 1:
+            return tuple(map(_place, zip(*batch, strict=True)))
+        if kinds == {dict} and len(set(map(frozenset, batch))) == 1:
+            return {key: _place([data[key] for data in batch]) for key in batch[0]}
+    return _copy(batch)
+
+
+def _place(values: Sequence[Any]) -> Any:
+    absent = any(value is None for value in values)
+    return _stacked(np.fromiter(values, dtype=object) if absent else batch_of(values))
+
+
+def _reason(error: BaseException) -> tuple[str, str]:
+    return (error.kind, error.message) if isinstance(error, Lost) else ("error", message_of(error))
+
+
+def _copy(value: Any) -> Any:
+    """A copy that a user's function may change."""
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.copy(order="K")
+    if isinstance(value, np.ndarray) and value.ndim == 1:
+        return np.fromiter(map(_copy, value), dtype=object, count=len(value))
+    return tuple(map(_copy, value)) if type(value) is tuple else copy.deepcopy(value)

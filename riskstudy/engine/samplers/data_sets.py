@@ -1,0 +1,139 @@
+"""A batch of data sets, as every sampler yields it: in whichever forms the reductions ask for."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from riskstudy.core.types import Array, Params
+from riskstudy.engine.samplers.streams import BLOCK, GROUPS, any_noise
+from riskstudy.engine.scenario import Scenario
+from riskstudy.models.noise import Noise
+from riskstudy.models.parameter import params_at
+from riskstudy.models.sphere import Radial
+
+T = TypeVar("T")
+
+_GROUP_OF = np.arange(BLOCK) % GROUPS
+
+
+class DataSets:
+    """The data sets that `noise` makes, with the truth behind them.
+
+    Each form is worked out on first use, and all describe the same data sets.
+    """
+
+    spread = 0.0
+    """The variance of the target around `target`, where that is a posterior mean with θ integrated out."""
+    repeated = False
+    """Whether the same data are likely to come many times, each with another value of the target."""
+
+    def __init__(self, scenario: Scenario, truth: Params, noise: Noise) -> None:
+        self.scenario, self.noise = scenario, noise
+        self.rule_noise = noise
+        """What a randomised rule draws from."""
+        self.per_row = scenario.prior is not None
+        """Whether each data set has its own parameters."""
+        self.truth = truth
+        self._shared: dict[object, Any] = {}
+
+    def shared(self, derive: Callable[["DataSets"], T]) -> T:
+        """`derive(self)`, worked out once for all the rules."""
+        if derive not in self._shared:
+            self._shared[derive] = derive(self)
+        return cast(T, self._shared[derive])
+
+    @cached_property
+    def params(self) -> Params:
+        if sphere := self.scenario.prior_sphere:
+            return {"theta": sphere.draw(self.noise.independent("prior"), np.zeros(sphere.p))}
+        return self.scenario.prior.draw(self.noise.independent("prior")) if self.scenario.prior else self.truth
+
+    @property
+    def target_per_row(self) -> bool:
+        return self.per_row or self.scenario.target.is_random
+
+    @cached_property
+    def target(self) -> Any:
+        return self.scenario.target.value(self.params, self.noise)
+
+    @cached_property
+    def statistic(self) -> Any:
+        return self.scenario.model.draw_statistic(self.noise, self.params)
+
+    @cached_property
+    def observations(self) -> Any:
+        return self.scenario.model.complete(self.statistic, self.noise, self.params)
+
+    @cached_property
+    def radial(self) -> Radial:
+        assert self.scenario.sphere
+        if sphere := self.scenario.prior_sphere:
+            return self.scenario.sphere.radial_at(
+                self.noise, sphere.radial_at(self.noise.independent("prior"), 0).length
+            )
+        return self.scenario.sphere.radial(self.noise, self.params["theta"])
+
+
+class Slice(DataSets):
+    """Some rows of a window, with their own `noise` for randomised rules."""
+
+    def __init__(self, whole: DataSets, rows: slice, noise: Noise) -> None:
+        super().__init__(whole.scenario, whole.truth, noise)
+        self.whole, self.rows = whole, rows
+
+    @cached_property
+    def params(self) -> Params:
+        return params_at(self.whole.params, self.rows) if self.per_row else self.whole.params
+
+    @cached_property
+    def target(self) -> Any:
+        return self.whole.target[self.rows] if self.target_per_row else self.whole.target
+
+    @cached_property
+    def statistic(self) -> Any:
+        return self.whole.statistic[self.rows]
+
+    @cached_property
+    def observations(self) -> Any:
+        return self.whole.observations[self.rows]
+
+    @cached_property
+    def radial(self) -> Radial:
+        return Radial(*(part[self.rows] for part in self.whole.radial))
+
+
+class Given(DataSets):
+    """`size` data sets that were chosen and not drawn: quadrature nodes, listed counts, or probes.
+
+    `forms` are values for attributes such as `params`, `statistic` and `target`. With `per_row`, the parameters and
+    the target have a row for each data set.
+    """
+
+    def __init__(self, scenario: Scenario, size: int, per_row: bool = False, **forms: Any) -> None:
+        super().__init__(scenario, {}, any_noise(size))
+        self.per_row = per_row
+        vars(self).update({"params": {}} | forms)
+
+    @property
+    def target_per_row(self) -> bool:
+        return self.per_row
+
+
+class Repeats:
+    """Which of `distinct` different data sets each replicate of a batch drew."""
+
+    def __init__(self, index: Array, distinct: int) -> None:
+        self.index, self.distinct = index, distinct
+
+    @cached_property
+    def counts(self) -> Array:
+        """How often each group drew each value."""
+        cells = self.index * GROUPS
+        cells += _GROUP_OF[: len(cells)]
+        return np.bincount(cells, minlength=self.distinct * GROUPS).reshape(-1, GROUPS).T.astype(float)
+
+    @cached_property
+    def totals(self) -> Array:
+        return np.asarray(self.counts.sum(axis=0))

@@ -1,0 +1,1 @@
+"""From decisions to losses and the ingredients of the performance measures, whatever the sampler."""

@@ -1,0 +1,68 @@
+"""The one scorer: a rule's decisions on a batch of data sets, and the losses and measures of those decisions.
+
+It does not know where the batch came from. Random draws, Sobol points, listed counts and quadrature nodes all pass
+through `decisions_of`, `losses_of` and `material_of`, and their samplers weight the results.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from riskstudy.core.types import Array
+from riskstudy.engine.decisions.apply import decide
+from riskstudy.engine.decisions.batch import Decisions
+from riskstudy.engine.job import BoundRule
+from riskstudy.engine.reductions.base import Reduced, Reduction
+from riskstudy.engine.samplers.data_sets import DataSets, Slice
+from riskstudy.engine.scenario import Scenario
+from riskstudy.engine.scoring.measures import Channel, raw_material
+from riskstudy.estimators.base import Rule
+
+
+def decisions_of(bound_rule: BoundRule, reduction: Reduction, data_sets: DataSets) -> Reduced:
+    """The rule's decisions on `data_sets`, with those of its fallback where it fails."""
+    reduced = reduction.decide(bound_rule.rule, data_sets, bound_rule.tables)
+    if bound_rule.fallback is None:
+        return reduced
+    reduced = reduced.by_replicate(data_sets)
+    if not (own := reduced.decisions).notes:
+        return reduced
+    return replace(reduced, decisions=own.patched(_stand_in(bound_rule.fallback.rule, data_sets)), attempted=own)
+
+
+def losses_of(
+    scenario: Scenario, reduced: Reduced, positions: Iterable[int] | None = None, error: Array | None = None
+) -> dict[Channel, Array]:
+    """Each loss that can score these decisions, by position, with NaN where the rule failed.
+
+    `positions` picks some of the scenario's losses. `error` is the estimate minus the target, if that is at hand.
+    """
+    values: dict[Channel, Array] = {}
+    parts, weights = reduced.decisions.parts, scenario.squared_error_weights
+    for position in range(len(scenario.losses)) if positions is None else positions:
+        loss = scenario.losses[position]
+        if (squares := reduced.squared_error) is not None:
+            values[position] = squares if weights[position] == 1 else weights[position] * squares
+        elif error is not None and (of_error := scenario.error_losses.get(position)):
+            values[position] = of_error(error)
+        elif loss.fits(parts):
+            values[position] = np.asarray(loss.score(reduced.target, parts), dtype=float)
+            if reduced.spread:
+                values[position] += weights[position] * reduced.spread
+    return reduced.decisions.blanked(values)
+
+
+def material_of(scenario: Scenario, reduced: Reduced) -> dict[Channel, Array]:
+    """The values that the performance measures are made from, with NaN where the rule failed."""
+    if not (scenario.has_measures and reduced.decisions.parts):
+        return {}
+    material = raw_material(reduced.decisions.parts, reduced.target, scenario.target.size is None, scenario.level)
+    return reduced.decisions.blanked(material)
+
+
+def _stand_in(fallback: Rule, data_sets: DataSets) -> Decisions:
+    """A rule over batches sees the whole window, so that its result does not depend on how the work was cut."""
+    if isinstance(data_sets, Slice) and not fallback.looped:
+        return decide(fallback, data_sets.whole).take(data_sets.rows)
+    return decide(fallback, data_sets)
