@@ -93,7 +93,8 @@ def starting_workers() -> Iterator[None]:
 class LoneProcess:
     """A worker process that makes one call at a time, so that its death is that call's.
 
-    Where it can, it has a fork of itself make the calls. A death then costs a hundredth of a new interpreter.
+    Where it can, it has a fork of itself make the calls. A death then costs no new interpreter, whose imports take a
+    second or more.
     """
 
     def __init__(self, start_method: str) -> None:

@@ -4,6 +4,7 @@ import pickle
 import sys
 from importlib import import_module
 from pathlib import Path, PureWindowsPath
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -14,6 +15,12 @@ from riskstudy.study.running.jobs import jobs_for
 from riskstudy.study.workers.payloads import packed, unpacked
 
 DRAW = "import numpy as np, pandas as pd, functools\ndraw = lambda: np.random.default_rng().normal(size=5)\n"
+
+
+def in_a_worker(study):
+    """Runs a study that was planned here in the lone worker, which an error does not end as it does joblib's."""
+    with patch.object(study.plan, "isolated", True):
+        return study.run(workers=1)
 
 
 @pytest.mark.parametrize(
@@ -53,9 +60,9 @@ def test_a_module_that_a_script_imported_goes_by_value_or_is_checked(project, mo
     try:
         direct, indirect = (project.load(estimators={"a": rule}) for rule in (design.rule, imports_it))
         if held == "None":
-            assert text(direct.run(workers=2)) == text(direct.run(workers=1))
+            assert text(in_a_worker(direct)) == text(direct.run(workers=1))
         with pytest.raises(rs.InputError, match='another value of "W" in design'):
-            (indirect if held == "None" else direct).run(workers=2)
+            in_a_worker(indirect if held == "None" else direct)
     finally:
         del sys.modules["design"]
 
@@ -101,7 +108,7 @@ def test_harmless_differences_are_allowed(project, text):
         """,
     )
     study = project.load(replications=20)
-    assert text(study.run(workers=1)) == text(study.run(workers=2))
+    assert text(study.run(workers=1)) == text(in_a_worker(study))
 
 
 def test_a_worker_with_another_version_of_a_library_is_refused(project, monkeypatch):
@@ -110,7 +117,7 @@ def test_a_worker_with_another_version_of_a_library_is_refused(project, monkeypa
     study = project.load()
     monkeypatch.setattr("mpmath.__version__", "0.1")
     with pytest.raises(rs.InputError, match=r"a worker has mpmath .* but the client has 0\.1"):
-        study.run(workers=2)
+        in_a_worker(study)
 
 
 def test_paths_travel_in_a_form_that_any_system_can_read(project):
