@@ -158,7 +158,7 @@ class _Digester(pickle.Pickler):
         if isinstance(value, FunctionType):
             return self._function(value)
         if isinstance(value, type):
-            return [value.__bases__, dict(vars(value))] if self._is_own(value.__module__) else [value.__qualname__]
+            return [value.__bases__, _members(value)] if self._is_own(value.__module__) else [value.__qualname__]
         if isinstance(value, property):
             return [value.fget]
         if not self._is_own(kind.__module__):
@@ -184,6 +184,11 @@ class _Digester(pickle.Pickler):
 
     def _is_own(self, module: object) -> bool:
         return str(module).partition(".")[0] == self._values.package
+
+
+def _members(kind: type) -> dict[str, Any]:
+    """What a class defines, without the records that Python, dataclasses and pydantic keep of it."""
+    return {name: each for name, each in vars(kind).items() if isinstance(each, FunctionType) or name[:2] != "__"}
 
 
 def _is_data(value: Any) -> bool:

@@ -84,7 +84,7 @@ def test_harmless_differences_are_allowed(project, text):
     project.write(
         "rules.py",
         """
-        import logging, os, tempfile, threading, time
+        import dataclasses, logging, os, pydantic, tempfile, threading, time
         from os import environ
         import numpy as np
         from scipy.stats import norm
@@ -94,13 +94,20 @@ def test_harmless_differences_are_allowed(project, text):
         SPARE, LOCK, NAMES = np.random.default_rng(), threading.Lock(), dict.fromkeys({"a", "b", "c", "d"})
         W = np.random.rand(5) * (1 + 2e-16 * (os.getpid() % 5))
 
+        @dataclasses.dataclass
+        class Tuning:
+            names: frozenset = frozenset("abcdefgh")
+
+        class Options(pydantic.BaseModel):
+            tuning: Tuning = Tuning()
+
         np.full(300, float(os.getpid()))
         WORK = np.empty(300)
 
         def rule(x, rng=None):
             WORK[:] = x[0]
             counter.calls += 1
-            memo[x[0]] = SCRATCH, LOG, LOCK, NAMES, environ, norm
+            memo[x[0]] = SCRATCH, LOG, LOCK, NAMES, environ, norm, Options
             return x[0] + (rng or SPARE).random() + round(W[0], 5)
 
         def main():
