@@ -14,8 +14,7 @@ from riskstudy.losses.base import Loss
 from riskstudy.losses.custom import CustomLoss
 from riskstudy.losses.zero_one import Hypothesis
 from riskstudy.models.target import Target, examples
-from riskstudy.posteriors.base import Method
-from riskstudy.posteriors.choose import updater
+from riskstudy.posteriors.choose import Method, updater
 from riskstudy.posteriors.null import widened
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import Independent, Joint

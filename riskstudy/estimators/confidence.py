@@ -12,9 +12,8 @@ from riskstudy.estimators.base import Decision, Estimator, Problem, Rule
 from riskstudy.estimators.likelihood import with_standard_error
 from riskstudy.estimators.sample import any_sizes, observations, require_sample
 from riskstudy.models.binomial import Binomial
-from riskstudy.models.normal import Normal
 from riskstudy.models.poisson import Poisson
-from riskstudy.models.protocols import has_normal_mle, observation_size_of
+from riskstudy.models.protocols import has_normal_mle, normal_sample_size_of, observation_size_of
 
 INTERVAL = frozenset({"estimate", "lower", "upper"})
 
@@ -53,8 +52,8 @@ def studentised(problem: Problem) -> Callable[[Callable[[Array, Array, int], Dec
             residuals = values - mean[:, None]
             return act(mean, np.sqrt(np.einsum("ij...,ij...->i...", residuals, residuals) / (n * (n - 1))), n - 1)
 
-        if isinstance(model, Normal) and model.sd is None:
-            df = model.n - 1
+        if size := normal_sample_size_of(model):
+            df = size - 1
             return Rule(lambda statistic: act(statistic[:, 0], statistic[:, 1] / np.sqrt(df), df), gives=gives)
         return Rule(any_sizes(from_data), reads="observations", gives=gives)
 

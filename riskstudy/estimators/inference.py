@@ -12,9 +12,9 @@ from riskstudy.estimators.explained import Explained
 from riskstudy.estimators.interpolated import Interpolated
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.models.normal_means import NormalMeans
-from riskstudy.models.protocols import conjugacy_of, largest_count_of
-from riskstudy.posteriors.base import Method, Posterior, Updater
-from riskstudy.posteriors.choose import updater
+from riskstudy.models.protocols import conjugacy_of, largest_count_of, sphere_of
+from riskstudy.posteriors.base import Posterior, Updater
+from riskstudy.posteriors.choose import Method, updater
 from riskstudy.posteriors.targets import mean_of, posterior_of
 from riskstudy.priors.joint import Independent
 
@@ -78,8 +78,8 @@ class Inference:
         model, joint, target = self.problem.model, self.update.joint, self.problem.target
         if type(joint) is not Independent or list(joint.scalar_priors) != ["theta"] or model.opaque:
             return None
-        if isinstance(model, NormalMeans) and model.sphere and by_coordinate and target.is_theta:
-            one = NormalMeans(p=1, sd=model.sphere.sd)
+        if (sphere := sphere_of(model)) and by_coordinate and target.is_theta:
+            one = NormalMeans(p=1, sd=sphere.sd)
             return updater(one, replace(joint, model=one), self.method)
         single = model.n_statistic_values == 1 and largest_count_of(model) is None
         return self.update if single and not model.parameters["theta"].size and not target.size else None

@@ -14,6 +14,7 @@ from riskstudy.models.binomial import Binomial
 from riskstudy.models.normal import Normal
 from riskstudy.models.normal_means import NormalMeans
 from riskstudy.models.poisson import Poisson
+from riskstudy.models.protocols import HasNormalNoise
 
 _MEAN_IS_MLE = (Binomial, Normal, Poisson)
 
@@ -54,7 +55,11 @@ def any_sizes(decide: Callable[[Array], Any]) -> Callable[[Array], Any]:
 def require_sample(problem: Problem) -> None:
     """Refuse a built-in model whose observations are not shaped like the target."""
     model, size = problem.model, problem.target.size
-    if not model.wraps_function and size is not None and not (isinstance(model, NormalMeans) and size == model.p):
+    if (
+        not model.wraps_function
+        and size is not None
+        and not (isinstance(model, HasNormalNoise) and size == model.n_values)
+    ):
         raise InputError(f"this rule gives one number, but the target has {size} coordinates. Choose another rule.")
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from riskstudy.core.types import Array, Params
-from riskstudy.distributions import counts
-from riskstudy.distributions.base import Values
+from riskstudy.distributions import counts, families
+from riskstudy.distributions.base import Distribution, Values
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import (
@@ -75,6 +75,9 @@ class Binomial(HasCountStatistic, HasInformation, HasUnbiasedMle, HasConjugatePr
 
     def observation(self, params: Params) -> counts.Binomial:
         return self.count_law(params["theta"])
+
+    def predictive(self, theta: Distribution, given: Params) -> Distribution | None:
+        return counts.BetaBinomial(self.n, theta.a, theta.b) if isinstance(theta, families.Beta) else None
 
     def explaining(self, observation: Array) -> list[Array]:
         angle = np.arcsin(np.sqrt(np.clip(observation / self.n, 0, 1)))

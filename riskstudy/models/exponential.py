@@ -6,6 +6,7 @@ import numpy as np
 
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
+from riskstudy.distributions.base import Distribution
 from riskstudy.models.noise import Noise
 from riskstudy.models.protocols import Conjugacy, HasInformation, NaturalParameters
 from riskstudy.models.summarised import Summarised
@@ -49,6 +50,9 @@ class Exponential(Summarised, HasInformation):
 
     def draw_observation(self, noise: Noise, params: Params) -> Array:
         return np.asarray(noise.gamma(1) / params["theta"])
+
+    def predictive(self, theta: Distribution, given: Params) -> Distribution | None:
+        return families.Pareto(theta.a, 0.0, theta.rate) if isinstance(theta, families.Gamma) else None
 
     def explaining(self, observation: Array) -> list[Array]:
         return [multiple / observation for multiple in (0.01, 0.1, 1, 4, 12, 30)]

@@ -8,21 +8,21 @@ from pydantic import PositiveFloat, PositiveInt, model_validator
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
-from riskstudy.distributions.base import Values
+from riskstudy.distributions.base import Distribution, Values
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import (
     Conjugacy,
-    HasConjugatePrior,
     HasInformation,
     HasNewObservation,
+    HasNormalSample,
     HasSufficientStatistic,
     HasUnbiasedMle,
     NaturalParameters,
 )
 
 
-class Normal(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConjugatePrior, HasNewObservation):
+class Normal(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasNormalSample, HasNewObservation):
     """n observations from N(θ, sd²), with sd known or a second parameter.
 
     The statistic is the sample mean. If sd is unknown, a second column holds its MLE √(Σ(x − x̄)²/n).
@@ -52,6 +52,10 @@ class Normal(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConjugat
     @property
     def n_statistic_values(self) -> int:
         return len(self.parameters)
+
+    @property
+    def normal_sample_size(self) -> int | None:
+        return None if self.sd else self.n
 
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
         if self.sd:
@@ -115,3 +119,8 @@ class Normal(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConjugat
 
     def observation(self, params: Params) -> families.Normal:
         return families.Normal(params["theta"], self.sd or params["sd"])
+
+    def predictive(self, theta: Distribution, given: Params) -> Distribution | None:
+        if not isinstance(theta, families.Normal):
+            return None
+        return families.Normal(theta.center, np.hypot(theta.scale, self.sd or given["sd"]))

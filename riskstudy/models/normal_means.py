@@ -8,6 +8,7 @@ from pydantic import PositiveFloat, PositiveInt, model_validator
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
+from riskstudy.distributions.base import Distribution
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import (
@@ -77,10 +78,15 @@ class NormalMeans(
         return NaturalParameters(statistic * precision, precision)
 
     def by_coordinate(self, statistic: Array) -> tuple[HasLikelihood, Array]:
-        return _OneMean(), np.array([statistic.ravel(), np.resize(self.sd, statistic.size)]).T
+        return ONE_MEAN, np.array([statistic.ravel(), np.resize(self.sd, statistic.size)]).T
 
     def observation(self, params: Params) -> families.Normal:
         return families.Normal(np.asarray(params["theta"]), np.asarray(self.sd))
+
+    def predictive(self, theta: Distribution, given: Params) -> Distribution | None:
+        if not isinstance(theta, families.Normal):
+            return None
+        return families.Normal(theta.center, np.hypot(theta.scale, self.sd))
 
     @property
     def observation_size(self) -> int:
@@ -112,3 +118,6 @@ class _OneMean(HasConjugatePrior):
     def kernel(self, statistic: Array, given: Params) -> NaturalParameters:
         precision = 1 / np.square(statistic[:, 1])
         return NaturalParameters(statistic[:, 0] * precision, precision)
+
+
+ONE_MEAN = _OneMean()

@@ -8,8 +8,8 @@ from scipy import special
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
-from riskstudy.distributions import counts
-from riskstudy.distributions.base import Values
+from riskstudy.distributions import counts, families
+from riskstudy.distributions.base import Distribution, Values
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import Conjugacy, HasCountStatistic, HasInformation, HasUnbiasedMle, NaturalParameters
@@ -76,6 +76,9 @@ class Poisson(HasCountStatistic, Summarised, HasInformation, HasUnbiasedMle):
 
     def observation(self, params: Params) -> counts.Poisson:
         return counts.Poisson(params["theta"])
+
+    def predictive(self, theta: Distribution, given: Params) -> Distribution | None:
+        return counts.GammaPoisson(theta.a, theta.rate) if isinstance(theta, families.Gamma) else None
 
     def explaining(self, observation: Array) -> list[Array]:
         return [np.maximum(np.sqrt(abs(observation)) + step, 0) ** 2 for step in (-4, -2, -1, 0, 1, 2, 4)]

@@ -26,12 +26,16 @@ Conjugacy: TypeAlias = Literal["normal", "beta", "gamma", "pareto"]
 class NaturalParameters(NamedTuple):
     """A function of θ in a two-parameter exponential family. Multiplying two of them adds their fields.
 
-    normal: exp(first·θ − second·θ²/2).   beta: θ^first·(1 − θ)^second.
-    gamma: θ^first·exp(−second·θ).        pareto: θ^first, above the least θ that the data allow.
+    normal: exp(upward·θ − downward·θ²/2), so they are precision·mean and the precision.
+    beta: θ^upward·(1 − θ)^downward, as for successes and failures.
+    gamma: θ^upward·exp(−downward·θ), so they are shape − 1 and the rate.
+    pareto: θ^upward, above the least θ that the data allow.
     """
 
-    first: Values
-    second: Values
+    upward: Values
+    """The coefficient of θ or of log θ: the larger it is, the larger θ is likely to be."""
+    downward: Values
+    """The coefficient of the term that holds θ back."""
 
 
 class _Protocol(Model):
@@ -160,6 +164,10 @@ class HasNewObservation(_Protocol):
             return law.at_score(noise.normal(self.observation_size))
         return law.quantile(noise.uniform(self.observation_size))
 
+    def predictive(self, theta: Distribution, given: Params) -> Distribution | None:
+        """The distribution of a new observation when θ has this one, if there is a formula. `given` has the rest."""
+        return None
+
     def explaining(self, observation: Array) -> list[Array]:
         """Values of a scalar θ at which to cut an integral over θ of this observation's density."""
         return []
@@ -237,6 +245,22 @@ class HasNormalNoise(_Protocol):
             return sphere.draw(noise, theta)
         errors: Array = noise.shared(self, lambda: self.noise_sds * noise.normal(len(self.noise_sds)))
         return np.asarray(theta + errors)
+
+
+class HasNormalSample(HasConjugatePrior):
+    """A model of n observations from N(θ, sd²), for which the t distribution gives closed forms if sd is unknown."""
+
+    _offers: ClassVar[str] = "normal sample"
+
+    @property
+    @abstractmethod
+    def normal_sample_size(self) -> int | None:
+        """n, if `sd` is a parameter and the statistic is the mean and the root mean square about it. Else None."""
+
+
+def normal_sample_size_of(model: Model) -> int | None:
+    """The sample size, if the data are a normal sample whose mean and sd are both unknown."""
+    return model.normal_sample_size if isinstance(model, HasNormalSample) else None
 
 
 def conjugacy_of(model: Model) -> Conjugacy | None:

@@ -10,6 +10,8 @@ from pydantic import PositiveFloat, model_validator
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
+from riskstudy.distributions.base import Distribution
+from riskstudy.distributions.multinormal import MultiNormal
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import (
@@ -160,12 +162,21 @@ class Regression(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConj
         return NaturalParameters(0, 0)
 
     def kernel(self, statistic: Array, given: Params) -> NaturalParameters:
-        """For a vector θ, `second` is a matrix."""
-        first = (self._design.loadings.T / self.sd**2 @ statistic.T).T
-        return NaturalParameters(first[:, 0] if self._is_line else first, self.information({"theta": 0.0}))
+        """For a vector θ, the precision is a matrix."""
+        pull = (self._design.loadings.T / self.sd**2 @ statistic.T).T
+        return NaturalParameters(pull[:, 0] if self._is_line else pull, self.information({"theta": 0.0}))
 
     def observation(self, params: Params) -> families.Normal:
         return families.Normal(self._times(self.design, params), self.sd)
+
+    def predictive(self, theta: Distribution, given: Params) -> Distribution | None:
+        if not isinstance(theta, families.Normal | MultiNormal):
+            return None
+        sds = theta.sd().reshape(len(theta), -1)
+        root = theta.root if isinstance(theta, MultiNormal) else np.eye(sds.shape[1]) * sds[:, None]
+        spread = self.design @ (root[0] if root.ndim == 3 and (root == root[0]).all() else root)
+        covariance = np.nan_to_num(spread @ np.swapaxes(spread, -1, -2)) + self.sd**2 * np.eye(self.observation_size)
+        return MultiNormal(self.observation({"theta": theta.mean()}).mean(), np.linalg.cholesky(covariance))
 
     @property
     def observation_size(self) -> int:

@@ -17,9 +17,6 @@ PointFunction: TypeAlias = Callable[[Array, Array], Array]
 
 _LENGTHS = np.array([1, 2, 0.5, 0.2, 0.05, 0.01, 1e-3])[:, None]
 _MOST_STEPS = 60
-_FIVE = np.arange(-2.0, 3)[:, None]
-_QUARTIC = np.array([[1, -8, 0, 8, -1], [-1, 16, -30, 16, -1], [-6, 12, 0, -12, 6], [12, -48, 72, -48, 12]]) / 12
-"""From the values at `_FIVE` to the first four derivatives."""
 
 
 class Mode(NamedTuple):
@@ -87,37 +84,6 @@ def find_mode(function: PointFunction, guesses: Array) -> Mode:
         reached[active], quadratic[active] = settled | ~gains, smooth & whitened & (gain < 1e-6)
         active = active[~done & (abs(root[active]).max(axis=(1, 2)) < 1e100)]
     return Mode(point, height, root, reached, quadratic)
-
-
-@np.errstate(all="ignore")
-def refine_mode(function: PointFunction, guesses: Array, steps: int) -> Mode:
-    """`find_mode` for one variable, in a few calls, where Newton's steps rise straight to a smooth peak.
-
-    The peak is that of the quartic through five close points, once it lies among them. Other rows are not `reached`.
-    """
-    rows = np.arange(guesses.shape[2])
-    heights = no_nan(function(guesses, rows))
-    point, height = guesses[0, heights.argmax(axis=0), rows], heights.max(axis=0)
-    width, found = np.ones(len(rows)), np.zeros(len(rows), dtype=bool)
-    for _ in range(steps):
-        x, share = point[rows], np.clip(np.sqrt(abs(height[rows]) * 1e-10), 1e-2, 0.1)
-        step = share * width[rows]
-        values = function((x + step * _FIVE)[None], rows)
-        slope, bend, third, fourth = _QUARTIC @ (values - values[2])
-        move = -slope / bend
-        move = -slope / (bend + move * (third / 2 + move * fourth / 6))
-        curvature = -(bend + move * (third + move * fourth / 2))
-        smooth = (curvature > 0) & (abs(fourth) < -0.2 * bend) & (values[2] > height[rows] - 1e-6)
-        done = smooth & (abs(move) < 1) & (abs(np.log(curvature / share**2)) < 1)
-        point[rows], height[rows], width[rows], found[rows] = (
-            x + step * move,
-            values[2],
-            step / np.sqrt(curvature),
-            done,
-        )
-        if not len(rows := rows[smooth & ~done]):
-            break
-    return Mode(point[None], height, width[:, None, None], found, found)
 
 
 def _derivatives(function: Callable[[Array], Array], center: Array, dimension: int) -> tuple[Array, Array, Array]:

@@ -17,7 +17,7 @@ from scipy import special
 from riskstudy.core.types import Array
 from riskstudy.numerics.density import STRETCH, TOLERANCE
 from riskstudy.numerics.mode_search import ModeSearch
-from riskstudy.numerics.peaks import around, grid_peaks, highest_among, no_nan
+from riskstudy.numerics.peaks import no_nan
 from riskstudy.numerics.roots import find_root
 from riskstudy.numerics.rules import horner, times
 from riskstudy.numerics.unconstrain import UnconstrainingTransform
@@ -204,16 +204,3 @@ class Trapezoid:
         series[0] -= q
         node += find_root(lambda s: horner(series, s), -1.0, 1.0, 1e-12)
         return self._values(axis, self._low[axis] + self._span[axis] * node / steps, np.arange(len(node)))[0]
-
-    @np.errstate(all="ignore")
-    def mode(self) -> tuple[Array, Array]:
-        """For one number: the highest point of its density, and the log density there. NaN if that is off the grid."""
-        peaks = [(np.empty(0, dtype=int), np.empty((3, 0)), np.empty((3, 0)))]
-        for rows, (density,) in self._passed:
-            x, log_slope = self._values(0, t := self._places(0, rows, len(density)), rows)
-            logs = np.log(density / np.cosh(t)) - log_slope + self._found.height[rows]
-            positions, real = grid_peaks(logs, 4)
-            real &= np.maximum(logs[0], logs[-1]) < logs.max(axis=0)
-            peaks.append((rows[np.nonzero(real)[1]], around(x, positions)[:, real], around(logs, positions)[:, real]))
-        owners, brackets, heights = (np.concatenate(parts, axis=-1) for parts in zip(*peaks, strict=True))
-        return highest_among(lambda x, rows: self._log_density([x], rows), len(self.error), owners, brackets, heights)

@@ -1,1 +1,8 @@
-"""Model, prior and data make a posterior: one object for a whole batch of data sets."""
+"""The posteriors of a batch of data sets, for studies and for `rs.posterior` alike.
+
+`choose.updater` is the way in. It hands one log density (`unnormalised`) to a back end (`backend`), which returns a
+`Posterior` (`base`).
+
+Back ends: `exact` (by way of `conjugate`, `quadrature` and `trapezoid`), `chains` and `normal_approximation`.
+Combinators, which make a posterior out of simpler ones: `mixtures`, `vectors`, `collapsed` and `hierarchical`.
+"""

@@ -1,10 +1,10 @@
-"""The posteriors of a batch of data sets, and what makes them."""
+"""The interface of a batch of posteriors, and of the function that makes them from statistics."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,15 @@ from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.cloud import Cloud
 from riskstudy.distributions.views import View, take_coordinate
+from riskstudy.models.protocols import HasNewObservation, observation_size_of
+from riskstudy.posteriors.predictive import predictive_of_number, predictive_of_points
 from riskstudy.priors.joint import Joint
-
-Method: TypeAlias = Literal["auto", "closed_form", "quadrature", "gibbs", "metropolis", "laplace", "large_sample"]
 
 IMPROPER = "the posterior is improper: the prior times the likelihood has no finite integral"
 IMPOSSIBLE = "the data are impossible under every value that the prior allows"
 UNRESOLVED = "quadrature could not integrate the posterior: it is NaN, too rough, nearly improper or out of range"
+
+_NUMBERS_A_BATCH, _COORDINATES_A_BATCH = 4096, 1024
 
 
 def reasons(troubles: Mapping[str, Array]) -> Array:
@@ -28,13 +30,25 @@ def reasons(troubles: Mapping[str, Array]) -> Array:
     return np.select(list(troubles.values()), list(troubles), "").astype(object)
 
 
+def reasons_from_normaliser(log_normaliser: Array, unsound: Array) -> Array:
+    """Why each row failed, for a method that integrates: `unsound` marks those that missed their tolerance."""
+    improper, impossible = log_normaliser == np.inf, log_normaliser == -np.inf
+    return reasons({IMPROPER: improper, IMPOSSIBLE: impossible, UNRESOLVED: unsound | np.isnan(log_normaliser)})
+
+
+def batch_within(budget: float, cost: float) -> int:
+    """The largest power of two of data sets that fit the budget at this cost each, and at least one."""
+    return 1 << max(int(budget // cost).bit_length() - 1, 0)
+
+
 class Points(NamedTuple):
-    """A rule for all the parameters together: each is (nodes, batch) or (nodes, batch, k)."""
+    """A quadrature rule or a sample for all the parameters together: each is (nodes, batch) or (nodes, batch, k)."""
 
     params: Params
     weights: Array
     """(nodes, batch), or (nodes, 1)."""
     remote: Array | bool = False
+    """Marks points so far out that an expectation which feels them cannot be trusted."""
 
 
 class Posterior(View):
@@ -45,7 +59,8 @@ class Posterior(View):
         self._marginals: dict[str, Distribution] = {}
 
     @abstractmethod
-    def _marginal(self, name: str) -> Distribution: ...
+    def _marginal(self, name: str) -> Distribution:
+        """The posterior of one parameter, which `marginal` checks and keeps."""
 
     @abstractmethod
     def log_normaliser(self) -> Array:
@@ -91,7 +106,7 @@ class Posterior(View):
         return None if others or parameter.size else (name, {})
 
     def parameter_points(self) -> Points:
-        """A rule for all the parameters together. A posterior of several parameters overrides this."""
+        """Weighted points for all the parameters together. A posterior of several parameters overrides this."""
         return self._points_of(*self.joint.model.parameters)
 
     def _points_of(self, name: str) -> Points:
@@ -123,12 +138,16 @@ class Posterior(View):
 
     def predictive(self) -> Distribution:
         """The distribution of a new observation given the data."""
-        from riskstudy.posteriors.predictive import predictive
+        model = HasNewObservation.of(self.joint.model)
+        if self.only_number and not observation_size_of(model):
+            name, fixed = self.only_number
+            return predictive_of_number(model, name, self.marginal(name), fixed)
+        if len(model.parameters) == 1 and (closed := model.predictive(self.inner, {})) is not None:
+            return closed
+        return predictive_of_points(model, *self.parameter_points()[:2])
 
-        return predictive(self)
 
-
-class Linear(NamedTuple):
+class LinearMean(NamedTuple):
     """The posterior mean of θ is slope·MLE + intercept, coordinate by coordinate."""
 
     slope: Values
@@ -142,28 +161,26 @@ class Updater:
     """A model, a prior and a method, checked once. Call it with a batch of statistics."""
 
     joint: Joint
-    method: Method
+    method: str
     """The method in use, which is never "auto"."""
     update: Callable[[Any, Any], Posterior]
     """Maps statistics and a generator, or None, to their posteriors."""
     batch: int | None = None
     """The most data sets to pass at once, or None for any number. Pass at most `numeric_batch` if you will use
     `expect`, `expected_loss`, `map`, `of`, `hpd` or `predictive`."""
-    linear: Linear | None = None
-    slower: int = 1
+    needs_rng: bool = False
+    linear: LinearMean | None = None
+    saving_on_summaries: int = 1
     """A power of two by which `numeric_batch` is less than `batch`, at the least."""
     radial: Callable[[Array], Array] | None = None
     """Maps ‖y‖ to the signed length of the posterior mean of θ along y, if that commutes with rotations."""
 
     @property
-    def needs_rng(self) -> bool:
-        return self.method in ("gibbs", "metropolis")
-
-    @property
     def numeric_batch(self) -> int:
+        """The most data sets to pass at once for questions that hold hundreds of nodes for each coordinate."""
         coordinates = sum(parameter.size or 1 for parameter in self.joint.model.parameters.values())
-        fits = 4096 if coordinates == 1 else 1 << max(0, (1024 // coordinates).bit_length() - 1)
-        return min(self.batch // self.slower if self.batch else fits, fits)
+        fits = _NUMBERS_A_BATCH if coordinates == 1 else batch_within(_COORDINATES_A_BATCH, coordinates)
+        return min(self.batch // self.saving_on_summaries if self.batch else fits, fits)
 
     def __call__(self, statistic: Any, rng: np.random.Generator | None = None) -> Posterior:
         if self.needs_rng and rng is None:

@@ -16,8 +16,8 @@ from riskstudy.models.protocols import (
     NaturalParameters,
     conjugacy_of,
 )
-from riskstudy.posteriors.base import IMPROPER, Linear, reasons
-from riskstudy.posteriors.unnormalised import Solved, UnnormalisedPosterior
+from riskstudy.posteriors.base import IMPROPER, LinearMean, reasons
+from riskstudy.posteriors.unnormalised import FromDensity, UnnormalisedPosterior
 from riskstudy.priors.joint import Independent
 
 
@@ -27,7 +27,13 @@ def prior_kernel(joint: Independent) -> NaturalParameters | None:
     return scalar_prior.kernels.get(family) if family and scalar_prior else None
 
 
+def is_conjugate(joint: Independent) -> bool:
+    """Whether θ alone is unknown, and its prior is conjugate."""
+    return list(joint.scalar_priors) == ["theta"] and prior_kernel(joint) is not None
+
+
 def _positive(values: Values) -> Values:
+    """The values, with NaN for any that is not above 0."""
     return values if np.minimum.reduce(values, None, initial=1) > 0 else np.where(np.greater(values, 0), values, np.nan)
 
 
@@ -36,22 +42,25 @@ def conditional(joint: Independent, statistic: Any, given: Params) -> Distributi
     model, prior = joint.model, prior_kernel(joint)
     assert prior is not None
     data = HasConjugatePrior.of(model).kernel(statistic, given)
-    if np.ndim(data.second) == 2:
-        return _correlated(prior.first + data.first, prior.second * np.eye(np.shape(data.second)[0]) + data.second)
-    first, second = prior.first + data.first, prior.second + data.second
+    if np.ndim(data.downward) == 2:
+        return _correlated(
+            prior.upward + data.upward, prior.downward * np.eye(np.shape(data.downward)[0]) + data.downward
+        )
+    upward, downward = prior.upward + data.upward, prior.downward + data.downward
     match conjugacy_of(model):
         case "normal":
-            return families.Normal(first / second, second**-0.5)
+            return families.Normal(upward / downward, downward**-0.5)
         case "beta":
-            return families.Beta(_positive(first + 1), _positive(second + 1))
+            return families.Beta(_positive(upward + 1), _positive(downward + 1))
         case "gamma":
-            return families.Gamma(_positive(first + 1), _positive(second))
+            return families.Gamma(_positive(upward + 1), _positive(downward))
         case _:
             least = HasLikelihood.of(model).bounds(statistic, "theta")[0]
-            return families.Pareto(_positive(-first - 1), least, least)
+            return families.Pareto(_positive(-upward - 1), least, least)
 
 
-def _correlated(first: Any, precision: Array) -> MultiNormal:
+def _correlated(pull: Any, precision: Array) -> MultiNormal:
+    """The normal with this precision matrix and with precision·mean = pull, or NaN if the matrix is singular."""
     units = np.diag(precision) ** -0.5
     values, vectors = np.linalg.eigh(np.nan_to_num(precision * units * units[:, None], posinf=0))
     root = (
@@ -59,15 +68,17 @@ def _correlated(first: Any, precision: Array) -> MultiNormal:
         * vectors
         / np.sqrt(np.where(values[0] > 4 * len(values) * np.spacing(values[-1]), values, np.nan))
     )
-    return MultiNormal((root @ root.T @ first.T).T, root)
+    return MultiNormal((root @ root.T @ pull.T).T, root)
 
 
-class Conjugate(Solved):
-    def __init__(self, product: UnnormalisedPosterior) -> None:
-        super().__init__(product)
-        self._law = conditional(product.joint, product.statistic, product.joint.fixed)
+class ConjugatePosterior(FromDensity):
+    """θ alone is unknown, and its posterior is of the same family as its prior."""
 
-    def _free(self, name: str) -> Distribution:
+    def __init__(self, density: UnnormalisedPosterior) -> None:
+        super().__init__(density)
+        self._law = conditional(density.joint, density.statistic, density.joint.fixed)
+
+    def _free_marginal(self, name: str) -> Distribution:
         return self._law
 
     @cached_property
@@ -84,7 +95,7 @@ class Conjugate(Solved):
         """It is prior × likelihood / posterior, at any one θ."""
         params = {**self.joint.fixed, "theta": self._inside}
         logs = HasLikelihood.of(self.joint.model).log_likelihood(
-            self.product.statistic, params
+            self.density.statistic, params
         ) + self.joint.log_density(params)
         logs -= self._law.joint_log_pdf(self._inside)
         return np.where(self._improper, np.inf, logs) if np.isnan(self._inside.min(initial=0)) else logs
@@ -93,7 +104,7 @@ class Conjugate(Solved):
         return reasons({IMPROPER: self._improper})
 
 
-def linear_form(joint: Independent) -> Linear | None:
+def linear_form(joint: Independent) -> LinearMean | None:
     """The posterior mean as a linear function of the MLE, if it is one for all data."""
     model, prior = joint.model, prior_kernel(joint)
     if prior is None or len(model.parameters) > 1:
@@ -102,11 +113,15 @@ def linear_form(joint: Independent) -> Linear | None:
         ends = np.array([0, min(model.largest_count, 2**20)], dtype=int)
         means, mles = conditional(joint, ends, {}).mean(), HasLikelihood.of(model).mle(ends)["theta"]
         return (
-            Linear(float((means[1] - means[0]) / mles[1]), float(means[0]), False) if np.isfinite(means).all() else None
+            LinearMean(float((means[1] - means[0]) / mles[1]), float(means[0]), False)
+            if np.isfinite(means).all()
+            else None
         )
     if conjugacy_of(model) != "normal":
         return None
-    precision = HasConjugatePrior.of(model).kernel(np.zeros((1, model.n_statistic_values)), {}).second
+    precision = HasConjugatePrior.of(model).kernel(np.zeros((1, model.n_statistic_values)), {}).downward
     if np.ndim(precision) == 2:
         return None
-    return Linear(precision / (precision + prior.second), prior.first / (precision + prior.second), symmetric=True)
+    return LinearMean(
+        precision / (precision + prior.downward), prior.upward / (precision + prior.downward), symmetric=True
+    )

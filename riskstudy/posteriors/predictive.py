@@ -2,74 +2,34 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
-from riskstudy.distributions import counts, families
+from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.mixture import Blend, Mixture
-from riskstudy.distributions.multinormal import MultiNormal
-from riskstudy.distributions.views import Relay, reshape
-from riskstudy.models.base import Model
-from riskstudy.models.binomial import Binomial
-from riskstudy.models.exponential import Exponential
+from riskstudy.distributions.views import Relay
 from riskstudy.models.noise import RandomNoise
-from riskstudy.models.normal import Normal
-from riskstudy.models.normal_means import NormalMeans
-from riskstudy.models.poisson import Poisson
-from riskstudy.models.protocols import HasNewObservation, observation_size_of
-from riskstudy.models.regression import Regression
-from riskstudy.posteriors.base import Points, Posterior
-from riskstudy.posteriors.exact import Blended, Integrated, NormalSample
-from riskstudy.posteriors.gaussian import Gaussian
-from riskstudy.posteriors.gridded import Gridded
-from riskstudy.posteriors.vectors import ByCoordinate
+from riskstudy.models.protocols import HasNewObservation
 from riskstudy.priors.joint import Independent, Joint
 
 _PRIOR_DRAWS = 2**14
 
 
-def predictive(posterior: Posterior) -> Distribution:
-    model = posterior.joint.model
-    if isinstance(posterior, Gaussian) and posterior.product.coordinates.bounded:
-        return _over_points(model, posterior.points_in_range())
-    if isinstance(posterior, Gridded):
-        return predictive(posterior.whole)
-    if isinstance(posterior, NormalSample):
-        return posterior.student(stretch=np.sqrt(posterior.n + 1))
-    if isinstance(posterior, Blended) and not observation_size_of(model):
-        return Blend([part.predictive() for part in posterior.parts], posterior.weights)
-    if isinstance(posterior, Integrated) and posterior.conjugate:
-        sds, weights, _ = posterior.outer_nodes
-        theta = posterior.first_given(sds)
-        return Mixture(families.Normal(theta.mean(), np.hypot(theta.sd(), sds)), weights, posterior.sd_moments)
-    if isinstance(posterior, ByCoordinate) and isinstance(model, NormalMeans):
-        # The coordinates stay independent, so each is a mixture of its own.
-        sds = np.resize(model.sd, posterior.coordinates.size)
-        return reshape(
-            _over(posterior.coordinates.marginal(), lambda theta: families.Normal(theta, sds), _near(sds)),
-            (-1, model.p),
-        )
-    if posterior.only_number and not observation_size_of(model):
-        name, fixed = posterior.only_number
-        return _through(model, name, posterior.marginal(name), fixed)
-    closed = _closed_form(model, posterior.inner, {}) if len(model.parameters) == 1 else None
-    return _over_points(model, posterior.parameter_points()) if closed is None else closed
-
-
 def prior_predictive(joint: Joint) -> Distribution:
     """The distribution of one observation before any data, as a batch of one."""
-    model = joint.model
+    model = HasNewObservation.of(joint.model)
     if not joint.proper:
         raise InputError("an improper prior has no predictive distribution. Use a proper one.")
     if isinstance(joint, Independent) and joint.normalised and len(joint.scalar_priors) == 1:
         ((name, scalar_prior),) = joint.scalar_priors.items()
         size = model.parameters[name].size
-        if size is None and not observation_size_of(model):
+        if size is None and not model.observation_size:
             parts = [
-                _through(model, name, part.law.as_batch(), joint.fixed)
+                predictive_of_number(model, name, part.law.as_batch(), joint.fixed)
                 for _, part in scalar_prior.components
                 if part.law is not None
             ]
@@ -78,53 +38,36 @@ def prior_predictive(joint: Joint) -> Distribution:
             )
         if isinstance(scalar_prior.law, families.Normal):
             center, sd = np.full((1, size) if size else 1, scalar_prior.law.center), scalar_prior.law.scale
-            if (closed := _closed_form(model, families.Normal(center, sd), joint.fixed)) is not None:
+            if (closed := model.predictive(families.Normal(center, sd), joint.fixed)) is not None:
                 return closed
     params = joint.draw(RandomNoise(_PRIOR_DRAWS, np.random.default_rng(0)))
     weights = np.full((_PRIOR_DRAWS, 1), 1 / _PRIOR_DRAWS)
-    return _over_points(model, Points({name: values[:, None] for name, values in params.items()}, weights))
+    return predictive_of_points(model, {name: values[:, None] for name, values in params.items()}, weights)
 
 
-def _through(model: Model, name: str, law: Distribution, fixed: Params) -> Distribution:
-    """For one unknown number with the distribution `law`."""
-    if name == "theta" and (closed := _closed_form(model, law, fixed)) is not None:
+def predictive_of_number(model: HasNewObservation, name: str, law: Distribution, fixed: Params) -> Distribution:
+    """The predictive when the one unknown number, `name`, has the distribution `law`."""
+    if name == "theta" and (closed := model.predictive(law, fixed)) is not None:
         return closed
-    near = _near(fixed["sd"]) if name == "theta" and "sd" in fixed else HasNewObservation.of(model).explaining
-    return _over(law, lambda values: HasNewObservation.of(model).observation({**fixed, name: values}), near)
+    near = partial(around, sd=fixed["sd"]) if name == "theta" and "sd" in fixed else model.explaining
+    return compound(law, lambda values: model.observation({**fixed, name: values}), near)
 
 
-def _closed_form(model: Model, theta: Distribution, fixed: Params) -> Distribution | None:
-    match model, theta:
-        case Binomial(), families.Beta():
-            return counts.BetaBinomial(model.n, theta.a, theta.b)
-        case Poisson(), families.Gamma():
-            return counts.GammaPoisson(theta.a, theta.rate)
-        case Exponential(), families.Gamma():
-            return families.Pareto(theta.a, 0.0, theta.rate)
-        case ((Normal() | NormalMeans()), families.Normal()):
-            return families.Normal(theta.center, np.hypot(theta.scale, fixed.get("sd", model.sd)))
-        case Regression(), (families.Normal() | MultiNormal()):
-            center = HasNewObservation.of(model).observation({"theta": theta.mean()}).mean()
-            sds = theta.sd().reshape(len(theta), -1)
-            root = theta.root if isinstance(theta, MultiNormal) else np.eye(sds.shape[1]) * sds[:, None]
-            spread = model.design @ (root[0] if root.ndim == 3 and (root == root[0]).all() else root)
-            covariance = np.nan_to_num(spread @ np.swapaxes(spread, -1, -2)) + model.sd**2 * np.eye(model.n_values)
-            return MultiNormal(center, np.linalg.cholesky(covariance))
-    return None
+def predictive_of_points(model: HasNewObservation, params: Params, weights: Array) -> Distribution:
+    """The predictive when the parameters are known by weighted points, (points, batch)."""
+    law = model.observation(params)
+    return Mixture(law, weights.reshape(weights.shape + (1,) * (len(law.shape) - 2)))
 
 
-def _near(sd: Values) -> Callable[[Array], list[Array]]:
-    return lambda observation: [observation + sd * score for score in (-8, -4, -2, 0, 2, 4, 8)]
+def around(observation: Array, sd: Values) -> list[Array]:
+    """Means that span those which could have given a normal observation."""
+    return [observation + sd * score for score in (-8, -4, -2, 0, 2, 4, 8)]
 
 
-def _over_points(model: Model, points: Points) -> Distribution:
-    law = HasNewObservation.of(model).observation(points.params)
-    return Mixture(law, points.weights.reshape(points.weights.shape + (1,) * (len(law.shape) - 2)))
-
-
-def _over(
+def compound(
     law: Distribution, observation: Callable[[Array], Distribution], near: Callable[[Array], list[Array]]
 ) -> Distribution:
+    """`observation(θ)` mixed over θ from `law`. `near` maps an observation to values of θ that could have given it."""
     rule = law.nodes()
     return _Compound(observation(rule.values), rule.weights, law=law, observation=observation, near=near, rule=rule)
 

@@ -12,8 +12,8 @@ from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
 from riskstudy.models.protocols import HasLikelihood
 from riskstudy.models.target import Target
-from riskstudy.posteriors.base import Method, Posterior
-from riskstudy.posteriors.choose import updater
+from riskstudy.posteriors.base import Posterior
+from riskstudy.posteriors.choose import Method, updater
 from riskstudy.posteriors.predictive import prior_predictive
 from riskstudy.posteriors.targets import posterior_of
 

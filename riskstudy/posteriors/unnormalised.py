@@ -1,9 +1,10 @@
 """Prior × likelihood for a batch of data sets: what every method starts from."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -20,13 +21,20 @@ from riskstudy.posteriors.base import Points, Posterior
 from riskstudy.priors.joint import Independent
 from riskstudy.priors.scalar import ScalarPrior
 
+REACH, NESTED_REACH = 1e100, 1e30
+"""How far out, and how close to zero, quadrature looks: at one number, and at one with another integrated out."""
+
 
 @dataclass(frozen=True, eq=False)
 class UnnormalisedPosterior:
-    """A function of the parameters that have a belief in `joint`. Its fixed values may differ from row to row."""
+    """The log density of the parameters that `joint` does not fix. Fixed values may differ from row to row.
+
+    A *point* has every coordinate of those parameters moved to the whole line, by a log or a logit where need be.
+    """
 
     joint: Independent
     statistic: Any
+    reach: float = REACH
 
     @property
     def model(self) -> HasLikelihood:
@@ -40,38 +48,42 @@ class UnnormalisedPosterior:
     def _columns(self) -> Array:
         return np.ascontiguousarray(self.statistic.T)
 
-    def _fixed(self, rows: Array) -> dict[str, Any]:
+    def statistic_of(self, rows: Array) -> Array:
+        return self._columns.take(rows, axis=-1).T
+
+    def fixed_in(self, rows: Array) -> dict[str, Any]:
         return {
             name: value[rows] if np.ndim(value) > len(self.model.parameters[name].shape) else value
             for name, value in self.joint.fixed.items()
         }
 
-    def log(self, params: Params, rows: Array) -> Array:
+    def log_likelihood(self, params: Params, rows: Array) -> Array:
         """At `params`, each (m, r) or (m, r, k), for the data sets numbered `rows`."""
-        params = {**self._fixed(rows), **params}
-        logs = self.model.log_likelihood(self._columns.take(rows, axis=-1).T, params)
-        return np.asarray(logs + self.joint.log_density(params))
+        return self.model.log_likelihood(self.statistic_of(rows), {**self.fixed_in(rows), **params})
+
+    def log(self, params: Params, rows: Array) -> Array:
+        """The log of prior × likelihood, with arguments as for `log_likelihood`."""
+        return np.asarray(self.log_likelihood(params, rows) + self.joint.log_density({**self.fixed_in(rows), **params}))
 
     def log_of(self, values: list[Array], rows: Array) -> Array:
         """`log`, at values for each parameter that is not fixed, in their order."""
         return self.log(dict(zip(self.joint.scalar_priors, values, strict=True)), rows)
 
-    def take(self, rows: Array) -> "UnnormalisedPosterior":
-        return UnnormalisedPosterior(replace(self.joint, fixed=self._fixed(rows)), self._columns.take(rows, axis=-1).T)
+    def take(self, rows: Array) -> Self:
+        """The densities of some data sets."""
+        return replace(self, joint=replace(self.joint, fixed=self.fixed_in(rows)), statistic=self.statistic_of(rows))
 
-    def believing(self, name: str, scalar_prior: ScalarPrior) -> "UnnormalisedPosterior":
-        return UnnormalisedPosterior(
-            replace(self.joint, scalar_priors={**self.joint.scalar_priors, name: scalar_prior}), self.statistic
-        )
+    def with_prior(self, name: str, prior: ScalarPrior) -> Self:
+        """The same likelihood, with another prior on one parameter."""
+        return replace(self, joint=replace(self.joint, scalar_priors={**self.joint.scalar_priors, name: prior}))
 
-    def fixing(self, name: str, values: Array, rows: Array) -> "UnnormalisedPosterior":
-        """The product over the other parameters, without this one's prior, with a row for each of `values` (m, r)."""
+    def given(self, name: str, values: Array, rows: Array | None = None) -> Self:
+        """The density of the other parameters, without this one's prior, with a row for each of `values` (m, r)."""
+        rows = np.arange(self.size) if rows is None else rows
         tiled = self.take(np.tile(rows, len(values)))
-        scalar_priors = {
-            other: scalar_prior for other, scalar_prior in self.joint.scalar_priors.items() if other != name
-        }
+        others = {other: prior for other, prior in self.joint.scalar_priors.items() if other != name}
         fixed = {**tiled.joint.fixed, name: np.broadcast_to(values, (len(values), len(rows))).ravel()}
-        return UnnormalisedPosterior(replace(self.joint, scalar_priors=scalar_priors, fixed=fixed), tiled.statistic)
+        return replace(tiled, joint=replace(self.joint, scalar_priors=others, fixed=fixed))
 
     def line(self, name: str) -> UnconstrainingTransform:
         """The range that both the prior and the data allow. Where there is none, its ends are NaN."""
@@ -94,7 +106,7 @@ class UnnormalisedPosterior:
         )
 
     def guessed_points(self) -> Array:
-        """(d, guesses, size): the model's guesses, the prior's middle, and the first guess with each in turn."""
+        """(d, guesses, size): the model's guesses; the first, with each parameter at its prior's middle; all there."""
         guessed = self.coordinates.point(self.model.guesses(self.statistic))
         prior = {
             name: np.full(
@@ -117,8 +129,7 @@ class UnnormalisedPosterior:
         return np.asarray(logs + log_slopes.sum(axis=0)) if as_density else logs
 
     def mode_search(self, as_density: bool = True) -> ModeSearch:
-        """The highest peak on the line, with a first axis for the coordinates. In one dimension, a user's function
-        is scanned for others."""
+        """The highest peak of each density as a point. In one dimension, a user's function is scanned for others."""
         height = partial(self.on_line, as_density=as_density)
         if self.coordinates.dimension == 1:
             ((name, size),) = self.coordinates.sizes.items()
@@ -132,8 +143,11 @@ class UnnormalisedPosterior:
         return ModeSearch(top.point, top.height, np.linalg.norm(top.root, axis=2).T, probes, heights)
 
     def probes(self, as_density: bool = True) -> tuple[Array, Array]:
-        """`guessed_points` and their heights. Of two numbers, one climbs while the other is at its prior's middle:
-        where that prior is at odds with the data, a second peak lies there."""
+        """`guessed_points` and their log densities.
+
+        Of two numbers, each climbs to its best value while the other is at its prior's middle. Where that prior is
+        at odds with the data, a second peak lies there.
+        """
         points, rows, height = self.guessed_points(), np.arange(self.size), partial(self.on_line, as_density=as_density)
         heights = no_nan(height(points, rows))
         for axis, at in ((1, -3), (0, -2)) if list(self.coordinates.sizes.values()) == [None, None] else ():
@@ -142,21 +156,21 @@ class UnnormalisedPosterior:
         return points, heights
 
 
-class Solved(Posterior):
-    """A posterior that comes from a `UnnormalisedPosterior`, and so may have fixed parameters."""
+class FromDensity(Posterior):
+    """A posterior that comes from an `UnnormalisedPosterior`, and so may have fixed parameters."""
 
     joint: Independent
 
-    def __init__(self, product: UnnormalisedPosterior) -> None:
-        super().__init__(product.joint, product.size)
-        self.product = product
+    def __init__(self, density: UnnormalisedPosterior) -> None:
+        super().__init__(density.joint, density.size)
+        self.density = density
 
     @abstractmethod
-    def _free(self, name: str) -> Distribution:
+    def _free_marginal(self, name: str) -> Distribution:
         """The marginal of a parameter that is not fixed."""
 
-    def _free_points(self) -> Points:
-        """A rule for the parameters that are not fixed. This one serves where there is at most one."""
+    def free_points(self) -> Points:
+        """Weighted points for the parameters that are not fixed. This default serves where there is at most one."""
         return (
             self._points_of(*self.joint.scalar_priors)
             if self.joint.scalar_priors
@@ -168,10 +182,14 @@ class Solved(Posterior):
         return (self.size, size) if size else (self.size,)
 
     def _marginal(self, name: str) -> Distribution:
-        return point_mass(self.joint.fixed[name], self._shape(name)) if name in self.joint.fixed else self._free(name)
+        return (
+            point_mass(self.joint.fixed[name], self._shape(name))
+            if name in self.joint.fixed
+            else self._free_marginal(name)
+        )
 
     def parameter_points(self) -> Points:
-        points = self._free_points()
+        points = self.free_points()
         values = {**self.joint.fixed, **points.params}
         params = {
             name: np.broadcast_to(values[name], (len(points.weights), *self._shape(name)))
@@ -184,6 +202,22 @@ class Solved(Posterior):
         name, *others = self.joint.scalar_priors or [""]
         return (name, self.joint.fixed) if name and not others and len(self._shape(name)) == 1 else None
 
-    def given(self, name: str, values: Array) -> UnnormalisedPosterior:
-        """The product over the other parameters at each of `values`, (m, size)."""
-        return self.product.fixing(name, values, np.arange(self.size))
+
+Solver: TypeAlias = Callable[[UnnormalisedPosterior], Posterior]
+
+
+class Derived(FromDensity):
+    """A posterior made from another, `source`, with which it shares its evidence, failures and diagnostics."""
+
+    def __init__(self, density: UnnormalisedPosterior, source: Posterior) -> None:
+        super().__init__(density)
+        self.source = source
+
+    def log_normaliser(self) -> Array:
+        return self.source.log_normaliser()
+
+    def failures(self) -> Array:
+        return self.source.failures()
+
+    def diagnostics(self) -> dict[str, Array]:
+        return self.source.diagnostics()

@@ -7,29 +7,48 @@ from typing import Any
 import numpy as np
 
 from riskstudy.core.types import Array, Params
+from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.views import Stacked, reshape
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
-from riskstudy.models.protocols import HasIndependentCoordinates, HasLikelihood
-from riskstudy.posteriors.base import Points, Posterior
-from riskstudy.posteriors.unnormalised import Solved, UnnormalisedPosterior
+from riskstudy.models.protocols import HasIndependentCoordinates, HasLikelihood, noise_sds_of
+from riskstudy.posteriors.base import Points
+from riskstudy.posteriors.predictive import around, compound
+from riskstudy.posteriors.unnormalised import Derived, FromDensity, Solver, UnnormalisedPosterior
 from riskstudy.priors.joint import Independent
 
 
-class ByCoordinate(Solved):
+def coordinates_as_rows(density: UnnormalisedPosterior) -> UnnormalisedPosterior:
+    """The densities of the coordinates of the first data set, then those of the next."""
+    model, statistic = HasIndependentCoordinates.of(density.model).by_coordinate(density.statistic)
+    return UnnormalisedPosterior(replace(density.joint, model=model), statistic)
+
+
+class ByCoordinate(FromDensity):
     """Each coordinate has its own data and an independent prior, and so is a row of a longer batch."""
 
-    def __init__(self, product: UnnormalisedPosterior, update: Callable[[UnnormalisedPosterior], Posterior]) -> None:
-        super().__init__(product)
-        parts = HasIndependentCoordinates.of(product.model).by_coordinate(product.statistic)
-        self.coordinates = update(UnnormalisedPosterior(replace(product.joint, model=parts[0]), parts[1]))
+    def __init__(self, density: UnnormalisedPosterior, solve: Solver) -> None:
+        super().__init__(density)
+        self.coordinates = solve(coordinates_as_rows(density))
 
     def _folded(self, values: Array) -> Array:
         return values.reshape(self._shape("theta"))
 
-    def _free(self, name: str) -> Distribution:
-        return reshape(self.coordinates.marginal(), (-1, self._shape(name)[1]))
+    def _free_marginal(self, name: str) -> Distribution:
+        return reshape(self.coordinates.marginal(), self._shape(name))
+
+    def predictive(self) -> Distribution:
+        """Under normal noise the coordinates stay independent, so each is a mixture of its own."""
+        if (sds := noise_sds_of(self.joint.model)) is None:
+            return super().predictive()
+        noise = np.resize(sds, self.coordinates.size)
+        each = compound(
+            self.coordinates.marginal(),
+            lambda theta: families.Normal(theta, noise),
+            lambda observation: around(observation, noise),
+        )
+        return reshape(each, self._shape("theta"))
 
     def log_normaliser(self) -> Array:
         return np.asarray(self._folded(self.coordinates.log_normaliser()).sum(axis=1))
@@ -97,58 +116,50 @@ class _Repacking(Independent):
         return self.whole.log_density(self.model.packed(params))
 
 
-def unpacked(product: UnnormalisedPosterior) -> UnnormalisedPosterior:
-    """`product` with scalar parameters only, given that at most one that is not fixed is a vector."""
-    joint = product.joint
-    for name, size in product.coordinates.sizes.items():
+def unpacked(density: UnnormalisedPosterior) -> UnnormalisedPosterior:
+    """`density` with scalar parameters only, given that at most one that is not fixed is a vector."""
+    joint = density.joint
+    for name, size in density.coordinates.sizes.items():
         if size:
-            model = _Unpacked(whole=product.model, name=name)
+            model = _Unpacked(whole=density.model, name=name)
             scalar_priors = dict.fromkeys(model.names, joint.scalar_priors[name]) | {
                 k: v for k, v in joint.scalar_priors.items() if k != name
             }
             if joint.normalised:
-                return UnnormalisedPosterior(Independent(model, scalar_priors, joint.fixed), product.statistic)
-            return UnnormalisedPosterior(_Repacking(model, scalar_priors, joint.fixed, whole=joint), product.statistic)
-    return product
+                return UnnormalisedPosterior(Independent(model, scalar_priors, joint.fixed), density.statistic)
+            return UnnormalisedPosterior(_Repacking(model, scalar_priors, joint.fixed, whole=joint), density.statistic)
+    return density
 
 
 @dataclass(frozen=True, eq=False)
 class _Dependent(Stacked):
+    """Marginals of the coordinates, with a rule that knows their dependence."""
+
     rule: Callable[[], Nodes]
 
     def points(self) -> Nodes:
         return self.rule()
 
 
-class Repacked(Solved):
+class Repacked(Derived):
     """A short vector, solved as several numbers."""
 
-    def __init__(self, product: UnnormalisedPosterior, update: Callable[[UnnormalisedPosterior], Posterior]) -> None:
-        super().__init__(product)
-        self._numbers = update(unpacked(product))
-        model = self._numbers.joint.model
+    def __init__(self, density: UnnormalisedPosterior, solve: Solver) -> None:
+        super().__init__(density, solve(unpacked(density)))
+        model = self.source.joint.model
         assert isinstance(model, _Unpacked)
         self._model = model
 
-    def _free(self, name: str) -> Distribution:
+    def _free_marginal(self, name: str) -> Distribution:
         if name != self._model.name:
-            return self._numbers.marginal(name)
+            return self.source.marginal(name)
 
         def rule() -> Nodes:
-            params, weights, remote = self._free_points()
+            params, weights, remote = self.free_points()
             return Nodes(params[name], weights, remote)
 
-        return _Dependent([self._numbers.marginal(part) for part in self._model.names], rule)
+        return _Dependent([self.source.marginal(part) for part in self._model.names], rule)
 
-    def _free_points(self) -> Points:
-        points = self._numbers.parameter_points()
+    def free_points(self) -> Points:
+        points = self.source.parameter_points()
         return points._replace(params=self._model.packed(points.params))
-
-    def log_normaliser(self) -> Array:
-        return self._numbers.log_normaliser()
-
-    def failures(self) -> Array:
-        return self._numbers.failures()
-
-    def diagnostics(self) -> dict[str, Array]:
-        return self._numbers.diagnostics()

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import NonNegativeFloat, model_validator
@@ -14,7 +14,7 @@ from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise
-from riskstudy.models.normal_means import NormalMeans
+from riskstudy.models.protocols import HasNormalNoise
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import Joint
 from riskstudy.priors.noninformative import Flat, Jeffreys
@@ -25,19 +25,22 @@ from riskstudy.priors.scalar import ScalarPrior
 class TwoLevel(Joint):
     """θ_i ~ N(μ, τ²), with independent priors on μ and on the spread: τ or τ². A fixed value is an atom."""
 
-    model: NormalMeans
+    model: HasNormalNoise
     mu: ScalarPrior
     spread: ScalarPrior
     power: int
     """τ² is the spread to this power."""
     key: str
 
-    updater: ClassVar[str] = "riskstudy.posteriors.hierarchical.posterior:updater"
+    @property
+    def p(self) -> int:
+        """The number of means."""
+        return len(self.model.noise_sds)
 
     @property
     def variance(self) -> Array:
         """The sampling variances: just one, if they are equal."""
-        return np.square([self.model.sphere.sd] if self.model.sphere else self.model.sd, dtype=float)
+        return np.square([self.model.sphere.sd] if self.model.sphere else self.model.noise_sds, dtype=float)
 
     @property
     def fixed_mu(self) -> float | None:
@@ -57,7 +60,7 @@ class TwoLevel(Joint):
             law.quantile(np.maximum(noise.uniform(name=f"prior {name} {self.key}"), 2**-54))[:, None]
             for name, law in zip(("mu", "spread"), self._laws(), strict=True)
         )
-        return {"theta": mu + spread ** (self.power / 2) * noise.normal(self.model.p, f"prior theta {self.key}")}
+        return {"theta": mu + spread ** (self.power / 2) * noise.normal(self.p, f"prior theta {self.key}")}
 
     def theta_moments(self) -> tuple[Any, Any] | None:
         if not self.proper:
@@ -91,8 +94,8 @@ def _scalar_prior(given: float | Prior, model: Model, name: str, low: float) -> 
     return scalar_prior
 
 
-def _normal_means(prior: Prior, model: Model) -> NormalMeans:
-    if not isinstance(model, NormalMeans):
+def _normal_means(prior: Prior, model: Model) -> HasNormalNoise:
+    if not isinstance(model, HasNormalNoise):
         raise InputError(
             f'the {prior.config_name()} prior needs the model "normal_means", not "{model.config_name()}".'
         )
@@ -137,13 +140,13 @@ class Harmonic(Prior):
 
     def joint(self, model: Model) -> Joint:
         means = _normal_means(self, model)
-        if means.p < 3:
+        if (p := len(means.noise_sds)) < 3:
             raise InputError(
-                f"the harmonic prior needs three means or more: with p = {means.p} its posterior is improper. "
+                f"the harmonic prior needs three means or more: with p = {p} its posterior is improper. "
                 'Add when = "$p >= 3", or use another prior.'
             )
         # This height for τ² makes the density of θ exactly ‖θ‖^(2 − p).
-        height = np.log(2) + means.p / 2 * np.log(np.pi) - special.gammaln(means.p / 2 - 1)
+        height = np.log(2) + p / 2 * np.log(np.pi) - special.gammaln(p / 2 - 1)
         flat = _scalar_prior(Flat(), model, "tau_squared", 0)
         spread = ScalarPrior(0, np.inf, lambda x: np.full(np.shape(x), height), kernels=flat.kernels)
         return TwoLevel(means, _scalar_prior(0.0, model, "mu", -np.inf), spread, 1, "harmonic")

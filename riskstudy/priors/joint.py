@@ -31,10 +31,9 @@ class ForOneNumber(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Joint(ABC):
-    model: Model
+    """A prior on all the parameters of one model."""
 
-    updater: ClassVar[str]
-    """"module:function" for the function (joint, method) -> Updater that gives this prior's posteriors."""
+    model: Model
 
     normalised: ClassVar[bool] = True
     """Whether the density is known with its constant, if it is proper."""
@@ -72,8 +71,6 @@ class Independent(Joint):
     fixed: Params
     key: str = ""
     """The prior as text, which names its noise."""
-
-    updater: ClassVar[str] = "riskstudy.posteriors.choose:for_independent"
 
     @classmethod
     def of(cls, model: Model, priors: Mapping[str, Any]) -> "Independent":

@@ -25,6 +25,8 @@ RANGES: dict[Conjugacy, tuple[float, float]] = {
 
 @dataclass(frozen=True, eq=False)
 class ScalarPrior:
+    """What the posteriors and the draws need of a prior on one number that lies from `low` to `high`."""
+
     low: float
     high: float
     log_density: Callable[[Array], Array]
@@ -65,8 +67,8 @@ class ScalarPrior:
 
     @classmethod
     def power(cls, powers: NaturalParameters, low: float, high: float) -> "ScalarPrior":
-        """The prior proportional to θ^first·(1 − θ)^second."""
-        a, b = float(powers.first), float(powers.second)
+        """The prior proportional to θ^a·(1 − θ)^b, for `powers` (a, b)."""
+        a, b = map(float, powers)
         if (low, high) == (0, 1) and min(a, b) > -1:
             return cls.of(families.Beta(a + 1, b + 1), {"beta": powers}, lambda rng, size: rng.beta(a + 1, b + 1, size))
 

@@ -70,3 +70,20 @@ def test_the_mode_is_the_higher_of_two_peaks_or_an_end_at_which_the_density_is_i
     expected = theta[stats.cauchy.logpdf(data.T - theta).sum(axis=0).argmax()]
     assert updater(models.Location(family="cauchy", n=4), "flat")(data).mode() == pytest.approx(expected, abs=1e-4)
     assert updater(models.Normal(n=1, sd=1), {"use": "gamma", "shape": 0.5})(np.array([12.0])).mode() == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "prior"),
+    [
+        (models.Normal(n=8), {"theta": stats.t(3), "sd": GAMMA}),
+        (models.Normal(n=8), {"theta": "normal", "sd": GAMMA}),
+        (models.Regression(x=[[1, 0.5], [1, -1], [1, 2]]), stats.logistic()),
+    ],
+)
+def test_the_grids_agree_with_adaptive_quadrature(model, prior):
+    truth = {name: parameter.examples()[2] for name, parameter in model.parameters.items()}
+    post = updater(model, prior)(model.statistic(model.sample(truth, 3, np.random.default_rng(0))))
+    post = getattr(post, "source", post)
+    assert np.isfinite(post.grid.error).all()
+    for question in (lambda law: law.mean(), lambda law: law.quantile(0.1), lambda law: law.log_normaliser()):
+        np.testing.assert_allclose(question(post), question(post.whole), rtol=0, atol=1e-7)

@@ -23,7 +23,7 @@ def _nodes(joint: TwoLevel) -> tuple[Array, Array]:
     toward both ends.
     """
     least, spread = joint.variance.min(), joint.spread
-    step = 0.7 / np.sqrt(joint.model.p + 8)
+    step = 0.7 / np.sqrt(joint.p + 8)
     last = np.log(10_000 * joint.variance.max() / least) / step
     k = np.arange(-33, last + 6 * np.log(60 / step))
     bend, tail = np.exp(-k / 5 - 2.7), np.exp((k - last) / 6) / last
@@ -40,7 +40,7 @@ def _factors(w: Array, joint: TwoLevel) -> tuple[Array, ...]:
     """Matrices whose product is w = 1/(v + τ²), (nodes, means). It has a low rank unless the v are far apart."""
     variance = joint.variance
     if len(variance) == 1:
-        return w, np.ones((1, joint.model.p))
+        return w, np.ones((1, joint.p))
     if len(variance) < 32 or variance.max() > 1e6 * variance.min():
         return (w,)
     shares = w * variance
@@ -55,10 +55,10 @@ class Lattice:
         self._joint, self._kernel = joint, joint.mu.kernels.get("normal")
         spread, log_spacing = _nodes(joint)
         self._w = 1 / (joint.variance + spread[:, None] ** joint.power)
-        count = joint.model.p / len(joint.variance)
+        count = joint.p / len(joint.variance)
         self._logs = log_spacing + joint.spread.log_density(spread) + count * np.log(self._w).sum(axis=1) / 2
         if self._kernel:
-            self._mu_variance = 1 / (count * self._w.sum(axis=1) + self._kernel.second)
+            self._mu_variance = 1 / (count * self._w.sum(axis=1) + self._kernel.downward)
             self._logs += np.log(self._mu_variance) / 2
         self._factors = _factors(self._w, joint)
         self._signs = np.vstack([np.ones(len(spread)), (-1.0) ** np.arange(len(spread))])
@@ -102,7 +102,7 @@ class Lattice:
         logs += self._logs[:, None]
         if self._kernel:
             pull = self._over_means(offsets)
-            pull += self._kernel.first - self._kernel.second * origin
+            pull += self._kernel.upward - self._kernel.downward * origin
             mu = pull * self._mu_variance[:, None]
             pull *= mu
             pull *= 0.5

@@ -13,12 +13,12 @@ from riskstudy.distributions.mixture import Mixture
 from riskstudy.distributions.views import View
 from riskstudy.numerics.rules import cube_points
 from riskstudy.numerics.tables import count_below, pick
-from riskstudy.posteriors.hierarchical.quadrature import Components
+from riskstudy.posteriors.hierarchical.hyperparameters import Components
 
 _LEAST_VARIANCE = 1e-300
 
 
-class Means(View):
+class NormalGivenHyperparameters(View):
     """Given τ² and μ, θ_i is N(y_i − B_i·(y_i − μ), v_i·(1 − B_i)), where B_i = v_i/(v_i + τ²)."""
 
     def __init__(self, y: Array, variance: Array, components: Components, extra: Values = 0.0) -> None:
@@ -37,13 +37,13 @@ class Means(View):
         share, mean, own = self._given(tau_squared, mu)
         return Mixture(families.Normal(mean, np.sqrt(own + share**2 * mu_variance[..., None])), weights[..., None])
 
-    def __getitem__(self, rows: Any) -> "Means":
+    def __getitem__(self, rows: Any) -> "NormalGivenHyperparameters":
         components = Components(*(part[:, rows] for part in self._components))
-        return Means(self._y[rows], self._variance, components, self._extra)
+        return NormalGivenHyperparameters(self._y[rows], self._variance, components, self._extra)
 
-    def with_noise(self) -> "Means":
+    def with_noise(self) -> "NormalGivenHyperparameters":
         """The distribution of a new observation of every mean."""
-        return Means(self._y, self._variance, self._components, self._variance)
+        return NormalGivenHyperparameters(self._y, self._variance, self._components, self._variance)
 
     def points(self) -> Nodes:
         cube = cube_points(self._y.shape[1] + 2)
