@@ -48,6 +48,8 @@ class Coordinates:
                 x, log_slopes[part], _ = line.unfold(point[part])
                 low, high = np.nextafter(line.low, line.high), np.nextafter(line.high, line.low)
                 values[part] = np.clip(x, low + _TINY * np.equal(line.low, 0), np.minimum(high, 1 / _TINY))
+                # Past the limit the value stands still, so a slope that went on growing would trap a Markov chain.
+                log_slopes[part][x > 1 / _TINY] = -np.inf
         return values, log_slopes
 
     def point(self, params: Params) -> Array:

@@ -11,6 +11,7 @@ from riskstudy.models.noise import RandomNoise
 from riskstudy.posteriors.choose import updater
 from riskstudy.posteriors.convergence import convergence
 from riskstudy.posteriors.moves import t_log_pdf, t_variates
+from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
 from riskstudy.priors.base import bind
 
 SAMPLERS = ["gibbs", "metropolis"]
@@ -189,3 +190,11 @@ def test_chains_that_cannot_leave_a_spike_for_the_slab_are_never_a_wrong_number(
     model, x = models.Normal(n=1, sd=1), np.array([1.0, 2.0])
     exact, post = updater(model, prior)(x), updater(model, prior, "metropolis")(x, np.random.default_rng(0))
     assert ((post.failures() != "") | (abs(post.mean() - exact.mean()) < 4 * exact.sd() / np.sqrt(400))).all()
+
+
+def test_a_scale_too_large_for_floating_point_does_not_attract_the_chains():
+    model = models.Normal(n=3)
+    density = UnnormalisedPosterior(bind({"theta": "normal", "sd": stats.halfcauchy()}, model), np.array([[0.0, 1.0]]))
+    log_sds = np.array([5.0, 100, 300, 1e4, 1e8])
+    logs = density.on_line(np.array([0 * log_sds, log_sds])[..., None], np.arange(1))[:, 0]
+    assert (logs[1:] < logs[0]).all()
