@@ -147,7 +147,7 @@ class OrderChanges(NamedTuple):
 def crossings(say: Phrases, rows: pd.DataFrame) -> str:
     """ "the curves cross at θ ≈ 0.2 and 0.8", from one pair's rows of `dominance`, if they agree on a few changes."""
     found = [OrderChanges.of(row, say.settings) for row in rows.to_dict("records")]
-    counts = {tuple(map(len, changes)) for changes in found}
+    counts = {(len(crossed), len(jumped), len(unlocated)) for crossed, jumped, unlocated in found}
     if len(counts) != 1 or not 0 < sum(*counts) < 3 or len({tuple(changes.unlocated) for changes in found}) > 1:
         return ""
 
