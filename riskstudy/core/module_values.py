@@ -10,6 +10,7 @@ import hashlib
 import pickle
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -149,7 +150,7 @@ class _Digester(pickle.Pickler):
         kind = type(value)
         if kind in (list, tuple):
             return None
-        if kind is dict:  # The order of a set, and of a dict made from one, differs between processes.
+        if kind in (dict, defaultdict):  # The order of a set, and of a dict made from one, differs between processes.
             return sorted(value.items()) if all(type(key) is str for key in value) else None
         if isinstance(value, set | frozenset):
             return sorted((member for member in value if isinstance(member, str | int | float)), key=repr)
