@@ -24,6 +24,10 @@ def random_cells(seed, estimators, points):
             mean = true + influence.sum()
             numbers = mean, error, mean - 2 * error, mean + 2 * error, true if known else np.nan
             risks.append(Risk("ok", 1000, 0, *numbers, {1000: Checkpoint(mean, influence)}))
+    return one_contest(risks, points)
+
+
+def one_contest(risks, points):
     estimator, point = np.divmod(np.arange(len(risks)), points)
     keys = {"contest": 0 * point, "point": point, "position": 1.0 * point, "estimator": estimator}
     return cells_of(risks, **keys, competes=estimator >= 0, reference=estimator == 0)
@@ -88,17 +92,13 @@ def test_a_rule_that_is_exactly_worse_far_out_does_not_dominate():
 
 
 def test_a_very_noisy_maximum_is_undecided_and_not_tied():
-    rules = {
-        "Wild": lambda x: x[0] + 1 / (x[0] - 0.5),
-        "Copy": lambda x: x[0],
-        "MLE": "mle",
-        "Wide": lambda x: 2 * x[0],
-    }
-    results = normal(rules, grid={"t": [0, 1]}, truth={"theta": "$t"}, replications=2000)
-    table = results.maximum_risk
-    assert table.estimate[0] > 100 * table.estimate[1]
-    assert table.minimax[0] == "undecided"
-    assert (sorted(table.minimax[1:3]), table.minimax[3]) == (["best", "tied"], "beaten")
+    rng, risks = np.random.default_rng(0), []
+    for mean, error in [(1.0, 0.01), (4652, 4650), (1.4, 0.01), (1.0, 0.01), (1.0, 0.01), (1.82, 0.01)]:
+        influence = error * rng.choice([-1, 1], 128) / 128**0.5
+        band = max(mean - 2 * error, 0), mean + 2 * error
+        risks.append(Risk("ok", 1000, 0, mean, error, *band, checkpoints={1000: Checkpoint(mean, influence)}))
+    table = of_risks(one_contest(risks, points=2), 0.001)["maximum_risk"]
+    assert table.minimax.tolist() == ["undecided", "best", "beaten"]
 
 
 def test_equal_risks_that_the_draws_cannot_show_to_be_close_are_undecided():
