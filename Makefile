@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 CONFIGS := $(if $(NAME),experiments/$(NAME).toml,experiments/stein.toml experiments/bayes_vs_frequentist.toml $(wildcard experiments/*.toml))
 
+# The tests and the gallery start many processes, and each would compile the package afresh.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: help experiment test lint bench calibrate docs
 
 help: ## List these targets
