@@ -1,6 +1,6 @@
 """Exact risks and least favourable priors, against SciPy's integrators and optimisers at the same accuracy.
 
-Neither side is told where a rule jumps. The Python rows time the engine's call, and the commands a whole study.
+Neither side is told where a rule jumps. A row times the engine's call.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ import numpy as np
 
 import riskstudy as rs
 from benchmarks import exact_baselines as baselines
-from benchmarks.harness import Case, python
+from benchmarks.harness import Case
 from riskstudy.engine.exact import exact_risks
 from riskstudy.study.running.jobs import jobs_for
 
@@ -36,21 +36,18 @@ def engine(config: Path) -> Callable[[], object]:
     return call
 
 
-def both(name, size, target, baseline, grid, model, truth, rule, options="", leading=()) -> Iterator[Case]:
-    """A row through Python and the command line. The baseline takes `leading` and then the grid's values."""
+def against(name, size, baseline, grid, model, truth, rule, options="", leading=()) -> Iterator[Case]:
+    """The baseline takes `leading` and then the grid's values."""
     low, high, points = grid
     with TemporaryDirectory() as folder:
         config = Path(folder, "exact.toml")
         keys = {"model": model, "truth": truth, "file": baselines.__file__, "rule": rule, "options": options}
         config.write_text(CONFIG.format(low=low, high=high, points=points, **keys))
-        yield Case(name, size, engine(config), partial(baseline, *leading, np.linspace(*grid)), target)
-        ours = partial(python, "-m", "riskstudy", "run", config, "--no-report", "--workers", 1, "--out", "OUT")
-        script = f"from {baselines.__name__} import *; print({baseline.__name__}(*{leading}, np.linspace{grid}))"
-        yield Case(name, size, ours, partial(python, "-c", script), target, command=True)
+        yield Case(name, size, engine(config), partial(baseline, *leading, np.linspace(*grid)))
 
 
 def cases() -> Iterator[Case]:
-    for points, target in ((4, 0), (25, 2), (250, 2)):
+    for points in (25, 250, 2500):
         size = f"{points} points"
         study = (
             (0.01, 12, points),
@@ -59,14 +56,14 @@ def cases() -> Iterator[Case]:
             "positive_part",
             ", a = 8, equivariant = true",
         )
-        yield from both("Exact risk, radial rule", size, target, baselines.radial, *study, leading=(10,))
+        yield from against("Exact risk, radial rule", size, baselines.radial, *study, leading=(10,))
         study = (0, 6, points), 'use = "normal", n = 1, sd = 1', "theta", "hard"
-        yield from both("Exact risk, rule with jumps", size, target, baselines.jumps, *study)
+        yield from against("Exact risk, rule with jumps", size, baselines.jumps, *study)
         study = (0, 3, points), 'use = "normal_means", p = 2', "norm", "positive_part", ", a = 1"
-        yield from both("Exact risk, two dimensions", size, 2, baselines.plane, *study)
-    for n, target in ((20, 0), (200, 2), (2000, 2)):
+        yield from against("Exact risk, two dimensions", size, baselines.plane, *study)
+    for n in (200, 2000):
         study = (0, 1, 101), f'use = "binomial", n = {n}', "theta", "add_two", f", n = {n}"
-        yield from both("Exact risk, binomial", f"n = {n:,}", target, baselines.binomial, *study, leading=(n,))
+        yield from against("Exact risk, binomial", f"n = {n:,}", baselines.binomial, *study, leading=(n,))
     for m in (2, 6):
         ours = partial(rs.least_favourable, {"use": "normal", "n": 1, "sd": 1}, -m, m)
         yield Case("Least favourable prior", f"m = {m}", ours, partial(baselines.least_favourable, m))

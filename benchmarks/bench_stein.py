@@ -9,7 +9,7 @@ import riskstudy as rs
 from benchmarks import stein_numpy
 from benchmarks.harness import Case
 
-REPLICATIONS = 2**17
+REPLICATIONS = 2**20
 BUILT_IN = {
     "MLE": "mle",
     "James-Stein": "james_stein",

@@ -1,4 +1,4 @@
-"""Each config in studies/ against the script beside it, through Python and the command line, at three sizes.
+"""Each config in studies/ against the script beside it, at its usual size and at ten times that.
 
 A config's `replications` is its usual size. A script's `risks(replications)` gives each risk and its error, in the
 order of the table. It draws afresh in each cell, and uses a sufficient statistic or a table of counts where it can.
@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 import riskstudy as rs
-from benchmarks.harness import Case, python
+from benchmarks.harness import Case
 from riskstudy.study.config import read_toml
 
 CONFIGS = sorted((Path(__file__).parent / "studies").glob("*.toml"), key=lambda config: read_toml(config)["title"])
@@ -29,9 +29,5 @@ def cases() -> Iterator[Case]:
     for config in CONFIGS:
         keys, module = read_toml(config), script_of(config)
         title, usual, risks = keys["title"], keys["replications"], import_module(module).risks
-        for count, target in ((max(usual // 50, min(usual // 5, 100)), 0), (usual, 2), (10 * usual, 2)):
-            yield Case(title, f"{count:,}", partial(study, config, count), partial(risks, count), target)
-            options = "--replications", count, "--no-report", "--workers", 1, "--out", "OUT"
-            ours = partial(python, "-m", "riskstudy", "run", config, *options)
-            script = partial(python, "-c", f"from {module} import risks; print(risks({count}))")
-            yield Case(title, f"{count:,}", ours, script, target, command=True)
+        for count in (usual, 10 * usual):
+            yield Case(title, f"{count:,}", partial(study, config, count), partial(risks, count))

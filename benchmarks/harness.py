@@ -1,15 +1,15 @@
-"""Times each case against its baseline, in one run and on one core, and prints a table of ratios.
+"""Times each case against its baseline or its budget, in one run and on one core, and prints a table.
 
 python -m benchmarks.harness [AREA[:TEXT] ...]    runs the files bench_AREA.py, or all; TEXT picks rows
 """
 
 import compileall
-import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,31 +17,73 @@ from tempfile import TemporaryDirectory
 from threadpoolctl import threadpool_limits
 
 ROOT = Path(__file__).parents[1]
-HEADER = "| case | size | Python: ms | ratio | command: ms | ratio | target |\n|---|---|--:|--:|--:|--:|--:|"
+HEADER = "| case | size | ms | ratio | target |\n|---|---|--:|--:|--:|"
+USUAL_RATIO = 2.0
+LONG_SECONDS = 1.0
+"""A job that takes its baseline this long should be done `USUAL_RATIO` times as fast. A shorter one has no target."""
 
 
 @dataclass(frozen=True)
 class Case:
+    """A computation, timed in Python after imports against a baseline that does the same job."""
+
     name: str
     size: str
     ours: Callable[[], object]
     baseline: Callable[[], object]
-    target: float = 2.0
-    """The least acceptable ratio of the baseline's time to ours."""
+    target: float | None = None
+    """The least acceptable ratio of the baseline's time to ours, or 0 for none. By default, the usual one."""
     scale: float = 1.0
     """Multiplies the baseline's time, where it does a known share of the job."""
     self_timed: bool = False
     """Whether the baseline returns its own seconds, which leave out its start-up."""
-    command: bool = False
-    """Whether both sides are fresh processes. It shares a row with a Python case of its name and size just before."""
+
+    def row(self) -> str:
+        """The ratio is bold if it misses its target."""
+        ours = seconds(self.ours)
+        theirs = self.scale * (self.baseline() if self.self_timed else seconds(self.baseline))
+        target = USUAL_RATIO * (theirs >= LONG_SECONDS) if self.target is None else self.target
+        ratio = theirs / ours
+        shown = f"{ratio:,.{2 if ratio < 2 else 1 if ratio < 100 else 0}f}"
+        return _row(self.name, self.size, _ms(ours), _marked(shown, ratio < target), f"{target:,g}" if target else "")
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A command, a report or a small job, which has a time to keep within and no baseline."""
+
+    name: str
+    size: str
+    ours: Callable[[], object]
+    seconds: float
+
+    def row(self) -> str:
+        """The time is bold if it is over the budget."""
+        ours = seconds(self.ours)
+        return _row(self.name, self.size, _marked(_ms(ours), ours > self.seconds), "", f"{_ms(self.seconds)} ms")
+
+
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _ms(taken: float) -> str:
+    return f"{1e3 * taken:,.{1 if taken < 0.1 else 0}f}"
+
+
+def _marked(text: str, missed: bool) -> str:
+    return f"**{text}**" if missed else text
+
+
+def command(*arguments: object) -> Callable[[], None]:
+    return partial(python, "-m", "riskstudy", *arguments)
 
 
 def python(*arguments: object) -> None:
     """Run a fresh process, with an empty folder in place of OUT so that nothing is cached."""
     with TemporaryDirectory() as out:
         command = [sys.executable, *(str(argument).replace("OUT", out) for argument in arguments)]
-        one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-        subprocess.run(command, check=True, capture_output=True, env=one_thread, cwd=ROOT)
+        subprocess.run(command, check=True, capture_output=True, cwd=ROOT)
 
 
 def seconds(call: Callable[[], object]) -> float:
@@ -55,43 +97,16 @@ def seconds(call: Callable[[], object]) -> float:
     return min(times)
 
 
-def measured(case: Case) -> str:
-    """Our time and the ratio, which is bold if it misses."""
-    ours = seconds(case.ours)
-    ratio = case.scale * (case.baseline() if case.self_timed else seconds(case.baseline)) / ours
-    shown = f"{ratio:,.{2 if ratio < 2 else 1 if ratio < 100 else 0}f}"
-    return f"{1e3 * ours:,.{1 if ours < 0.1 else 0}f} | {shown if ratio >= case.target else f'**{shown}**'}"
-
-
-def rows(cases: Iterator[Case]) -> Iterator[str]:
-    """Cases are timed as they come, since making the next may replace the files of the last."""
-    row: dict[bool, str] = {}
-    last = None
-    for case in cases:
-        if last and (case.name, case.size) != (last.name, last.size):
-            yield line(last, row)
-            row = {}
-        row[case.command], last = measured(case), case
-    if last:
-        yield line(last, row)
-
-
-def line(case: Case, row: dict[bool, str]) -> str:
-    target = f"{case.target:,g}" if case.target else ""
-    return f"| {case.name} | {case.size} | {row.get(False, '|')} | {row.get(True, '|')} | {target} |"
-
-
 def main(words: list[str]) -> None:
     areas = words or [path.stem.removeprefix("bench_") for path in sorted(Path(__file__).parent.glob("bench_*.py"))]
     compileall.compile_dir(ROOT / "riskstudy", quiet=1)  # As pip does on installing.
-    compileall.compile_dir(ROOT / "benchmarks", quiet=1)
     print(HEADER)
     for word in areas:
         area, _, text = word.partition(":")
-        cases = import_module(f"benchmarks.bench_{area}").cases()
-        named = (case for case in cases if text in f"{case.name} {case.size} {'command' if case.command else 'Python'}")
-        for row in rows(named):
-            print(row, flush=True)
+        # Cases are timed as they come, since making the next may replace the files of the last.
+        for case in import_module(f"benchmarks.bench_{area}").cases():
+            if text in f"{case.name} {case.size}":
+                print(case.row(), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,4 @@
-"""Empirical Bayes toward a common mean, with Morris's intervals and Stein's risk estimate.    fit.py FILE OUT [SD]"""
-
-import sys
-from pathlib import Path
+"""Empirical Bayes toward a common mean, with Morris's intervals and Stein's risk estimate."""
 
 import numpy as np
 import pandas as pd
@@ -25,30 +22,3 @@ def fit(y, sd):
     columns = {"": estimate, "_sd": np.sqrt(share * a), "_lower": estimate - margin, "_upper": estimate + margin}
     columns["_risk"] = (share * r) ** 2 + v * (2 * slope - 1)
     return pd.DataFrame(columns).add_prefix("empirical_bayes")
-
-
-def plot(y, fitted):
-    from matplotlib.figure import Figure
-
-    ax, many = Figure(figsize=(5.6, 4), dpi=150, layout="constrained").subplots(), len(y) > 2000
-    ends = fitted.empirical_bayes_lower, fitted.empirical_bayes_upper
-    ax.vlines(y, *ends, color="#b5d3e7", linewidth=0.8, rasterized=many, label="95% interval")
-    ax.axline((0, 0), slope=1, color="grey", linestyle="--", label="No shrinkage")
-    ax.plot(y, fitted.empirical_bayes, ".", markersize=2, rasterized=many, label="Estimate")
-    ax.set(title="Observed values and their estimates", xlabel="observed estimate", ylabel="estimate")
-    ax.grid()
-    ax.figure.legend(loc="outside lower center", ncols=3, frameon=False)
-    return ax.figure
-
-
-if __name__ == "__main__":
-    import matplotlib as mpl
-
-    table, out = pd.read_csv(sys.argv[1]), Path(sys.argv[2])
-    fitted = fit(table.estimate.to_numpy(), table[sys.argv[3]].to_numpy() if sys.argv[3:] else 1.0)
-    table.join(fitted).to_csv(out / "fit.csv", index=False)
-    print(fitted.empirical_bayes_risk.sum())
-    mpl.rcParams["pdf.fonttype"] = 42
-    figure = plot(table.estimate, fitted)
-    figure.savefig(out / "fit.png")
-    figure.savefig(out / "fit.pdf")

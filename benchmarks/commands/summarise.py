@@ -1,7 +1,4 @@
-"""Morris, White and Crowther's measures from a file of replicates, with pandas.    summarise.py FILE OUT"""
-
-import sys
-from pathlib import Path
+"""Morris, White and Crowther's measures from a file of replicates, with pandas."""
 
 import numpy as np
 import pandas as pd
@@ -37,9 +34,3 @@ def summarise(path):
             found["relative_precision"] = 100 * (gain - 1), 200 * gain * ((1 - correlation**2) / (n - 1)) ** 0.5
         rows += [(method, name, *numbers) for name, numbers in found.items()]
     return pd.DataFrame(rows, columns=["estimator", "measure", "estimate", "mcse"])
-
-
-if __name__ == "__main__":
-    measures = summarise(sys.argv[1])
-    measures.to_csv(Path(sys.argv[2], "measures.csv"), index=False)
-    print(measures.to_string())
