@@ -60,7 +60,9 @@ def _rule(estimator: Estimator, scenario: Scenario, assumed: Model) -> Rule:
 
     def decide(data: Any, **extras: Any) -> Any:
         # A lone count is a number under one model, and a list of one under another.
-        data = data if assumed.data_shape is None else data.reshape(len(data), *assumed.data_shape)
+        data = (
+            data if assumed.data_shape is None or data.dtype == object else data.reshape(len(data), *assumed.data_shape)
+        )
         return own(assumed.statistic(data) if rule.reads == "statistic" else data, **extras)
 
     decides = own if rule.function else decide

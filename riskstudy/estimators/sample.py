@@ -55,6 +55,8 @@ def any_sizes(decide: Callable[[Array], Any]) -> Callable[[Array], Any]:
 def require_sample(problem: Problem) -> None:
     """Refuse a built-in model whose observations are not shaped like the target."""
     model, size = problem.model, problem.target.size
+    if getattr(model, "random_sd", None):
+        raise InputError("this rule takes a plain sample, and a data set here is (y, sd). Choose another rule.")
     if (
         not model.wraps_function
         and size is not None

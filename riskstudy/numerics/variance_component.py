@@ -103,6 +103,25 @@ class VarianceComponent:
             return self._by_moments(1 / self.variance)
         return self._best_root(method)
 
+    def where_q_equals(self, value: float) -> Array:
+        """The A at which Cochran's Q = Σ w·r² falls to `value`, or 0 where it starts below that."""
+
+        def q_and_slope(data: VarianceComponent, a: Array) -> tuple[Array, Array]:
+            w = data.precisions(a)
+            terms = w * np.square(data.regression.residuals(data.offsets, w))
+            return terms.sum(axis=0), -_dot(w, terms)
+
+        result = np.zeros(self.offsets.shape[1])
+        positive = np.flatnonzero(q_and_slope(self, result)[0] > value)
+
+        def step(a: Array, rows: Array) -> tuple[Array, Array]:
+            q, slope = q_and_slope(self._take(positive[rows]), a)
+            return q - value, (1 - q / value) * q / slope  # Newton's step for 1/Q, which is nearly linear.
+
+        high = 2 * _dot(self.offsets, self.offsets)[positive] / value
+        result[positive] = falling_root(step, result[positive], high, result[positive], relative=1e-6)
+        return result
+
     def precisions(self, a: Array) -> Array:
         """w = 1/(v + A)."""
         w: Array = self.variance + a

@@ -17,12 +17,14 @@ from riskstudy.posteriors.chains import Gibbs, Metropolis
 from riskstudy.posteriors.conjugate import linear_form
 from riskstudy.posteriors.exact import ClosedForm, Quadrature, in_closed_form, solve
 from riskstudy.posteriors.hierarchical.posterior import hierarchical_updater
+from riskstudy.posteriors.horseshoe.posterior import horseshoe_updater
 from riskstudy.posteriors.normal_approximation import Laplace, LargeSample
 from riskstudy.posteriors.tails import tails
 from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
 from riskstudy.posteriors.vectors import ByCoordinate, coordinates_as_rows
 from riskstudy.priors.base import bind
 from riskstudy.priors.hierarchical import TwoLevel
+from riskstudy.priors.horseshoe import GlobalLocal
 from riskstudy.priors.joint import Independent, Joint
 
 BACKENDS: tuple[type[Backend], ...] = (ClosedForm, Quadrature, Gibbs, Metropolis, Laplace, LargeSample)
@@ -54,6 +56,8 @@ def updater(model: Model, prior: Any, method: Method = "auto") -> Updater:
             return _independent_updater(joint, method)
         case TwoLevel() as joint:
             return hierarchical_updater(joint, method)
+        case GlobalLocal() as joint:
+            return horseshoe_updater(joint, method)
     raise InputError("this prior can be drawn from, but has no density to give a posterior. Use it in [bayes_risk].")
 
 

@@ -3,6 +3,7 @@
 Any back end then finds the other alone, and θ's posterior is a mixture of normals over it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,13 +14,20 @@ from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.mixture import Mixture
+from riskstudy.distributions.normal_mixture import NormalMixture
+from riskstudy.distributions.views import Deferred
 from riskstudy.models.protocols import HasConjugatePrior, HasNewObservation, conjugacy_of
+from riskstudy.numerics.chunks import in_chunks
+from riskstudy.numerics.recentred_rule import recentred_rule
 from riskstudy.posteriors.base import Points
 from riskstudy.posteriors.conjugate import prior_kernel
 from riskstudy.posteriors.quadrature import coarse_nodes, points_of_pair
 from riskstudy.posteriors.unnormalised import NESTED_REACH, Derived, Solver, UnnormalisedPosterior
 from riskstudy.priors.joint import Independent
 from riskstudy.priors.scalar import ScalarPrior
+
+_LEAST_TAIL = 0.001
+"""Quantiles further out than this would feel the short rule's tolerance."""
 
 
 def can_collapse(joint: Independent) -> bool:
@@ -67,6 +75,57 @@ class CollapsedDensity(UnnormalisedPosterior):
         probes, _ = UnnormalisedPosterior(both, self.statistic).probes()
         return np.vstack([super().guesses(name), self.line(name).from_line(probes[1, -3])])
 
+    def short_mixture(self, rows: Array) -> NormalMixture:
+        """θ's posterior from a short rule over the other parameter, a scale. It is NaN where that rule is unsound."""
+        (other,), statistic = self.joint.scalar_priors, self.statistic_of(rows)
+        line, guessed = self.line(other)[rows], self.model.guesses(statistic)
+        gap = guessed["theta"][:1] - np.median(self.theta_prior.landmarks)
+        landmarks = self.joint.scalar_priors[other].landmarks[:, None] + 0 * gap
+        probes = line.to_line(np.vstack([guessed[other], np.hypot(guessed[other][:1], gap), landmarks]))
+        places, weights = recentred_rule(lambda u, at: self.on_line(u[None], at), probes, rows)
+        theta = self.theta_given(statistic, {**self.fixed_in(rows), other: line.from_line(places)})
+        spreads = weights * theta.scale  # If the last of these matters, the mean may not exist.
+        return NormalMixture(theta, np.where(spreads[-1] < 1e-8 * spreads.sum(axis=0), weights, np.nan))
+
+
+class _QuickMarginal(Deferred):
+    """θ's mean and central quantiles from `short_mixture`, which makes a meta-analysis several times as fast.
+
+    `adaptive` gives the posterior of θ in some rows, for those that this leaves and for all other questions.
+    """
+
+    def __init__(self, density: CollapsedDensity, adaptive: Callable[[Array], Distribution]) -> None:
+        super().__init__((density.size,), lambda: adaptive(np.arange(density.size)))
+        self._density, self._adaptive = density, adaptive
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _mixture(self) -> NormalMixture:
+        def parts(rows: Array) -> dict[str, Array]:
+            mixture = self._density.short_mixture(rows)
+            return {"weights": mixture.weights.T, "mean": mixture.components.mean().T, "sd": mixture.components.sd().T}
+
+        found = in_chunks(parts, max(2**12 // self._density.model.n_statistic_values, 8), np.arange(len(self)))
+        return NormalMixture(families.Normal(found["mean"].T, found["sd"].T), found["weights"].T)
+
+    def _completed(self, question: Callable[[Distribution], Array]) -> Array:
+        values = question(self._mixture)
+        if len(left := np.flatnonzero(np.isnan(values))):
+            values[left] = question(self._adaptive(left))
+        return values
+
+    def mean(self) -> Array:
+        return self._completed(lambda law: law.mean())
+
+    def quantile(self, q: Values) -> Array:
+        central = not np.ndim(q) and _LEAST_TAIL <= q <= 1 - _LEAST_TAIL
+        return self._completed(lambda law: law.quantile(q)) if central else self.inner.quantile(q)
+
+    def upper_quantile(self, q: Values) -> Array:
+        return self.inner.upper_quantile(q) if np.ndim(q) or q < _LEAST_TAIL else self.quantile(1 - q)
+
+    median = Distribution.median
+
 
 class CollapsedPosterior(Derived):
     """`solve` gives the posterior of the other parameter."""
@@ -75,7 +134,7 @@ class CollapsedPosterior(Derived):
         self._collapsed = CollapsedDensity.of(density)
         (self.other,) = self._collapsed.joint.scalar_priors
         super().__init__(density, solve(self._collapsed))
-        self.theta_given = self._collapsed.theta_at
+        self.theta_given, self._solve = self._collapsed.theta_at, solve
 
     @cached_property
     def _nodes(self) -> Nodes:
@@ -95,9 +154,17 @@ class CollapsedPosterior(Derived):
     def _free_marginal(self, name: str) -> Distribution:
         return self._theta_marginal() if name == "theta" else self.source.marginal(name)
 
-    @np.errstate(all="ignore")
     def _theta_marginal(self) -> Distribution:
-        return Mixture(self.theta_given(self._nodes.values), self._nodes.weights, self.theta_moments)
+        density, solve = self.density, self._solve
+
+        def adaptive(rows: Array) -> Distribution:
+            return CollapsedPosterior(density.take(rows), solve)._mixture_over_nodes()
+
+        return self._mixture_over_nodes() if self.joint.opaque else _QuickMarginal(self._collapsed, adaptive)
+
+    @np.errstate(all="ignore")
+    def _mixture_over_nodes(self) -> Distribution:
+        return NormalMixture(self.theta_given(self._nodes.values), self._nodes.weights, self.theta_moments)
 
     def free_points(self) -> Points:
         return points_of_pair(self, self.theta_given)

@@ -15,6 +15,7 @@ from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise
 from riskstudy.models.protocols import HasNormalNoise
+from riskstudy.models.random_sds import NormalMeansRandomSd
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import Joint
 from riskstudy.priors.noninformative import Flat, Jeffreys
@@ -25,7 +26,7 @@ from riskstudy.priors.scalar import ScalarPrior
 class TwoLevel(Joint):
     """θ_i ~ N(μ, τ²), with independent priors on μ and on the spread: τ or τ². A fixed value is an atom."""
 
-    model: HasNormalNoise
+    model: HasNormalNoise | NormalMeansRandomSd
     mu: ScalarPrior
     spread: ScalarPrior
     power: int
@@ -35,12 +36,18 @@ class TwoLevel(Joint):
     @property
     def p(self) -> int:
         """The number of means."""
-        return len(self.model.noise_sds)
+        return self.model.parameters["theta"].shape[0]
 
     @property
     def variance(self) -> Array:
-        """The sampling variances: just one, if they are equal."""
+        """The sampling variances: just one if they are equal, and none if they come with the data."""
+        if isinstance(self.model, NormalMeansRandomSd):
+            return np.empty(0)
         return np.square([self.model.sphere.sd] if self.model.sphere else self.model.noise_sds, dtype=float)
+
+    def values_and_variances(self, data: Array) -> tuple[Array, Array]:
+        """The observations of a batch of data sets, and their sampling variances."""
+        return (data, self.variance) if len(self.variance) else (data[:, 0], np.square(data[:, 1]))
 
     @property
     def fixed_mu(self) -> float | None:
@@ -78,7 +85,8 @@ def _only_value(scalar_prior: ScalarPrior) -> float | None:
     return scalar_prior.low if scalar_prior.low == scalar_prior.high else None
 
 
-def _scalar_prior(given: float | Prior, model: Model, name: str, low: float) -> ScalarPrior:
+def hyperparameter_prior(given: float | Prior, model: Model, name: str, low: float) -> ScalarPrior:
+    """A prior's option that is a number or itself a prior, for a quantity that is at least `low`."""
     if not isinstance(given, Prior):
         atom = Atoms(np.array([float(given)]), np.ones(1))
         return ScalarPrior(given, given, atom.log_pdf, atom)
@@ -94,8 +102,8 @@ def _scalar_prior(given: float | Prior, model: Model, name: str, low: float) -> 
     return scalar_prior
 
 
-def _normal_means(prior: Prior, model: Model) -> HasNormalNoise:
-    if not isinstance(model, HasNormalNoise):
+def _normal_means(prior: Prior, model: Model) -> HasNormalNoise | NormalMeansRandomSd:
+    if not isinstance(model, HasNormalNoise | NormalMeansRandomSd):
         raise InputError(
             f'the {prior.config_name()} prior needs the model "normal_means", not "{model.config_name()}".'
         )
@@ -125,10 +133,12 @@ class HierarchicalNormal(Prior):
     def joint(self, model: Model) -> Joint:
         means = _normal_means(self, model)
         if self.tau_squared is None:
-            power, spread = 2, _scalar_prior(Flat() if self.tau is None else self.tau, model, "tau", 0)
+            power, spread = 2, hyperparameter_prior(Flat() if self.tau is None else self.tau, model, "tau", 0)
         else:
-            power, spread = 1, _scalar_prior(self.tau_squared, model, "tau_squared", 0)
-        return TwoLevel(means, _scalar_prior(self.mu, model, "mu", -np.inf), spread, power, json.dumps(self.spec()))
+            power, spread = 1, hyperparameter_prior(self.tau_squared, model, "tau_squared", 0)
+        return TwoLevel(
+            means, hyperparameter_prior(self.mu, model, "mu", -np.inf), spread, power, json.dumps(self.spec())
+        )
 
 
 class Harmonic(Prior):
@@ -140,13 +150,13 @@ class Harmonic(Prior):
 
     def joint(self, model: Model) -> Joint:
         means = _normal_means(self, model)
-        if (p := len(means.noise_sds)) < 3:
+        if (p := means.parameters["theta"].shape[0]) < 3:
             raise InputError(
                 f"the harmonic prior needs three means or more: with p = {p} its posterior is improper. "
                 'Add when = "$p >= 3", or use another prior.'
             )
         # This height for τ² makes the density of θ exactly ‖θ‖^(2 − p).
         height = np.log(2) + p / 2 * np.log(np.pi) - special.gammaln(p / 2 - 1)
-        flat = _scalar_prior(Flat(), model, "tau_squared", 0)
+        flat = hyperparameter_prior(Flat(), model, "tau_squared", 0)
         spread = ScalarPrior(0, np.inf, lambda x: np.full(np.shape(x), height), kernels=flat.kernels)
-        return TwoLevel(means, _scalar_prior(0.0, model, "mu", -np.inf), spread, 1, "harmonic")
+        return TwoLevel(means, hyperparameter_prior(0.0, model, "mu", -np.inf), spread, 1, "harmonic")

@@ -10,10 +10,13 @@ from riskstudy.estimators.base import Estimator, Problem
 from riskstudy.models.target import Target
 
 X = np.cos(np.arange(12.0) ** 2).reshape(6, 2)
+SDS = {"use": "uniform", "low": 0.5, "high": 2}
 PROBLEMS = [
     (rs.models.NormalMeans(p=6, sd=1.5), np.arange(6.0) - 2, "theta"),
     (rs.models.NormalMeans(p=6, sd=[1, 2, 1, 3, 0.5, 1]), np.arange(6.0), "theta"),
     (rs.models.NormalMeansEstimatedSd(p=6, df=9), np.arange(6.0), "theta"),
+    (rs.models.NormalMeansRandomSd(p=6, random_sd=SDS), np.arange(6.0), "theta"),
+    (rs.models.MetaAnalysis(studies=4, random_sd=SDS), 0.4, "theta"),
     (rs.models.Regression(x=X), np.ones(2), "theta"),
     (rs.models.Binomial(n=12), 0.4, "theta"),
     (rs.models.Normal(n=4, sd=2), 0.4, "theta"),

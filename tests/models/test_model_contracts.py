@@ -12,6 +12,7 @@ from riskstudy.engine.samplers.streams import Streams
 from riskstudy.models.base import Model
 
 X = np.array([[1, 0.0], [1, 1], [1, 2.5], [1, 4]])
+SDS = {"use": "uniform", "low": 0.5, "high": 2}
 # Options, true values, and the distribution of the observations by scipy.stats.
 EXAMPLES = [
     ({"use": "binomial", "n": 12}, {"theta": 0.3}, stats.binom(12, 0.3)),
@@ -29,6 +30,9 @@ EXAMPLES = [
     ({"use": "regression", "x": X[:, 1], "sd": 2}, {"theta": 0.5}, stats.norm(0.5 * X[:, 1], 2)),
     ({"use": "regression", "x": X}, {"theta": np.array([1.0, 0.5])}, stats.norm(X @ [1, 0.5])),
     ({"use": "normal_means_estimated_sd", "p": 2, "df": 5}, {"theta": np.array([1.0, 2]), "sd": 2.0}, None),
+    ({"use": "meta_analysis", "sd": [3, 3, 3], "new_sd": 3}, {"theta": 1.0, "tau": 4.0}, stats.norm(1, 5)),
+    ({"use": "meta_analysis", "studies": 3, "random_sd": SDS}, {"theta": 1.0, "tau": 2.0}, None),
+    ({"use": "normal_means_random_sd", "p": 2, "random_sd": SDS}, {"theta": np.array([1.0, 2])}, None),
 ]
 SIZE = 4000
 
@@ -65,6 +69,8 @@ def test_rows_do_not_depend_on_those_that_follow_or_on_how_the_truth_is_given(ex
 
 def test_observations_are_independent_with_the_stated_distribution(example):
     model, params, law, data = example
+    if law is None and not isinstance(model, rs.HasNewObservation):
+        pytest.skip("there is no distribution to compare with")
     new = model.draw_observation(Streams("new").window(0, SIZE), params)
     for values in (data, new) if law else ():
         uniforms = law.cdf(values).reshape(SIZE, -1)

@@ -53,8 +53,8 @@ PROPER = [
     ({"use": kinked, "rate": 0.5, "vectorized": True}, LINE, stats.laplace(scale=2)),
     ({"use": kinked, "rate": 1, "sampler": lambda rng: rng.laplace()}, LINE, stats.laplace()),
 ]
-OTHERS = {"scale_invariant", "harmonic", "hierarchical_normal"}
-"""Priors that are never proper on one number. They have tests of their own."""
+OTHERS = {"scale_invariant", "harmonic", "hierarchical_normal", "horseshoe"}
+"""Priors that are never proper on one number, or that SciPy lacks. They have tests of their own."""
 
 
 @pytest.mark.parametrize("name", sorted(OTHERS))

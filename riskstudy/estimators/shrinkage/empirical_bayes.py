@@ -20,6 +20,7 @@ from riskstudy.estimators.shrinkage.common import (
 )
 from riskstudy.estimators.spherical import stein_rule
 from riskstudy.models.protocols import sphere_of
+from riskstudy.models.random_sds import NormalMeansRandomSd
 from riskstudy.numerics.chunks import in_chunks
 from riskstudy.numerics.variance_component import VarianceComponent, WeightedRegression
 
@@ -49,16 +50,18 @@ class EmpiricalBayes(_FitsPrior):
 
     @for_any_target
     def rule(self, problem: Problem) -> Rule:
-        variance = known_sds(problem, self)[:, None] ** 2
-        p = len(variance)
+        model = problem.model
+        shared = None if isinstance(model, NormalMeansRandomSd) else known_sds(problem, self)[:, None] ** 2
+        p = model.parameters["theta"].shape[0]
         subspace = center_subspace(self.center, self.x, p)
-        if not self.details and subspace.codimension == 0:
+        if not self.details and shared is not None and subspace.codimension == 0:
             return linear_rule(problem, 1.0, 0.0)
-        if not self.details and (sphere := sphere_of(problem.model)):
+        if not self.details and (sphere := sphere_of(model)):
             return stein_rule(sphere, subspace, subspace.codimension if self.method == "moments" else p, True)
         regression = WeightedRegression(np.empty((p, 0)) if subspace.basis is None else subspace.basis)
 
-        def decide(y: Array) -> Decision:
+        def decide(batch: Array) -> Decision:
+            y, variance = (batch[:, 0], np.square(batch[:, 1].T, order="C")) if shared is None else (batch, shared)
             data = VarianceComponent(np.ascontiguousarray(subspace.offset(y).T), variance, regression)
             tau_squared = data.estimate(self.method)
             w = data.precisions(tau_squared)

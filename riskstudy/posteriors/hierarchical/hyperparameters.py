@@ -11,10 +11,12 @@ import numpy as np
 
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
+from riskstudy.models.meta_analysis import marginal_kernel, marginal_log_likelihood, tau_squared_guesses
 from riskstudy.models.noise import Noise
 from riskstudy.models.normal_means import ONE_MEAN
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import Conjugacy, HasConjugatePrior, NaturalParameters
+from riskstudy.models.random_sds import with_sds
 from riskstudy.numerics.bump_grid import packed
 from riskstudy.posteriors.base import Posterior
 from riskstudy.posteriors.collapsed import CollapsedDensity
@@ -39,19 +41,16 @@ class Components(NamedTuple):
 class _MarginalModel(HasConjugatePrior):
     """y_i ~ N(θ, v_i + spread^power), where θ stands for μ.
 
-    The statistic is y. If the v_i are equal, it is the mean and the variance of y.
+    This is the model of a meta-analysis. The statistic is the data set: y, or (y, sd) if the sds are drawn with it.
+    If the v_i are equal, it is the mean and the variance of y.
     """
 
     conjugacy: ClassVar[Conjugacy] = "normal"
 
     p: int
     variance: tuple[float, ...]
-    """The v_i: just one, if they are equal."""
+    """The v_i: just one if they are equal, and none if they come with the data."""
     power: int
-
-    @cached_property
-    def _variance(self) -> Array:
-        return np.array(self.variance)
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -59,38 +58,44 @@ class _MarginalModel(HasConjugatePrior):
 
     @property
     def n_statistic_values(self) -> int:
-        return 2 if len(self.variance) == 1 else self.p
+        return 2 if len(self.variance) == 1 else len(self.variance) or 2 * self.p
 
-    def _precisions(self, params: Params) -> Array:
-        return np.asarray(1 / (self._variance + np.asarray(params["spread"])[..., None] ** self.power))
+    @cached_property
+    def _variance(self) -> Array:
+        return np.array(self.variance)
+
+    def _groups(self, statistic: Array) -> tuple[Array, Array]:
+        """The observations and their variances. Those with one common variance are replaced by their mean."""
+        if not self.variance:
+            return statistic[:, 0], np.square(statistic[:, 1])
+        return statistic[:, : len(self.variance)], self._variance
 
     def draw_batch(self, noise: Noise, params: Params) -> Array:
-        return np.asarray(
-            np.asarray(params["theta"])[..., None] + noise.normal(self.p) / self._precisions(params) ** 0.5
-        )
+        theta, spread = (np.asarray(params[name])[..., None] for name in ("theta", "spread"))
+        y: Array = theta + np.sqrt((self._variance if self.variance else 1) + spread**self.power) * noise.normal(self.p)
+        return y if self.variance else with_sds(y, np.ones(y.shape))
 
     def statistic(self, data: Array) -> Array:
         return np.array([data.mean(axis=1), data.var(axis=1)]).T if len(self.variance) == 1 else data
 
     def log_likelihood(self, statistic: Array, params: Params) -> Array:
-        w, mu = self._precisions(params), np.asarray(params["theta"])
-        if len(self.variance) == 1:
-            logs = self.p * (np.log(w[..., 0]) - w[..., 0] * (np.square(statistic[:, 0] - mu) + statistic[:, 1]))
-        else:
-            logs = np.log(w).sum(axis=-1) - np.vecdot(w, np.square(statistic - mu[..., None]))
-        return np.asarray(logs / 2 - self.p * families.LOG_ROOT_2PI)
+        tau_squared = np.asarray(params["spread"]) ** self.power
+        logs = marginal_log_likelihood(*self._groups(statistic), params["theta"], tau_squared)
+        return (
+            self.p * (logs - statistic[:, 1] / (self.variance[0] + tau_squared) / 2)
+            if len(self.variance) == 1
+            else logs
+        )
 
     def kernel(self, statistic: Array, given: Params) -> NaturalParameters:
-        w = self._precisions(given)
-        if len(self.variance) == 1:
-            return NaturalParameters(self.p * w[..., 0] * statistic[:, 0], self.p * w[..., 0])
-        return NaturalParameters(np.vecdot(w, statistic), w.sum(axis=-1))
+        pull, precision = marginal_kernel(*self._groups(statistic), np.asarray(given["spread"]) ** self.power)
+        count = self.p if len(self.variance) == 1 else 1
+        return NaturalParameters(count * pull, count * precision)
 
     def guesses(self, statistic: Array) -> dict[str, Array]:
-        """The likelihood peaks where τ² is near the variance of the data, or near some of the v_i."""
-        mean, scatter = statistic.T if len(self.variance) == 1 else (statistic.mean(axis=1), statistic.var(axis=1))
-        ladder = np.exp(np.arange(np.log(self._variance.min()) - 1, np.log(self._variance.max()) + 3, 2))
-        tau_squared = np.vstack([np.maximum(scatter, ladder[0]), np.repeat(ladder[:, None], len(mean), axis=1)])
+        y, variance = self._groups(statistic)
+        mean, scatter = statistic.T if len(self.variance) == 1 else (y.mean(axis=1), y.var(axis=1))
+        tau_squared = tau_squared_guesses(scatter, variance)
         return {"theta": np.broadcast_to(mean, tau_squared.shape), "spread": tau_squared ** (1 / self.power)}
 
 

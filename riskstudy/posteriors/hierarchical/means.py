@@ -9,7 +9,7 @@ from scipy import special
 from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Nodes, Values
-from riskstudy.distributions.mixture import Mixture
+from riskstudy.distributions.normal_mixture import NormalMixture
 from riskstudy.distributions.views import View
 from riskstudy.numerics.rules import cube_points
 from riskstudy.numerics.tables import count_below, pick
@@ -35,11 +35,16 @@ class NormalGivenHyperparameters(View):
     def inner(self) -> Distribution:
         weights, tau_squared, mu, mu_variance = self._components
         share, mean, own = self._given(tau_squared, mu)
-        return Mixture(families.Normal(mean, np.sqrt(own + share**2 * mu_variance[..., None])), weights[..., None])
+        return NormalMixture(
+            families.Normal(mean, np.sqrt(own + share**2 * mu_variance[..., None])), weights[..., None]
+        )
 
     def __getitem__(self, rows: Any) -> "NormalGivenHyperparameters":
         components = Components(*(part[:, rows] for part in self._components))
-        return NormalGivenHyperparameters(self._y[rows], self._variance, components, self._extra)
+        variance, extra = (
+            part[rows] if np.ndim(part) == 2 else part for part in (self._variance, np.asarray(self._extra))
+        )
+        return NormalGivenHyperparameters(self._y[rows], variance, components, extra)
 
     def with_noise(self) -> "NormalGivenHyperparameters":
         """The distribution of a new observation of every mean."""

@@ -14,6 +14,7 @@ from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.mixture import Mixture
 from riskstudy.distributions.views import Deferred
 from riskstudy.models.protocols import NaturalParameters
+from riskstudy.models.random_sds import with_sds
 from riskstudy.models.sphere import squared_length
 from riskstudy.numerics.truncated_gamma import unit_gamma_mean
 from riskstudy.posteriors.base import IMPROPER, Posterior, Updater, batch_within
@@ -61,7 +62,7 @@ class HierarchicalPosterior(Posterior):
 
     @cached_property
     def means(self) -> NormalGivenHyperparameters:
-        return NormalGivenHyperparameters(self._y, self.joint.variance, self.components)
+        return NormalGivenHyperparameters(*self.joint.values_and_variances(self._y), self.components)
 
     def _marginal(self, name: str) -> Distribution:
         if self._quick_mean is None:
@@ -121,7 +122,10 @@ def hierarchical_updater(joint: TwoLevel, method: str) -> Updater:
     """`choose.updater` for a two-level prior."""
     hyper, p = hyperprior(joint), joint.p
     # Whether the integral is finite depends on the powers of τ at its two ends, which the data do not change.
-    probe = HierarchicalPosterior(joint, hyper, np.sqrt(joint.variance) * np.arange(p)[None] / p)
+    y = np.arange(p)[None] / p
+    probe = HierarchicalPosterior(
+        joint, hyper, np.sqrt(joint.variance) * y if len(joint.variance) else with_sds(y, 1 + y)
+    )
     if not joint.proper and probe.log_normaliser()[0] == np.inf:
         raise InputError(
             f"{IMPROPER}, whatever the data. A flat prior needs two means for tau or three for tau_squared, and one "
@@ -140,7 +144,7 @@ def hierarchical_updater(joint: TwoLevel, method: str) -> Updater:
     radial, quick_mean = None, None
     if method == "auto" and _is_harmonic(joint):
         quick_mean, radial = partial(_harmonic_mean, joint), partial(_harmonic_length, joint)
-    elif lattice := Lattice.of(joint):
+    elif len(joint.variance) and (lattice := Lattice.of(joint)):
         quick_mean = partial(Lattice.mean, lattice)
     closed = joint.fixed_mu is not None or "normal" in joint.mu.kernels
     batch = batch_within(_MEANS_A_BATCH["one quadrature" if closed else "two quadratures"], p)

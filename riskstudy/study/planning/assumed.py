@@ -21,6 +21,8 @@ def require_same_data(assumed: Model, scenario: Scenario, truth: Params) -> None
             data = DataSets(scenario, truth, Streams("sizes").window(0, 2)).observations
     except InputError:
         return  # The run counts a generator's failures.
+    if data.dtype == object and len(assumed.data_shape) > 1 and not assumed.opaque:
+        data = assumed.statistic(data)  # A model of pairs such as (y, sd) stacks them.
     if data.dtype == object or data.ndim > max(2, 1 + len(assumed.data_shape)) or np.size(data[0]) != assumed.n_values:
         found = "something else" if data.dtype == object or data.ndim > 2 else np.size(data[0])
         raise InputError(
