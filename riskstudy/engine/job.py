@@ -1,6 +1,6 @@
 """What the engine is asked for: the risks of several rules on the same data sets."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,6 +55,12 @@ class BoundRule:
     """The seconds that one call of its function may take."""
     tables: Tables = field(default_factory=dict)
     """On count data, its decisions for the counts seen so far."""
+    scored_on: Array | None = None
+    """If given, a bit for each replicate (see `sums.successes`), and only those whose bit is set are scored."""
+
+    def only_on(self, record: Array) -> "BoundRule":
+        """The same rule, scored on some replicates. What is known of its losses on all data sets no longer applies."""
+        return replace(self, scored_on=record, drop_failures=True, singularity=None, light_tailed=())
 
     @property
     def form(self) -> str:

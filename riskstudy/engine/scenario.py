@@ -36,6 +36,8 @@ class Scenario:
     method: Method = "monte_carlo"
     keep: bool = False
     """Whether to keep each replicate's decision."""
+    records_successes: bool = False
+    """Whether to record which replicates each rule succeeded on."""
 
     @cached_property
     def stream_key(self) -> str:

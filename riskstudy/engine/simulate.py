@@ -20,11 +20,12 @@ from riskstudy.engine.samplers.data_sets import DataSets
 from riskstudy.engine.samplers.draws import batches, streams_for, windows
 from riskstudy.engine.samplers.streams import Streams
 from riskstudy.engine.scoring.importance import reweight_near_pole
-from riskstudy.engine.scoring.measures import ERROR, SQUARED_ERROR, TRUE_VALUE
+from riskstudy.engine.scoring.measures import ERROR, SQUARED_ERROR, SUCCEEDED, TRUE_VALUE
 from riskstudy.engine.scoring.moments import known_moments
 from riskstudy.engine.scoring.scorer import decisions_of, losses_of, material_of
 from riskstudy.engine.sums.running_sums import RunningSums
 from riskstudy.engine.sums.scores import Scores
+from riskstudy.engine.sums.successes import unpacked
 from riskstudy.engine.watch import show_cell
 
 T = TypeVar("T")
@@ -106,8 +107,12 @@ def score(bound_rule: BoundRule, drawn: DataSets, start: int) -> Scores:
             known = {} if start else known_moments(bound_rule, drawn)
             kept = _to_keep(reduced, drawn.target_per_row) if scenario.keep else {}
             scores = Scores(drawn.noise.size, {}, log, known, kept, reduced.repeats, bound_rule.light_tailed)
+            if scenario.records_successes:
+                scores.values |= reduced.decisions.blanked({SUCCEEDED: np.ones(reduced.decisions.count)})
         scores.values |= losses | material
     assert scores
+    if bound_rule.scored_on is not None:
+        return scores.only(unpacked(bound_rule.scored_on, start, scores.count))
     return scores
 
 

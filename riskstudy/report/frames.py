@@ -46,6 +46,8 @@ def standings(results: Results, table: str) -> pd.DataFrame:
 
 def _with_standing(results: Results, table: str) -> pd.DataFrame:
     frame: pd.DataFrame = getattr(results, table)
+    if table == "complete_risk":
+        return frame
     if table == "maximum_risk":
         return frame.assign(standing=frame["minimax"].where(frame["minimax"] != "beaten"))
     best, under_prior = results.best, table != "risk"

@@ -156,8 +156,30 @@ def bayes_risk(say: Phrases) -> Iterator[str]:
     yield from _in_turn(*(under(prior, own) for (prior,), own in groups(rows, ["prior"])))
 
 
+def complete_cases(say: Phrases) -> Iterator[str]:
+    """Who has the least risk on the data sets where every estimator succeeded, if that is not all of them."""
+    if "complete_risk" not in say.results.tables or not say.results.complete_risk["status"].eq("conditional").any():
+        return
+    priors = ["prior"] * bool(say.layout.priors)
+    rows = _with_leaders(say, "complete_risk", [*factors_of(say.results, "complete_risk"), *priors])
+    for (loss, *prior), own in groups(rows, ["loss", *priors]):
+        under = [label for label in prior if pd.notna(label)]
+        factors = factors_of(say.results, "bayes_risk") if under else say.factors
+        shares = own["replications"] / (own["replications"] + own["left_out"])
+        kept = "as few as " * (shares.nunique() > 1) + words.rate(shares.min())
+        ranked = own.assign(status=own["status"].replace("conditional", "ok"), exact=float("nan"))
+        least = _least(say, ranked, factors, varying(own, factors), f"conditional {words.risk_name(loss)}")
+        where = "".join(f", with the prior {words.named(label)}" for label in under)
+        yield f"On just the data sets where every estimator succeeded ({kept} of them){where}, {_continued(least)}"
+
+
+def _continued(sentence: str) -> str:
+    """`sentence` as the second part of another."""
+    return re.sub("^The (?=least |run cannot )", "the ", sentence)
+
+
 def _with_prior(prior: str, sentence: str) -> str:
-    return f"With the prior {words.named(prior)}, {re.sub('^The (?=least |run cannot )', 'the ', sentence)}"
+    return f"With the prior {words.named(prior)}, {_continued(sentence)}"
 
 
 def maximum_risk(say: Phrases) -> Iterator[str]:

@@ -17,6 +17,7 @@ _KINDS: dict[str, tuple[Callable[[Phrases], Iterator[str]], str]] = {
     "bias": (measures.bias, "measures"),
     "dominance": (partial(verdicts.sentences, verdict="dominates"), "dominance"),
     "best": (rankings.best, "best"),
+    "complete_cases": (rankings.complete_cases, "complete_risk"),
     "against_reference": (rankings.against_reference, "differences"),
     "trend": (rankings.trend, "risk"),
     "ties": (partial(verdicts.sentences, verdict="equivalent"), "dominance"),
@@ -79,6 +80,7 @@ class Findings:
         """The kinds by weight. Each mention of a kind takes its next sentence."""
         intervals = words.loss_name(self._say.layout.losses[0]).startswith("interval score")
         first = ["size", "size", "size", *["coverage"] * (3 * intervals), "dominance", "dominance", "infinite", "best"]
+        first.insert(0, "complete_cases")  # It was asked for by name.
         first += (
             ["against_reference"] if self._say.has_curves else ["bayes_risk"] * self._say.results.risk.empty + ["trend"]
         )

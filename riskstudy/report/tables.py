@@ -69,16 +69,42 @@ def paper_tables(results: Results) -> Iterator[PaperTable]:
     for source in _TITLES:
         if source != "maximum_risk" or varying(results.risk, layout.space):
             yield from _risks(results, source, errors)
-    if len(measures := results.measures[results.measures["status"] != "skipped"]):
-        factors = factors_of(results, "measures")
-        marked = _mark_fallbacks(results, measures, "risk", [*factors, "estimator"])
-        names = {name: _SHORT.get(name) or words.measure_name(name) for name in measures["measure"].unique()}
-        named = marked.assign(measure=measures["measure"].map(names))
-        yield _wide(results, "measures", "Performance measures.", named, [*factors, "measure"], errors)
+    yield from _measures(results, "measures", "Performance measures.", errors)
+    if "complete_risk" in results.tables:
+        yield from _complete_cases(results)
     for (loss,), rows in groups(results.sure, ["loss"]) if "sure" in results.tables else ():
         caption = f"The mean of Stein's unbiased risk estimate under {words.loss_name(loss)}."
         yield _wide(results, "sure", caption, rows.assign(status="ok"), factors_of(results, "sure"), _BRACKETS)
     yield from _verdicts(results)
+
+
+def _measures(results: Results, source: str, caption: str, errors: str) -> Iterator[PaperTable]:
+    if source in results.tables and len(rows := results.tables[source].query("status != 'skipped'")):
+        stubs = _places(results, source)
+        rows = _mark_fallbacks(results, rows, "risk", [*factors_of(results, "risk"), "estimator"])
+        names = {name: _SHORT.get(name) or words.measure_name(name) for name in rows["measure"].unique()}
+        yield _wide(
+            results, source, caption, rows.assign(measure=rows["measure"].map(names)), [*stubs, "measure"], errors
+        )
+
+
+def _places(results: Results, source: str) -> list[str]:
+    """The columns of a table that say where a row is: its factors, and the prior if it has one."""
+    return [
+        *factors_of(results, source),
+        *["prior"] * (bool(results.layout.priors) and "prior" in results.tables[source]),
+    ]
+
+
+def _complete_cases(results: Results) -> Iterator[PaperTable]:
+    """The risks and measures on the data sets where every estimator succeeded, if that is not all of them."""
+    risks, where = results.complete_risk, "conditional on every estimator succeeding"
+    if not (risks["status"] == "conditional").any():
+        return
+    for (loss,), rows in groups(risks[risks["status"] != "skipped"], ["loss"]):
+        caption = f"Risk under {words.loss_name(loss)}, {where}."
+        yield _wide(results, "complete_risk", caption, rows, _places(results, "complete_risk"), f"{_BRACKETS} {_BOLD}")
+    yield from _measures(results, "complete_measures", f"Performance measures, {where}.", _BRACKETS)
 
 
 def _risks(results: Results, source: str, errors: str) -> Iterator[PaperTable]:

@@ -11,6 +11,15 @@ _RISK = {
     "status": "text",
 }
 _PAIR = {"estimator": "text", "rival": "text", "loss": "text"}
+_DIFFERENCES = {**_PAIR, **dict.fromkeys(("estimate", "mcse", "lower", "upper", "exact"), "number"), "verdict": "text"}
+_MEASURES = {
+    "estimator": "text",
+    "measure": "text",
+    "estimate": "number",
+    "mcse": "number",
+    "replications": "count",
+    "status": "text",
+}
 
 COLUMNS: dict[str, dict[str, str]] = {
     "risk": _RISK,
@@ -24,11 +33,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "replications_needed": "number",
         **dict.fromkeys(("jumps", "changes_between"), "text"),
     },
-    "differences": {
-        **_PAIR,
-        **dict.fromkeys(("estimate", "mcse", "lower", "upper", "exact"), "number"),
-        "verdict": "text",
-    },
+    "differences": _DIFFERENCES,
     "maximum_risk": {
         **dict.fromkeys(("estimator", "loss"), "text"),
         **dict.fromkeys(("estimate", "lower", "upper", "exact"), "number"),
@@ -57,21 +62,25 @@ COLUMNS: dict[str, dict[str, str]] = {
         **dict.fromkeys(("verdict", "attained_at"), "text"),
         **dict.fromkeys(("estimate", "mcse", "lower", "upper"), "number"),
     },
-    "measures": {
-        "estimator": "text",
-        "measure": "text",
-        "estimate": "number",
-        "mcse": "number",
-        "replications": "count",
+    "measures": _MEASURES,
+    "complete_risk": {
+        **dict.fromkeys(("prior", "estimator", "loss"), "text"),
+        **dict.fromkeys(("estimate", "mcse", "lower", "upper"), "number"),
+        **dict.fromkeys(("replications", "left_out"), "count"),
+        **dict.fromkeys(("status", "standing"), "text"),
+    },
+    "complete_differences": {
+        **{name: kind for name, kind in _DIFFERENCES.items() if name != "exact"},
         "status": "text",
     },
+    "complete_measures": {"prior": "text", **_MEASURES},
     "failures": {
         **dict.fromkeys(("prior", "estimator", "failure_kind", "message"), "text"),
         "occurrences": "count",
         "first_replicate": "count",
     },
 }
-_YIELDING = {"jumps", "changes_between"}
+_YIELDING = {"jumps", "changes_between", "left_out"}
 """Columns that give way to a factor of the same name."""
 RESERVED = frozenset(name for columns in COLUMNS.values() for name in columns) - _YIELDING
 """Names that no factor may take."""

@@ -49,6 +49,8 @@ class Config(Validated):
     """A condition on the factors. Cells where it is false are left out."""
     on_failure: Any = None
     """Where an estimator fails: "drop" those data sets, or name an estimator to fall back on."""
+    complete_cases: bool = False
+    """With `on_failure = "drop"`, also compare the estimators on just the data sets where all of them succeeded."""
     timeout: Annotated[float, Field(ge=LEAST_TIMEOUT)] | None = None
     """The seconds that one call of a user's estimator may take, after which it counts as a failure."""
     isolate: bool = False
@@ -90,6 +92,8 @@ class Config(Validated):
             raise InputError('"precision" takes the place of "replications". Remove one of them.')
         if self.method == "exact" and (key := "precision" if self.precision else "keep" if self.keep else ""):
             raise InputError(f'method = "exact" does not simulate. Remove "{key}".')
+        if self.complete_cases and self.method == "exact":
+            raise InputError('method = "exact" has no data sets to leave out. Remove "complete_cases".')
         return self
 
 

@@ -21,6 +21,7 @@ from riskstudy.study.running.progress import Progress
 from riskstudy.study.storage import Reporter, store
 from riskstudy.study.tables.between_points import BetweenPoints
 from riskstudy.study.tables.challenge import Challenge, challenge
+from riskstudy.study.tables.complete_cases import complete_case_tables
 from riskstudy.study.tables.conclusions import conclusion_tables
 from riskstudy.study.tables.kept import estimates_table
 from riskstudy.study.tables.lay_out import layout_of
@@ -106,6 +107,7 @@ class Study:
             "measures": measure_table(run),
             "prior_weights": weights_table(run),
             "failures": failure_table(run),
+            **(complete_case_tables(run, estimate_more) if self.config.complete_cases else {}),
             **({"estimates": estimates_table(run)} if self.config.keep else {}),
             **({"sure": sure_table(run)} if self.config.sure else {}),
         }

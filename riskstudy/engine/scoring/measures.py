@@ -19,6 +19,8 @@ RATES = (COVERED, CENTRE_COVERED, REJECT)
 OTHER = "mean "
 """The start of the channel of any other number that an estimator returns."""
 TRUE_VALUE = "true_value"
+SUCCEEDED = "succeeded"
+"""A channel that is NaN just where the rule failed. It is recorded, not summed."""
 
 
 def raw_material(parts: Mapping[str, Any], target: Any, scalar: bool, level: float) -> dict[Channel, Array]:

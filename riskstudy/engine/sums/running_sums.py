@@ -15,6 +15,7 @@ from riskstudy.engine.decisions.incidents import Log, bounded, merged
 from riskstudy.engine.samplers.streams import GROUPS
 from riskstudy.engine.scoring.measures import Channel
 from riskstudy.engine.scoring.moments import Moments
+from riskstudy.engine.sums.successes import extended
 
 K = TypeVar("K")
 
@@ -124,6 +125,8 @@ class RunningSums:
     """For each loss, its moments, where the outcomes could be listed."""
     kept: dict[str, Array] = field(default_factory=dict)
     """Each replicate's decision, if the study keeps them."""
+    successes: Array | None = None
+    """A bit for each replicate that the rule succeeded on, if the study records them."""
 
     def __add__(self, later: "RunningSums") -> "RunningSums":
         sums = {
@@ -133,7 +136,8 @@ class RunningSums:
         }
         log = bounded(merged(self.log, later.log)) if later.log else self.log
         kept = end_to_end([self.kept, later.kept], [self.count, later.count]) if self.kept or later.kept else {}
-        return RunningSums(self.count + later.count, sums, log, self.known or later.known, kept)
+        successes = extended(self.successes, self.count, later.successes)
+        return RunningSums(self.count + later.count, sums, log, self.known or later.known, kept, successes)
 
 
 def end_to_end(tables: list[dict[K, Array]], counts: list[int]) -> dict[K, Array]:

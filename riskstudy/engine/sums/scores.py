@@ -1,14 +1,17 @@
 """What each replicate of a cell yielded, before it is summed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.engine.decisions.incidents import Log, bounded, merged
 from riskstudy.engine.samplers.data_sets import Repeats
-from riskstudy.engine.scoring.measures import Channel, ingredients, may_be_heavy
+from riskstudy.engine.scoring.measures import SUCCEEDED, Channel, ingredients, may_be_heavy
 from riskstudy.engine.scoring.moments import Moments
 from riskstudy.engine.sums.running_sums import RunningSums, Sums, end_to_end
+from riskstudy.engine.sums.successes import packed
 
 _FEW_VALUES = 256
 
@@ -34,6 +37,11 @@ class Scores:
             return self.values
         return {channel: values[self.repeats.index] for channel, values in self.values.items()}
 
+    def only(self, wanted: Array) -> "Scores":
+        """These scores as if the rule had failed on the replicates that are not `wanted`."""
+        values = {channel: np.where(wanted, each, np.nan) for channel, each in self.each().items()}
+        return replace(self, values=values, known={}, kept={}, repeats=None)
+
     @staticmethod
     def join(pieces: Sequence["Scores"]) -> "Scores":
         if len(pieces) == 1:
@@ -50,6 +58,7 @@ class Scores:
         """The sums of one block, which starts in group 0."""
         few = self.repeats if self.repeats and self.repeats.distinct <= _FEW_VALUES else None
         values = ingredients(self.values, few.totals) if few else ingredients(self.each())
+        successes = None if values.pop(SUCCEEDED, None) is None else packed(self.each()[SUCCEEDED])
         sums: dict[Channel, Sums] = {}
         summed: dict[int, Sums] = {}  # Two channels may be one array, as the squared loss and the squared error are.
         for channel, each in values.items():
@@ -57,4 +66,4 @@ class Scores:
                 tail = may_be_heavy(channel) and channel not in self.light_tailed
                 summed[id(each)] = Sums.of_counts(each, few.counts, few.totals) if few else Sums.of(each, tail)
             sums[channel] = summed[id(each)]
-        return RunningSums(self.count, sums, bounded(self.log), self.known, self.kept)
+        return RunningSums(self.count, sums, bounded(self.log), self.known, self.kept, successes)

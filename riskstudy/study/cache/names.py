@@ -108,7 +108,8 @@ class Names:
         # Exact risks under several losses may share their nodes.
         tied = scenario.method == "exact" or any(estimator.reads_losses for estimator, _ in sources)
         losses = sorted(self._of_losses(scenario)) if tied else []
-        own, shared = self._fingerprint([shape, sources, losses], bound_rule.depends), self._of_scenario(scenario)
+        made_of = [shape, sources, losses, bound_rule.scored_on]
+        own, shared = self._fingerprint(made_of, bound_rule.depends), self._of_scenario(scenario)
         code = own.code or shared.code or not self._with_code.isdisjoint(losses)
         return Fingerprint(own.digest + shared.digest, code)
 

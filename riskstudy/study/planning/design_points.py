@@ -18,6 +18,7 @@ from riskstudy.models.target import Target
 from riskstudy.priors.base import Prior, bind
 from riskstudy.study.limits import MOST_STORED, MOST_WIDTH, at_most
 from riskstudy.study.planning.design import Design, Point, values_at
+from riskstudy.study.planning.measures import with_measures
 from riskstudy.study.planning.once import Once
 from riskstudy.study.planning.resolve import Resolver
 from riskstudy.study.planning.template import factors_in, filled, formula
@@ -115,6 +116,7 @@ class DesignPoints:
                     if not prior.proper:
                         raise InputError("this prior is improper, so θ cannot be drawn from it. Use a proper one.")
             made = Scenario(model, target, losses, prior, config.level, config.seed, config.method, bool(config.keep))
+            made = with_measures(made, config)
             if prior:
                 self.priors[made] = stated
             return made

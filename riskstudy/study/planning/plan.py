@@ -1,6 +1,8 @@
 """From a config to the cells of its tables. Every mistake surfaces here."""
 
 import uuid
+from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,6 +54,8 @@ class Plan:
         """The text of the users' files."""
         if not self.entries:
             raise InputError("when: no cell is left. Loosen the condition.")
+        if config.complete_cases and not any(entry.bound_rule.drop_failures for entry in self.entries):
+            raise InputError('complete_cases: no estimator may drop a data set. Add on_failure = "drop".')
         self.bayes_rules = self._bayes_rules() if config.bayes_risk and config.regret is not False else {}
         """For a site under a prior and the position of a loss, the entry that regret is measured against."""
         self.unlisted = [entry for entry in self.bayes_rules.values() if entry.rival is _BAYES_RULE]
@@ -60,6 +64,13 @@ class Plan:
             kept = sum(entry.design_point.scenario.target.size or 1 for entry in self.entries)
             count = config.max_replications if config.precision else config.replications
             at_most(kept * count, MOST_STORED, "kept estimates", 'Use fewer replications, or leave out "keep".')
+
+    def with_entries(self, entries: Iterable[Entry], replications: int) -> "Plan":
+        """A plan of just these further cells, which run to a fixed number of replications."""
+        plan = copy(self)
+        plan.config = self.config.model_copy(update={"replications": replications, "precision": None})
+        plan.entries, plan.unlisted = list(entries), []
+        return plan
 
     def off_grid(self, point: Point, scenario: Scenario) -> DesignPoint:
         """The true values in one of the plan's scenarios, at levels that the grid may lack."""

@@ -171,8 +171,8 @@ class _Simulation:
 def _outcomes(job: Job, all_risks: Sequence[list[Risk]], all_running_sums: Sequence[RunningSums]) -> list[Outcome]:
     """The sums are let go here, as those of a large study would not fit in memory."""
     lean = (
-        RunningSums(running_sums.count, {}, running_sums.log, kept=running_sums.kept)
-        for running_sums in all_running_sums
+        RunningSums(each.count, {}, each.log, kept=each.kept, successes=each.successes if each.log else None)
+        for each in all_running_sums
     )
     return list(map(Outcome, all_risks, lean, measured(job, all_risks, all_running_sums)))
 

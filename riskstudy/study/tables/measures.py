@@ -1,4 +1,4 @@
-"""The table of performance measures."""
+"""The tables of performance measures."""
 
 from itertools import groupby
 from typing import Any
@@ -12,9 +12,14 @@ _COLUMNS = ["entry", "measure", "estimate", "mcse", "replications", "status"]
 
 
 def measure_table(run: Run) -> pd.DataFrame:
+    return run.table("measures", run.factors(bayes=False), measure_rows(run, bayes=False))
+
+
+def measure_rows(run: Run, bayes: bool) -> pd.DataFrame:
+    """The measures at true values, or under priors, each row with the number of its `entry`."""
     frames: list[pd.DataFrame] = []
     rows: list[tuple[Any, ...]] = []
-    for _, group in groupby(run.entries(bayes=False), key=lambda numbered: id(numbered[1].point)):
+    for _, group in groupby(run.entries(bayes), key=lambda each: (id(each[1].point), each[1].design_point)):
         found = {entry.rival.label: (number, run.outcome(entry).measures) for number, entry in group}
         _, reference = found.get(run.layout.reference, (0, None))
         for number, own in found.values():
@@ -23,5 +28,4 @@ def measure_table(run: Run) -> pd.DataFrame:
         if len(rows) > CELLS_AT_ONCE:  # A frame holds them in a fraction of the memory.
             frames.append(pd.DataFrame(rows, columns=_COLUMNS))
             rows = []
-    frames += [pd.DataFrame(rows, columns=_COLUMNS)] if rows else []
-    return run.table("measures", run.factors(bayes=False), pd.concat(frames) if frames else None)
+    return pd.concat([*frames, pd.DataFrame(rows, columns=_COLUMNS)] if rows or not frames else frames)
