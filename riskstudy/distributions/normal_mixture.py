@@ -29,7 +29,7 @@ class NormalMixture(Mixture):
     def _at_score(self, score: float) -> Array:
         """The x at which the normal score of the cdf is `score`. An upper tail is mirrored, to keep its digits."""
         parts = np.broadcast_arrays(self.weights, self.components.center, self.components.scale)
-        weights, means, sds = (part.reshape(len(part), -1) for part in parts)
+        weights, means, sds = (np.ascontiguousarray(part.reshape(len(part), -1)) for part in parts)
         sign, score = -1 if score > 0 else 1, -abs(score)
         center = total(weights * means)
         means = sign * (means - center)
@@ -42,7 +42,7 @@ class NormalMixture(Mixture):
             at = slice(None) if len(rows) == len(unit) else rows
             z = (x - means[:, at]) * slopes[:, at]
             reached = special.ndtri(total(weights[:, at] * special.ndtr(z)))
-            densities = heights[:, at] * np.exp(np.maximum(-0.5 * z * z, -600))
+            densities = heights[:, at] * np.exp(-0.5 * np.minimum(z * z, 600))
             density = total(densities)
             rate = density * np.exp(reached**2 / 2)
             bend = reached * rate - total(densities * z * slopes[:, at]) / density
@@ -50,5 +50,5 @@ class NormalMixture(Mixture):
             return score - reached, newton / (1 + newton * bend / 2).clip(0.5, 2)
 
         low, high = quantiles.min(axis=0), quantiles.max(axis=0)
-        roots = falling_root(step, low, high, np.clip(score, low, high), absolute=1e-7, relative=1e-5)
+        roots = falling_root(step, low, high, np.clip(score, low, high), absolute=1e-7, relative=3e-5)
         return np.asarray(center + sign * unit * roots).reshape(self.shape)

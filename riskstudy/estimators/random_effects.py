@@ -13,7 +13,7 @@ from riskstudy.models.meta_analysis import MetaAnalysis
 from riskstudy.models.target import Target
 from riskstudy.numerics.chunks import in_chunks
 
-_NUMBERS_A_CHUNK = 2**14
+_NUMBERS_A_CHUNK = 2**16
 
 
 class RandomEffects(Interval):

@@ -140,15 +140,16 @@ def marginal_log_likelihood(y: Array, variance: Array, mean: Array, tau_squared:
     """The log density of y_i ~ N(mean, variance_i + τ²), where `y` and `variance` have the studies on the last axis."""
     ndim = max(np.ndim(mean), np.ndim(tau_squared))
     total = np.add(_studies_first(variance, ndim), tau_squared, order="C")
-    terms = np.square(np.subtract(_studies_first(y, ndim), mean, order="C")) / total
-    terms += np.log(total, out=total)
-    return np.asarray(-terms.sum(axis=0) / 2 - y.shape[-1] * families.LOG_ROOT_2PI)
+    errors = np.subtract(_studies_first(y, ndim), mean, order="C")
+    squares = np.einsum("i...,i...->...", errors, errors / total)
+    return np.asarray(-(squares + np.log(total, out=total).sum(axis=0)) / 2 - y.shape[-1] * families.LOG_ROOT_2PI)
 
 
 def marginal_kernel(y: Array, variance: Array, tau_squared: Array) -> NaturalParameters:
     """That density as a normal curve in the mean."""
-    w = 1 / np.add(_studies_first(variance, np.ndim(tau_squared)), tau_squared, order="C")
-    return NaturalParameters((w * _studies_first(y, np.ndim(tau_squared))).sum(axis=0), w.sum(axis=0))
+    w = np.add(_studies_first(variance, np.ndim(tau_squared)), tau_squared, order="C")
+    np.reciprocal(w, out=w)
+    return NaturalParameters(np.einsum("i...,i...->...", w, _studies_first(y, np.ndim(tau_squared))), w.sum(axis=0))
 
 
 def tau_squared_guesses(scatter: Array, variance: Array) -> Array:

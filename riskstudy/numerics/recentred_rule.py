@@ -12,11 +12,11 @@ from riskstudy.core.types import Array
 from riskstudy.numerics.peaks import no_nan
 from riskstudy.numerics.rules import total
 
-_FIRST_SIZE, SIZE, _PASSES = 13, 56, 5
+_FIRST_SIZE, SIZE, _PASSES = 13, 72, 3
 _FIRST_REACH, _REACH = 8.0, 22.0
 """How far the nodes run on each side of the centre."""
 _AGREEMENT = 1e-4
-"""Between the rules on the odd and the even nodes. The whole rule's error is about the square of their gap."""
+"""Between the rules on the odd and the even nodes. The whole rule is then good to about 1e-7 or better."""
 _NEGLIGIBLE = 1e-8
 
 

@@ -38,6 +38,11 @@ def _dot(first: Array, second: Array) -> Array:
     return np.asarray(np.einsum("i...,i...->...", first, second))
 
 
+def _times(left: Array, right: Array) -> Array:
+    """left @ right. An outer product is quicker by broadcasting."""
+    return np.asarray(left * right if len(right) == 1 else left @ right)
+
+
 @dataclass(frozen=True, eq=False)
 class WeightedRegression:
     """Weighted least squares on fixed columns, with other weights for each data set."""
@@ -76,11 +81,11 @@ class WeightedRegression:
         if not self.basis.size:
             return y
         coefficients = np.einsum("...jk,k...->j...", self.inverse_gram(weights), self.basis.T @ (weights * y))
-        return np.asarray(y - self.basis.dot(coefficients))
+        return np.asarray(y - _times(self.basis, coefficients))
 
     def fitted_variance(self, precisions: Array) -> Array:
         """h: the variance of each fitted value, when the weights are the observations' precisions."""
-        return np.asarray(self._products.dot(self.inverse_gram(precisions).reshape(precisions.shape[1], -1).T))
+        return _times(self._products, self.inverse_gram(precisions).reshape(precisions.shape[1], -1).T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,8 +161,8 @@ class VarianceComponent:
         """What the data do not enter: β's weights, c scaled to sum to 1, and the Σ c·r² that solves the equation."""
         w = self.precisions(a)
         weights = self._regression_weights(w, method)
-        c = w if method == "paule_mandel" else weights * w
-        c = c * (1 / c.sum(axis=0))
+        c = w.copy() if method == "paule_mandel" else weights * w
+        c *= 1 / c.sum(axis=0)
         expected = _dot(c, self.variance) + a
         if method in ("reml", "paule_mandel"):
             expected -= _dot(c, self.regression.fitted_variance(w))

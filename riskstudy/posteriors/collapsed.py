@@ -105,7 +105,7 @@ class _QuickMarginal(Deferred):
             mixture = self._density.short_mixture(rows)
             return {"weights": mixture.weights.T, "mean": mixture.components.mean().T, "sd": mixture.components.sd().T}
 
-        found = in_chunks(parts, max(2**12 // self._density.model.n_statistic_values, 8), np.arange(len(self)))
+        found = in_chunks(parts, max(2**14 // self._density.model.n_statistic_values, 8), np.arange(len(self)))
         return NormalMixture(families.Normal(found["mean"].T, found["sd"].T), found["weights"].T)
 
     def _completed(self, question: Callable[[Distribution], Array]) -> Array:
