@@ -13,6 +13,7 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.numerics.bump_grid import NODES, POINTS, BumpGrid, dyadic, interpolate, packed, rank
 from riskstudy.numerics.chunks import in_chunks
+from riskstudy.numerics.condense import WORTH_CONDENSING, condensed
 from riskstudy.numerics.nonnegative import nonnegative_step
 
 TOLERANCE = 5e-7
@@ -64,44 +65,58 @@ def fit_mixing(y: Array, sd: Array) -> Mixing:
 def _fit(y: Array, sd: Array, panels: BumpGrid) -> Mixing:
     """The NPMLE for rows whose grids fit in memory together."""
     grid = np.where(np.repeat(panels.real, POINTS, axis=1), panels.points, np.inf)
-    rows = _CHUNK_ENTRIES // (panels.nodes.shape[1] * max(len(sd), panels.real.shape[1]))
-    weights = in_chunks(partial(_solve, sd), rows, y, _histogram(y, sd, grid), panels.nodes, grid)
+
+    def solved(values: Array, sds: Array, shares: Array, weights: Array) -> Array:
+        rows = _CHUNK_ENTRIES // (panels.nodes.shape[1] * max(values.shape[1], panels.real.shape[1]))
+        return np.asarray(in_chunks(partial(_solve, sds), rows, values, shares, weights, panels.nodes, grid))
+
+    equal_shares = np.full(y.shape, 1 / len(sd))
+    if len(sd) >= WORTH_CONDENSING and not np.ptp(sd):
+        # Most steps are taken on a summary of the data, and the last few on the data themselves. With 10,000
+        # means that makes a study four times as fast.
+        values, shares = condensed(y, sd[0] / 4)
+        start = _histogram(values, sd[:1], shares, grid)
+        rough = solved(values, sd[:1], shares, start)
+        start = np.where(np.isnan(rough), start, rough)
+    else:
+        start = _histogram(y, sd, equal_shares, grid)
+    weights = solved(y, sd, equal_shares, start)
     return Mixing(*packed(weights != 0, np.where(grid < np.inf, grid, grid[:, :1]), weights)[1:])
 
 
-def _histogram(y: Array, sd: Array, grid: Array) -> Array:
+def _histogram(y: Array, sd: Array, shares: Array, grid: Array) -> Array:
     """Weights on the grid to start from, with few atoms: each observation, rounded to about its own sd."""
     step = dyadic(sd)
     low, high = y.min(axis=1, keepdims=True), y.max(axis=1, keepdims=True)
     rounded = np.minimum(low + step * np.round((y - low) / step), high)
     positions = np.maximum(rank(grid, rounded) - 1, 0) + grid.shape[1] * np.arange(len(y))[:, None]
-    return np.bincount(positions.ravel(), minlength=grid.size).reshape(grid.shape) / len(sd)
+    return np.bincount(positions.ravel(), shares.ravel(), grid.size).reshape(grid.shape)
 
 
-def _solve(sd: Array, y: Array, start: Array, nodes: Array, grid: Array) -> Array:
-    """The weights on the grid that maximise the mean log density. Padding in the grid is infinite."""
+def _solve(sd: Array, y: Array, shares: Array, start: Array, nodes: Array, grid: Array) -> Array:
+    """The weights on the grid that maximise Σ shares·log density. Padding in the grid is infinite."""
     at_nodes, on_grid = kernel(nodes, y, sd), grid < np.inf
     grid = np.where(on_grid, grid, grid[:, :1])
     _, support, weights = _gathered(start > 0, start)
     likelihood = kernel(np.take_along_axis(grid, support, axis=1), y, sd)
-    weights, density = _em_step(likelihood, weights, _mixture_density(weights, likelihood))
+    weights, density = _em_step(likelihood, shares, weights, _mixture_density(weights, likelihood))
 
     result, live = np.full(start.shape, np.nan), np.arange(len(y))
     for _ in range(_MOST_STEPS):
-        gradient = np.where(on_grid[live], interpolate(_mean_ratio(at_nodes, density)) - 1, -1)
+        gradient = np.where(on_grid[live], interpolate(_weighted_likelihood(at_nodes, shares / density)) - 1, -1)
         grid_weights = np.zeros(gradient.shape)
         np.put_along_axis(grid_weights, support, weights, axis=1)
         if (done := gradient.max(axis=1) <= TOLERANCE).any():
             result[live[done]] = grid_weights[done]
             if done.all():
                 break
-            live, at_nodes, gradient, grid_weights, density = (
-                array[~done] for array in (live, at_nodes, gradient, grid_weights, density)
+            live, at_nodes, gradient, grid_weights, shares, density = (
+                array[~done] for array in (live, at_nodes, gradient, grid_weights, shares, density)
             )
         free, support, weights = _gathered(_peaks(gradient) | (grid_weights > 0), grid_weights)
         likelihood = kernel(grid[live[:, None], support], y[live], sd)
         likelihood *= (1 / density)[:, None, :]
-        weights, change = _em_step(likelihood, *_newton_step(likelihood, weights, free))
+        weights, change = _em_step(likelihood, shares, *_newton_step(likelihood, shares, weights, free))
         density *= change
     return result
 
@@ -124,29 +139,29 @@ def _mixture_density(weights: Array, likelihood: Array) -> Array:
     return np.asarray(weights[:, None, :] @ likelihood)[:, 0]
 
 
-def _mean_ratio(likelihood: Array, density: Array) -> Array:
-    """Each atom's likelihood over the mixture's density, averaged over the observations."""
-    return np.asarray(likelihood @ (1 / (density.shape[1] * density))[:, :, None])[..., 0]
+def _weighted_likelihood(likelihood: Array, factors: Array) -> Array:
+    """For each atom, the sum over the observations of its likelihood times their `factors`."""
+    return np.asarray(likelihood @ factors[:, :, None])[..., 0]
 
 
-def _em_step(likelihood: Array, weights: Array, density: Array) -> tuple[Array, Array]:
+def _em_step(likelihood: Array, shares: Array, weights: Array, density: Array) -> tuple[Array, Array]:
     """Better weights, and their density. This at once restores the mass of an outlier that a Newton step starved."""
-    weights = weights * _mean_ratio(likelihood, density)
+    weights = weights * _weighted_likelihood(likelihood, shares / density)
     return weights, _mixture_density(weights, likelihood)
 
 
-def _newton_step(ratios: Array, weights: Array, free: Array) -> tuple[Array, Array]:
-    """Weights that raise the mean log density − Σ weights, and the factors by which the densities change.
+def _newton_step(ratios: Array, shares: Array, weights: Array, free: Array) -> tuple[Array, Array]:
+    """Weights that raise Σ shares·log density − Σ weights, and the factors by which the densities change.
 
     `ratios` is each atom's likelihood over the present density.
     """
-    slope = ratios.mean(axis=2) - 1
-    hessian = ratios @ ratios.transpose(0, 2, 1) / ratios.shape[2]
+    slope = _weighted_likelihood(ratios, shares) - 1
+    hessian = (ratios * shares[:, None, :]) @ ratios.transpose(0, 2, 1)
     move = nonnegative_step(hessian, -slope, weights, free) - weights
     change, promised = _mixture_density(move, ratios), np.vecdot(slope, move)
     length = _DEEPEST_FALL / np.maximum(-change.min(axis=1), _DEEPEST_FALL)
     for _ in range(30):
-        gain = np.log1p(length[:, None] * change).mean(axis=1) - length * move.sum(axis=1)
+        gain = np.vecdot(np.log1p(length[:, None] * change), shares) - length * move.sum(axis=1)
         if not (short := gain < 1e-4 * length * promised - 1e-14).any():
             break
         length[short] /= 2
