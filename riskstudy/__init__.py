@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from riskstudy.models.parameter import Parameter as Parameter
     from riskstudy.models.protocols import HasConjugatePrior as HasConjugatePrior
     from riskstudy.models.protocols import HasCountStatistic as HasCountStatistic
+    from riskstudy.models.protocols import HasDerivatives as HasDerivatives
     from riskstudy.models.protocols import HasIndependentCoordinates as HasIndependentCoordinates
     from riskstudy.models.protocols import HasInformation as HasInformation
     from riskstudy.models.protocols import HasLikelihood as HasLikelihood
@@ -62,6 +63,7 @@ _NAMES = {
     "Estimator": "estimators.base",
     "HasConjugatePrior": "models.protocols",
     "HasCountStatistic": "models.protocols",
+    "HasDerivatives": "models.protocols",
     "HasIndependentCoordinates": "models.protocols",
     "HasInformation": "models.protocols",
     "HasLikelihood": "models.protocols",

@@ -14,6 +14,7 @@ from riskstudy.engine.trials.model import agree, features_of, numbers_of, try_mo
 from riskstudy.models.base import Model
 from riskstudy.models.protocols import (
     HasConjugatePrior,
+    HasDerivatives,
     HasIndependentCoordinates,
     HasInformation,
     HasLikelihood,
@@ -65,6 +66,8 @@ def check_model(model: Any, truth: Params | None = None) -> None:
         _check_mle(model, statistic[:20], truth)
         if isinstance(model, HasInformation):
             _check_information(model, statistic, truth)
+        if isinstance(model, HasDerivatives):
+            _check_derivatives(model, statistic[:7], truth)
         if isinstance(model, HasUnbiasedMle):
             _check_mle_variance(model, statistic, truth)
         if isinstance(model, HasConjugatePrior):
@@ -166,6 +169,22 @@ def _check_information(model: HasInformation, statistic: Any, truth: Params) -> 
         mean_is(np.einsum("ir,jr->rij", scores, scores), model.information(truth)),
         "information is not the variance of the score. Give that of one whole data set.",
     )
+
+
+def _check_derivatives(model: HasDerivatives, statistic: Any, truth: Params) -> None:
+    theta, (gradient, hessian) = model.parameters["theta"], model.derivatives(statistic, truth)
+    p = theta.size or 1
+    shapes = (len(statistic), p), (len(statistic), p, p)
+    require((gradient.shape, hessian.shape) == shapes, f"derivatives should give the shapes {shapes[0]}, {shapes[1]}.")
+    for j, unit in enumerate(np.eye(p)):
+        above, below = ({**truth, "theta": truth["theta"] + by * unit.reshape(theta.shape)} for by in (1e-5, -1e-5))
+        slope = (model.log_likelihood(statistic, above) - model.log_likelihood(statistic, below)) / 2e-5
+        bend = (model.derivatives(statistic, above)[0] - model.derivatives(statistic, below)[0]) / 2e-5
+        for given, found in ((gradient[:, j], slope), (hessian[:, j], bend)):
+            require(
+                abs(given - found) <= 1e-4 * (1 + abs(found).max()),
+                "derivatives are not the gradient and Hessian of log_likelihood in theta. Correct them.",
+            )
 
 
 def _check_mle_variance(model: HasUnbiasedMle, statistic: Any, truth: Params) -> None:

@@ -80,6 +80,8 @@ class Rule:
     """For a slow rule, the most data sets to pass at once: a power of two, about a second's work or less."""
     failure: str = "the estimate is NaN"
     """What a NaN means."""
+    conditional: bool = False
+    """Whether there are always data sets on which it does not exist. Its risk is then that given its existence."""
     radial: Callable[[Array], Array] | None = None
     """For a rule that commutes with rotations, maps ‖y‖ to the signed length of the estimate along y: in a new
     array of floats, or as its argument."""

@@ -9,7 +9,7 @@ from scipy import special
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Probability
 from riskstudy.estimators.base import Decision, Estimator, Problem, Rule
-from riskstudy.estimators.likelihood import with_standard_error
+from riskstudy.estimators.likelihood import needing_mle, with_standard_error
 from riskstudy.estimators.sample import any_sizes, observations, require_sample
 from riskstudy.models.binomial import Binomial
 from riskstudy.models.poisson import Poisson
@@ -60,7 +60,8 @@ def studentised(problem: Problem) -> Callable[[Callable[[Array, Array, int], Dec
     return make
 
 
-def _around(estimate: Array, se: Array, multiple: float) -> dict[str, Array]:
+def around(estimate: Array, se: Array, multiple: float) -> dict[str, Array]:
+    """The decision that is an estimate, its standard error, and the interval of that many errors on each side."""
     reach = multiple * se
     return {"estimate": estimate, "se": se, "lower": estimate - reach, "upper": estimate + reach}
 
@@ -76,12 +77,12 @@ class WaldInterval(Interval):
 
         @np.errstate(invalid="ignore")
         def decide(statistic: Any) -> Decision:
-            parts = _around(*fit(statistic), z)
+            parts = around(*fit(statistic), z)
             if (unbounded := np.isinf(parts["se"])).any():
                 parts["lower"][unbounded], parts["upper"][unbounded] = -np.inf, np.inf
             return parts
 
-        return Rule(decide, gives=INTERVAL | {"se"})
+        return needing_mle(Rule(decide, gives=INTERVAL | {"se"}), problem)
 
 
 class ZInterval(WaldInterval):
@@ -98,7 +99,7 @@ class TInterval(Interval):
     def rule(self, problem: Problem) -> Rule:
         tail = self._tail(problem)
         return studentised(problem)(
-            lambda mean, se, df: _around(mean, se, -special.stdtrit(df, tail)), INTERVAL | {"se"}
+            lambda mean, se, df: around(mean, se, -special.stdtrit(df, tail)), INTERVAL | {"se"}
         )
 
 

@@ -1,12 +1,13 @@
 """The maximum likelihood estimate, its standard error, and predictions that take it for the truth."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from riskstudy.core.errors import InputError
-from riskstudy.core.types import Array
+from riskstudy.core.types import Array, Params
 from riskstudy.estimators.base import Decision, Estimator, Problem, Rule
 from riskstudy.estimators.bayesian import loss_to_minimise, search_batch
 from riskstudy.estimators.linear import linear_rule
@@ -27,11 +28,26 @@ def has_mle_variance(model: Model) -> bool:
     return theta is not None and mle_variance_of(model, np.full((1, *theta.shape), 0.5)) is not None
 
 
-def with_standard_error(problem: Problem) -> Callable[[Any], tuple[Array, Array]]:
-    """Maps statistics to g(θ̂), and to its standard error from the Fisher information and the delta method."""
+def needing_mle(rule: Rule, problem: Problem) -> Rule:
+    """`rule`, which is made from the MLE, with what the model knows of when there is none."""
+    model, target = HasLikelihood.of(problem.model), problem.target
+    model.require_mle()
+    if model.why_no_mle is None:
+        return rule
+    otherwise = "" if target.selects or target.is_random else "; or else the target is not defined at the MLE"
+    return replace(rule, failure=model.why_no_mle + otherwise, conditional=True)
+
+
+def with_standard_error(
+    problem: Problem, fit: Callable[[Any], Params] | None = None
+) -> Callable[[Any], tuple[Array, Array]]:
+    """Maps statistics to g(θ̂), and to its standard error from the Fisher information and the delta method.
+
+    θ̂ is the MLE, unless `fit` gives another estimate of every parameter that is as precise in large samples.
+    """
     model, target = HasLikelihood.of(problem.model), problem.target
     target.of(examples(model))
-    if target.selects and target.selects[0] == "theta" and has_mle_variance(model):
+    if fit is None and target.selects and target.selects[0] == "theta" and has_mle_variance(model):
         coordinate = ... if target.selects[1] is None else (..., target.selects[1])
 
         def known(statistic: Any) -> tuple[Array, Array]:
@@ -45,9 +61,10 @@ def with_standard_error(problem: Problem) -> Callable[[Any], tuple[Array, Array]
 
     @np.errstate(all="ignore")
     def delta(statistic: Any) -> tuple[Array, Array]:
-        fitted = model.mle(statistic)
+        fitted = (fit or model.mle)(statistic)
         estimate, variance = target.of(fitted), 0.0
-        for column in inverse_root(HasInformation.of(model).information(fitted).reshape(-1, ends[-1], ends[-1])).T:
+        information = HasInformation.of(model).conditional_information(statistic, fitted)
+        for column in inverse_root(information.reshape(-1, ends[-1], ends[-1])).T:
             step = _STEP * column
             moves = {name: step[spans[name]].T.reshape(-1, *fitted[name].shape[1:]) for name in target.reads}
             above, below = (
@@ -69,6 +86,9 @@ class Mle(Estimator):
     """
 
     def rule(self, problem: Problem) -> Rule:
+        return needing_mle(self._rule(problem), problem)
+
+    def _rule(self, problem: Problem) -> Rule:
         model, target = HasLikelihood.of(problem.model), problem.target
         if target.is_theta and has_mle_variance(model):
             return linear_rule(problem, 1.0, 0.0)
@@ -101,9 +121,10 @@ class PlugIn(Estimator):
         def decide(statistic: Any) -> Decision:
             return loss.bayes_decision(HasNewObservation.of(model).observation(model.mle(statistic)))
 
-        return Rule(
+        rule = Rule(
             decide,
             gives=loss.gives,
             batch=search_batch(loss, problem.target) or (4096 if loss.numerical else None),
             failure="no action has the least expected loss under the fitted distribution",
         )
+        return needing_mle(rule, problem)

@@ -9,7 +9,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Probability
 from riskstudy.estimators.base import Decision, Estimator, Problem, Rule
 from riskstudy.estimators.confidence import require_known_variance, studentised
-from riskstudy.estimators.likelihood import with_standard_error
+from riskstudy.estimators.likelihood import needing_mle, with_standard_error
 from riskstudy.losses.zero_one import Hypothesis, at_most
 from riskstudy.models.binomial import Binomial
 from riskstudy.models.poisson import Poisson
@@ -94,7 +94,7 @@ class WaldTest(SignificanceTest):
             near, far = (special.ndtr(_in_errors(end - distance, se)) for end in (half, -half))
             return self._verdict(problem, near + far)
 
-        return Rule(decide, gives=self._gives)
+        return needing_mle(Rule(decide, gives=self._gives), problem)
 
 
 class ZTest(WaldTest):
@@ -165,4 +165,4 @@ class LikelihoodRatioTest(SignificanceTest):
                 return self._verdict(problem, special.erfc(np.sqrt(np.maximum(best - at_null, 0))))
             return {"reject": at_most(at_null - best, -(special.ndtri(self._alpha(problem) / 2) ** 2) / 2)}
 
-        return Rule(decide, gives=self._gives)
+        return needing_mle(Rule(decide, gives=self._gives), problem)

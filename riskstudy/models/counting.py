@@ -39,7 +39,7 @@ def draw_counts(law: Callable[[Array | float], Count], theta: Array | float, noi
     """For each row's uniform u, the least count whose distribution function under `law(θ)` exceeds u."""
     uniform = noise.uniform()
     if np.ndim(theta) or 22 * law(theta).sd() > _LONGEST_TABLE:
-        return _row_by_row(law(theta), uniform)
+        return count_quantiles(law(theta), uniform)
 
     def sort() -> tuple[Array, Array]:
         order = np.argsort(uniform)
@@ -54,7 +54,8 @@ def draw_counts(law: Callable[[Array | float], Count], theta: Array | float, noi
 
 
 @np.errstate(all="ignore")
-def _row_by_row(law: Count, uniform: Array) -> Array:
+def count_quantiles(law: Count, uniform: Array) -> Array:
+    """As `draw_counts`, for a vector of uniforms and a binomial or Poisson law for each."""
     mean, variance = (np.broadcast_to(moment, uniform.shape) for moment in (law.mean(), law.variance()))
     small = (mean < _SMALL_MEAN) & (variance > 1e-6 * mean)
     if small.all():

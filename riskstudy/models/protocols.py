@@ -66,6 +66,19 @@ class HasLikelihood(_Protocol):
         """The maximum likelihood estimate of each parameter. By default it is found by a numerical search."""
         return numerical_mle(self.log_likelihood, self.parameters, self.guesses(statistic), statistic)
 
+    def require_mle(self) -> None:
+        """Raise an `InputError` that says why, if under these options no data set has a unique MLE."""
+
+    @property
+    def why_no_mle(self) -> str | None:
+        """If at every θ some data sets have no MLE, as under separation: the reason. `mle` is NaN for those alone,
+        and their likelihood is positive and does not fall along some ray."""
+        return None
+
+    def rough_log_likelihood(self, statistic: Any, params: Params) -> Array:
+        """`log_likelihood` to within about 0.001, for importance weights, if there is a quicker way to that."""
+        return self.log_likelihood(statistic, params)
+
     def guesses(self, statistic: Any) -> dict[str, Array]:
         """Values of the parameters, (guesses, batch), one of which is near each peak of the likelihood."""
         if type(self).mle is HasLikelihood.mle:
@@ -98,12 +111,29 @@ class HasInformation(HasLikelihood):
         on the last two axes.
         """
 
+    def conditional_information(self, statistic: Any, params: Params) -> Array:
+        """The information given what is ancillary in each data set, such as a random design, for standard errors."""
+        return self.information(params)
+
     def jeffreys(self, name: str, jointly: bool) -> NaturalParameters | None:
         """Powers of θ and of 1 − θ that are proportional to Jeffreys's prior for one parameter, if there are any.
 
         It is the factor of √det I if `jointly`, and else the root of the parameter's own information.
         """
         return None
+
+
+class HasDerivatives(HasLikelihood):
+    """A model that differentiates its log-likelihood, which makes the search for a posterior's peak quicker."""
+
+    _offers: ClassVar[str] = "derivatives of its likelihood"
+
+    @abstractmethod
+    def derivatives(self, statistic: Any, params: Params) -> tuple[Array, Array]:
+        """The gradient (batch, p) and Hessian (batch, p, p) of `log_likelihood` in θ, with p = 1 for a number.
+
+        Each of `params` is one value or a batch.
+        """
 
 
 class HasUnbiasedMle(HasLikelihood):

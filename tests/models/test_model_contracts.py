@@ -13,6 +13,7 @@ from riskstudy.models.base import Model
 
 X = np.array([[1, 0.0], [1, 1], [1, 2.5], [1, 4]])
 SDS = {"use": "uniform", "low": 0.5, "high": 2}
+SLOPES = np.array([-1.0, 0.5])
 # Options, true values, and the distribution of the observations by scipy.stats.
 EXAMPLES = [
     ({"use": "binomial", "n": 12}, {"theta": 0.3}, stats.binom(12, 0.3)),
@@ -29,6 +30,9 @@ EXAMPLES = [
     ({"use": "scale", "n": 4, "family": "cauchy", "loc": 1}, {"theta": 3.0}, stats.cauchy(1, 3)),
     ({"use": "regression", "x": X[:, 1], "sd": 2}, {"theta": 0.5}, stats.norm(0.5 * X[:, 1], 2)),
     ({"use": "regression", "x": X}, {"theta": np.array([1.0, 0.5])}, stats.norm(X @ [1, 0.5])),
+    ({"use": "glm", "family": "logistic", "x": X}, {"theta": SLOPES}, stats.bernoulli(stats.logistic.cdf(X @ SLOPES))),
+    ({"use": "glm", "family": "poisson", "x": X[:, 1]}, {"theta": 0.5}, stats.poisson(np.exp(0.5 * X[:, 1]))),
+    ({"use": "glm", "family": "normal", "x": X}, {"theta": SLOPES, "sd": 2.0}, stats.norm(X @ SLOPES, 2)),
     ({"use": "normal_means_estimated_sd", "p": 2, "df": 5}, {"theta": np.array([1.0, 2]), "sd": 2.0}, None),
     ({"use": "meta_analysis", "sd": [3, 3, 3], "new_sd": 3}, {"theta": 1.0, "tau": 4.0}, stats.norm(1, 5)),
     ({"use": "meta_analysis", "studies": 3, "random_sd": SDS}, {"theta": 1.0, "tau": 2.0}, None),
