@@ -233,6 +233,10 @@ class Distribution(ABC):
         """Rising points, (points, *shape), that span the density and are close enough to show each of its peaks."""
         return self.at_score(leading(np.linspace(-7, 7, 113), len(self.shape)))
 
+    def complement(self) -> "Distribution | None":
+        """The distribution of 1 − X, if it has a formula that keeps its digits where X is near 1."""
+        return None
+
     def as_batch(self) -> "Distribution":
         """A distribution of shape () as a batch of one."""
         return self[np.newaxis]

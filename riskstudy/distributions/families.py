@@ -156,6 +156,9 @@ class Beta(_Peaked):
     def support(self) -> tuple[Values, Values]:
         return 0.0, 1.0
 
+    def complement(self) -> "Beta":
+        return Beta(self.b, self.a)
+
     def cdf(self, x: Values) -> Array:
         return np.asarray(special.betainc(self.a, self.b, np.clip(x, 0, 1)))
 

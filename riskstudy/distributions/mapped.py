@@ -13,6 +13,8 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
+from riskstudy.distributions.continuous import continuous_expectation
+from riskstudy.distributions.on_line import OnLine
 from riskstudy.numerics.levels import LevelSets
 from riskstudy.numerics.roots import find_root
 from riskstudy.numerics.tables import first_marked, pick, runs
@@ -22,7 +24,18 @@ _MOST_CORNERS = 8
 
 def mapped(source: Distribution, function: Callable[[Array], Array]) -> Distribution:
     """The distribution of function(X), worked out numerically from that of X."""
-    return Atoms(*source.atoms()).map(function) if source.discrete else Mapped(source, function)
+    if source.discrete:
+        return Atoms(*source.atoms()).map(function)
+    if (on_line := OnLine.of(source)) is not None and _is_singular_at_an_end(on_line, function):
+        return Mapped(on_line, lambda u: function(on_line.from_line(u)))
+    return Mapped(source, function)
+
+
+@np.errstate(all="ignore")
+def _is_singular_at_an_end(law: OnLine, function: Callable[[Array], Array]) -> bool:
+    """Whether the function is infinite or undefined at 0 or 1, so that rounding X to that end would matter."""
+    ends = np.multiply.outer([0.0, 1.0] if law.odds else [0.0], np.ones(law.shape))
+    return not np.isfinite(function(ends)).all()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +50,18 @@ class Mapped(Distribution):
         return self.source.shape
 
     def map(self, function: Callable[[Array], Array]) -> Distribution:
-        return mapped(self, function)
+        if isinstance(self.source, OnLine):
+            return Mapped(self.source, lambda u: function(self.function(u)))
+        return mapped(self.source, lambda x: function(self.function(x)))
+
+    def mean(self) -> Array:
+        return continuous_expectation(self.source, self.function)
+
+    @np.errstate(all="ignore")
+    def variance(self) -> Array:
+        mean = self.mean()
+        squares = continuous_expectation(self.source, lambda x: np.square(self.function(x) - mean))
+        return np.where(np.isinf(mean), np.inf, squares)
 
     def __getitem__(self, rows: Any) -> Distribution:
         return Mapped(self.source[rows], self.function)

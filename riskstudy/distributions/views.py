@@ -10,7 +10,6 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Nodes, Substitution, Values
-from riskstudy.distributions.mapped import mapped
 from riskstudy.numerics.tables import occurrence
 
 _FILLER = 0.5
@@ -305,7 +304,7 @@ class Stacked(Relay):
         )
 
     def map(self, function: Callable[[Array], Array]) -> Distribution:
-        return mapped(self, function)
+        return Stacked([part.map(function) for part in self.parts])
 
     def __getitem__(self, rows: Any) -> Distribution:
         return take_rows(self, rows)

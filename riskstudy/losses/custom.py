@@ -14,6 +14,7 @@ from riskstudy.distributions.base import Distribution
 from riskstudy.losses.base import Loss, check_shapes
 from riskstudy.losses.search import expected_losses
 from riskstudy.models.target import Target
+from riskstudy.numerics.near_end import each_of
 
 
 class _Raised(InputError):
@@ -96,7 +97,7 @@ class CustomLoss(Loss):
             if self.vectorized:
                 results = call(thetas, self._pack(parts))
             else:
-                results = _each(call, thetas, zip(*parts, strict=True) if len(parts) > 1 else parts[0])
+                results = _each(call, each_of(thetas), zip(*parts, strict=True) if len(parts) > 1 else parts[0])
         except Exception as error:
             if "read-only" in str(error):
                 raise InputError(f"the loss {self.function!r} changes its arguments. Work on a copy.") from error

@@ -88,8 +88,9 @@ class WeightedSquared(Loss):
 
     @np.errstate(all="ignore")
     def __call__(self, theta: Array, action: Array) -> Array:
-        terms = self._weights(np.asarray(theta, dtype=float)) * np.square(error_of(theta, action))
-        return over_coordinates(np.where(action == theta, 0, terms), self.average)
+        error = error_of(theta, action)
+        terms = self._weights(np.asanyarray(theta, dtype=float)) * error * error
+        return over_coordinates(np.where(error == 0, 0, terms), self.average)
 
     def check(self, target: Target) -> None:
         if isinstance(self.weight, tuple) and len(target.shape) > 1:

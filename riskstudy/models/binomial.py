@@ -24,13 +24,15 @@ from riskstudy.models.protocols import (
 class Binomial(HasCountStatistic, HasInformation, HasUnbiasedMle, HasConjugatePrior, HasNewObservation):
     """The number of successes in n trials, each with probability θ.
 
-    A data set is the count, and a new observation is the count in n more trials.
+    A data set is the count, and a new observation is the count in n more trials, or in `new_n`.
     """
 
     conjugacy: ClassVar[Conjugacy] = "beta"
 
     n: Annotated[int, Field(gt=0, le=10**12)]
     """The number of trials."""
+    new_n: Annotated[int, Field(gt=0, le=10**12)] | None = None
+    """The number of trials behind a new observation. By default it is n."""
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -74,18 +76,19 @@ class Binomial(HasCountStatistic, HasInformation, HasUnbiasedMle, HasConjugatePr
         return {"theta": (statistic[None] + 0.5) / (self.n + 1)}
 
     def observation(self, params: Params) -> counts.Binomial:
-        return self.count_law(params["theta"])
+        return counts.Binomial(self.new_n or self.n, params["theta"])
 
     def predictive(self, theta: Distribution, given: Params) -> Distribution | None:
-        return counts.BetaBinomial(self.n, theta.a, theta.b) if isinstance(theta, families.Beta) else None
+        return counts.BetaBinomial(self.new_n or self.n, theta.a, theta.b) if isinstance(theta, families.Beta) else None
 
     def explaining(self, observation: Array) -> list[Array]:
-        angle = np.arcsin(np.sqrt(np.clip(observation / self.n, 0, 1)))
-        steps = (score / (2 * np.sqrt(self.n)) for score in (-8, -4, -2, 0, 2, 4, 8))
+        n = self.new_n or self.n
+        angle = np.arcsin(np.sqrt(np.clip(observation / n, 0, 1)))
+        steps = (score / (2 * np.sqrt(n)) for score in (-8, -4, -2, 0, 2, 4, 8))
         return [np.sin(np.clip(angle + step, 0, np.pi / 2)) ** 2 for step in steps]
 
     def draw_observation(self, noise: Noise, params: Params) -> Array:
-        return self.draw_statistic(noise, params)
+        return (Binomial(n=self.new_n) if self.new_n else self).draw_statistic(noise, params)
 
     def possible(self, data: Array) -> tuple[Array, str]:
         return (data >= 0) & (data <= self.n) & (data == np.floor(data)), f"whole numbers from 0 to {self.n}"

@@ -39,7 +39,7 @@ class Regression(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConj
 
     With a list for x this is a line through the origin, and θ is its slope. With a list of rows, θ has a
     coefficient for each column; add a column of ones for an intercept. A data set is y, the statistic is its
-    projection on the columns, and a new observation is a new y at the same design.
+    projection on the columns, and a new observation is a new y at the same design, or at `new_x`.
     """
 
     conjugacy: ClassVar[Conjugacy] = "normal"
@@ -48,6 +48,8 @@ class Regression(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConj
     """The design: a list of n numbers, or of n rows."""
     sd: PositiveFloat = 1.0
     """The standard deviation of the errors."""
+    new_x: float | tuple[float, ...] | tuple[tuple[float, ...], ...] | None = None
+    """Where a new observation is made: one row, or a list of rows like x. By default it is x."""
 
     @model_validator(mode="after")
     def _rectangular(self) -> Self:
@@ -56,6 +58,7 @@ class Regression(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConj
             raise InputError(f"x has rows of {lengths[0]} and of {lengths[-1]} numbers. Give them all one length.")
         if not np.any(self.x):
             raise InputError("x is empty or all zero, so the data say nothing about θ. Give a design.")
+        _ = self._new_design
         return self
 
     @cached_property
@@ -73,6 +76,16 @@ class Regression(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConj
     def design(self) -> Array:
         """x as a read-only matrix, with a row for each observation."""
         return self._design.matrix
+
+    @cached_property
+    def _new_design(self) -> Array:
+        if self.new_x is None:
+            return self.design
+        columns, given = self.design.shape[1], self.new_x if isinstance(self.new_x, tuple) else (self.new_x,)
+        rows = [np.atleast_1d(row) for row in (given if columns == 1 or np.ndim(given[:1]) == 2 else [given])]
+        if not rows or any(row.shape != (columns,) for row in rows):
+            raise InputError(f"new_x does not fit x, whose rows have {columns} number(s). Give one or more such rows.")
+        return np.array(rows, dtype=float)
 
     @property
     def _is_line(self) -> bool:
@@ -167,17 +180,17 @@ class Regression(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConj
         return NaturalParameters(pull[:, 0] if self._is_line else pull, self.information({"theta": 0.0}))
 
     def observation(self, params: Params) -> families.Normal:
-        return families.Normal(self._times(self.design, params), self.sd)
+        return families.Normal(self._times(self._new_design, params), self.sd)
 
     def predictive(self, theta: Distribution, given: Params) -> Distribution | None:
         if not isinstance(theta, families.Normal | MultiNormal):
             return None
         sds = theta.sd().reshape(len(theta), -1)
         root = theta.root if isinstance(theta, MultiNormal) else np.eye(sds.shape[1]) * sds[:, None]
-        spread = self.design @ (root[0] if root.ndim == 3 and (root == root[0]).all() else root)
+        spread = self._new_design @ (root[0] if root.ndim == 3 and (root == root[0]).all() else root)
         covariance = np.nan_to_num(spread @ np.swapaxes(spread, -1, -2)) + self.sd**2 * np.eye(self.observation_size)
         return MultiNormal(self.observation({"theta": theta.mean()}).mean(), np.linalg.cholesky(covariance))
 
     @property
     def observation_size(self) -> int:
-        return self.n_values
+        return len(self._new_design)

@@ -19,6 +19,7 @@ from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise, RandomNoise
 from riskstudy.models.parameter import N_EXAMPLES, Parameter
 from riskstudy.models.protocols import HasNewObservation
+from riskstudy.numerics.near_end import each_of
 
 NEW_OBSERVATION = "new_observation"
 _MIXES_COORDINATES = re.compile(r"\[|\b(sum|mean)\b|\b(max|min)\s*\((?![^()]*,)")
@@ -143,7 +144,7 @@ class _Derived(Target, ABC):
         return values.shape[1:]
 
     def of(self, params: Params) -> Any:
-        values = {name: np.asarray(params[name]) for name in self.reads}
+        values = {name: np.asanyarray(params[name]) for name in self.reads}
         own = {name: len(self.model.parameters[name].shape) for name in values}
         rows = [len(value) for name, value in values.items() if value.ndim > own[name]]
         count = max(rows, default=1)
@@ -234,7 +235,8 @@ class _Function(_Derived):
             raise InputError(f"the target {self.name} failed: {type(error).__name__}: {error}") from error
 
     def _each(self, batch: dict[str, Array]) -> Array:
-        return np.array([self._call(dict(zip(batch, row, strict=True))) for row in zip(*batch.values(), strict=True)])
+        rows = zip(*map(each_of, batch.values()), strict=True)
+        return np.array([self._call(dict(zip(batch, row, strict=True))) for row in rows])
 
     def _over(self, batch: dict[str, Array], rows: int) -> Array:
         if not self.spec.get("vectorized"):

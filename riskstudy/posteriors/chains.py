@@ -12,7 +12,9 @@ from riskstudy.distributions.base import Distribution, Nodes
 from riskstudy.distributions.cloud import Cloud
 from riskstudy.distributions.views import Deferred
 from riskstudy.numerics.mode import PointFunction, find_mode
+from riskstudy.numerics.near_end import NearEnd
 from riskstudy.numerics.peaks import no_nan
+from riskstudy.numerics.unconstrain import UnconstrainingTransform
 from riskstudy.posteriors.backend import Backend
 from riskstudy.posteriors.base import IMPOSSIBLE, IMPROPER, Points, Posterior, reasons
 from riskstudy.posteriors.collapsed import CollapsedPosterior, can_collapse
@@ -46,6 +48,7 @@ _FAR_BELOW = 8.0
 _MOST_DIMENSIONS = 60
 _EVALUATIONS_A_DIMENSION = 3000
 _CACHE_SIZED_PARTS = 40
+_LOG_OF_LEAST, _LOG_ODDS_OF_GREATEST = -200, 30
 
 Moves: TypeAlias = Callable[[PointFunction, Array, Array, Tuning, int, np.random.Generator], Iterator[Array]]
 
@@ -104,9 +107,13 @@ class ChainPosterior(FromDensity):
         self._r_hat, self._effective, self._steps = np.full((3, self.size), np.nan)
         kept = self._run(start, moves, rng)
         kept[..., np.flatnonzero(~self._sound)] = np.nan
+        near_ends = {name: _near_end(u, coordinates.lines[name]) for name, u in coordinates.split(kept).items()}
         for part in np.split(kept, _CACHE_SIZED_PARTS, axis=1) if coordinates.bounded else ():
             part[...] = coordinates.unfold(part, np.arange(self.size))[0]
         self._values, self._moments = coordinates.split(kept.reshape(-1, DRAWS, self.size)), coordinates.split(moments)
+        for name, unrounded in near_ends.items():
+            if unrounded is not None:
+                self._values[name] = unrounded.reshape(self._values[name].shape)
 
     @property
     def _sound(self) -> Array:
@@ -192,6 +199,15 @@ class _CollapsedChains(CollapsedPosterior):
 
     def free_points(self) -> Points:
         return Points({"theta": self.marginal("theta").points().values, self.other: self._draws}, EQUAL_WEIGHTS)
+
+
+def _near_end(u: Array, line: UnconstrainingTransform) -> Array | None:
+    """The values at the points u with their distances from 0 and 1, if rounding would lose any of those."""
+    odds = np.all(np.equal(line.high, 1))
+    if not (np.all(np.equal(line.low, 0)) and (odds or not line.finite[1])):
+        return None
+    lost = np.fmin.reduce(u, None) < _LOG_OF_LEAST or (odds and np.fmax.reduce(u, None) > _LOG_ODDS_OF_GREATEST)
+    return NearEnd.from_line(u.copy(), bool(odds)) if lost else None
 
 
 def _log_density(density: UnnormalisedPosterior) -> PointFunction:

@@ -1,6 +1,7 @@
 """The posterior of one observed data set, in plain numbers."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,30 @@ from riskstudy.posteriors.targets import posterior_of
 
 
 def posterior(model: Any, prior: Any, data: Any, method: Method = "auto", seed: int = 0) -> "SinglePosterior":
-    """The posterior given one data set, or an `InputError` if it is improper or cannot be computed.
+    """The posterior given one data set.
 
-    `model` and `prior` are objects or their config values. `seed` matters only to the samplers.
+    Parameters
+    ----------
+    model, prior : component or its config value
+        The prior may be improper, or a table with one entry for each parameter.
+    data : array_like
+        One data set, shaped as the model draws them.
+    method : str
+        How to compute it. By default it is the most exact method that applies.
+    seed : int
+        It matters only to methods that draw at random.
+
+    Returns
+    -------
+    SinglePosterior
+        It answers `mean()`, `interval()`, `of(target)`, `predictive()` and the like. A posterior that is improper,
+        or cannot be computed, raises `InputError`.
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> rs.posterior(rs.models.Binomial(n=8), "flat", 3).mean()
+    0.4
     """
     with located("model"):
         model = Model.parse(model)
@@ -32,7 +54,9 @@ def posterior(model: Any, prior: Any, data: Any, method: Method = "auto", seed: 
     found = update(model.statistic(batch), np.random.default_rng(seed))
     if reason := found.failures()[0]:
         raise InputError(f"{reason}. Try another prior{'' if 'prior' in reason else ' or method'}.")
-    return SinglePosterior(found, update.method, batch)
+    return SinglePosterior(
+        found, update.method, batch, partial(posterior, prior=prior, data=data, method=method, seed=seed)
+    )
 
 
 def _numbers(value: Any, name: str) -> Array:
@@ -179,9 +203,11 @@ class SinglePosterior(Single):
 
     law: Posterior
 
-    def __init__(self, law: Posterior, method: Method, batch: Any) -> None:
+    def __init__(self, law: Posterior, method: Method, batch: Any, under: Callable[[Model], "SinglePosterior"]) -> None:
+        """`under` gives the posterior of the same data under another model."""
         super().__init__(law, f"the posterior of {next(iter(law.joint.model.parameters))}")
         self.model, self.prior, self.method, self._batch = law.joint.model, law.joint, method, batch
+        self._under = under
 
     def diagnostics(self) -> dict[str, float]:
         """`error` for quadrature; `r_hat`, `effective_size` and `draws` for a sampler."""
@@ -200,10 +226,24 @@ class SinglePosterior(Single):
         """The log prior predictive density of the data."""
         return float((self.law.log_evidence() + HasLikelihood.of(self.model).log_remainder(self._batch))[0])
 
-    def predictive(self) -> Single:
-        """The distribution of a new observation given the data."""
-        return Single(self.law.predictive(), "the posterior predictive")
+    def predictive(self, **where: Any) -> Single:
+        """The distribution of a new observation given the data.
 
-    def prior_predictive(self) -> Single:
-        """The distribution of an observation before any data."""
-        return Single(prior_predictive(self.prior), "the prior predictive")
+        `n=5` asks about 5 more binomial trials, and `x=[1, 2.5]` about a regression at that row, or at a list of rows.
+        """
+        return Single(self._observed(where).law.predictive(), "the posterior predictive")
+
+    def prior_predictive(self, **where: Any) -> Single:
+        """The distribution of an observation before any data. It takes the options of `predictive`."""
+        return Single(prior_predictive(self._observed(where).prior), "the prior predictive")
+
+    def _observed(self, where: dict[str, Any]) -> "SinglePosterior":
+        """This posterior, under the model whose new observation is as `where` says."""
+        if not where:
+            return self
+        options = {f"new_{name.removeprefix('new_')}": value for name, value in where.items()}
+        allowed = [name.removeprefix("new_") for name in type(self.model).model_fields if name.startswith("new_")]
+        if extra := [name for name in where if name.removeprefix("new_") not in allowed]:
+            mend = f"Give {' or '.join(allowed)}." if allowed else "Leave it out."
+            raise InputError(f'a new observation of the {self.model.config_name()} model takes no "{extra[0]}". {mend}')
+        return self._under(type(self.model)(**dict(self.model) | options))

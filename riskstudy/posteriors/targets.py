@@ -1,7 +1,6 @@
 """The posterior of what is estimated."""
 
 from riskstudy.core.types import Array
-from riskstudy.distributions.adaptive import expectation
 from riskstudy.distributions.base import Distribution
 from riskstudy.models.target import Target
 from riskstudy.posteriors.base import Posterior
@@ -19,7 +18,5 @@ def posterior_of(target: Target, posterior: Posterior) -> Distribution:
 
 
 def mean_of(target: Target, posterior: Posterior) -> Array:
-    """E[g(θ) | x]. For a function of one number it is integrated adaptively, so g may jump or have poles."""
-    if target.through is None or target.through.function is None:
-        return posterior_of(target, posterior).mean()
-    return expectation(posterior.marginal(target.through.name, target.through.coordinate), target.through.function)
+    """E[g(θ) | x], or a value that is not finite where that does not exist."""
+    return posterior_of(target, posterior).mean()

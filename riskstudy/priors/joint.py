@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
@@ -16,6 +16,7 @@ from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise, Variate
+from riskstudy.priors.ends import Crowded
 from riskstudy.priors.scalar import ScalarPrior
 
 
@@ -115,22 +116,31 @@ class Independent(Joint):
             for name in self.model.parameters
         }
 
+    @cached_property
+    def _crowded(self) -> dict[str, Crowded | None]:
+        return {name: Crowded.of(prior) for name, prior in self.scalar_priors.items()}
+
     def _drawn(self, noise: Noise, name: str) -> Array:
         values, shape = noise.of(self._variate(name)), self.model.parameters[name].shape
+        if crowded := self._crowded[name]:
+            values = crowded.decoded(values)
         return values.reshape(-1, *shape) if len(shape) > 1 else values
 
     def _variate(self, name: str) -> Variate:
         law, parameter = self.law(name), self.model.parameters[name]
         draw = self.scalar_priors[name].draw or (lambda rng, size: law.quantile(np.maximum(rng.random(size), 2**-54)))
+        key, in_order = f"prior {name} {self.key}", not self.scalar_priors[name].opaque
+        if crowded := self._crowded[name]:
+            return Variate(key, parameter.size, partial(crowded.draw, draw), crowded.quantile, in_order)
         # A draw can underflow to an end of the range where the model is not defined.
         ends = (parameter.low, parameter.high)
         low, high = ends if parameter.closed else (max(ends[0], -1e300) or 1e-300, min(ends[1], 1e300))
         return Variate(
-            f"prior {name} {self.key}",
+            key,
             parameter.size,
             lambda rng, size: np.clip(draw(rng, size), low, high),
             lambda u: np.clip(law.quantile(u), low, high),
-            in_order=not self.scalar_priors[name].opaque,
+            in_order,
         )
 
     @cached_property

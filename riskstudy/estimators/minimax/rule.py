@@ -1,9 +1,13 @@
 """The minimax rule as an estimator."""
 
+from typing import Any
+
+from riskstudy.core.errors import InputError
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.estimators.bayesian import Bayes, loss_to_minimise
 from riskstudy.estimators.minimax.solve import solve
 from riskstudy.losses.base import Loss
+from riskstudy.priors.base import Prior
 
 
 class Minimax(Estimator):
@@ -22,4 +26,19 @@ class Minimax(Estimator):
 
     def rule(self, problem: Problem) -> Rule:
         loss = loss_to_minimise(self.loss, problem)
-        return Bayes(prior=solve(problem.target, loss, self.low, self.high).prior, loss=loss).rule(problem)
+        found, parameter = solve(problem.target, loss, self.low, self.high), problem.model.parameters["theta"]
+        values, probabilities = found.values.tolist(), found.probabilities.tolist()
+        for end, given in ((parameter.low, self.low), (parameter.high, self.high)):
+            if given in (None, end) and not _is_defined(loss, problem.target.of({"theta": end})):
+                # Any mass there makes the rule answer with that end for the data that it gives, as a finite risk needs.
+                values, probabilities = [*values, end], [*probabilities, 1e-12]
+        prior = Prior.parse({"use": "discrete", "values": values, "probabilities": probabilities})
+        return Bayes(prior=prior, loss=loss).rule(problem)
+
+
+def _is_defined(loss: Loss, value: Any) -> bool:
+    try:
+        loss.check_truth(value)
+    except InputError:
+        return False
+    return True

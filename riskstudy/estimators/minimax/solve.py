@@ -25,6 +25,8 @@ _AIM = 1e-8
 _TIDY = 2e-7
 """The gap that is good enough for a prior with one point to each peak of the risk."""
 _WIDEST_GAP = 1e-4
+_INSIDE = 1e-9
+"""The share of the interval by which the search keeps off an end at which the loss is not defined."""
 _MOST_ROUNDS = 12
 _MOST_STEPS = 200
 
@@ -98,9 +100,17 @@ def _checked(target: Target, loss: Loss, low: float | None, high: float | None) 
             value = target.of({"theta": ends[-1]})
             if not np.isfinite(value):
                 raise InputError(f"the target is not finite at θ = {ends[-1]:g}. Use a shorter interval.")
-            loss.check_truth(value)
     if not ends[0] < ends[1]:
         raise InputError(f"low = {ends[0]:g} should be below high = {ends[1]:g}.")
+    step = _INSIDE * (ends[1] - ends[0])
+    for side, (name, inward) in enumerate((("low", step), ("high", -step))):
+        try:
+            loss.check_truth(target.of({"theta": ends[side]}))
+        except InputError:
+            # The loss may be infinite at the very end of the model's range, as under the weight 1/θ.
+            ends[side] += inward * (ends[side] in (parameter.low, parameter.high))
+            with located(name):
+                loss.check_truth(target.of({"theta": ends[side]}))
     return ends[0], ends[1]
 
 
