@@ -19,6 +19,7 @@ Values: TypeAlias = Array | float
 
 _SCORES = np.array([-21, -13, -8, -5, -2.5, 0, 2.5, 5, 8, 13, 21])
 _REMOTE_SCORE = 19
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 _PANEL_SCORES = np.array([-19, -7, -4.2, -2, 0, 2, 4.2, 7, 19])
 
 
@@ -206,6 +207,9 @@ class Distribution(ABC):
     def points(self) -> Nodes:
         """For a vector, a rule for its coordinates together: (nodes, batch, k), with weights (nodes, batch)."""
         cube = cube_points(self.shape[1])
+        if len(self.atoms()[0]):
+            # A heavy atom may leave less than one cell over, so each coordinate has its own place within the cells.
+            cube = cube + (np.arange(1, self.shape[1] + 1) * _GOLDEN_RATIO % 1 - 0.5) / len(cube)
         return Nodes(self.quantile(cube[:, None]), np.full((len(cube), 1), 1 / len(cube)))
 
     def sample(self, rng: np.random.Generator) -> Array:

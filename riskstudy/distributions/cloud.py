@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.atoms import Atoms
@@ -90,7 +91,7 @@ class Cloud(Distribution):
         share = np.clip(np.where(right > left, (x - left) / (right - left), 1), 0, 1)
         before = pick(wanted, place - 1)
         return np.asarray(
-            before + share * (pick(wanted, place) - before) + 0 * (self._steps[0][-1] + self._steps[1][-1])
+            before + share * (pick(wanted, place) - before) + 0 * (np.sign(self._steps[0][-1]) + self._steps[1][-1])
         )
 
     def cdf(self, x: Values) -> Array:
@@ -126,9 +127,13 @@ class Cloud(Distribution):
     def hpd(self, level: float = 0.95) -> Array:
         """Where the density estimate gives one piece, the shortest interval between points is sharper."""
         region = super().hpd(level)
-        below = leading(np.linspace(0, 1 - level, 41), len(self.shape))
+        below = leading(np.linspace(0, 1 - level, 81), len(self.shape))
         lows, highs = self.quantile(below), self.quantile(below + level)
-        best = np.nan_to_num(highs - lows).argmin(axis=0)
+        best, inside = np.nan_to_num(highs - lows).argmin(axis=0), slice(4, -4)
+        # The least length is so shallow that the points' own noise would place it, unless the ends are smoothed.
+        smooth = [_smoothed(ends[inside], below[inside].ravel() + at) for ends, at in ((lows, 0), (highs, level))]
+        steady = np.nan_to_num(smooth[1] - smooth[0]).argmin(axis=0)
+        best = np.where((steady > 0) & (steady < len(smooth[0]) - 1), steady + inside.start, best)
         low = np.where((best == 0) & np.isfinite(self.low), self.low, pick(lows, best))
         high = np.where((best == len(below) - 1) & np.isfinite(self.high), self.high, pick(highs, best))
         whole = np.isnan(region[..., 1:, 0]).all(axis=-1) & np.isfinite(highs[0])
@@ -145,3 +150,9 @@ class Cloud(Distribution):
         rule = (np.broadcast_to(part, (len(self.rule.values), len(self)))[:, rows] for part in self.rule[1:])
         low, high, moments = (np.broadcast_to(part, self.shape)[rows] for part in (self.low, self.high, self.moments))
         return replace(self, rule=Nodes(self.rule.values[:, rows], *rule), low=low, high=high, moments=moments)
+
+
+def _smoothed(quantiles: Array, levels: Array) -> Array:
+    """Quantiles along axis 0, fitted by a quadratic in the normal scores of their levels."""
+    basis = np.vander(special.ndtri(levels), 3)
+    return np.asarray(np.einsum("ij,j...->i...", basis @ np.linalg.pinv(basis), quantiles))

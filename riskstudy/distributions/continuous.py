@@ -29,6 +29,9 @@ class AdaptiveRule:
     def __init__(self, law: Distribution) -> None:
         self._shape, self._size, self._substitution = law.shape, int(np.prod(law.shape)), law.substitution()
         edges = self._substitution.edges
+        if (at_zero := edges[1:-1] == self._substitution.place(0.0)).any():  # A node there might be on a pole.
+            edges = np.array(np.broadcast_to(edges, (len(edges), *at_zero.shape[1:])))
+            edges[1:-1] += at_zero * 0.0137 * np.diff(edges[1:], axis=0)
         self._first = self._at(nodes_between(edges[:-1], edges[1:]))
         edges = np.broadcast_to(edges, (len(edges), *law.shape)).reshape(len(edges), -1)
         self._middle, owner = edges[len(edges) // 2], np.tile(np.arange(self._size), len(edges) - 1)

@@ -163,7 +163,7 @@ class Beta(_Peaked):
         return np.asarray(special.betainc(self.a, self.b, np.clip(x, 0, 1)))
 
     def sf(self, x: Values) -> Array:
-        return np.asarray(special.betainc(self.b, self.a, 1 - np.clip(x, 0, 1)))
+        return np.asarray(special.betaincc(self.a, self.b, np.clip(x, 0, 1)))
 
     def quantile(self, q: Values) -> Array:
         return np.asarray(special.betaincinv(self.a, self.b, q))

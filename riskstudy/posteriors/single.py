@@ -16,7 +16,7 @@ from riskstudy.models.target import Target
 from riskstudy.posteriors.base import Posterior
 from riskstudy.posteriors.choose import Method, updater
 from riskstudy.posteriors.predictive import prior_predictive
-from riskstudy.posteriors.targets import posterior_of
+from riskstudy.posteriors.targets import mean_of, posterior_of, variance_of
 
 
 def posterior(model: Any, prior: Any, data: Any, method: Method = "auto", seed: int = 0) -> "SinglePosterior":
@@ -125,7 +125,7 @@ class Single:
         return self._plain(self.law.variance(), "variance")
 
     def sd(self) -> Any:
-        return self._plain(self.law.sd(), "standard deviation")
+        return self.variance() ** 0.5
 
     def quantile(self, q: Any) -> Any:
         return self._plain(self.law.quantile(self._at(_share(q, "q", closed=True))), "such quantile")
@@ -198,6 +198,23 @@ class Single:
         return self._plain(loss.bayes_action(self.law), "best action under this loss")
 
 
+class _OfTarget(Single):
+    """The posterior of a target, with the mean that a study would use."""
+
+    def __init__(self, target: Target, whole: Posterior) -> None:
+        super().__init__(posterior_of(target, whole), f"the posterior of {target.name}")
+        self._target, self._whole = target, whole
+
+    def mean(self) -> Any:
+        return self._plain(mean_of(self._target, self._whole), "mean")
+
+    def variance(self) -> Any:
+        return self._plain(variance_of(self._target, self._whole), "variance")
+
+    def bayes_action(self, loss: Any) -> Any:
+        return self.mean() if getattr(loss, "summary", None) == "mean" else super().bayes_action(loss)
+
+
 class SinglePosterior(Single):
     """The posterior given one data set. As a distribution it is that of θ, with the rest integrated out."""
 
@@ -220,7 +237,7 @@ class SinglePosterior(Single):
     def of(self, target: Any) -> Single:
         """The posterior of a target: "logit(theta)", "theta[1]", "sd**2", "new_observation", or a function."""
         aim = Target.parse(target, self.model)
-        return Single(posterior_of(aim, self.law), f"the posterior of {aim.name}")
+        return _OfTarget(aim, self.law)
 
     def log_evidence(self) -> float:
         """The log prior predictive density of the data."""

@@ -18,10 +18,19 @@ from riskstudy.numerics.near_end import NearEnd
 from riskstudy.priors.scalar import ScalarPrior
 
 _NEAR_ZERO = 1e-200
-"""A model, and plain arithmetic, see no value closer to an end than this."""
 _ROUGH_GAP, _LOST_GAP = 2.0**-20, 2.0**-40
 """Distances from 1 below which too few digits are left for quadrature, and for random draws."""
 _NEGLIGIBLE = 1e-15
+
+
+def _distance(log_gap: Array) -> Array:
+    """The distance from an end that a model and plain arithmetic see, which is never 0.
+
+    Past `_NEAR_ZERO` it falls only as a high power of the log: slowly enough not to underflow, and fast enough for
+    a loss with a pole at that end to be seen to diverge.
+    """
+    excess = np.maximum(log_gap / np.log(_NEAR_ZERO), 1)
+    return np.where(excess > 1, _NEAR_ZERO * np.maximum(excess**-35, 1e-80), np.exp(log_gap))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +90,7 @@ class Crowded:
         """The values of θ, with their distances from the ends."""
         low, high = codes < 0, self.odds & (codes > 1)
         values, gaps = np.array(codes), np.exp(1 - codes[high])
-        values[low], values[high] = _NEAR_ZERO, 1 - gaps
+        values[low], values[high] = _distance(codes[low]), 1 - gaps
 
         def log() -> Array:
             logs = np.log(values)
@@ -90,7 +99,7 @@ class Crowded:
 
         def rest() -> Array:
             rests = 1 - values
-            rests[high] = np.maximum(gaps, _NEAR_ZERO)
+            rests[high] = _distance(1 - codes[high])
             return np.asarray(rests)
 
         def log_rest() -> Array:
