@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
@@ -35,7 +36,10 @@ def mapped(source: Distribution, function: Callable[[Array], Array]) -> Distribu
 def _is_singular_at_an_end(law: OnLine, function: Callable[[Array], Array]) -> bool:
     """Whether the function is infinite or undefined at 0 or 1, so that rounding X to that end would matter."""
     ends = np.multiply.outer([0.0, 1.0] if law.odds else [0.0], np.ones(law.shape))
-    return not np.isfinite(function(ends)).all()
+    try:
+        return not np.isfinite(function(ends)).all()
+    except InputError:  # A user's function, such as math.log.
+        return True
 
 
 @dataclass(frozen=True, eq=False)

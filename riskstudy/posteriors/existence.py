@@ -32,7 +32,9 @@ class Existence(NamedTuple):
 @np.errstate(all="ignore")
 def existence(density: UnnormalisedPosterior, function: Callable[[Params], Array]) -> Existence:
     """Which moments of `function` no path shows to be infinite."""
-    rows, means, variances = np.arange(density.size), [], []
+    rows = np.arange(density.size)
+    means: list[Array] = []
+    variances: list[Array] = []
     for points, log_distances in _paths(density):
         free = density.coordinates.split(points)
         try:
