@@ -1,6 +1,8 @@
 """What the engine is asked for: the risks of several rules on the same data sets."""
 
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -111,6 +113,25 @@ class Job:
     truths: tuple[Params, ...]
     """True parameter values; under a prior, one empty mapping."""
     cells: tuple[Cell, ...]
+    others: Mapping[int, Scenario] = field(default_factory=dict)
+    """With several targets: by point, the scenarios other than `scenario`. They draw the same data sets, and points
+    whose truth is one object are drawn once."""
+
+    def scenario_of(self, cell: Cell) -> Scenario:
+        return self.others.get(cell.point, self.scenario)
+
+    def by_scenario(self) -> Iterator[tuple[list[int], "Job"]]:
+        """The positions of the cells of each scenario, with a job of those alone."""
+        found: dict[Scenario, list[int]] = {}
+        for position, cell in enumerate(self.cells):
+            found.setdefault(self.scenario_of(cell), []).append(position)
+        for scenario, positions in found.items():
+            yield positions, Job(scenario, self.truths, tuple(self.cells[position] for position in positions))
+
+    def changed(self, change: Callable[[Scenario], Scenario]) -> "Job":
+        """This job with `change` made to each of its scenarios."""
+        once = cache(change)
+        return replace(self, scenario=once(self.scenario), others={at: once(x) for at, x in self.others.items()})
 
     def positions(self) -> dict[BoundRule, list[int]]:
         """Where each bound rule's cells are."""
@@ -121,8 +142,8 @@ class Job:
 
     @property
     def block(self) -> int:
-        return self.cells[0].bound_rule.block(self.scenario)
+        return self.cells[0].bound_rule.block(self.scenario_of(self.cells[0]))
 
     @property
     def min_chunk(self) -> int:
-        return self.cells[0].bound_rule.min_chunk(self.scenario)
+        return self.cells[0].bound_rule.min_chunk(self.scenario_of(self.cells[0]))

@@ -11,10 +11,15 @@ from riskstudy.engine.job import BoundRule
 from riskstudy.engine.poles import find_pole_at_zero, find_singularity
 from riskstudy.engine.reductions.choose import reduction_for, symmetric_losses
 from riskstudy.engine.reductions.rotation import Rotation
-from riskstudy.engine.scenario import Scenario
+from riskstudy.engine.scenario import Scenario, Unscored
 from riskstudy.engine.trials.estimator import try_rule
-from riskstudy.estimators.base import Estimator, Problem, Rule
+from riskstudy.engine.trials.targets import try_targets
+from riskstudy.estimators.base import Estimator, Problem, Rule, Share
 from riskstudy.models.base import Model
+
+
+class NoRule(InputError):
+    """An estimator has no rule for one of several targets."""
 
 
 def prepare(
@@ -24,15 +29,24 @@ def prepare(
     assumed: Model | None = None,
     fallback: Estimator | None = None,
     drop_failures: bool = False,
+    share: Share | None = None,
 ) -> BoundRule:
-    """Make `estimator` ready to run at `truths`, assuming the true model unless told another."""
+    """Make `estimator` ready to run at `truths`, assuming the true model unless told another.
+
+    `share` is for a study with `[targets]`.
+    """
     with steady_arithmetic():
-        rule = _rule(estimator, scenario, assumed or scenario.model)
+        try:
+            rule = _rule(estimator, scenario, assumed or scenario.model)
+        except InputError as error:
+            raise (error if estimator.wraps_function or not share else NoRule(*error.args)) from None
         users_own = rule.function or not estimator.is_built_in()
+        if users_own and share:
+            rule = replace(rule, share=try_targets(rule, share, scenario, truths))
         gives, seconds = try_rule(rule, scenario, truths) if users_own else (rule.gives, 0.0)
         if gives and not _scored(gives, scenario):
             raise InputError(f"no loss or measure can score its {', '.join(sorted(gives))}. Add a loss that reads it.")
-        stand_in = prepare(fallback, scenario, truths, assumed) if fallback else None
+        stand_in = _stand_in(fallback, scenario, truths, assumed, share) if fallback else None
         singularity = find_singularity(rule, scenario) or find_pole_at_zero(rule, scenario, truths[0])
     reduction, symmetric = reduction_for(rule, scenario), () if stand_in else symmetric_losses(rule, scenario)
     others = tuple(position for position in range(len(scenario.losses)) if position not in symmetric)
@@ -45,8 +59,17 @@ def prepare(
     )
 
 
+def _stand_in(
+    fallback: Estimator, scenario: Scenario, truths: Sequence[Params], assumed: Model | None, share: Share | None
+) -> BoundRule:
+    try:
+        return prepare(fallback, scenario, truths, assumed, share=share and replace(share, call=f"for {share.call}"))
+    except NoRule as error:  # That is no reason to skip the estimator that it stands in for.
+        raise InputError(f"on_failure: {error}") from None
+
+
 def _rule(estimator: Estimator, scenario: Scenario, assumed: Model) -> Rule:
-    losses = scenario.losses if estimator.reads_losses else ()
+    losses = tuple(loss for loss in scenario.losses if estimator.reads_losses and not isinstance(loss, Unscored))
     rule = estimator.rule(Problem(assumed, scenario.target.under(assumed), losses, scenario.level))
     if assumed == scenario.model:
         return rule

@@ -1,10 +1,10 @@
 """Where a study's data sets come from, and how decisions on them are scored."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,16 @@ Method: TypeAlias = Literal["monte_carlo", "sobol", "exact"]
 
 SCRAMBLES = 32
 """How many independent scrambles of Sobol points a run is made of."""
+
+
+class Unscored(Loss):
+    """Holds the place of a loss that is not to be scored: it is for other targets, or its sums are known."""
+
+    def fits(self, parts: Collection[str]) -> bool:
+        return False
+
+    def __call__(self, *_: Any) -> Any:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)

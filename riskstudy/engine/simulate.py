@@ -65,24 +65,30 @@ def _block(job: Job, streams: Streams, start: int, stop: int, finish: Callable[[
     """Score every cell on replicates within one block, finishing each while its values are still in the cache."""
     scenario, min_chunk = job.scenario, job.min_chunk
     layout: dict[int, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-    steps = {bound_rule: bound_rule.step(scenario) for bound_rule in {cell.bound_rule for cell in job.cells}}
+    scenarios = list(map(job.scenario_of, job.cells))
+    own = {cell.bound_rule: each for cell, each in zip(job.cells, scenarios, strict=True)}
+    steps = {bound_rule: bound_rule.step(each) for bound_rule, each in own.items()}
     for position, (point, bound_rule) in enumerate(job.cells):
-        layout[steps[bound_rule]][point].append(position)
+        layout[steps[bound_rule]][id(job.truths[point])].append(position)
     pieces: dict[int, list[Scores]] = defaultdict(list)
     finished: dict[int, T] = {}
     for step, points in layout.items():
         for low, high, calls in windows(start, stop, step, min_chunk, scenario.model):
             noise = streams.window(low, high)
-            for point, positions in points.items():
-                whole = DataSets(scenario, job.truths[point], noise)
+            for positions in points.values():
+                whole = DataSets(scenario, job.truths[job.cells[positions[0]].point], noise)
                 for first, last, draws in batches(whole, streams, low, calls):
+                    by_scenario = {scenario: draws}
                     for position in positions:
-                        bound_rule = job.cells[position].bound_rule
+                        bound_rule, scored = job.cells[position].bound_rule, scenarios[position]
+                        if scored not in by_scenario:
+                            by_scenario[scored] = draws if isinstance(draws, str) else draws.scored_in(scored)
+                        drawn = by_scenario[scored]
                         show_cell(job.cells[position])
                         pieces[position].append(
-                            Scores(last - first, {}, {("data", draws): Incidents(last - first, first)})
-                            if isinstance(draws, str)
-                            else score(bound_rule, draws, first)
+                            Scores(last - first, {}, {("data", drawn): Incidents(last - first, first)})
+                            if isinstance(drawn, str)
+                            else score(bound_rule, drawn, first)
                         )
                         if last == stop:
                             finished[position] = finish(Scores.join(pieces.pop(position)))

@@ -59,6 +59,22 @@ class Pole:
 
 
 @dataclass(frozen=True)
+class Share:
+    """Which share of a user's result is meant for a rule's target, in a study with `[targets]`."""
+
+    label: str
+    labels: tuple[str, ...]
+    """Those of all the study's targets."""
+    sole: bool
+    """Whether a result that names no target is for this one."""
+    call: str | None = None
+    """Rules with the same `call` return the same for the same data, so one call serves them all."""
+
+    def is_by_target(self, result: Any) -> bool:
+        return isinstance(result, Mapping) and (not result or any(label in result for label in self.labels))
+
+
+@dataclass(frozen=True)
 class Rule:
     """An estimator made ready for one problem. Only `decide` is needed; the rest lets the engine do better."""
 
@@ -90,6 +106,8 @@ class Rule:
     """The exact risk at a batch of θ, for the losses under which there is a formula."""
     bayes_risk: Callable[[Loss, Any], float | None] | None = None
     """The exact Bayes risk under a `Joint` prior, where there is a formula."""
+    share: Share | None = None
+    """Set by the engine, for a user's rule in a study with `[targets]`."""
 
     @property
     def deterministic(self) -> bool:

@@ -4,7 +4,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -42,6 +42,8 @@ class Target:
     spec: Any = field(hash=False)
     """Text, or a table with a function under "use"."""
     model: Model
+    label: str | None = None
+    """Its name in `[targets]`, if the study has that table."""
 
     @classmethod
     def parse(cls, spec: Any, model: Model) -> "Target":
@@ -68,7 +70,7 @@ class Target:
         if model is self.model or model == self.model:
             return self
         with located(f"the target, under the assumed {model.config_name()} model"):
-            return self.parse(self.spec, model)
+            return replace(self.parse(self.spec, model), label=self.label)
 
     @property
     def name(self) -> str:

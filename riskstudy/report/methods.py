@@ -34,7 +34,7 @@ def methods(results: Results) -> dict[str, list[str]]:
     return {
         "Aims": [results.layout.report.get("aims") or _aims(results)],
         "Data generation": [_generation(results, config)],
-        "Estimand": [f"The target was {_target(config['target'])}."],
+        "Estimand": [_estimands(config)],
         "Estimators": [_estimator(results, label, spec) for label, spec in config["estimators"].items()],
         "Performance measures": [_measures(results, config), _computation(results, config)],
         "Software": [f"The study was run with riskstudy {versions['riskstudy']}, on {others}.{seed}"],
@@ -57,8 +57,8 @@ def _generation(results: Results, config: Mapping[str, Any]) -> str:
         names = {"theta": "θ", "norm": "the length ‖θ‖", "nonzero": "the number of nonzero coordinates"}
         truth = {names.get(name, name): value for name, value in config["truth"].items()}
         said.append(f"The true values had {_options(truth)}.")
-    if layout.factors:
-        spans = [_levels(results, name, config["grid"].get(name)) for name in layout.factors]
+    if factors := [name for name in layout.factors if name != layout.target_column]:
+        spans = [_levels(results, name, config["grid"].get(name)) for name in factors]
         crossed = "The factors, fully crossed, were" if len(spans) > 1 else "The one factor was"
         said.append(f"{crossed} {'; '.join(spans)}.")
     if config["when"]:
@@ -81,6 +81,13 @@ def _levels(results: Results, name: str, spec: Any) -> str:
         each = (f"{level} {text}" if text.startswith("(") else f"{level} ({text})" for level, text in meant.items())
         return f"{name} = {words.listed(each)}"
     return f"{name} = {words.listed(words.level_names(levels).values(), 4 * _MOST_VALUES)}"
+
+
+def _estimands(config: Mapping[str, Any]) -> str:
+    if not config.get("targets"):
+        return f"The target was {_target(config['target'])}."
+    each = "; ".join(f"{label}, which is {_target(spec)}" for label, spec in config["targets"].items())
+    return f"The targets, all scored on the same data sets, were: {each}."
 
 
 def _target(spec: Any) -> str:

@@ -32,6 +32,7 @@ _KINDS: dict[str, tuple[Callable[[Phrases], Iterator[str]], str]] = {
 }
 """Each kind of finding, as `findings` in `[report]` names it, with its sentences and the table that holds them all."""
 _LEADING = 5
+_LEADING_A_TARGET = 3
 _MOST_OF_A_KIND = 6
 _MOST_TROUBLES = 12
 
@@ -49,6 +50,7 @@ class Findings:
 
     def __init__(self, results: Results, config: Path | None = None) -> None:
         self._say, self._config = Phrases(results), config
+        self._by_target = {label: Findings(results.of_target(label)) for label in results.layout.targets}
         self._unsaid = {kind: sentences(self._say) for kind, (sentences, _) in _KINDS.items()}
 
     @cached_property
@@ -60,7 +62,9 @@ class Findings:
 
     @cached_property
     def leading(self) -> list[str]:
-        """The five or so findings that say what the study is about."""
+        """The five or so findings that say what the study is about. With several targets, three for each."""
+        if self._by_target:
+            return self._for_each_target(lambda found: found.leading[:_LEADING_A_TARGET])
         asked = list(self._say.layout.report.get("findings", ()))
         taken: dict[str, list[str]] = {}
 
@@ -75,6 +79,9 @@ class Findings:
             # These qualify any winner, or were asked for by name, so they are never folded away for want of room.
             take([kind for kind in ("coverage", "bias", "bayes_risk") if not taken.get(kind)], _LEADING + 2)
         return list(chain.from_iterable(taken.values())) or [self._no_findings()]
+
+    def _for_each_target(self, sentences: Callable[["Findings"], list[str]]) -> list[str]:
+        return [f"{label}: {text}" for label, found in self._by_target.items() for text in sentences(found)]
 
     def _usual_order(self) -> list[str]:
         """The kinds by weight. Each mention of a kind takes its next sentence."""
@@ -101,6 +108,8 @@ class Findings:
     @cached_property
     def others(self) -> list[str]:
         """The findings that are folded away, up to six of each kind."""
+        if self._by_target:
+            return self._for_each_target(lambda found: found.leading[_LEADING_A_TARGET:] + found.others)
         _ = self.leading
         sentences: list[str] = []
         cut: dict[str, None] = {}

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -63,7 +63,21 @@ class PaperTable:
 
 
 def paper_tables(results: Results) -> Iterator[PaperTable]:
-    """The tables of risks, then those of the performance measures, Stein's risk estimate and the verdicts."""
+    """The tables of risks, then those of the performance measures, Stein's risk estimate and the verdicts.
+
+    With several targets, each kind of table comes once for each.
+    """
+    if not results.layout.targets:
+        return _of_one_target(results)
+    tables = [
+        replace(table, caption=f"{label}: {table.caption}")
+        for label in results.layout.targets
+        for table in _of_one_target(results.of_target(label))
+    ]
+    return iter(sorted(tables, key=lambda table: [*_TITLES, "measures", "sure", "dominance"].index(table.source)))
+
+
+def _of_one_target(results: Results) -> Iterator[PaperTable]:
     layout = results.layout
     errors = "Computed exactly." if layout.method == "exact" else _BRACKETS
     for source in _TITLES:

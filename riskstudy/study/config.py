@@ -39,6 +39,8 @@ class Config(Validated):
     """A loss, or a list of them."""
     target: Any = "theta"
     """What is estimated."""
+    targets: dict[str, Any] | None = None
+    """In place of `target`: labelled targets, which one call of each estimator is scored on."""
     level: Probability = 0.95
     """The level of estimators' intervals and tests. Bands on risks are always 95%."""
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.001
@@ -88,6 +90,8 @@ class Config(Validated):
             raise InputError("the study has no true values. Add [truth], [bayes_risk] or both.")
         if not self.estimators:
             raise InputError('[estimators] is empty. Add a line such as MLE = "mle".')
+        if self.targets is not None and "target" in self.model_fields_set:
+            raise InputError('[targets] takes the place of "target". Remove one of them.')
         if self.precision and "replications" in self.model_fields_set:
             raise InputError('"precision" takes the place of "replications". Remove one of them.')
         if self.method == "exact" and (key := "precision" if self.precision else "keep" if self.keep else ""):

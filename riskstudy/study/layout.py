@@ -30,7 +30,14 @@ class Layout:
     tolerance: float
     report: dict[str, Any]
     """The `[report]` table."""
+    target_column: str | None = None
+    """With `[targets]`, the column that holds their labels. It is the last of `factors`."""
 
     @property
     def estimators(self) -> list[str]:
         return list(self.families)
+
+    @property
+    def targets(self) -> list[str]:
+        """The labels of `[targets]`, if the study has that table."""
+        return self.factors[self.target_column] if self.target_column else []

@@ -1,11 +1,13 @@
 """What a run gives back."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
 import pandas as pd
 
+from riskstudy.core.errors import unknown
 from riskstudy.study.layout import Layout
 
 
@@ -46,6 +48,41 @@ class Results:
     def _repr_html_(self) -> str:
         # By name, as the report depends on this module.
         return str(import_module("riskstudy.report.notebook").as_html(self))
+
+    def of_target(self, label: str) -> "Results":
+        """The results for one of `[targets]`, as if the study had had no other: the tables lack the column `target`.
+
+        Parameters
+        ----------
+        label : str
+            The target's label.
+
+        Returns
+        -------
+        Results
+
+        Examples
+        --------
+        >>> import riskstudy as rs
+        >>> targets = {"Chance": "theta", "Variance": "theta * (1 - theta)"}
+        >>> model = {"use": "binomial", "n": 4}
+        >>> study = rs.Study(model=model, truth={"theta": 0.5}, targets=targets, estimators={"MLE": "mle"})
+        >>> study.run().of_target("Chance").risk.exact.tolist()
+        [0.0625]
+        """
+        if label not in self.layout.targets:
+            raise unknown("target", label, self.layout.targets)
+        column, config = self.layout.target_column, self.manifest["config"]
+        tables = dict(self.tables)
+        for name, table in tables.items():
+            if column in table:
+                tables[name] = table[table[column] == label].drop(columns=column).reset_index(drop=True)
+        factors = {name: levels for name, levels in self.layout.factors.items() if name != column}
+        scored = {loss for name in ("risk", "bayes_risk") for loss in tables[name].query("status != 'skipped'").loss}
+        losses = [loss for loss in self.layout.losses if loss in scored] or self.layout.losses
+        layout = replace(self.layout, factors=factors, losses=losses, target=label, target_column=None)
+        config = config | {"target": config["targets"][label], "targets": None}
+        return Results(tables, layout, self.manifest | {"config": config})
 
     @property
     def failed(self) -> bool:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import nullcontext
+from itertools import permutations
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from riskstudy.study.replay import Replay
 
 MOST_WORKERS = 1024
+_EITHER_OR = (*permutations(("replications", "precision")), *permutations(("target", "targets")))
 
 
 class Study:
@@ -160,7 +162,7 @@ def load(path: str | PathLike[str], **changes: Any) -> Study:
     path = Path(path)
     with located(str(path)):
         keys = read_toml(path)
-    for given, displaced in (("replications", "precision"), ("precision", "replications")):
+    for given, displaced in _EITHER_OR:
         if given in changes:
             keys.pop(displaced, None)
     return Study(path, **keys | changes)

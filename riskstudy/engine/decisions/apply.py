@@ -10,12 +10,12 @@ import numpy as np
 
 from riskstudy.core.randomness import seeded
 from riskstudy.core.types import Array, Params
-from riskstudy.engine.decisions.batch import Decisions, Note, ShapeError, message_of
-from riskstudy.engine.decisions.returned import checked_batch, checked_rows
+from riskstudy.engine.decisions.batch import Decisions, Note, message_of
+from riskstudy.engine.decisions.returned import Returned, decisions_in
 from riskstudy.engine.samplers.data_sets import DataSets
 from riskstudy.engine.samplers.streams import any_noise
 from riskstudy.engine.watch import Lost, watched
-from riskstudy.estimators.base import Rule, by_part
+from riskstudy.estimators.base import Rule
 from riskstudy.estimators.explained import Explained
 from riskstudy.models.batches import batch_of
 from riskstudy.models.noise import Noise
@@ -31,7 +31,16 @@ def decide(rule: Rule, data_sets: DataSets) -> Decisions:
     if data_sets.repeated and (rule.looped or rule.batch) and not rule.needs:
         data, which = np.unique(data, axis=0, return_inverse=True)
         return apply(rule, data, any_noise(len(data)), shape).take(which.ravel())
-    return apply(rule, data, data_sets.rule_noise, shape, data_sets.params, data_sets.per_row)
+    calls, name = data_sets.calls, rule.share and rule.share.call
+    if name and name in calls:
+        return decisions_in(calls[name], rule, shape)
+    returned = call(rule, data, data_sets.rule_noise, data_sets.params, data_sets.per_row)
+    if name:
+        calls[name] = returned
+        # An estimator's targets are scored one after another, so only its call and its fallback's are wanted again.
+        for stale in list(calls)[:-2]:
+            del calls[stale]
+    return decisions_in(returned, rule, shape)
 
 
 def apply(
@@ -41,26 +50,25 @@ def apply(
 
     `truth` is for an oracle, and `per_row` says that it holds a value for each data set.
     """
-    call = _Call(rule, data, noise, shape, truth or {}, per_row)
+    return decisions_in(call(rule, data, noise, truth or {}, per_row), rule, shape)
+
+
+def call(rule: Rule, data: Any, noise: Noise, truth: Params, per_row: bool) -> list[Returned]:
+    """What `rule` returns for `data`, unchecked: in one piece, unless it raised on a batch."""
+    calling = _Call(rule, data, noise, truth, per_row)
     if rule.function is None:
-        decisions = call.by_halves(0, len(data))
-    else:
-        with warnings.catch_warnings(record=True) as caught, np.errstate(all="warn", under="ignore"):
-            warnings.simplefilter("always")
-            call.caught = caught
-            if rule.looped:
-                decisions = seeded(rule.function, noise.each_rng, "estimator", len(data), call.one_by_one)
-            else:
-                decisions = call.by_halves(0, len(data))
-        decisions = decisions.with_impossible_noted()
-    return decisions.with_nans_noted(rule.failure)
+        return calling.by_halves(0, len(data))
+    with warnings.catch_warnings(record=True) as caught, np.errstate(all="warn", under="ignore"):
+        warnings.simplefilter("always")
+        calling.caught = caught
+        if rule.looped:
+            return [seeded(rule.function, noise.each_rng, "estimator", len(data), calling.one_by_one)]
+        return calling.by_halves(0, len(data))
 
 
 class _Call:
-    def __init__(
-        self, rule: Rule, data: Any, noise: Noise, shape: tuple[int, ...], truth: Params, per_row: bool
-    ) -> None:
-        self.rule, self.data, self.noise, self.shape = rule, data, noise, shape
+    def __init__(self, rule: Rule, data: Any, noise: Noise, truth: Params, per_row: bool) -> None:
+        self.rule, self.data, self.noise = rule, data, noise
         self.truth, self.per_row = truth, per_row
         self.caught: list[warnings.WarningMessage] = []
         self._failures_alone: float = 0
@@ -77,7 +85,7 @@ class _Call:
         self.caught.clear()
         return messages
 
-    def one_by_one(self, rngs: Iterable[Any]) -> Decisions:
+    def one_by_one(self, rngs: Iterable[Any]) -> Returned:
         function, needs, caught = watched(self.rule.decide), self.rule.needs, self.caught
         results: list[Any] = []
         rows: dict[tuple[str, str], list[int]] = defaultdict(list)
@@ -93,32 +101,30 @@ class _Call:
                 for message in self._take_warnings():
                     rows["warning", message].append(len(results) - 1)
         notes = [Note(kind, message, np.array(which)) for (kind, message), which in rows.items()]
-        return checked_rows(results, self.shape, notes)
+        return Returned(results, len(results), notes)
 
-    def by_halves(self, start: int, stop: int) -> Decisions:
+    def by_halves(self, start: int, stop: int) -> list[Returned]:
         """Where the rule raises on a batch, try each half, down to the data sets at fault."""
         try:
-            decisions = self._at_once(slice(start, stop))
+            returned = self._at_once(slice(start, stop))
         except (Exception, SystemExit) as error:
             self.caught.clear()
             self._failures_alone += stop - start == 1
-            kind, message = ("shape", message_of(error)) if isinstance(error, ShapeError) else _reason(error)
-            if stop - start == 1 or kind == "shape" or self._failures_alone >= _HOPELESS:
-                return Decisions({}, stop - start, [Note(kind, message, np.arange(stop - start))])
+            if stop - start == 1 or self._failures_alone >= _HOPELESS:
+                return [Returned(None, stop - start, [Note(*_reason(error), np.arange(stop - start))], raised=True)]
             middle = (start + stop) // 2
-            return Decisions.join([self.by_halves(start, middle), self.by_halves(middle, stop)])
+            return self.by_halves(start, middle) + self.by_halves(middle, stop)
         self._failures_alone = -np.inf
-        return decisions
+        return [returned]
 
-    def _at_once(self, rows: slice) -> Decisions:
+    def _at_once(self, rows: slice) -> Returned:
         rule, count = self.rule, rows.stop - rows.start
         name = f"estimator from {rows.start}"
         if rule.function is None:
             rng = self.noise.rng(name) if "rng" in rule.needs else None
             result = rule.decide(self.data[rows], **self._keywords(rng, rows))
             failed = result.rows_by_reason.items() if isinstance(result, Explained) else ()
-            notes = [Note("nan", *pair) for pair in failed]
-            return Decisions(by_part(result), count, notes)
+            return Returned(result, count, [Note("nan", *pair) for pair in failed])
 
         def run(rngs: Iterable[Any]) -> Any:
             return watched(rule.decide)(_stacked(self.data[rows]), **self._keywords(next(iter(rngs)), rows))
@@ -126,9 +132,11 @@ class _Call:
         def each_rng(stream: str) -> Any:
             return lambda row: self.noise.rng(stream)
 
-        parts = checked_batch(seeded(rule.function, each_rng, name, 1, run), count, self.shape)
+        result = seeded(rule.function, each_rng, name, 1, run)
+        # The function may fill the same arrays again for the next piece.
+        result = result if count == len(self.data) else _copy(result)
         first: Array = np.zeros(1, dtype=int)
-        return Decisions(parts, count, [Note("warning", message, first) for message in sorted(self._take_warnings())])
+        return Returned(result, count, [Note("warning", message, first) for message in sorted(self._take_warnings())])
 
 
 def _stacked(batch: Array) -> Any:

@@ -106,6 +106,11 @@ class Decisions:
         rows = np.arange(self.count)
         return Decisions.join([self, fallback]).take(np.where(self.failed, rows + self.count, rows))
 
+    def spread_over(self, places: Array) -> "Decisions":
+        """These decisions in the rows where `places` is true, with no decision in the others."""
+        blank = Decisions({}, 1, [])
+        return Decisions.join([self, blank]).take(np.where(places, np.cumsum(places) - 1, self.count))
+
     def take(self, rows: Array | slice) -> "Decisions":
         chosen = np.arange(self.count)[rows] if isinstance(rows, slice) else rows
         notes = [note._replace(rows=np.flatnonzero(np.isin(chosen, note.rows))) for note in self.notes]

@@ -1,22 +1,89 @@
 """Checking what a user's estimator returns, and making a batch of decisions out of it."""
 
 import reprlib
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from riskstudy.core.types import LIKE_TARGET, PARTS, Array
 from riskstudy.engine.decisions.batch import Decisions, Note, ShapeError, message_of
 from riskstudy.engine.decisions.predictives import is_batch, is_law
-from riskstudy.estimators.base import by_part
+from riskstudy.estimators.base import Rule, Share, by_part
 from riskstudy.models.parameter import in_words
+
+_LEFT_OUT = object()
+
+
+class Returned(NamedTuple):
+    """What a rule gave for `size` consecutive data sets: one result for them all or, if it is looped, a list."""
+
+    result: Any
+    size: int
+    notes: list[Note]
+    raised: bool = False
+
+
+def decisions_in(pieces: list[Returned], rule: Rule, shape: tuple[int, ...]) -> Decisions:
+    """The decisions about the rule's own target, which has this `shape`. `pieces` is left as it is."""
+    return Decisions.join([_of_piece(piece, rule, shape) for piece in pieces])
+
+
+def _of_piece(piece: Returned, rule: Rule, shape: tuple[int, ...]) -> Decisions:
+    result, count, notes, share = piece.result, piece.size, list(piece.notes), rule.share
+    if rule.looped and rule.function:
+        return _of_rows([_share_of(each, share) for each in result] if share else result, rule, shape, notes)
+    if piece.raised or (result := _share_of(result, share) if share else result) is _LEFT_OUT:
+        return Decisions({}, count, notes)
+    try:
+        parts = checked_batch(result, count, shape) if rule.function else by_part(result)
+    except ShapeError as error:
+        return Decisions({}, count, [Note("shape", message_of(error), np.arange(count))])
+    return _noted(Decisions(parts, count, notes), rule)
+
+
+def _of_rows(results: list[Any], rule: Rule, shape: tuple[int, ...], notes: list[Note]) -> Decisions:
+    """A target that is left out has no decision, which is no failure of the estimator."""
+    if not rule.share or all(given := np.array([result is not _LEFT_OUT for result in results])):
+        return _noted(checked_rows(results, shape, notes), rule)
+    rows = np.flatnonzero(given)
+    own_notes = Decisions({}, len(results), notes).take(rows).notes
+    own = _noted(checked_rows([results[row] for row in rows], shape, own_notes), rule)
+    return own.spread_over(given)
+
+
+def _noted(decisions: Decisions, rule: Rule) -> Decisions:
+    return (decisions.with_impossible_noted() if rule.function else decisions).with_nans_noted(rule.failure)
+
+
+def _share_of(result: Any, share: Share) -> Any:
+    if share.is_by_target(result):
+        return result.get(share.label, _LEFT_OUT)
+    return result if share.sole or result is None else _Unlabelled(share)
+
+
+@dataclass
+class _Unlabelled:
+    """Stands for a result that does not say which target it is for."""
+
+    share: Share
+
+    def error(self) -> ShapeError:
+        example = ", ".join(f'"{label}": …' for label in self.share.labels)
+        return ShapeError(
+            f"its result names no target. Return {{{example}}}, or if it estimates just one, say which beside "
+            f'"use", as in targets = "{self.share.labels[0]}".'
+        )
 
 
 def checked_batch(result: Any, count: int, shape: tuple[int, ...]) -> dict[str, Any]:
     """The parts of a batch of `count` results, in exactly the shapes that the target calls for."""
+    if isinstance(first := result[0] if isinstance(result, list) and result else result, _Unlabelled):
+        raise first.error()
     parts = {}
     for name, value in by_part(result).items():
         try:
@@ -46,7 +113,8 @@ def _numbers(name: str, value: Any, count: int, target_shape: tuple[int, ...]) -
     wanted = in_words(shape[1:])
     try:
         masked = isinstance(value, np.ndarray) and hasattr(value, "filled")
-        values = np.asarray(value.astype(float).filled(np.nan) if masked else value)
+        with warnings.catch_warnings(action="ignore"):  # NumPy warns as it turns a masked number into NaN.
+            values = np.asarray(value.astype(float).filled(np.nan) if masked else value)
         values = values.astype(float) if values.dtype == object else values
     except (TypeError, ValueError):
         values = np.asarray("")
@@ -80,9 +148,7 @@ def checked_rows(results: list[Any], shape: tuple[int, ...], notes: list[Note]) 
         decisions = Decisions(checked_batch(_transposed(kept), len(kept), shape), len(kept), [])
     except ShapeError:
         decisions = Decisions.join([_checked_row(result, shape) for result in kept])
-    if raised.any():
-        blank = Decisions({}, 1, [])
-        decisions = Decisions.join([decisions, blank]).take(np.where(raised, len(kept), np.cumsum(~raised) - 1))
+    decisions = decisions.spread_over(~raised) if raised.any() else decisions
     decisions.notes += notes
     return decisions
 

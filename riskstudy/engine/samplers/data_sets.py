@@ -37,6 +37,12 @@ class DataSets:
         """Whether each data set has its own parameters."""
         self.truth = truth
         self._shared: dict[object, Any] = {}
+        self.calls: dict[str, Any] = {}
+        """What users' estimators have just returned for these data sets, for their other targets to read."""
+
+    def scored_in(self, scenario: Scenario) -> "DataSets":
+        """The same data sets in a scenario that has another target and other losses."""
+        return self if scenario is self.scenario else _Rescored(self, scenario)
 
     def shared(self, derive: Callable[["DataSets"], T]) -> T:
         """`derive(self)`, worked out once for all the rules."""
@@ -76,12 +82,37 @@ class DataSets:
         return self.scenario.sphere.radial(self.noise, self.params["theta"])
 
 
+class _Rescored(DataSets):
+    def __init__(self, source: DataSets, scenario: Scenario) -> None:
+        super().__init__(scenario, source.truth, source.noise)
+        self._source, self.calls = source, source.calls
+
+    @cached_property
+    def params(self) -> Params:
+        return self._source.params
+
+    @cached_property
+    def statistic(self) -> Any:
+        return self._source.statistic
+
+    @cached_property
+    def observations(self) -> Any:
+        return self._source.observations
+
+
 class Slice(DataSets):
     """Some rows of a window, with their own `noise` for randomised rules."""
 
     def __init__(self, whole: DataSets, rows: slice, noise: Noise) -> None:
         super().__init__(whole.scenario, whole.truth, noise)
         self.whole, self.rows = whole, rows
+
+    def scored_in(self, scenario: Scenario) -> DataSets:
+        if scenario is self.scenario:
+            return self
+        other = Slice(self.whole.scored_in(scenario), self.rows, self.noise)
+        other.calls = self.calls
+        return other
 
     @cached_property
     def params(self) -> Params:

@@ -7,7 +7,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from riskstudy.report.figures import dominance, measures, overview, priors, replicates, risks, winners
-from riskstudy.report.figures.view import CRITERIA, MOST_PANELS, NothingToDraw, View, levels, varying
+from riskstudy.report.figures.view import MOST_PANELS, NothingToDraw, View, levels, varying
 
 
 class Kind(NamedTuple):
@@ -40,7 +40,7 @@ def _has_space(view: View, factors: int) -> bool:
 def _has_many_factors(view: View) -> bool:
     rows = view.rows("risk")
     factors, x = varying(rows, view.factors(rows)), view.along(rows)
-    panels = rows.drop_duplicates([*CRITERIA, *(name for name in factors if name != x)])
+    panels = rows.drop_duplicates([*view.criteria, *(name for name in factors if name != x)])
     return len(factors) > 2 or (len(factors) == 2 and len(panels) > MOST_PANELS)
 
 
@@ -48,7 +48,7 @@ def _has_few_levels(view: View) -> bool:
     """Whether no factor makes a curve, and every combination can have a panel."""
     factors = view.factors(rows := view.rows("measures"))
     few = len(varying(rows, factors)) > 1 and all(rows[name].nunique() < 5 for name in factors)
-    return few and len(rows.drop_duplicates(factors)) <= MOST_PANELS
+    return few and len(rows.drop_duplicates([*factors, *view.target])) <= MOST_PANELS
 
 
 KINDS: dict[str, Kind] = {

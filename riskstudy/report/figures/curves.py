@@ -15,7 +15,7 @@ from riskstudy.report import words
 from riskstudy.report.figures import labels, marks, scales
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.theme import RULE, Look
-from riskstudy.report.figures.view import CRITERIA, MOST_ESTIMATORS, Facets, View, is_numeric, levels, matched
+from riskstudy.report.figures.view import MOST_ESTIMATORS, Facets, View, is_numeric, levels, matched
 
 _NUMBERS = ["estimate", "lower", "upper", "exact"]
 
@@ -72,8 +72,8 @@ def draw(view: View, chart: Chart) -> Figure:
     points["exact"] = points["exact"].where((points["exact"] != chart.rule) & (joined and not exact))
     panels = [_cut_off(points[points["row"].isin(own.index)], notes) for own in facets.frames]
     grid = _grid(view, facets, chart, looks, len(along) * (not joined))
-    alike = _keys(facets, CRITERIA)
-    sharing = alike if view.options.share_y else _keys(facets, [*CRITERIA, *settings])
+    alike = _keys(facets, view.criteria)
+    sharing = alike if view.options.share_y else _keys(facets, [*view.criteria, *settings])
     dwarfed = {key for key, own in zip(alike, panels, strict=True) if scales.dwarfed(_peaks(own), chart.signed)}
     grid.x_levels = along if joined else ()
     for place, (ax, own) in enumerate(zip(grid.axes, panels, strict=True)):
@@ -149,7 +149,7 @@ def _points(
     points["line"] = rows["estimator"].map(names)
     points["place"] = points["line"].map({name: place for place, name in enumerate(looks)})
     points["top"] = chart.ceiling
-    cell = [name for name in (*view.factors(rows), "prior", "estimator") if name in rows]
+    cell = [name for name in (*view.factors(rows), *view.target, "prior", "estimator") if name in rows]
     fell_back = matched(rows, view.fallbacks("bayes_risk" if "prior" in rows else "risk"), cell)["status"].notna()
     estimate = points["estimate"]
     flagged = [estimate == np.inf, estimate == -np.inf, rows["status"] == "failed", fell_back]

@@ -16,7 +16,7 @@ from riskstudy.report import words
 from riskstudy.report.figures import labels
 from riskstudy.report.figures.layers import Layers
 from riskstudy.report.figures.theme import INK
-from riskstudy.report.figures.view import CRITERIA, MOST_PANELS, Facets, NothingToDraw, View, levels
+from riskstudy.report.figures.view import MOST_PANELS, Facets, NothingToDraw, View, levels
 from riskstudy.report.frames import groups, rows_at
 
 _EQUALS = Path([(-1, 0.4), (1, 0.4), (-1, -0.4), (1, -0.4)], [Path.MOVETO, Path.LINETO] * 2)
@@ -73,7 +73,7 @@ def dominance_matrix(view: View) -> Figure:
     facets = _facets(view, _CELLS, notes := list[str]())
     # Each loss has its own field of estimators.
     every = verdicts(view, [])
-    fields = [pd.Index(view.present(rows_at(every, own, CRITERIA), [])) for own in facets.frames]
+    fields = [pd.Index(view.present(rows_at(every, own, view.criteria), [])) for own in facets.frames]
     side = max(labels.row_height([view.label(label) for label in field]) * len(field) for field in fields)
     side = max(side, 2.4 if len(fields) == 1 else 1.5)
     facets.columns = _columns(facets, 7.5 / side)

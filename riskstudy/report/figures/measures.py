@@ -81,7 +81,7 @@ def bias_variance(view: View) -> Figure:
     least = size.min(axis=1).mask(bias["lower"] * bias["upper"] < 0, 0)
     squared = bias.assign(measure="squared bias", estimate=bias["estimate"] ** 2, lower=least**2)
     squared["upper"] = size.max(axis=1) ** 2
-    x, point = view.along(mse), [*view.factors(mse), "estimator"]
+    x, point = view.along(mse), [*view.factors(mse), *view.target, "estimator"]
     chart = Chart("bias_variance", mse, x, "Squared bias + variance = mean squared error", "MSE", rule=0, log=False)
     if x and is_numeric(mse, x) and mse[x].nunique() > 4:
         chart.rows, chart.parts, chart.label = pd.concat([squared, variance, mse]), ["measure"], "Squared error"
@@ -91,7 +91,7 @@ def bias_variance(view: View) -> Figure:
         chart.extra = partial(_stack, view, share.clip(0, 1).fillna(0), chart.x is None)
     # Parts do not add up on a logarithmic scale, so what would flatten the rest is cut off instead.
     tops = []
-    for _, own in groups(chart.rows, [name for name in view.factors(mse) if name != chart.x]):
+    for _, own in groups(chart.rows, [name for name in (*view.factors(mse), *view.target) if name != chart.x]):
         peaks = own[np.isfinite(own["estimate"]) & (own["estimate"] > 0) & (own["measure"] == "mse")]
         peaks = peaks.groupby("estimator")["estimate"].max()
         top = (view.options.ceiling or np.nan) * peaks.get(view.layout.reference, np.nan)

@@ -11,7 +11,7 @@ from riskstudy.report.figures import curves, winners
 from riskstudy.report.figures.curves import Chart
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.risks import ceiling, draw_risks
-from riskstudy.report.figures.view import CRITERIA, NothingToDraw, View, levels
+from riskstudy.report.figures.view import NothingToDraw, View, levels
 from riskstudy.report.frames import rows_at
 
 _HATCHES = ("", "////", "\\\\\\\\", "....", "xxxx", "||||")
@@ -44,7 +44,7 @@ def _along(view: View, rows: pd.DataFrame, most_panels: int = 0) -> str | None:
     x = view.along(rows)
     if x and (x == view.options.x or rows[x].nunique() > 4):
         return x
-    panels = len(rows.drop_duplicates([*view.factors(rows), "prior", *CRITERIA]))
+    panels = len(rows.drop_duplicates([*view.factors(rows), "prior", *view.criteria]))
     return "prior" if rows["prior"].nunique() > 1 and panels > most_panels else None
 
 
@@ -57,7 +57,7 @@ def risk_over_prior(view: View) -> Figure:
     (x,), priors = view.layout.space, levels(weights, "prior")
 
     def shade(grid: PanelGrid, ax: Axes, rows: pd.DataFrame, _: pd.DataFrame) -> None:
-        here = rows_at(weights, rows, view.factors(weights)).sort_values(x)
+        here = rows_at(weights, rows, [*view.factors(weights), *view.target]).sort_values(x)
         steps = {}
         for prior, hatch in zip(priors, _HATCHES, strict=False):
             at, weight = here.loc[here["prior"] == prior, [x, "prior_weight"]].to_numpy(dtype=float).T

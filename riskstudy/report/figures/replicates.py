@@ -55,5 +55,5 @@ def _intervals(view: View) -> pd.DataFrame:
         end: given[end].where(own, given["estimate"] + side * reach * given["se"]) - given["true_value"]
         for end, side in (("lower", -1), ("upper", 1))
     }
-    cells = rows.filter([*view.factors(rows), "prior", "estimator"]).assign(**ends)
+    cells = rows.filter([*view.factors(rows), *view.target, "prior", "estimator"]).assign(**ends)
     return cells[cells["estimator"].isin(view.estimators)].dropna(subset=["lower", "upper"])

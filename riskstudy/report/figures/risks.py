@@ -13,7 +13,7 @@ from riskstudy.report.figures import curves, scales, winners
 from riskstudy.report.figures.curves import Chart
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.theme import INK
-from riskstudy.report.figures.view import CRITERIA, NothingToDraw, View, is_numeric, levels, matched
+from riskstudy.report.figures.view import NothingToDraw, View, is_numeric, levels, matched
 from riskstudy.report.frames import rows_at
 
 _CROSSING: dict[str, Any] = {"marker": "o", "facecolor": "white", "linewidth": 1.1, "s": 24}
@@ -22,7 +22,7 @@ _CROSSING: dict[str, Any] = {"marker": "o", "facecolor": "white", "linewidth": 1
 def reference_rows(view: View, rows: pd.DataFrame) -> pd.DataFrame:
     """For each row, the reference's risk at the same point."""
     risks = view.table("risk")
-    return matched(rows, risks[risks["estimator"] == view.layout.reference], [*view.factors(risks), *CRITERIA])
+    return matched(rows, risks[risks["estimator"] == view.layout.reference], [*view.factors(risks), *view.criteria])
 
 
 def ceiling(view: View, rows: pd.DataFrame, less: float = 0) -> "pd.Series[float] | float":
@@ -39,12 +39,12 @@ def _jumps(view: View, x: str | None, rows: pd.DataFrame) -> list[float]:
         return []
     verdicts, measures, found = view.table("dominance"), view.table("measures"), list[float]()
     if [x] == view.layout.space and levels(verdicts, "jumps"):
-        here = rows_at(verdicts, rows, [*view.factors(verdicts), *CRITERIA])
+        here = rows_at(verdicts, rows, [*view.factors(verdicts), *view.criteria])
         found += [float(at) for text in levels(here, "jumps") for at in text.split(";")]
     if not (rates := measures[measures["measure"] == "rejection_rate"]).empty:
         # Under 0-1 loss, a test's risk is its rejection rate where the null holds, and one minus that elsewhere.
         risk = view.results.risk["estimate"][rows.index]
-        rate = matched(rows, rates, [*view.factors(rows), "estimator"])["estimate"]
+        rate = matched(rows, rates, [*view.factors(rows), *view.target, "estimator"])["estimate"]
         sides = pd.Series(1 * np.isclose(risk, rate) - np.isclose(risk, 1 - rate), rows[x]).groupby(level=0).mean()
         at, side = sides.index.to_numpy(dtype=float), sides.to_numpy()
         found += ((at[1:] + at[:-1]) / 2)[side[1:] * side[:-1] < 0].tolist()
@@ -95,7 +95,7 @@ def _draw_paired(view: View, chart: Chart) -> Figure:
 
 def _mark_crossings(view: View, level: float, grid: PanelGrid, ax: Axes, rows: pd.DataFrame, _: pd.DataFrame) -> None:
     verdicts = view.table("dominance").dropna(subset="crossings")
-    on = [*view.factors(verdicts), *CRITERIA, "estimator"]
+    on = [*view.factors(verdicts), *view.criteria, "estimator"]
     verdicts = rows_at(verdicts[verdicts["rival"] == view.layout.reference], rows, on)
     pairs = zip(verdicts["estimator"], verdicts["crossings"], strict=True)
     if found := [(float(x), view.looks[label].colour) for label, text in pairs for x in text.split(";")]:
@@ -108,7 +108,7 @@ def _against_reference(view: View, ratio: bool) -> pd.DataFrame:
     """The rows of risk, with the paired difference from the reference in place of each, or else the ratio."""
     risk = view.rows("risk")
     base = reference_rows(view, risk)
-    gap = matched(risk, view.table("differences"), [*view.factors(risk), *CRITERIA, "estimator"])
+    gap = matched(risk, view.table("differences"), [*view.factors(risk), *view.criteria, "estimator"])
     difference = gap["estimate"].fillna(risk["estimate"] - base["estimate"])
     rows = risk.assign(estimate=difference, lower=gap["lower"], upper=gap["upper"], exact=risk["exact"] - base["exact"])
     if ratio:

@@ -18,8 +18,6 @@ from riskstudy.study.results import Results
 
 MOST_PANELS = 24
 MOST_ESTIMATORS = 24
-CRITERIA = ["loss"]
-"""The columns that say what is scored. Each of their values has panels, and a scale, of its own."""
 
 
 class NothingToDraw(InputError):
@@ -72,6 +70,10 @@ class View:
         self.options = ReportOptions(**results.layout.report | options)
         layout = replace(results.layout, report=results.layout.report | {"labels": self.options.labels})
         self.results, self.layout, self.ax = results, layout, ax
+        self.target = [layout.target_column] if layout.target_column else []
+        """The column of targets, if there is one."""
+        self.criteria = [*self.target, "loss"]
+        """The columns that say what is scored. Each of their values has panels, and a scale, of its own."""
         self.options.check([*layout.factors, *layout.tuning], layout.estimators)
         if self.options.reference not in (None, layout.reference):
             raise InputError(
@@ -114,7 +116,7 @@ class View:
         return rows[rows["estimator"].isin(self.estimators) & (rows.get("status") != "skipped")]
 
     def factors(self, rows: pd.DataFrame) -> list[str]:
-        return [name for name in rows.columns if name in self.layout.factors]
+        return [name for name in rows.columns if name in self.layout.factors and name not in self.target]
 
     def along(self, rows: pd.DataFrame) -> str | None:
         """The factor that curves run along, if any has two levels."""
@@ -169,11 +171,12 @@ class View:
         if rows.empty:
             raise NothingToDraw("the study has no rows for this figure.")
         asked = [name for name in self.options.panels if name in factors]
-        columns = [name for name in (*CRITERIA, *factors) if name in rows and name not in asked] + [*asked, *last]
+        columns = [name for name in (*self.criteria, *factors) if name in rows and name not in asked] + [*asked, *last]
         split = varying(rows, columns)
         names = {name: words.level_names(levels(rows, name)) for name in columns}
         ranks = {name: {x: place for place, x in enumerate(self._known.get(name, names[name]))} for name in split}
         worded: dict[str, Any] = {"loss": words.loss_name, "estimator": self.label, "measure": words.measure_name}
+        worded |= dict.fromkeys(self.target, str)
 
         def title(own: pd.DataFrame, columns: Iterable[str]) -> str:
             parts = ((name, names[name][level]) for name in columns for level in levels(own, name))

@@ -16,7 +16,7 @@ from riskstudy.report.figures import labels
 from riskstudy.report.figures.curves import Chart
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.theme import INK
-from riskstudy.report.figures.view import CRITERIA, NothingToDraw, View, is_numeric, levels, varying
+from riskstudy.report.figures.view import NothingToDraw, View, is_numeric, levels, varying
 from riskstudy.report.frames import rows_at, standings
 
 _STRIP = 0.075
@@ -41,7 +41,7 @@ def add_strip(view: View, chart: Chart, table: str = "risk") -> None:
         return
 
     def strip(grid: PanelGrid, ax: Axes, rows: pd.DataFrame, _: pd.DataFrame) -> None:
-        point = [*view.factors(rows), *CRITERIA, *["prior"] * (table == "bayes_risk")]
+        point = [*view.factors(rows), *view.criteria, *["prior"] * (table == "bayes_risk")]
         here, at = rows_at(leaders, rows, point), levels(rows, x, rising=True)
         by_point = {level: list(own) for level, own in here.groupby(x)["estimator"]}
         scale, drawn = ax.xaxis.get_transform(), set(rows["estimator"])
@@ -96,7 +96,7 @@ def winner_map(view: View) -> Figure:
         raise NothingToDraw("a map needs two factors with several levels each.")
     x, y, *others = factors
     rows = _leaders(view)
-    contested = rows.duplicated([*view.factors(rows), *CRITERIA], keep=False)
+    contested = rows.duplicated([*view.factors(rows), *view.criteria], keep=False)
     facets = view.facets(rows[rows["standing"] == "best"], others)
     across, up = (pd.Index(levels(risks, name, rising=True)) for name in (x, y))
     grid = view.grid(facets)

@@ -104,9 +104,9 @@ class Names:
     def _rule(self, bound_rule: BoundRule, scenario: Scenario) -> Fingerprint:
         reductions = [type(reduction).__name__ for reduction in bound_rule.passes]
         shape = reductions, bound_rule.step(scenario), bound_rule.min_chunk(scenario), bound_rule.block(scenario)
-        sources = [(each.estimator, each.assumed) for each in (bound_rule, bound_rule.fallback) if each]
+        sources = [(each.estimator, each.assumed, _share(each)) for each in (bound_rule, bound_rule.fallback) if each]
         # Exact risks under several losses may share their nodes.
-        tied = scenario.method == "exact" or any(estimator.reads_losses for estimator, _ in sources)
+        tied = scenario.method == "exact" or any(estimator.reads_losses for estimator, *_ in sources)
         losses = sorted(self._of_losses(scenario)) if tied else []
         made_of = [shape, sources, losses, bound_rule.scored_on]
         own, shared = self._fingerprint(made_of, bound_rule.depends), self._of_scenario(scenario)
@@ -124,6 +124,11 @@ class Names:
             if (in_all or loss in self._with_code) and position in running_sums.sums:
                 replay[loss] = summary([running_sums.sums[position].groups[:FIRST_FEW]])
         return replay
+
+
+def _share(bound_rule: BoundRule) -> object:
+    """What decides which share of a result is for the rule's target, whichever rules it shares the call with."""
+    return (share := bound_rule.rule.share) and (sorted(share.labels), share.sole)
 
 
 def summary(arrays: Iterable[Array], words: Sequence[str] = ()) -> str:

@@ -1,14 +1,14 @@
 """A job's results so far, put together from new tasks and from earlier runs, which may have had other losses."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from riskstudy.engine.job import Job
+from riskstudy.engine.scenario import Scenario, Unscored
 from riskstudy.engine.sums.running_sums import RunningSums
 from riskstudy.engine.sums.scores import Scores
 from riskstudy.engine.sums.tree_reducer import Span, TreeReducer
-from riskstudy.losses.base import Loss
 from riskstudy.study.cache.names import Key
 from riskstudy.study.workers.tasks import Reason, not_run, why_given_up
 
@@ -41,8 +41,12 @@ class PartialResults:
     def job_to_run(self) -> Job:
         """The job with the known losses left unscored, and the rest where they were."""
         job, scored = self.job, self.scored[0]
-        losses = tuple(_Unscored() if at in scored else loss for at, loss in enumerate(job.scenario.losses))
-        return replace(job, scenario=replace(job.scenario, losses=losses)) if scored else job
+
+        def unscored(scenario: Scenario) -> Scenario:
+            losses = tuple(Unscored() if at in scored else loss for at, loss in enumerate(scenario.losses))
+            return replace(scenario, losses=losses)
+
+        return job.changed(unscored) if scored else job
 
     def add(self, span: Span, results: list[Any]) -> None:
         for position, result in enumerate(results):
@@ -62,19 +66,6 @@ class PartialResults:
                 finished[cell] = gathered([(finished[cell], {}), *losses])
                 scored.clear()
         return finished
-
-
-class _Unscored(Loss):
-    """Holds the place of a loss whose sums are known."""
-
-    def fits(self, parts: Collection[str]) -> bool:
-        return False
-
-    def __call__(self, *_: Any) -> Any:
-        raise NotImplementedError
-
-    def bayes_action(self, posterior: Any) -> Any:
-        raise NotImplementedError
 
 
 def gathered(sources: Sequence[tuple[Any, Mapping[int, int]]]) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from riskstudy.core.errors import InputError
 from riskstudy.engine.job import BoundRule
 from riskstudy.engine.prepare import prepare
-from riskstudy.engine.scenario import Scenario
+from riskstudy.engine.scenario import Scenario, Unscored
 from riskstudy.estimators.bayesian import Bayes, Bayesian, PosteriorMean, PosteriorMedian
 from riskstudy.losses.base import Loss
 from riskstudy.priors.base import Prior
@@ -20,6 +20,8 @@ def bayes_rule(
     scenario: Scenario, prior: Prior, loss: Loss, listed: Iterable[BoundRule], even_if_slow: bool
 ) -> BoundRule | None:
     """The Bayes rule under `prior` and `loss`, or None if there is none or it would slow the study."""
+    if isinstance(loss, Unscored):
+        return None
     aiming = [bound_rule for bound_rule in listed if _minimises(bound_rule, scenario, prior, loss)]
     if exact := _first(aiming, _AS_EXACT_AS_ANY):
         return exact
@@ -52,5 +54,6 @@ def _minimises(bound_rule: BoundRule, scenario: Scenario, prior: Prior, loss: Lo
     if assumed not in (None, scenario.model) or estimator.prior != prior:
         return False
     if isinstance(estimator, Bayes):
-        return (estimator.loss.at_level(scenario.level) if estimator.loss else scenario.losses[0]) == loss
+        only = next(each for each in scenario.losses if not isinstance(each, Unscored))
+        return (estimator.loss.at_level(scenario.level) if estimator.loss else only) == loss
     return True

@@ -6,9 +6,9 @@ from typing import Any
 from riskstudy.core.component import as_table
 from riskstudy.core.errors import InputError, located
 from riskstudy.engine.job import BoundRule
-from riskstudy.engine.prepare import prepare
+from riskstudy.engine.prepare import NoRule, prepare
 from riskstudy.engine.scenario import Scenario
-from riskstudy.estimators.base import Estimator
+from riskstudy.estimators.base import Estimator, Share
 from riskstudy.models.base import Model
 from riskstudy.study.config import LEAST_TIMEOUT
 from riskstudy.study.planning.assumed import require_same_data, require_same_target
@@ -17,6 +17,7 @@ from riskstudy.study.planning.design import Design, Point, Rival, values_at
 from riskstudy.study.planning.design_points import DesignPoint, DesignPoints
 from riskstudy.study.planning.once import Once
 from riskstudy.study.planning.resolve import Resolver
+from riskstudy.study.planning.targets import Abstaining
 from riskstudy.study.planning.template import factors_in, filled
 from riskstudy.study.workers.recovery import call_apart
 
@@ -28,6 +29,8 @@ class BoundRules:
         self._design, self._resolver, self._depends, self._session = design, resolver, depends, session
         self._truths, self._once = design_points.truths, Once()
         self._in_fallback = tuple(sorted(factors_in(design.on_failure)))
+        self._refusals: dict[str | None, list[InputError | None]] = {}
+        """For each line at each setting, why it cannot estimate each of its targets, or None where it can."""
         self.isolated = False
         """Whether any must be run in worker processes."""
 
@@ -39,8 +42,35 @@ class BoundRules:
                 require_same_data(bound_rule.assumed, scenario, design_point.truth)
         return bound_rule
 
+    def _share(self, rival: Rival, point: Point) -> Share | None:
+        if (label := self._design.target_at(point)) is None:
+            return None
+        levels = [point[name].shown for name in self._design.in_model + rival.uses + self._in_fallback]
+        return Share(label, self._design.targets, len(rival.targets) == 1, repr((rival.label, levels)))
+
+    def require_some_target(self) -> None:
+        """Refuse a built-in estimator that could estimate none of its targets."""
+        for refusals in self._refusals.values():
+            if all(refusals) and refusals[0]:
+                raise refusals[0]
+
     def _made(self, rival: Rival, point: Point, scenario: Scenario) -> BoundRule:
-        with located(f'[estimators] "{rival.label}"'):
+        """A built-in estimator abstains from those of several targets that it has no rule for."""
+        if (share := self._share(rival, point)) is None:
+            return self._bound(rival, point, scenario, None)
+        if share.label in rival.targets:
+            refusals = self._refusals.setdefault(share.call, [])
+            try:
+                bound_rule = self._bound(rival, point, scenario, share)
+            except NoRule as refusal:
+                refusals.append(refusal)
+            else:
+                refusals.append(None)
+                return bound_rule
+        return prepare(Abstaining(), scenario, self._truths[scenario])
+
+    def _bound(self, rival: Rival, point: Point, scenario: Scenario, share: Share | None) -> BoundRule:
+        with located(f'[estimators] "{rival.label}"' + (f', for the target "{share.label}"' if share else "")):
             factors = values_at(point | rival.tuning)
             spec = as_table(filled(rival.spec, factors))
             policy = spec.pop("on_failure", filled(self._design.on_failure, factors))
@@ -54,7 +84,7 @@ class BoundRules:
                 with located('on_failure, which is "drop" or an estimator'):
                     fallback = self._resolver.component(Estimator, policy)
             estimator = self._resolver.component(Estimator, spec)
-            arguments = estimator, scenario, self._truths[scenario], assumed, fallback, policy == "drop"
+            arguments = estimator, scenario, self._truths[scenario], assumed, fallback, policy == "drop", share
             has_function = estimator.wraps_function or (fallback is not None and fallback.wraps_function)
             bound_rule = self._prepared(arguments, has_function, timeout)
             bound_rule.depends = depends

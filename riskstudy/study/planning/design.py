@@ -7,10 +7,11 @@ from itertools import product
 from typing import Any
 
 from riskstudy.core.errors import InputError, located, unknown
-from riskstudy.study.columns import RESERVED
+from riskstudy.study.columns import RESERVED, heading_for
 from riskstudy.study.config import Config
 from riskstudy.study.limits import MOST_CELLS, MOST_RIVALS, at_most
 from riskstudy.study.planning.factors import Grid, Level, parse_grid
+from riskstudy.study.planning.targets import labels_of, with_targets
 from riskstudy.study.planning.template import NamedValue, factors_in, levels_named, worked_out
 
 Point = dict[str, Level]
@@ -32,6 +33,8 @@ class Rival:
     """The study's factors that it reads."""
     oracle: bool = False
     """Whether the config says that it knows more than a real rule could."""
+    targets: tuple[str, ...] = ()
+    """The labels of `[targets]` that it is for."""
 
 
 class Design:
@@ -40,22 +43,33 @@ class Design:
         reserved = {name: "a column of the results" for name in RESERVED if name != "prior" or config.bayes_risk}
         with located("[grid]"):
             self.grid = parse_grid(config.grid, reserved)
+        self.targets = labels_of(config.targets)
         taken = reserved | dict.fromkeys(self.grid, "a factor in [grid]")
         self.on_failure = self._fallback("on_failure", config.on_failure)
         """The study's policy, with a label replaced by the estimator that has it."""
         self.rivals = [rival for label, spec in config.estimators.items() for rival in self._rivals(label, spec, taken)]
-        self.losses = list(config.loss) if isinstance(config.loss, tuple) else [config.loss]
+        with located("loss"):
+            listed = config.loss if isinstance(config.loss, tuple) else [config.loss]
+            self.losses = [with_targets(spec, self.targets) for spec in listed]
+            """Each loss, with the labels of the targets that it scores."""
         self._check_labels()
         self._check_when("when", config.when)
         in_model, in_truth = self._used("[model]", config.model), self._used("[truth]", config.truth)
-        self.scoring = self._ordered(self._used("loss", config.loss) | self._used("target", config.target))
+        in_targets = self._used("target", config.target) | self._used("[targets]", config.targets)
+        in_scoring = self._used("loss", config.loss) | in_targets
         self.in_model = self._ordered(in_model)
         in_priors = self._used("[bayes_risk]", config.bayes_risk)
         in_rivals = {name for rival in self.rivals for name in rival.uses} | self._used("on_failure", self.on_failure)
-        shared = in_model | set(self.scoring)
+        self.target_factor = heading_for("target", [*self.grid, *self.tuning]) if self.targets else None
+        """The targets are the levels of one more factor, which nothing in the config can read."""
+        if self.target_factor:
+            self.grid[self.target_factor] = [Level(label, label) for label in self.targets]
+            in_scoring.add(self.target_factor)
+        self.scoring = self._ordered(in_scoring)
+        shared = in_model | in_scoring
         self.risk_factors = self._ordered(shared | in_truth | in_rivals) if config.truth is not None else ()
         for name in config.space or ():
-            if name not in self.risk_factors:
+            if name not in self.risk_factors or name == self.target_factor:
                 with located("space"):
                     raise unknown("factor of the risk table named", name, self.risk_factors)
         self.space = self._ordered(in_truth - in_model if config.space is None else set(config.space))
@@ -73,6 +87,10 @@ class Design:
     def tuning(self) -> tuple[str, ...]:
         """The names of the estimators' own factors."""
         return tuple(dict.fromkeys(name for rival in self.rivals for name in rival.tuning))
+
+    def target_at(self, point: Point) -> str | None:
+        """The label of the point's target, in a study with `[targets]`."""
+        return str(point[self.target_factor].shown) if self.target_factor else None
 
     def _ordered(self, names: set[str]) -> tuple[str, ...]:
         return tuple(name for name in self.grid if name in names)
@@ -105,12 +123,14 @@ class Design:
             return spec
         if own := [key for key in _NOT_FOR_FALLBACKS if key in spec]:
             raise InputError(f'{where}: "{policy}" has its own "{own[0]}". Write the fall-back out, without that.')
-        return {key: item for key, item in spec.items() if key != "when"}
+        return {key: item for key, item in spec.items() if key != "when" and not (key == "targets" and self.targets)}
 
     def _rivals(self, label: str, spec: Any, taken: Mapping[str, str]) -> Iterator[Rival]:
         where = f'[estimators] "{label}"'
         own: Grid = {}
         when, oracle = None, False
+        with located(where):
+            spec, targets = with_targets(spec, self.targets)
         if isinstance(spec, Mapping):
             with located(f"{where}: grid"):
                 own = parse_grid(spec.get("grid", {}), taken)
@@ -129,7 +149,7 @@ class Design:
             tuning = dict(zip(own, levels, strict=True))
             values = ", ".join(f"{name}={shown(level)}" for name, level in tuning.items())
             name = f"{label} ({values})" if own else label
-            yield Rival(name, label, spec, tuning, when, self._ordered(used), oracle)
+            yield Rival(name, label, spec, tuning, when, self._ordered(used), oracle, targets)
 
     def _check_labels(self) -> None:
         at_most(len(self.rivals), MOST_RIVALS, "estimators", "Use fewer, or fewer tuning values.")
@@ -140,6 +160,9 @@ class Design:
                     raise InputError(f'{where}: the label "{label}" is empty or used twice. Give each its own.')
         if not self.losses:
             raise InputError('loss: the list is empty. Name a loss, such as "squared".')
+        for label in self.targets:
+            if not any(label in targets for _, targets in self.losses):
+                raise InputError(f'[targets] "{label}": no loss scores it. Add it to the targets of a loss.')
 
     def points(self, names: tuple[str, ...]) -> Iterator[Point]:
         """The combinations of these factors that the study's `when` allows, in the config's order."""

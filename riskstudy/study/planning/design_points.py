@@ -1,7 +1,7 @@
 """Where a study's data sets come from: the scenario and the true values, or the prior, at each point of its grid."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Params
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.samplers.streams import Streams, any_noise
-from riskstudy.engine.scenario import Scenario
+from riskstudy.engine.scenario import Scenario, Unscored
 from riskstudy.engine.trials.model import try_model
 from riskstudy.losses.base import Loss
 from riskstudy.models.base import Model
@@ -32,6 +32,8 @@ class DesignPoint:
     scenario: Scenario
     truth: Params
     prior: str | None
+    drawn_as: Scenario | None = None
+    """With several targets, one scenario that stands for all that draw the same data sets."""
 
 
 class DesignPoints:
@@ -42,10 +44,11 @@ class DesignPoints:
         self.truths: dict[Scenario, list[Params]] = {}
         """Each scenario's true values; under a prior, one empty mapping."""
         self.priors: dict[Scenario, Prior] = {}
+        self._drawn_as: dict[Scenario, Scenario] = {}
         self.places = list(self._places())
         """Each point with its site, in the order of the tables."""
         for scenario, truths in self.truths.items():
-            if scenario.model.opaque:
+            if scenario.model.opaque and self._drawn_as[scenario] is scenario:
                 with located("[model]"), steady_arithmetic():
                     drawn = [params_at(scenario.prior.draw(any_noise(1)), 0)] if scenario.prior else truths
                     try_model(scenario.model, drawn, Streams(f"trial {scenario.stream_key}"))
@@ -59,8 +62,9 @@ class DesignPoints:
         for point in design.points(design.bayes_factors):
             for label in self._config.bayes_risk:
                 scenario = self._scenario(point, label)
-                self.truths[scenario] = [{}]
-                yield point, self._once(scenario, point, (), partial(DesignPoint, scenario, {}, label))
+                drawn_as = self._drawn_as[scenario]
+                self.truths[scenario] = truths = self.truths.get(drawn_as, [{}])
+                yield point, self._once(scenario, point, (), partial(DesignPoint, scenario, truths[0], label, drawn_as))
 
     def _given_truth(self, point: Point) -> dict[str, Any]:
         return self._resolver.truth(filled(self._config.truth, values_at(point)))
@@ -71,6 +75,9 @@ class DesignPoints:
             self._coordinates += sum(sizes)
             at_most(self._coordinates, MOST_STORED, "true coordinates", "Use fewer levels in [grid].")
         design_point = self.at(point, scenario)
+        # Targets share their data sets by sharing the object that holds the true values.
+        first = self._once(("truth", design_point.drawn_as), point, self._in_truth, lambda: design_point)
+        design_point = design_point if first is design_point else replace(design_point, truth=first.truth)
         self.truths.setdefault(scenario, []).append(design_point.truth)
         return design_point
 
@@ -83,7 +90,7 @@ class DesignPoints:
                 value = scenario.target.value(truth, any_noise(1))
                 for loss in scenario.losses:
                     loss.check_truth(value)
-        return DesignPoint(scenario, truth, None)
+        return DesignPoint(scenario, truth, None, self._drawn_as.get(scenario))
 
     def _model(self, point: Point) -> Model:
         with located("[model]"):
@@ -102,10 +109,9 @@ class DesignPoints:
         def make() -> Scenario:
             factors = values_at(point)
             model = self._once("model", point, design.in_model, lambda: self._model(point))
-            with located("target"):
-                target = Target.parse(self._resolver.with_files(formula(config.target, factors)), model)
-            with located("loss"):
-                losses = tuple(self._loss(filled(spec, factors), target) for spec in design.losses)
+            target = self._target(point, model)
+            with located(f'loss, for the target "{target.label}"' if target.label else "loss"):
+                losses = tuple(self._loss(filled(spec, factors), labels, target) for spec, labels in design.losses)
                 if len({loss.name for loss in losses}) < len(losses):
                     raise InputError('two losses have the same name. Give each a label = "…".')
             prior = None
@@ -119,12 +125,25 @@ class DesignPoints:
             made = with_measures(made, config)
             if prior:
                 self.priors[made] = stated
+            # Sobol points give a new observation dimensions of its own, which moves those of the data.
+            kind = "drawn as", label, config.method == "sobol" and target.is_random
+            apart = [name for name in uses if name != design.target_factor]
+            self._drawn_as[made] = self._once(kind, point, apart, lambda: made)
             return made
 
         uses = design.in_model + design.scoring + tuple(sorted(factors_in(prior_spec)))
         return self._once(("scenario", label), point, uses, make)
 
-    def _loss(self, spec: Any, target: Target) -> Loss:
+    def _target(self, point: Point, model: Model) -> Target:
+        label = self._design.target_at(point)
+        spec = self._config.target if label is None else (self._config.targets or {})[label]
+        with located("target" if label is None else f'[targets] "{label}"'):
+            target = Target.parse(self._resolver.with_files(formula(spec, values_at(point))), model)
+        return target if label is None else replace(target, label=label)
+
+    def _loss(self, spec: Any, labels: tuple[str, ...], target: Target) -> Loss:
         loss = self._resolver.component(Loss, spec).at_level(self._config.level)
+        if labels and target.label not in labels:
+            return Unscored(label=loss.name)
         loss.check(target)
         return loss

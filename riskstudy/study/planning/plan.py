@@ -48,6 +48,7 @@ class Plan:
             for rival in self.design.rivals
             if self._takes_part(rival, point)
         ]
+        bound_rules.require_some_target()
         self.isolated = bound_rules.isolated
         """Whether its cells must be run in worker processes."""
         self.sources = loaded_sources()

@@ -94,7 +94,9 @@ def _integrated(jobs: dict[Job, list[Key]], pool: Pool, cache: Cache | None, pro
         progress.advance(len(task.owner))
     outcomes: dict[Key, Outcome] = {}
     for job, own in jobs.items():
-        outcomes |= zip(own, _outcomes(job, *zip(*(known[key] for key in own), strict=True)), strict=True)
+        for positions, part in job.by_scenario():
+            cells = [own[position] for position in positions]
+            outcomes |= zip(cells, _outcomes(part, *zip(*(known[key] for key in cells), strict=True)), strict=True)
     return outcomes
 
 
@@ -158,8 +160,12 @@ class _Simulation:
         if not results.reducer.complete:
             return
         job, finished = results.job, results.finish()
-        outcomes = _outcomes(job, with_formulas(job, risks(job, finished)), finished)
-        for key, outcome, running_sums in zip(results.keys, outcomes, finished, strict=True):
+        outcomes: dict[int, Outcome] = {}
+        for positions, own in job.by_scenario():
+            sums = [finished[position] for position in positions]
+            outcomes |= zip(positions, _outcomes(own, with_formulas(own, risks(own, sums)), sums), strict=True)
+        for position, (key, running_sums) in enumerate(zip(results.keys, finished, strict=True)):
+            outcome = outcomes[position]
             if key in self._outcomes:
                 for risk, earlier in zip(outcome.risks, self._outcomes[key].risks, strict=True):
                     risk.checkpoints = risk.checkpoints and earlier.checkpoints | risk.checkpoints

@@ -26,7 +26,7 @@ def jobs_of(keys: Iterable[Key]) -> dict[Job, list[Key]]:
         scenario, bound_rule = key[0].scenario, key[1]
         if bound_rule not in shapes:
             shapes[bound_rule] = (
-                scenario,
+                key[0].drawn_as or scenario,
                 bound_rule.block(scenario),
                 bound_rule.min_chunk(scenario),
                 bound_rule.timeout,
@@ -39,21 +39,27 @@ def job_of(keys: list[Key]) -> Job:
     """The job of cells that can share their noise."""
     points = {point: position for position, point in enumerate(dict.fromkeys(point for point, _ in keys))}
     cells = tuple(Cell(points[design_point], bound_rule) for design_point, bound_rule in keys)
-    return Job(keys[0][0].scenario, tuple(design_point.truth for design_point in points), cells)
+    scenario = keys[0][0].scenario
+    others = {position: point.scenario for point, position in points.items() if point.scenario is not scenario}
+    return Job(scenario, tuple(design_point.truth for design_point in points), cells, others)
 
 
 def _chunks(keys: list[Key]) -> Iterator[list[Key]]:
-    """`keys` in runs that are few and quick enough for one job."""
+    """`keys` in runs that are few and quick enough for one job. Cells that share their calls stay side by side."""
+    calls: dict[Hashable, list[Key]] = defaultdict(list)
+    for key in keys:
+        share = key[1].rule.share
+        calls[(id(key[0].truth), share.call) if share and share.call else key].append(key)
     chunk: list[Key] = []
     seconds = 0.0
-    for key in keys:
-        bound_rule = key[1]
+    for together in calls.values():
+        bound_rule = together[0][1]
         # A trial on a few data sets says little about a whole batch.
         cost = bound_rule.seconds if bound_rule.rule.looped else _SLOW_BATCH * bool(bound_rule.rule.batch)
         cost *= not bound_rule.tabulated
-        if chunk and (len(chunk) == _MOST_CELLS or seconds + cost > _LONGEST_MIN_CHUNK):
+        if chunk and (len(chunk) >= _MOST_CELLS or seconds + cost > _LONGEST_MIN_CHUNK):
             yield chunk
             chunk, seconds = [], 0.0
-        chunk.append(key)
+        chunk += together
         seconds += cost
     yield chunk

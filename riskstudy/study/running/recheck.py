@@ -47,7 +47,7 @@ def _tasks(keys: Sequence[Key]) -> Iterator[Task]:
         for job, own in jobs_of(key for key in keys if (key[1].tabulated) == on_counts).items():
             start = job.block * on_counts  # The first block of count data would try every possible count.
             replicates = ReplicateRange(Span(start, job.block), start + FIRST_FEW)
-            yield Task(simulated, replace(job, scenario=keeping(job.scenario)), replicates, owner=own)
+            yield Task(simulated, job.changed(keeping), replicates, owner=own)
 
 
 def _affordable(keys: Sequence[Key]) -> set[Key]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from riskstudy.core.types import Params
+from riskstudy.engine.scenario import Unscored
 from riskstudy.models.base import Model
 from riskstudy.models.parameter import Parameter
 from riskstudy.study.layout import Layout
@@ -17,7 +18,7 @@ def loss_labels(plan: Plan) -> list[str]:
     scenarios = dict.fromkeys(entry.design_point.scenario for entry in plan.entries)
     labels = []
     for position in range(len(plan.design.losses)):
-        losses = [scenario.losses[position] for scenario in scenarios]
+        losses = [x for scenario in scenarios if not isinstance(x := scenario.losses[position], Unscored)]
         names = {loss.name for loss in losses}
         kinds = {loss.config_name() for loss in losses}
         label = names.pop() if len(names) == 1 else kinds.pop() if len(kinds) == 1 else "loss"
@@ -54,11 +55,12 @@ def layout_of(plan: Plan) -> Layout:
         reference=config.report.reference or next((x for x in families if x not in oracles), next(iter(families))),
         direction=way,
         directional={label: list(names) for label, names in directional.items()},
-        target=distinct[0].design_point.scenario.target.name,
+        target=", ".join(design.targets) or distinct[0].design_point.scenario.target.name,
         method=config.method,
         level=config.level,
         tolerance=config.tolerance,
         report=config.report.model_dump(mode="json"),
+        target_column=design.target_factor,
     )
 
 

@@ -77,9 +77,10 @@ def failure_table(run: Run) -> pd.DataFrame:
         outcome = run.outcome(entry)
         log = sorted(outcome.running_sums.log.items(), key=lambda item: (item[1].first, item[0]))
         rows += [(number, *key, *incidents) for key, incidents in log]
+        left_out = ", or the result left this target out" if entry.bound_rule.rule.share else ""
         explained = failures_in(outcome.running_sums.log)
         for loss, risk in zip(run.layout.losses, outcome.risks, strict=True):
             if risk.failures > explained:
-                rows.append((number, "nan", f"the {loss} loss is NaN", risk.failures - explained, None))
+                rows.append((number, "nan", f"the {loss} loss is NaN{left_out}", risk.failures - explained, None))
     frame = pd.DataFrame(rows, columns=["entry", "failure_kind", "message", "occurrences", "first_replicate"])
     return run.table("failures", run.all_factors, frame, prior="prior" not in run.all_factors)
