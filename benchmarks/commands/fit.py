@@ -1,11 +1,24 @@
-"""Empirical Bayes toward a common mean, with Morris's intervals and Stein's risk estimate."""
+"""Empirical Bayes toward a common mean, with intervals that average over τ, and Stein's risk estimate."""
 
 import numpy as np
 import pandas as pd
 
 
+def squared_error(y, v, estimate, peak):
+    """Its posterior mean, under priors flat in the centre and in √(τ² + median v), by a Gauss-Legendre rule in τ²."""
+    reach = 8 * np.sqrt(2 / np.sum((v + peak) ** -2.0))
+    low, (nodes, weights) = max(peak - reach, 0), np.polynomial.legendre.leggauss(24)
+    logs, errors = [], []
+    for a in low + (peak + reach - low) * (nodes + 1) / 2:
+        w = 1 / (v + a)
+        r, share = y - w @ y / w.sum(), v * w
+        logs.append((np.log(w).sum() - np.log(w.sum()) - w @ r**2 - np.log(a + np.median(v))) / 2)
+        errors.append(share * (a + share / w.sum()) + (y - share * r - estimate) ** 2)
+    return np.average(errors, axis=0, weights=weights * np.exp(logs - np.max(logs)))
+
+
 def fit(y, sd):
-    p, v = len(y), np.broadcast_to(sd**2, len(y))
+    v = np.broadcast_to(sd**2, len(y))
     a = max(y.var() - v.mean(), 0)
     for _ in range(100):  # Fisher scoring of the marginal likelihood.
         w = 1 / (v + a)
@@ -15,7 +28,7 @@ def fit(y, sd):
             break
     share, hat = v * w, w / w.sum()
     estimate = y - share * r
-    variance = v * (1 - share * (p - 3) / p) + share**2 / w.sum() + 2 * (w * share * r) ** 2 / (w @ w)
+    variance = squared_error(y, v, estimate, a)
     margin, drift = 1.959963984540054 * np.sqrt(variance), hat @ (w * r)
     moves = 2 * (w**2 * r - hat * (w**2 @ r)) / (w**2 @ (2 * w * r**2 - 2 * r * drift - 1)) * (a > 0)
     slope = 1 - share * (1 - hat) + share * (w * r - drift) * moves

@@ -32,7 +32,7 @@ def test_a_run_writes_its_tables_and_ends_with_its_verdicts(run):
     result = run("return (x + 2) / 24", "--replications", "5e2", "--seed", "3")
     stored = rs.read_results("results/small")
     assert result.exit_code == 0
-    assert "MLE has lower risk than Mine" in result.output and "small" in result.output.splitlines()[-1]
+    assert "MLE has the least mean squared error" in result.output and "small" in result.output.splitlines()[-1]
     assert set(stored.risk.replications) == {500} and stored.manifest["config"]["seed"] == 3
 
 

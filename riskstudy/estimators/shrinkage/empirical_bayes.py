@@ -24,7 +24,7 @@ from riskstudy.models.random_sds import NormalMeansRandomSd
 from riskstudy.numerics.chunks import in_chunks
 from riskstudy.numerics.variance_component import VarianceComponent, WeightedRegression
 
-_NODES = 16
+_NODES = 32
 _SPAN = 8.0
 """How far above its estimate the average over τ runs, in log τ."""
 
