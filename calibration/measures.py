@@ -11,7 +11,7 @@ import pandas as pd
 
 import riskstudy as rs
 
-N = 10
+N, THETA = 10, 0.1
 
 
 def _with_se(estimate, se):
@@ -37,7 +37,8 @@ def ratios(reruns: int, replications: int, method: str = "monte_carlo") -> pd.Da
     estimators = {"median": "sample_median"} | {
         f.__name__: {"use": f, "vectorized": True} for f in (mean, skewed, flat)
     }
-    keys = {"model": {"use": "normal", "n": N, "sd": 1}, "truth": {"theta": 0.0}, "estimators": estimators}
+    keys = {"model": {"use": "normal", "n": N, "sd": 1}, "truth": {"theta": THETA}, "estimators": estimators}
+    keys["extra_measures"] = ["median_bias", "median_absolute_error", "relative_bias"]
     studies = (rs.Study(seed=seed, replications=replications, method=method, **keys) for seed in range(reruns))
     runs = pd.concat(study.run(workers=1, progress=False).measures for study in studies)
     runs = runs[runs.status == "ok"]

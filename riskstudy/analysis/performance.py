@@ -2,6 +2,7 @@
 
 A mean has its usual error. Every other measure is a smooth function of means, and its error comes from how much each
 independent group of replicates moves it. Unlike the paper's formulas, that does not assume normal estimates.
+A median's error comes from the spacing of the order statistics around it (McKean and Schrader, 1984).
 """
 
 import math
@@ -15,6 +16,7 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.engine.scoring import measures as channels
+from riskstudy.engine.sums import medians
 from riskstudy.engine.sums.means import LOST_DIGITS, means, scatter
 from riskstudy.engine.sums.running_sums import Sums
 from riskstudy.engine.sums.tails import is_heavy
@@ -74,6 +76,8 @@ class Performance:
     """For each measure: its estimate, error, count and status."""
     shares: Array | None
     """Each independent group's share of the variance's relative error. Those of two cells subtract, to pair them."""
+    coordinates: tuple["Performance", ...] = ()
+    """The measures of each coordinate of the target, if they have their own."""
 
     def rows(self, reference: "Performance | None" = None) -> list[Row]:
         """With a `reference` that saw the same data sets, these include the precision relative to it."""
@@ -128,6 +132,12 @@ class _Calculation:
 
     def measures(self) -> dict[str, _Measure]:
         found = self._of_estimates(channels.ERROR, channels.SQUARED_ERROR) if channels.ERROR in self.channels else {}
+        if channels.RELATIVE_ERROR in self.channels:
+            relative = self._of_estimates(channels.RELATIVE_ERROR, channels.SQUARED_RELATIVE_ERROR)["bias"]
+            # Nothing is relative to a true value of zero.
+            undefined = np.isnan(relative.estimate) & (relative.count < 1e-9)
+            found["relative_bias"] = replace(relative, status=np.where(undefined, _SKIPPED, relative.status))
+        found |= {name: self._median(name) for name in channels.MEDIANS if name in self.channels}
         if channels.SQUARED_SE in self.channels:
             found["model_se"] = self._mean(channels.SQUARED_SE).root()
             if channels.ERROR_WITH_SE in self.channels:
@@ -166,6 +176,20 @@ class _Calculation:
         present = np.array([sums is not blank for sums in all_sums])
         partial = np.array([sums.missing is not None and sums.missing.any() for sums in all_sums])
         return _Measure(present, mean, error, count, status, partial, found.influence, found.parts)
+
+    def _median(self, channel: str) -> _Measure:
+        """Its error is that of the share of values below the true median, times the quantile function's slope there."""
+        below = self._mean(channel)
+        estimate, error = np.full((2, len(self.cells)), np.nan)
+        for position, cell in enumerate(self.cells):
+            if channel in cell.sums and (middle := cell.sums[channel].middle) is not None:
+                count = below.count[position]
+                share_error = max(below.error[position], 1 / count) if self.scrambles else 0.5 / np.sqrt(count)
+                reach = min(1 / np.sqrt(count), 0.5)
+                low, estimate[position], high = medians.quantiles(middle, 0.5 + reach * np.array([-1, 0, 1]))
+                error[position] = share_error * (high - low) / (2 * reach)
+        status = np.select([np.isinf(estimate), np.isinf(error)], [_INFINITE, _HEAVY], _OK)
+        return replace(below, estimate=estimate, error=error, status=status)
 
     def _variance(self, bias: _Measure, mse: _Measure) -> _Measure:
         count, exact = bias.count, self.exact

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TRUE = "The true value, or its column. For one at each level of a factor, repeat it as LEVEL=VALUE."
+_EXTRA = "Also median_bias, median_absolute_error or relative_bias. Repeat it for each."
 
 
 def _column(what: str, usual: str) -> typer.models.OptionInfo:
@@ -40,6 +41,7 @@ def summarise(
     df: Annotated[str | None, typer.Option(metavar="VALUE", help="Use Student's t: a number or a column.")] = None,
     decimal: Annotated[str | None, typer.Option(metavar="MARK", help='"." or ",", where the file is unclear.')] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet, if a workbook has several.")] = None,
+    extra_measure: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_EXTRA)] = None,
     out: Annotated[Path | None, typer.Option(help="A folder to write measures.csv in.")] = None,
 ) -> None:
     """Compute bias, coverage and the other measures from a file of replicates."""
@@ -49,7 +51,16 @@ def summarise(
     headings = {role: names for role, names in (parts | {"by": by}).items() if names}
     headings |= {role: [name] for role, name in {"method": method, "replicate": replicate}.items() if name}
     summary = summary_of(
-        file, true or (), headings, reference=reference, level=level, null=null, df=df, decimal=decimal, sheet=sheet
+        file,
+        true or (),
+        headings,
+        reference=reference,
+        level=level,
+        null=null,
+        df=df,
+        decimal=decimal,
+        sheet=sheet,
+        extra_measures=extra_measure or (),
     )
     if out is not None:
         _save(summary.table, out / "measures.csv")
@@ -66,12 +77,12 @@ def _shown(value: object) -> object:
 
 def _save(table: "pd.DataFrame", path: Path) -> None:
     """Replace an earlier summary, but neither a study's table nor a file of the user's."""
-    from riskstudy.study.columns import COLUMNS
+    from riskstudy.study.columns import SUMMARY_COLUMNS
     from riskstudy.study.csv_files import write_csv
 
     if path.exists():
         with path.open("rb") as file:
-            ours = file.readline().rstrip().endswith(",".join(COLUMNS["measures"]).encode())
+            ours = file.readline().rstrip().endswith(",".join(SUMMARY_COLUMNS).encode())
         if not ours or path.with_name("manifest.json").exists():
             raise InputError(f"{path} is not an earlier summary, so it is left alone. Give another folder as --out.")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 
 from riskstudy.core.errors import InputError
-from riskstudy.study.columns import COLUMNS
+from riskstudy.study.columns import SUMMARY_COLUMNS
 from riskstudy.study.datafile import DataFile
 
 PART_ROLES = ("estimate", "se", "variance", "lower", "upper", "p_value", "reject")
@@ -23,7 +23,7 @@ def assign_roles(table: DataFile, given: Mapping[str, Sequence[str]]) -> dict[st
         if len(set(headings)) < len(headings):
             raise InputError(f"{_option(role)} names one column twice. Give each once.")
     for name in roles.get("by", ()):
-        if name in COLUMNS["measures"]:
+        if name in SUMMARY_COLUMNS:
             raise InputError(f'--by: "{name}" is a column of the result too. Rename it, or give it as --method.')
     if {"se", "variance"} <= roles.keys():
         raise InputError("give --se or --variance, and not both.")

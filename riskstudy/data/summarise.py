@@ -16,9 +16,19 @@ from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.types import VITAL, Array
 from riskstudy.data.replicates import Replicates, long_table
 from riskstudy.data.roles import USUAL_HEADINGS, assign_roles, unused_columns
-from riskstudy.engine.scoring.measures import Channel, ingredients, may_be_heavy, raw_material
+from riskstudy.engine.scoring.measures import (
+    MEDIANS,
+    RELATIVE_ERROR,
+    SQUARED_RELATIVE_ERROR,
+    Channel,
+    ingredients,
+    may_be_heavy,
+    raw_material,
+    require_extras,
+)
+from riskstudy.engine.sums.medians import summary_of
 from riskstudy.engine.sums.running_sums import TAIL, Sums
-from riskstudy.study.columns import COLUMNS
+from riskstudy.study.columns import SUMMARY_COLUMNS
 from riskstudy.study.datafile import DataFile, read_table
 from riskstudy.study.frames import typed, types_in
 
@@ -44,6 +54,7 @@ def summarise(
     df: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    extra_measures: Sequence[str] = (),
 ) -> Summary:
     """The measures of each method at each setting. The arguments are the options of `riskstudy summarise`.
 
@@ -53,6 +64,8 @@ def summarise(
         raise InputError(f"--level {level:g} should lie between 0 and 1, as in 0.95.")
     if not math.isfinite(null):
         raise InputError(f"--null {null:g} should be a finite number.")
+    with located("--extra-measure"):
+        require_extras(extra_measures)
     expected = {**USUAL_HEADINGS, **{role: names for role, names in headings.items() if names}}
     numeric = {*chain(*expected.values()), *true, "true_value", df or "true_value"}
     numeric -= {*expected["method"], *expected.get("by", ())}
@@ -64,7 +77,7 @@ def summarise(
         with located("--reference"):
             raise unknown("method", reference, methods)
     reference = reference or methods[0]
-    table, pairing = _measures(replicates, reference, level, null)
+    table, pairing = _measures(replicates, reference, level, null, extra_measures)
     notes = [*_notes_on_columns(file, roles), *pairing]
     if len(methods) > 1 and "estimate" in roles:
         notes.append(f'Relative precision is against "{reference}".')
@@ -80,7 +93,9 @@ def _notes_on_columns(file: DataFile, roles: dict[str, list[str]]) -> list[str]:
     ]
 
 
-def _measures(replicates: Replicates, reference: str, level: float, null: float) -> tuple[pd.DataFrame, list[str]]:
+def _measures(
+    replicates: Replicates, reference: str, level: float, null: float, extras: Sequence[str]
+) -> tuple[pd.DataFrame, list[str]]:
     """The table, with settings and methods in order of first appearance, and notes on how methods were paired."""
     keys, parts = replicates.keys, replicates.parts
     # A method is scored on the columns that it fills anywhere. One that fills none that can be scored has failed.
@@ -96,7 +111,7 @@ def _measures(replicates: Replicates, reference: str, level: float, null: float)
         own = {name: values[rows] for name, values in gives[method].items()}
         if "se" in own and "estimate" in own:
             own |= _wald(own, null, critical[rows])
-        values = raw_material(own, replicates.target[rows], True, level)
+        values = raw_material(own, replicates.target[rows], True, level, extras)
         if (lost := np.isnan(next(own[name] for name in VITAL if name in own))).any():
             values = {key: np.where(lost, np.nan, each) for key, each in values.items()}
         return ingredients(values)
@@ -113,8 +128,8 @@ def _measures(replicates: Replicates, reference: str, level: float, null: float)
             firsts += [own[method][0]] * len(rows)
         notes += [note] if note else []
     table = keys.iloc[firsts].reset_index(drop=True)
-    table = table.join(pd.DataFrame(measures, columns=[name for name in COLUMNS["measures"] if name != "estimator"]))
-    return typed(table, types_in(keys) | COLUMNS["measures"]), list(dict.fromkeys(notes))
+    table = table.join(pd.DataFrame(measures, columns=[name for name in SUMMARY_COLUMNS if name != "estimator"]))
+    return typed(table, types_in(keys) | SUMMARY_COLUMNS), list(dict.fromkeys(notes))
 
 
 def _settings(keys: pd.DataFrame) -> list[dict[str, Array]]:
@@ -171,8 +186,11 @@ def _summed(channels: dict[Channel, Array], places: Array, width: int) -> Summed
             values, known, missing = np.where(nans, 0, values), values[~nans], placed(nans)
         watched = may_be_heavy(channel) and len(known)
         largest = np.sort(np.partition(known, -min(TAIL, len(known)))[-TAIL:]) if watched else None
-        return Sums(placed(values), float(known @ known), missing, largest)
+        middle = summary_of(known) if channel in MEDIANS else None
+        return Sums(placed(values), float(known @ known), missing, largest, middle)
 
     lost = {channel: np.isnan(values) for channel, values in channels.items()}
     given = [channel for channel in channels if not lost[channel].all()]
-    return Summed({channel: sums(channel) for channel in given or channels}, placed(1), failed=not given)
+    # At a true value of zero the relative bias keeps its row, which says that it was skipped.
+    relative = [channel for channel in (RELATIVE_ERROR, SQUARED_RELATIVE_ERROR) if given and channel in channels]
+    return Summed({channel: sums(channel) for channel in [*given, *relative] or channels}, placed(1), failed=not given)

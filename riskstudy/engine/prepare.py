@@ -96,5 +96,5 @@ def _scored(gives: frozenset[str], scenario: Scenario) -> bool:
     return (
         any(loss.fits(gives) for loss in scenario.losses)
         or bool(gives - {"predictive", "estimate", "se"})
-        or ("estimate" in gives and scenario.target.size is None)
+        or ("estimate" in gives and (scenario.target.size is None or bool(scenario.coordinates)))
     )

@@ -48,6 +48,10 @@ class Scenario:
     """Whether to keep each replicate's decision."""
     records_successes: bool = False
     """Whether to record which replicates each rule succeeded on."""
+    extra_measures: tuple[str, ...] = ()
+    """The measures that were asked for beyond the usual ones."""
+    coordinates: int = 0
+    """How many coordinates of the target have measures of their own: all of them, or 0."""
 
     @cached_property
     def stream_key(self) -> str:
@@ -67,11 +71,6 @@ class Scenario:
     def scrambles(self) -> int:
         """How many scrambles of Sobol points its replicates fall into, or 0 if they are independent."""
         return SCRAMBLES if self.method == "sobol" else 0
-
-    @property
-    def has_measures(self) -> bool:
-        """Whether bias, coverage and the other performance measures are summed beside the losses."""
-        return self.prior is None
 
     @cached_property
     def error_losses(self) -> dict[int, Callable[[Array], Array]]:

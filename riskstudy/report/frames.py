@@ -7,12 +7,24 @@ from typing import Any
 import pandas as pd
 
 from riskstudy.engine.decisions.incidents import FELL_BACK
+from riskstudy.study.columns import heading_for
 from riskstudy.study.results import Results
 
 
 def factors_of(results: Results, table: str) -> list[str]:
     """The factors of `[grid]` that lead a table. Estimators' own factors are left out, since their labels hold them."""
     return list(takewhile(results.layout.factors.__contains__, getattr(results, table).columns))
+
+
+def coordinate_of(results: Results) -> str:
+    """The heading of the column that tables of measures have for a target's coordinates."""
+    return heading_for("coordinate", {*results.layout.factors, *results.layout.tuning})
+
+
+def of_whole_target(results: Results, rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows of a table of measures, without those of single coordinates."""
+    column = coordinate_of(results)
+    return rows[rows[column].isna()].drop(columns=column) if column in rows else rows
 
 
 def groups(frame: pd.DataFrame, columns: Sequence[str]) -> Iterator[tuple[tuple[Any, ...], pd.DataFrame]]:

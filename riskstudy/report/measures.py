@@ -1,4 +1,4 @@
-"""Sentences on tests' size and power, intervals' coverage, and bias."""
+"""Sentences on tests' size and power, intervals' coverage, bias, and the measures under a prior."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,16 +8,16 @@ import pandas as pd
 from scipy import special
 
 from riskstudy.report import words
-from riskstudy.report.frames import groups, option_of, rows_at, standings
+from riskstudy.report.frames import factors_of, groups, of_whole_target, option_of, rows_at, standings
 from riskstudy.report.phrases import MOST_LISTED, Phrases, varying
 
 _NUMERICAL_ERROR = 1e-6
 """The least gap between an exact probability and its nominal value that counts."""
 
 
-def _measured(say: Phrases, measure: str) -> pd.DataFrame:
-    """The rows of one measure that have an estimate and an error."""
-    rows = say.results.measures
+def _measured(say: Phrases, measure: str, table: str = "measures") -> pd.DataFrame:
+    """The rows of one measure of the whole target that have an estimate and an error."""
+    rows = of_whole_target(say.results, say.results.tables[table])
     rows = rows[(rows["measure"] == measure) & (rows["status"] == "ok")]
     return rows[(rows["estimate"] + rows["mcse"]).abs() < np.inf]
 
@@ -132,6 +132,23 @@ def coverage(say: Phrases) -> Iterator[str]:
         where = say.where(rows, say.factors)
         yield f"{who} {seen}{where}: nowhere shown to be below the nominal {words.percent(level)}."
     yield from sentences[1:]
+
+
+def under_priors(say: Phrases) -> Iterator[str]:
+    """For each prior: how often tests reject (assurance), intervals' average coverage, and other numbers' means."""
+    if "bayes_measures" not in say.results.tables:
+        return
+    factors, present = factors_of(say.results, "bayes_measures"), say.results.bayes_measures["measure"].unique()
+    kinds = {"rejection_rate": "the chance of rejecting (assurance)", "coverage": "coverage"}
+    kinds |= {name: f"the {words.measure_name(name, capital=False)}" for name in present if name.startswith("mean ")}
+    for measure, what in kinds.items():
+        shown = words.rounded if measure.startswith("mean ") else words.rate
+        for (prior,), rows in groups(_measured(say, measure, "bayes_measures"), ["prior"]):
+            each = [
+                f"{say.who(label)}, {say.values(own, factors, shown)}" for (label,), own in groups(rows, ["estimator"])
+            ]
+            more = "; and more in bayes_measures.csv" * (len(each) > MOST_LISTED)
+            yield f"Averaged over the prior {words.named(prior)}, {what} is: {'; '.join(each[:MOST_LISTED])}{more}."
 
 
 def bias(say: Phrases) -> Iterator[str]:

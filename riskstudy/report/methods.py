@@ -116,7 +116,8 @@ def _measures(results: Results, config: Mapping[str, Any]) -> str:
         name, text = words.loss_name(label), _explained(Loss, spec)
         text = text[0].lower() + text[1:] if text.lower().startswith(name.partition(" per ")[0]) else f"{name}: {text}"
         said.append(f"{'One' if len(specs) > 1 else 'The'} loss was {text}")
-    measures = list(results.measures["measure"].unique())
+    tables = [results.tables[name] for name in ("measures", "bayes_measures") if name in results.tables]
+    measures = list(dict.fromkeys(measure for table in tables for measure in table["measure"].unique()))
     if measures:
         names = (words.measure_name(measure, capital=False) for measure in measures)
         said.append(f"Also measured, as in Morris, White and Crowther (2019), were {words.listed(names)}.")

@@ -25,6 +25,7 @@ _KINDS: dict[str, tuple[Callable[[Phrases], Iterator[str]], str]] = {
     "heavy_tail": (partial(rankings.unbounded, status="heavy_tail"), "risk"),
     "maximum_risk": (rankings.maximum_risk, "maximum_risk"),
     "bayes_risk": (rankings.bayes_risk, "best"),
+    "bayes_measures": (measures.under_priors, "bayes_measures"),
     "regret": (rankings.regret, "regret"),
     "pairs": (lambda say: chain(verdicts.sentences(say, "better"), verdicts.sentences(say, "cross")), "dominance"),
     "undecided": (partial(verdicts.sentences, verdict="undecided"), "dominance"),
@@ -103,7 +104,7 @@ class Findings:
             "against_reference",
             "best",
         ]
-        return [*first, *then, "bayes_risk", "regret", "undecided"]
+        return [*first, *then, "bayes_risk", "bayes_measures", "regret", "undecided"]
 
     @cached_property
     def others(self) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from riskstudy.report import words
-from riskstudy.report.frames import among, factors_of, fell_back, group_numbers, groups, standings
+from riskstudy.report.frames import among, coordinate_of, factors_of, fell_back, group_numbers, groups, standings
 from riskstudy.report.phrases import varying
 from riskstudy.report.troubles import by_message, place_columns, replay_command
 from riskstudy.report.verdicts import OrderChanges, each_pair_once
@@ -84,6 +84,7 @@ def _of_one_target(results: Results) -> Iterator[PaperTable]:
         if source != "maximum_risk" or varying(results.risk, layout.space):
             yield from _risks(results, source, errors)
     yield from _measures(results, "measures", "Performance measures.", errors)
+    yield from _measures(results, "bayes_measures", "Performance measures, averaged over each prior.", errors)
     if "complete_risk" in results.tables:
         yield from _complete_cases(results)
     for (loss,), rows in groups(results.sure, ["loss"]) if "sure" in results.tables else ():
@@ -94,8 +95,10 @@ def _of_one_target(results: Results) -> Iterator[PaperTable]:
 
 def _measures(results: Results, source: str, caption: str, errors: str) -> Iterator[PaperTable]:
     if source in results.tables and len(rows := results.tables[source].query("status != 'skipped'")):
-        stubs = _places(results, source)
-        rows = _mark_fallbacks(results, rows, "risk", [*factors_of(results, "risk"), "estimator"])
+        places = _places(results, source)
+        risks = "bayes_risk" if source == "bayes_measures" else "risk"
+        rows = _mark_fallbacks(results, rows, risks, [*_places(results, risks), "estimator"])
+        stubs = [*places, *(name for name in [coordinate_of(results)] if name in rows)]
         names = {name: _SHORT.get(name) or words.measure_name(name) for name in rows["measure"].unique()}
         yield _wide(
             results, source, caption, rows.assign(measure=rows["measure"].map(names)), [*stubs, "measure"], errors

@@ -14,6 +14,7 @@ _PAIR = {"estimator": "text", "rival": "text", "loss": "text"}
 _DIFFERENCES = {**_PAIR, **dict.fromkeys(("estimate", "mcse", "lower", "upper", "exact"), "number"), "verdict": "text"}
 _MEASURES = {
     "estimator": "text",
+    "coordinate": "count",
     "measure": "text",
     "estimate": "number",
     "mcse": "number",
@@ -63,6 +64,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         **dict.fromkeys(("estimate", "mcse", "lower", "upper"), "number"),
     },
     "measures": _MEASURES,
+    "bayes_measures": {"prior": "text", **_MEASURES},
     "complete_risk": {
         **dict.fromkeys(("prior", "estimator", "loss"), "text"),
         **dict.fromkeys(("estimate", "mcse", "lower", "upper"), "number"),
@@ -80,7 +82,11 @@ COLUMNS: dict[str, dict[str, str]] = {
         "first_replicate": "count",
     },
 }
-_YIELDING = {"jumps", "changes_between", "left_out"}
+IF_USED = {"coordinate"}
+"""Columns that a table has only if some row fills them."""
+SUMMARY_COLUMNS = {name: kind for name, kind in _MEASURES.items() if name not in IF_USED}
+"""The columns of the measures of one number, as `summarise` writes them."""
+_YIELDING = {"jumps", "changes_between", "left_out", "coordinate"}
 """Columns that give way to a factor of the same name."""
 RESERVED = frozenset(name for columns in COLUMNS.values() for name in columns) - _YIELDING
 """Names that no factor may take."""

@@ -6,11 +6,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from riskstudy.core.errors import InputError
+from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Probability
 from riskstudy.core.validated import Validated
 from riskstudy.engine.samplers.sobol import sobol_count
 from riskstudy.engine.scenario import Method
+from riskstudy.engine.scoring.measures import MEDIANS, require_extras
 from riskstudy.study.limits import MOST_REPLICATIONS
 from riskstudy.study.report_options import Names, ReportOptions
 
@@ -43,6 +44,10 @@ class Config(Validated):
     """In place of `target`: labelled targets, which one call of each estimator is scored on."""
     level: Probability = 0.95
     """The level of estimators' intervals and tests. Bands on risks are always 95%."""
+    extra_measures: Names = ()
+    """More measures: any of `"median_bias"`, `"median_absolute_error"` and `"relative_bias"`."""
+    by_coordinate: bool | None = None
+    """Whether each coordinate of the target has its own measures. By default, up to 100 do, but for many means."""
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.001
     """In verdicts, risks within this share of each other are tied."""
     space: Names | None = None
@@ -96,6 +101,10 @@ class Config(Validated):
             raise InputError('"precision" takes the place of "replications". Remove one of them.')
         if self.method == "exact" and (key := "precision" if self.precision else "keep" if self.keep else ""):
             raise InputError(f'method = "exact" does not simulate. Remove "{key}".')
+        with located("extra_measures"):
+            require_extras(self.extra_measures)
+        if self.method == "exact" and (medians := [name for name in self.extra_measures if name in MEDIANS]):
+            raise InputError(f'extra_measures: method = "exact" gives means, and not {medians[0]}. Remove one of them.')
         if self.complete_cases and self.method == "exact":
             raise InputError('method = "exact" has no data sets to leave out. Remove "complete_cases".')
         return self

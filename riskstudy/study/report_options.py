@@ -14,12 +14,22 @@ Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(lambda one: (one,)
 """A list of names, or just one."""
 _WITH_LIMITS = (
     *("risk", "ratio", "difference", "maximum_risk", "bayes_risk", "regret", "risk_over_prior", "risk_against_n"),
-    *("coverage", "interval_length", "rejection_rate", "lollipop"),
+    *("coverage", "interval_length", "rejection_rate", "lollipop", "means", "average_coverage", "assurance"),
 )
 FIGURES = (*_WITH_LIMITS, "winner_map", "dominance", "dominance_order", "bias_variance", "zip", "nested_loop")
 FINDINGS = (
     *("size", "power", "coverage", "bias", "dominance", "best", "against_reference", "trend", "ties", "infinite"),
-    *("heavy_tail", "maximum_risk", "bayes_risk", "regret", "pairs", "undecided", "unbeaten", "complete_cases"),
+    *(
+        "heavy_tail",
+        "maximum_risk",
+        "bayes_risk",
+        "regret",
+        "pairs",
+        "undecided",
+        "unbeaten",
+        "complete_cases",
+        "bayes_measures",
+    ),
 )
 _Inches = Annotated[float, Field(ge=2, le=40)]
 

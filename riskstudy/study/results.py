@@ -87,4 +87,5 @@ class Results:
     @property
     def failed(self) -> bool:
         """Whether any estimator failed, with no `on_failure` to say what to do."""
-        return any((self.tables[name].status == "failed").any() for name in ("risk", "bayes_risk", "measures"))
+        judged = self.tables.keys() & {"risk", "bayes_risk", "measures", "bayes_measures"}
+        return any((self.tables[name].status == "failed").any() for name in judged)

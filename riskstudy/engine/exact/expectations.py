@@ -90,12 +90,12 @@ class Expectations:
             self._means(domain, lambda sample, cells: ([], 0.0), 0)
         known = (measures.ingredients(material_of(self.scenario, sample)) for sample in self._seen.samples.values())
         names = list(dict.fromkeys(name for channels in known for name in channels))
-        first = [name for name in names if name != measures.CENTRE_COVERED]
+        first = [name for name in names if measures.ingredient_of(name) != measures.CENTRE_COVERED]
         if not first:
             return [{} for _ in self.cells]
         shared = self._shared(domain) if first == [measures.ERROR, measures.SQUARED_ERROR] else None
         value, _, missing = self._means(domain, partial(self._ingredients, first, None), len(first), shared)
-        if len(first) < len(names):
+        if measures.CENTRE_COVERED in names:
             bias = (value / (1 - missing))[first.index(measures.ERROR)]
             centred = self._means(domain, partial(self._ingredients, [measures.COVERED], bias), 1)
             value, missing = np.vstack([value, centred.value]), np.vstack([missing, centred.missing])
@@ -115,7 +115,8 @@ class Expectations:
         material = material_of(self.scenario, sample)
         ends: dict[Channel, Array] = {
             end: material.pop(end) - (0 if centres is None else centres[cells])
-            for end in {"lower", "upper"} & {*material}
+            for end in list(material)
+            if measures.ingredient_of(end) in ("lower", "upper")
         }
         # Apart, so that coverage of the batch's mean estimate, which means nothing here, is not worked out.
         channels = measures.ingredients(material) | measures.ingredients(ends)

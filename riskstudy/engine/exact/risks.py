@@ -86,8 +86,8 @@ def _of_bound_rule(
         log = {("error", "it drew random numbers on some data, so it has no exact risk"): Incidents(1, 0)}
         return [([Risk("failed", 0, 1) for _ in by_loss], RunningSums(0, {}, log)) for _ in positions]
     all_sums: list[dict[Channel, Sums]] = [{} for _ in positions]
-    measurable = scenario.target.size is None or (rule.gives | work.gives) - {"estimate"}
-    if measures and measurable and scenario.has_measures:
+    measurable = scenario.target.size is None or scenario.coordinates or (rule.gives | work.gives) - {"estimate"}
+    if measures and measurable:
         # A formula may have given the risk where nothing can give the measures.
         with suppress(InputError):
             all_sums = work.measures()

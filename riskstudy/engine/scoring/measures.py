@@ -1,29 +1,41 @@
 """What each replicate adds to the performance measures: bias, coverage and the rest."""
 
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Collection, Mapping
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import special
 
+from riskstudy.core.errors import unknown
 from riskstudy.core.types import PARTS, Array
 
 Channel: TypeAlias = int | str
-"""A number that each replicate yields: a loss by its position, or a measure's ingredient by name."""
+"""A number that each replicate yields: a loss by its position, or a measure's ingredient by name.
+
+The name of one coordinate's ingredient starts with the coordinate's number and a colon."""
+T = TypeVar("T")
 
 ERROR, SQUARED_ERROR, SQUARED_SE = "error", "squared error", "squared se"
 ERROR_WITH_SE, SQUARED_ERROR_WITH_SE = "error with se", "squared error with se"
 """The same, of just the replicates that have a standard error: what that error is to be judged against."""
 COVERED, CENTRE_COVERED, LENGTH, REJECT = "covered", "centre covered", "length", "reject"
 RATES = (COVERED, CENTRE_COVERED, REJECT)
+RELATIVE_ERROR, SQUARED_RELATIVE_ERROR = "relative error", "squared relative error"
+MEDIANS = ("median_bias", "median_absolute_error")
+"""The channels whose median is wanted in place of their mean."""
+EXTRAS = (*MEDIANS, "relative_bias")
+"""The measures that are worked out only on request."""
 OTHER = "mean "
 """The start of the channel of any other number that an estimator returns."""
+_UNWATCHED = frozenset({ERROR, ERROR_WITH_SE, RELATIVE_ERROR, *RATES, *MEDIANS})
 TRUE_VALUE = "true_value"
 SUCCEEDED = "succeeded"
 """A channel that is NaN just where the rule failed. It is recorded, not summed."""
 
 
-def raw_material(parts: Mapping[str, Any], target: Any, scalar: bool, level: float) -> dict[Channel, Array]:
+def raw_material(
+    parts: Mapping[str, Any], target: Any, scalar: bool, level: float, extras: Collection[str] = ()
+) -> dict[Channel, Array]:
     """The values that the measures are made from, one a replicate. Ends of intervals are relative to the target."""
     values: dict[Channel, Array] = {OTHER + name: part for name, part in parts.items() if name not in PARTS}
     ends = _interval(parts, target, level)
@@ -31,6 +43,7 @@ def raw_material(parts: Mapping[str, Any], target: Any, scalar: bool, level: flo
         values |= {ERROR: parts["estimate"] - target} if "estimate" in parts else {}
         values |= {SQUARED_SE: parts["se"] ** 2} if "se" in parts else {}
         values |= ends.items()
+        values |= _for_extras(extras, values[ERROR], target) if extras and ERROR in values else {}
     elif ends:
         values |= {
             name: each.reshape(len(each), -1).mean(axis=1)
@@ -42,6 +55,61 @@ def raw_material(parts: Mapping[str, Any], target: Any, scalar: bool, level: flo
         # Rounded, since 1 − 0.9 falls just short of a permutation test's p = 0.1.
         values[REJECT] = np.where(np.isnan(parts["p_value"]), np.nan, parts["p_value"] <= round(1 - level, 15))
     return {name: np.asarray(value, dtype=float) for name, value in values.items() if np.ndim(value) == 1}
+
+
+def require_extras(names: Collection[str]) -> None:
+    """Refuse a name that is not that of an extra measure."""
+    for name in names:
+        if name not in EXTRAS:
+            raise unknown("extra measure", name, EXTRAS)
+
+
+def _for_extras(extras: Collection[str], error: Array, target: Any) -> dict[Channel, Array]:
+    values: dict[Channel, Array] = {}
+    if "median_bias" in extras:
+        values["median_bias"] = error
+    if "median_absolute_error" in extras:
+        values["median_absolute_error"] = np.abs(error)
+    if "relative_bias" in extras:
+        values[RELATIVE_ERROR] = relative = error / np.where(target == 0, np.nan, target)
+        values[SQUARED_RELATIVE_ERROR] = relative * relative
+    return values
+
+
+def material_by_coordinate(
+    parts: Mapping[str, Any], target: Any, size: int, level: float, extras: Collection[str]
+) -> dict[Channel, Array]:
+    """`raw_material` for each of the target's `size` coordinates, which are numbered row by row in a matrix."""
+    shaped = (name for name in ("estimate", "se", "lower", "upper") if name in parts)
+    columns = {name: np.reshape(parts[name], (len(parts[name]), -1)).T for name in shaped}
+    columns = {name: np.broadcast_to(part, (size, part.shape[1])) for name, part in columns.items()}
+    values: dict[Channel, Array] = {}
+    for coordinate, truth in enumerate(np.reshape(target, (-1, size)).T):
+        own = {name: part[coordinate] for name, part in columns.items()}
+        values |= _of_coordinate(coordinate, raw_material(own, truth, True, level, extras))
+    return values
+
+
+def _of_coordinate(coordinate: int | None, values: dict[Channel, T]) -> dict[Channel, T]:
+    return values if coordinate is None else {f"{coordinate}:{name}": each for name, each in values.items()}
+
+
+def _has_coordinate(channel: Channel) -> bool:
+    return isinstance(channel, str) and channel[0].isdigit()
+
+
+def ingredient_of(channel: Channel) -> Channel:
+    """The channel's name without any coordinate."""
+    return str(channel).partition(":")[2] if _has_coordinate(channel) else channel
+
+
+def by_coordinate(values: Mapping[Channel, T]) -> dict[int | None, dict[Channel, T]]:
+    """`values` by coordinate and then ingredient. Those of the whole target are under None."""
+    found: dict[int | None, dict[Channel, T]] = {}
+    for channel, each in values.items():
+        coordinate = int(str(channel).partition(":")[0]) if _has_coordinate(channel) else None
+        found.setdefault(coordinate, {})[ingredient_of(channel)] = each
+    return found
 
 
 def _interval(parts: Mapping[str, Any], target: Any, level: float) -> dict[str, Array]:
@@ -76,6 +144,9 @@ def _covers(lower: Any, upper: Any, point: float) -> Array:
 
 def ingredients(values: dict[Channel, Array], weights: Array | None = None) -> dict[Channel, Array]:
     """The channels to sum for one block, where each entry of `values` came up `weights` times."""
+    if any(map(_has_coordinate, values)):
+        each = (_of_coordinate(at, ingredients(own, weights)) for at, own in by_coordinate(values).items())
+        return {channel: column for own in each for channel, column in own.items()}
     channels = dict(values)
     lower, upper = channels.pop("lower", None), channels.pop("upper", None)
     if ERROR in values and SQUARED_ERROR not in values:
@@ -121,4 +192,4 @@ def _covers_centre(error: Array, lower: Any, upper: Any, weights: Array | None) 
 
 def may_be_heavy(channel: Channel) -> bool:
     """Whether this channel's tail needs watching. That of the error shows in its square."""
-    return channel not in (ERROR, ERROR_WITH_SE) and channel not in RATES
+    return ingredient_of(channel) not in _UNWATCHED

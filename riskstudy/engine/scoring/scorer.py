@@ -16,7 +16,7 @@ from riskstudy.engine.job import BoundRule
 from riskstudy.engine.reductions.base import Reduced, Reduction
 from riskstudy.engine.samplers.data_sets import DataSets, Slice
 from riskstudy.engine.scenario import Scenario
-from riskstudy.engine.scoring.measures import Channel, raw_material
+from riskstudy.engine.scoring.measures import Channel, material_by_coordinate, raw_material
 from riskstudy.estimators.base import Rule
 
 
@@ -55,9 +55,12 @@ def losses_of(
 
 def material_of(scenario: Scenario, reduced: Reduced) -> dict[Channel, Array]:
     """The values that the performance measures are made from, with NaN where the rule failed."""
-    if not (scenario.has_measures and reduced.decisions.parts):
+    if not (parts := reduced.decisions.parts):
         return {}
-    material = raw_material(reduced.decisions.parts, reduced.target, scenario.target.size is None, scenario.level)
+    level, extras = scenario.level, scenario.extra_measures
+    material = raw_material(parts, reduced.target, scenario.target.size is None, level, extras)
+    if scenario.coordinates:
+        material |= material_by_coordinate(parts, reduced.target, scenario.coordinates, level, extras)
     return reduced.decisions.blanked(material)
 
 

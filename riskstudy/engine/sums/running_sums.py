@@ -5,7 +5,7 @@ errors between cells that were run apart, and a Sobol scramble is a set of group
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from riskstudy.engine.decisions.incidents import Log, bounded, merged
 from riskstudy.engine.samplers.streams import GROUPS
 from riskstudy.engine.scoring.measures import Channel
 from riskstudy.engine.scoring.moments import Moments
+from riskstudy.engine.sums import medians
 from riskstudy.engine.sums.successes import extended
 
 K = TypeVar("K")
@@ -48,6 +49,8 @@ class Sums:
     """The number of NaNs in each group, if there were any."""
     largest: Array | None = None
     """The largest values, in no order, of the blocks in which one stood out."""
+    middle: Array | None = None
+    """For a median, a summary of the values (see `medians`). The sums then count those up to their block's median."""
 
     @classmethod
     def of(cls, values: Array, tail: bool = False) -> "Sums":
@@ -73,6 +76,15 @@ class Sums:
         return cls(np.vecdot(counts, terms), float(np.vdot(counts, terms * terms)), missing)
 
     @classmethod
+    def for_median(cls, values: Array) -> "Sums":
+        """What the median of consecutive replicates needs. The groups' counts give its error under Sobol points."""
+        nans = np.isnan(values)
+        if (middle := medians.summary_of(values[~nans])) is None:
+            return cls.of(values)
+        below = values <= medians.quantiles(middle, np.array(0.5))
+        return replace(cls.of(np.where(nans, np.nan, below)), middle=middle)
+
+    @classmethod
     def absent(cls, count: int) -> "Sums":
         return cls(np.zeros(GROUPS), 0.0, group_sizes(count).astype(float))
 
@@ -83,6 +95,7 @@ class Sums:
         if other.largest is not None:
             both = other.largest if self.largest is None else np.concatenate([self.largest, other.largest])
             total.largest = _largest(both)
+        total.middle = medians.merged(self.middle, other.middle)
         return total
 
     def tail(self, count: int) -> Array | None:

@@ -8,7 +8,7 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.engine.decisions.incidents import Log, bounded, merged
 from riskstudy.engine.samplers.data_sets import Repeats
-from riskstudy.engine.scoring.measures import SUCCEEDED, Channel, ingredients, may_be_heavy
+from riskstudy.engine.scoring.measures import MEDIANS, SUCCEEDED, Channel, ingredient_of, ingredients, may_be_heavy
 from riskstudy.engine.scoring.moments import Moments
 from riskstudy.engine.sums.running_sums import RunningSums, Sums, end_to_end
 from riskstudy.engine.sums.successes import packed
@@ -62,6 +62,9 @@ class Scores:
         sums: dict[Channel, Sums] = {}
         summed: dict[int, Sums] = {}  # Two channels may be one array, as the squared loss and the squared error are.
         for channel, each in values.items():
+            if isinstance(channel, str) and ingredient_of(channel) in MEDIANS:
+                sums[channel] = Sums.for_median(each[few.index] if few else each)
+                continue
             if id(each) not in summed:
                 tail = may_be_heavy(channel) and channel not in self.light_tailed
                 summed[id(each)] = Sums.of_counts(each, few.counts, few.totals) if few else Sums.of(each, tail)

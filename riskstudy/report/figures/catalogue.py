@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import matplotlib.style
+import pandas as pd
 from matplotlib.figure import Figure
 
 from riskstudy.report.figures import dominance, measures, overview, priors, replicates, risks, winners
 from riskstudy.report.figures.view import MOST_PANELS, NothingToDraw, View, levels, varying
+from riskstudy.report.frames import of_whole_target
 
 
 class Kind(NamedTuple):
@@ -44,11 +46,21 @@ def _has_many_factors(view: View) -> bool:
     return len(factors) > 2 or (len(factors) == 2 and len(panels) > MOST_PANELS)
 
 
+def _has_one_squared_error(view: View) -> bool:
+    """Whether the loss is the squared error of one number. Coordinates would need too many panels to draw unasked."""
+    return "squared" in view.layout.losses and "bias" in levels(_of_whole_target(view), "measure")
+
+
+def _of_whole_target(view: View) -> pd.DataFrame:
+    return of_whole_target(view.results, view.rows("measures"))
+
+
 def _has_few_levels(view: View) -> bool:
     """Whether no factor makes a curve, and every combination can have a panel."""
-    factors = view.factors(rows := view.rows("measures"))
+    factors = view.factors(rows := _of_whole_target(view))
     few = len(varying(rows, factors)) > 1 and all(rows[name].nunique() < 5 for name in factors)
-    return few and len(rows.drop_duplicates([*factors, *view.target])) <= MOST_PANELS
+    fits = few and len(rows.drop_duplicates([*factors, *view.target])) <= MOST_PANELS
+    return fits and "bias" in levels(rows, "measure")
 
 
 KINDS: dict[str, Kind] = {
@@ -63,10 +75,13 @@ KINDS: dict[str, Kind] = {
     "bayes_risk": Kind(priors.bayes_risk),
     "regret": Kind(priors.regret),
     "risk_over_prior": Kind(priors.risk_over_prior),
-    "bias_variance": Kind(measures.bias_variance, lambda view: "squared" in view.layout.losses),
+    "bias_variance": Kind(measures.bias_variance, _has_one_squared_error),
     "coverage": Kind(measures.coverage),
     "interval_length": Kind(measures.interval_length),
     "rejection_rate": Kind(measures.rejection_rate),
+    "means": Kind(measures.means, lambda view: False),
+    "average_coverage": Kind(measures.average_coverage),
+    "assurance": Kind(measures.assurance),
     "zip": Kind(replicates.zip_plot),
     "lollipop": Kind(measures.lollipop, _has_few_levels),
     "nested_loop": Kind(overview.nested_loop, _has_many_factors),

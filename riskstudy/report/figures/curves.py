@@ -149,8 +149,9 @@ def _points(
     points["line"] = rows["estimator"].map(names)
     points["place"] = points["line"].map({name: place for place, name in enumerate(looks)})
     points["top"] = chart.ceiling
-    cell = [name for name in (*view.factors(rows), *view.target, "prior", "estimator") if name in rows]
-    fell_back = matched(rows, view.fallbacks("bayes_risk" if "prior" in rows else "risk"), cell)["status"].notna()
+    fallbacks = view.fallbacks("bayes_risk" if "prior" in rows else "risk")
+    cell = [x for x in (*view.factors(rows), *view.target, "prior", "estimator") if x in rows and x in fallbacks]
+    fell_back = matched(rows, fallbacks, cell)["status"].notna()
     estimate = points["estimate"]
     flagged = [estimate == np.inf, estimate == -np.inf, rows["status"] == "failed", fell_back]
     points["flag"] = np.select(flagged, list(marks.FLAGS)[:4], "")

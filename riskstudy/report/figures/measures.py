@@ -16,17 +16,26 @@ from riskstudy.report.figures.curves import Chart
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.theme import INK
 from riskstudy.report.figures.view import NothingToDraw, View, is_numeric, levels, matched
-from riskstudy.report.frames import groups
+from riskstudy.report.frames import coordinate_of, groups, of_whole_target
 
 _RATES = ("coverage", "bias_eliminated_coverage", "rejection_rate")
-_AROUND_ZERO = ("bias", "relative_precision", "model_se_error")
+_AROUND_ZERO = ("bias", "relative_precision", "model_se_error", "relative_bias", "median_bias")
 
 
-def measured(view: View, measure: str) -> pd.DataFrame:
-    """The rows of one measure, with bands of 1.96 Monte Carlo errors."""
-    every = view.rows("measures")
+def measured(view: View, measure: str, table: str = "measures") -> pd.DataFrame:
+    """The rows of one measure, with bands of 1.96 Monte Carlo errors: for the whole target, or else by coordinate."""
+    if table not in view.results.tables:
+        raise NothingToDraw("the study has no measures under a prior. Add [bayes_risk].")
+    every = view.rows(table)
     if (rows := every[every["measure"] == measure]).empty:
         raise NothingToDraw(f"the study has {unknown('measure', measure, levels(every, 'measure'))}")
+    if (coordinate := coordinate_of(view.results)) in rows:
+        whole = of_whole_target(view.results, rows)
+        rows = (
+            whole
+            if len(whole) and not view.selects(coordinate)
+            else rows.dropna(subset=coordinate).astype({coordinate: int})
+        )
     if not np.isfinite(rows["estimate"]).any():
         raise NothingToDraw(f"no estimator has a finite {measure}.")
     limits = (0, 1) if measure in _RATES else (-np.inf, np.inf)
@@ -34,8 +43,8 @@ def measured(view: View, measure: str) -> pd.DataFrame:
     return rows.assign(lower=lower, upper=upper.mask(rows["status"] == "heavy_tail", np.inf))
 
 
-def _chart(view: View, measure: str) -> Chart:
-    rows, name = measured(view, measure), words.measure_name(measure)
+def _chart(view: View, measure: str, table: str = "measures") -> Chart:
+    rows, name = measured(view, measure, table), words.measure_name(measure)
     chart = Chart(measure, rows, view.along(rows), name, name)
     if measure in _RATES:
         nominal = 1 - view.layout.level if measure == "rejection_rate" else view.layout.level
@@ -65,6 +74,30 @@ def rejection_rate(view: View) -> Figure:
     chart = _chart(view, "rejection_rate")
     chart.title = "Size and power"
     return curves.draw(view, chart)
+
+
+def means(view: View) -> Figure:
+    """The mean of a further number that the estimators return, such as the size at which a trial stops."""
+    if not (names := [name for name in levels(view.rows("measures"), "measure") if name.startswith("mean ")]):
+        raise NothingToDraw("no estimator returns a further number.")
+    chart = _chart(view, names[0])
+    chart.name = "means"
+    chart.notes += [f"The first of {len(names)} such numbers is shown."] * (len(names) > 1)
+    return curves.draw(view, chart)
+
+
+def average_coverage(view: View) -> Figure:
+    """How often each interval holds a true value that is drawn from the prior, against the nominal level."""
+    chart = _chart(view, "coverage", "bayes_measures")
+    chart.name, chart.title, chart.label = "average_coverage", "Coverage, averaged over the prior", "Average coverage"
+    return curves.draw(view, chart)
+
+
+def assurance(view: View) -> Figure:
+    """How often each test rejects when the true value is drawn from the prior."""
+    rows = measured(view, "rejection_rate", "bayes_measures")
+    title = "Assurance: the rejection rate, averaged over the prior"
+    return curves.draw(view, Chart("assurance", rows, view.along(rows), title, "Assurance", log=False))
 
 
 def lollipop(view: View, measure: str = "bias") -> Figure:

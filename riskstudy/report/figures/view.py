@@ -12,7 +12,7 @@ from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.report import words
 from riskstudy.report.figures import theme
 from riskstudy.report.figures.grid import PanelGrid
-from riskstudy.report.frames import fell_back, groups
+from riskstudy.report.frames import coordinate_of, fell_back, groups
 from riskstudy.study.report_options import ReportOptions
 from riskstudy.study.results import Results
 
@@ -80,6 +80,8 @@ class View:
                 f'differences were paired against "{layout.reference}". Set reference in [report] and run it again.'
             )
         self._known: dict[str, list[Any]] = {"loss": layout.losses, "prior": layout.priors} | layout.factors
+        if (coordinate := coordinate_of(results)) in results.measures:
+            self._known[coordinate] = levels(results.measures, coordinate)
         with located("where"):
             self._where = {name: self._wanted(name, wanted) for name, wanted in (where or {}).items()}
         chosen = self.options.estimators
@@ -105,6 +107,10 @@ class View:
         """The rows of a table that `where` leaves, for every estimator."""
         return self.admitted(getattr(self.results, name, pd.DataFrame(columns=["estimator"])))
 
+    def selects(self, column: str) -> bool:
+        """Whether `where` chooses levels of this column."""
+        return column in self._where
+
     def admitted(self, rows: pd.DataFrame) -> pd.DataFrame:
         for column in self._where.keys() & set(rows):
             rows = rows[rows[column].isin(self._where[column]) | rows[column].isna()]
@@ -116,7 +122,9 @@ class View:
         return rows[rows["estimator"].isin(self.estimators) & (rows.get("status") != "skipped")]
 
     def factors(self, rows: pd.DataFrame) -> list[str]:
-        return [name for name in rows.columns if name in self.layout.factors and name not in self.target]
+        """The columns that say where a row is. Among measures, a coordinate of the target counts as a factor."""
+        known = {*self.layout.factors, *[coordinate_of(self.results)] * ("measure" in rows)}
+        return [name for name in rows.columns if name in known and name not in self.target]
 
     def along(self, rows: pd.DataFrame) -> str | None:
         """The factor that curves run along, if any has two levels."""

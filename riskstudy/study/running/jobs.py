@@ -10,6 +10,8 @@ from riskstudy.study.planning.plan import Entry
 _MOST_CELLS = 128
 _LONGEST_MIN_CHUNK = 2.0
 """Seconds that the smallest task of a job should stay under."""
+_MOST_COORDINATE_VALUES = 2**23
+"""How many errors of single coordinates a job may hold while a block is scored."""
 _SLOW_BATCH = 0.25
 """The seconds to allow for one batch of a built-in rule that calls itself slow."""
 
@@ -51,15 +53,17 @@ def _chunks(keys: list[Key]) -> Iterator[list[Key]]:
         share = key[1].rule.share
         calls[(id(key[0].truth), share.call) if share and share.call else key].append(key)
     chunk: list[Key] = []
-    seconds = 0.0
+    seconds, held = 0.0, 0
     for together in calls.values():
         bound_rule = together[0][1]
         # A trial on a few data sets says little about a whole batch.
         cost = bound_rule.seconds if bound_rule.rule.looped else _SLOW_BATCH * bool(bound_rule.rule.batch)
         cost *= not bound_rule.tabulated
-        if chunk and (len(chunk) >= _MOST_CELLS or seconds + cost > _LONGEST_MIN_CHUNK):
+        values = sum(point.scenario.coordinates * rule.block(point.scenario) for point, rule in together)
+        too_many = len(chunk) >= _MOST_CELLS or held + values > _MOST_COORDINATE_VALUES
+        if chunk and (too_many or seconds + cost > _LONGEST_MIN_CHUNK):
             yield chunk
-            chunk, seconds = [], 0.0
+            chunk, seconds, held = [], 0.0, 0
         chunk += together
-        seconds += cost
+        seconds, held = seconds + cost, held + values
     yield chunk

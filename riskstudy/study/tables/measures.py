@@ -1,18 +1,22 @@
 """The tables of performance measures."""
 
+import math
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
 import pandas as pd
 
 from riskstudy.analysis.cells import CELLS_AT_ONCE
+from riskstudy.analysis.performance import Performance
 from riskstudy.study.tables.run import Run
 
-_COLUMNS = ["entry", "measure", "estimate", "mcse", "replications", "status"]
+_COLUMNS = ["entry", "coordinate", "measure", "estimate", "mcse", "replications", "status"]
 
 
-def measure_table(run: Run) -> pd.DataFrame:
-    return run.table("measures", run.factors(bayes=False), measure_rows(run, bayes=False))
+def measure_table(run: Run, bayes: bool) -> pd.DataFrame:
+    """`measures`, or `bayes_measures`."""
+    return run.table("bayes_measures" if bayes else "measures", run.factors(bayes), measure_rows(run, bayes))
 
 
 def measure_rows(run: Run, bayes: bool) -> pd.DataFrame:
@@ -24,8 +28,16 @@ def measure_rows(run: Run, bayes: bool) -> pd.DataFrame:
         _, reference = found.get(run.layout.reference, (0, None))
         for number, own in found.values():
             if own is not None:
-                rows += [(number, *row) for row in own.rows(None if own is reference else reference)]
+                rows += [(number, *row) for row in _rows(own, None if own is reference else reference)]
         if len(rows) > CELLS_AT_ONCE:  # A frame holds them in a fraction of the memory.
             frames.append(pd.DataFrame(rows, columns=_COLUMNS))
             rows = []
     return pd.concat([*frames, pd.DataFrame(rows, columns=_COLUMNS)] if rows or not frames else frames)
+
+
+def _rows(own: Performance, reference: Performance | None) -> Iterator[tuple[Any, ...]]:
+    """The measures of the whole target, which have no coordinate, and then those of each coordinate."""
+    yield from ((math.nan, *row) for row in own.rows(reference))
+    rivals = reference.coordinates if reference else ()
+    for coordinate, each in enumerate(own.coordinates):
+        yield from ((coordinate, *row) for row in each.rows(rivals[coordinate] if rivals else None))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from riskstudy.core.types import Array
-from riskstudy.study.columns import COLUMNS, heading_for
+from riskstudy.study.columns import COLUMNS, IF_USED, heading_for
 from riskstudy.study.frames import converted, type_of
 from riskstudy.study.layout import Layout
 from riskstudy.study.planning.plan import Entry, Plan
@@ -95,6 +95,8 @@ class Run:
         table = self.labelled(factors, entries)
         for column, kind in types.items():
             if column == "prior" and column in factors:  # Only in a study with no priors, where this table is empty.
+                continue
+            if column in IF_USED and (rows is None or column not in rows or rows[column].isna().all()):
                 continue
             if rows is not None and column in rows and column != "estimator":
                 values = converted(rows[column], kind)
