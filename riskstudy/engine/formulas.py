@@ -4,7 +4,7 @@ import numpy as np
 
 from riskstudy.engine.job import BoundRule, Job
 from riskstudy.engine.risk import Risk
-from riskstudy.engine.sums.bands import as_infinite
+from riskstudy.engine.sums.bands import as_infinite, holding_exact
 
 
 def with_formulas(job: Job, risks: list[list[Risk]]) -> list[list[Risk]]:
@@ -15,7 +15,7 @@ def with_formulas(job: Job, risks: list[list[Risk]]) -> list[list[Risk]]:
                 risk = risks[position][loss]
                 if risk.status in ("ok", "heavy_tail", "infinite"):
                     risk.exact = value
-                    risks[position][loss] = as_infinite(risk) if value == np.inf else risk
+                    risks[position][loss] = as_infinite(risk) if value == np.inf else holding_exact(risk)
     return risks
 
 

@@ -28,6 +28,8 @@ class Singularity:
     """For each loss, whether it grows fast enough to make the risk infinite."""
     stretch: tuple[float, ...]
     """For each loss, the power of the distance that makes it bounded, or 1 if it needs no help."""
+    scale: str | None = None
+    """If the sds are known only up to a factor, the parameter that is that factor."""
 
 
 @dataclass(eq=False)

@@ -1,73 +1,83 @@
 """Finding where a rule for normal means blows up, as James-Stein does at its centre, and how fast.
 
 If the loss grows like ρ^(−k) at distance ρ from a pole that d directions lead off, the risk is infinite for k ≥ d,
-and the variance of the loss for 2k ≥ d. `importance.py` mends the second case.
+and the variance of the loss for 2k ≥ d. `scoring/importance.py` mends the second case.
 """
 
 import numpy as np
 
 from riskstudy.core.types import Array, Params
-from riskstudy.engine.decisions.apply import apply
+from riskstudy.engine.decisions.apply import decide
 from riskstudy.engine.job import Singularity
-from riskstudy.engine.samplers.data_sets import DataSets
+from riskstudy.engine.samplers.data_sets import DataSets, Given
 from riskstudy.engine.samplers.streams import any_noise
 from riskstudy.engine.scenario import Scenario
-from riskstudy.estimators.base import Decision, Pole, Rule
+from riskstudy.estimators.base import Pole, Rule
+from riskstudy.models.estimated_sd import NormalMeansEstimatedSd
 from riskstudy.models.protocols import has_normal_mle, noise_sds_of
 from riskstudy.models.sphere import squared_length
+from riskstudy.numerics.finiteness import growth
 
-_DISTANCES = np.array([1e-2, 1e-4, 1e-6, 1e-9])
-"""The first two measure the growth that draws can meet. The last two show whether it goes on, or is capped."""
-_MOST_DIMENSIONS = 8
+_DISTANCES = np.array([1e-2, 1e-4, 1e-6, 1e-8, 1e-9])
+"""The first two measure the growth that draws can meet. The last three show whether it goes on, or is capped."""
+_BOTH_SIDES = np.concatenate([_DISTANCES, -_DISTANCES])
+_MOST_STRETCHED = 8
+"""With more directions than this off a pole, hardly a draw comes within one sd of it."""
 
 
-def find_singularity(rule: Rule, scenario: Scenario) -> Singularity | None:
+def find_singularity(rule: Rule, scenario: Scenario, truth: Params) -> Singularity | None:
     """Probe the rule near its pole. For a user's rule, try the origin and the line of equal means."""
-    sds = noise_sds_of(scenario.model)
-    if sds is None or not scenario.target.is_theta or not rule.deterministic:
+    model, target = scenario.model, scenario.target
+    sds, estimated = noise_sds_of(model), isinstance(model, NormalMeansEstimatedSd)
+    sds = np.ones(model.n_values - 1) if estimated else sds
+    if sds is None or target.is_random or not rule.deterministic:
         return None
     origin = np.zeros(len(sds))
     guesses = [Pole(origin, np.full((len(sds), 1), len(sds) ** -0.5)), Pole(origin)] if rule.function else []
     for given in [rule.pole] if rule.pole else guesses:
-        if not 0 < (d := given.codimension) <= _MOST_DIMENSIONS:
+        if not (d := given.codimension):
             continue
         pole = Pole(given.center / sds, None if given.basis is None else np.linalg.qr(given.basis / sds[:, None])[0])
-        outer, inner = _growth(rule, scenario, pole, sds)
-        infinite = inner >= d
-        stretch = np.where((outer < d) & (3 * outer >= d), d / (d - outer), 1)
-        if infinite.any() or (stretch > 1).any():
-            return Singularity(pole, sds, tuple(infinite.tolist()), tuple(stretch.tolist()))
+        anywhere = pole.center + np.cos(1.0 + np.arange(len(sds)) ** 2)
+        direction = pole.offset(anywhere)
+        foot = sds * (anywhere - direction)
+        y = foot + np.outer(_BOTH_SIDES, sds * direction / np.sqrt(squared_length(direction)))
+        data = np.column_stack([y, np.ones(len(y))]) if estimated else y
+        value = foot if target.is_theta else _a_target(scenario, truth)
+        power, infinite = _growth(rule, Given(scenario, len(y), statistic=data, observations=data, target=value), d)
+        stretched = (power < d) & (3 * power >= d) & (target.is_theta and d <= _MOST_STRETCHED)
+        if infinite.any() or stretched.any():
+            stretch = np.where(stretched, d / (d - power), 1)
+            return Singularity(
+                pole, sds, tuple(infinite.tolist()), tuple(stretch.tolist()), "sd" if estimated else None
+            )
     return None
 
 
 def find_pole_at_zero(rule: Rule, scenario: Scenario, truth: Params) -> Singularity | None:
     """Probe a rule for one normal mean where that mean is estimated near zero, as its reciprocal blows up there."""
-    model, target = scenario.model, scenario.target
-    suspect = rule.function or not target.is_theta
+    model = scenario.model
+    suspect = rule.function or not scenario.target.is_theta
     if not (suspect and has_normal_mle(model) and model.n_statistic_values == 1 and rule.deterministic):
         return None
-    noise = any_noise(len(_DISTANCES))
-    draws = DataSets(scenario, truth, noise)
-    sd = draws.statistic.std()
-    statistic = (sd * _DISTANCES).reshape(draws.statistic.shape)
-    data = model.complete(statistic, noise, draws.params) if rule.reads == "observations" else statistic
-    value = draws.target[0] if draws.target_per_row else draws.target
-    infinite = _powers(scenario, value, apply(rule, data, noise, target.shape).parts)[1] >= 1
+    drawn = DataSets(scenario, truth, any_noise(len(_BOTH_SIDES)))
+    sd = drawn.statistic.std()
+    statistic = (sd * _BOTH_SIDES).reshape(drawn.statistic.shape)
+    near = Given(scenario, len(statistic), params=drawn.params, statistic=statistic, target=_a_target(scenario, truth))
+    infinite = _growth(rule, near, 1)[1]
     unmoved = (1.0,) * len(infinite)
     return Singularity(Pole(np.zeros(1)), np.array([sd]), tuple(infinite.tolist()), unmoved) if infinite.any() else None
 
 
-def _growth(rule: Rule, scenario: Scenario, pole: Pole, sds: Array) -> tuple[Array, Array]:
-    """The power k of each loss, over the outer pair of distances and over the inner pair."""
-    anywhere = pole.center + np.cos(1.0 + np.arange(len(sds)) ** 2)
-    direction = pole.offset(anywhere)
-    foot = sds * (anywhere - direction)
-    y = foot + np.outer(_DISTANCES, sds * direction / np.sqrt(squared_length(direction)))
-    return _powers(scenario, foot, apply(rule, y, any_noise(len(y)), scenario.target.shape).parts)
+def _a_target(scenario: Scenario, truth: Params) -> Array:
+    drawn = DataSets(scenario, truth, any_noise(1))
+    return np.asarray(drawn.target[0] if drawn.target_per_row else drawn.target)
 
 
-def _powers(scenario: Scenario, target: Array, parts: Decision) -> tuple[Array, Array]:
-    losses = np.array([loss.score(target, parts) if loss.fits(parts) else 0 * _DISTANCES for loss in scenario.losses])
-    powers = np.log(losses[:, 1::2] / losses[:, ::2]) / np.log(_DISTANCES[::2] / _DISTANCES[1::2])
-    powers = np.where(np.isposinf(losses[:, 1::2]), np.inf, np.nan_to_num(powers)).round(1)
-    return powers[:, 0], powers[:, 1]
+def _growth(rule: Rule, near: DataSets, codimension: int) -> tuple[Array, Array]:
+    """For each loss, its power k where draws can reach, and whether its mean is infinite on either side of the pole."""
+    parts, nothing = decide(rule, near).parts, np.zeros(len(_BOTH_SIDES))
+    losses = [loss.score(near.target, parts) if loss.fits(parts) else nothing for loss in near.scenario.losses]
+    logs = np.log(losses).reshape(len(losses), 2, -1).T
+    power = np.nan_to_num((logs[1, 0] - logs[0, 0]) / np.log(_DISTANCES[0] / _DISTANCES[1])).round(1)
+    return power, np.asarray(growth(logs, codimension * np.log(_DISTANCES)[:, None, None]).infinite.any(axis=0))

@@ -47,7 +47,7 @@ def prepare(
         if gives and not _scored(gives, scenario):
             raise InputError(f"no loss or measure can score its {', '.join(sorted(gives))}. Add a loss that reads it.")
         stand_in = _stand_in(fallback, scenario, truths, assumed, share) if fallback else None
-        singularity = find_singularity(rule, scenario) or find_pole_at_zero(rule, scenario, truths[0])
+        singularity = find_singularity(rule, scenario, truths[0]) or find_pole_at_zero(rule, scenario, truths[0])
     reduction, symmetric = reduction_for(rule, scenario), () if stand_in else symmetric_losses(rule, scenario)
     others = tuple(position for position in range(len(scenario.losses)) if position not in symmetric)
     passes = ({reduction: others} if others or scenario.keep else {}) | ({Rotation(): symmetric} if symmetric else {})

@@ -35,3 +35,5 @@ class Risk:
     """How much a heavy tail could add to the estimate, through losses too rare to have been drawn."""
     penalty: float = 0.0
     """If each loss was either zero or a fixed penalty, that penalty."""
+    few_events: bool = False
+    """Whether the losses drawn were all the same, or a few of them hold a notable share of the variance."""

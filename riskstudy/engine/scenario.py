@@ -8,13 +8,13 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from riskstudy.core.types import Array
+from riskstudy.core.types import Array, Params
 from riskstudy.losses.base import ErrorLoss, Loss
 from riskstudy.models.base import Model
 from riskstudy.models.protocols import sphere_of
 from riskstudy.models.sphere import Sphere
 from riskstudy.models.target import Target
-from riskstudy.priors.joint import Joint
+from riskstudy.priors.joint import Independent, Joint
 
 Method: TypeAlias = Literal["monte_carlo", "sobol", "exact"]
 
@@ -46,6 +46,8 @@ class Scenario:
     method: Method = "monte_carlo"
     keep: bool = False
     """Whether to keep each replicate's decision."""
+    probes: bool = True
+    """Whether to probe each rule beyond the draws, which only a band needs."""
     records_successes: bool = False
     """Whether to record which replicates each rule succeeded on."""
     extra_measures: tuple[str, ...] = ()
@@ -84,6 +86,11 @@ class Scenario:
         if normal is None or np.any(normal[0]) or np.ptp(normal[1]):
             return None
         return Sphere(self.model.n_values, float(np.max(normal[1])))
+
+    def stand_in_truth(self) -> Params:
+        """One value of the parameters to try rules at, under an improper prior, from which none can be drawn."""
+        assert isinstance(self.prior, Independent)
+        return {**self.prior.fixed, **{name: each.landmarks[0] for name, each in self.prior.scalar_priors.items()}}
 
     @cached_property
     def n_drawn_values(self) -> int:

@@ -21,7 +21,7 @@ from riskstudy.engine.samplers.draws import batches, streams_for, windows
 from riskstudy.engine.samplers.streams import Streams
 from riskstudy.engine.scoring.importance import reweight_near_pole
 from riskstudy.engine.scoring.measures import ERROR, SQUARED_ERROR, SUCCEEDED, TRUE_VALUE
-from riskstudy.engine.scoring.moments import known_moments
+from riskstudy.engine.scoring.moments import known_apart_from
 from riskstudy.engine.scoring.scorer import decisions_of, losses_of, material_of
 from riskstudy.engine.sums.running_sums import RunningSums
 from riskstudy.engine.sums.scores import Scores
@@ -110,7 +110,7 @@ def score(bound_rule: BoundRule, drawn: DataSets, start: int) -> Scores:
             log = (reduced.attempted or reduced.decisions).log(
                 start, reduced.repeats.index if reduced.repeats else None
             )
-            known = {} if start else known_moments(bound_rule, drawn)
+            known = {} if start else known_apart_from(bound_rule, drawn)
             kept = _to_keep(reduced, drawn.target_per_row) if scenario.keep else {}
             scores = Scores(drawn.noise.size, {}, log, known, kept, reduced.repeats, bound_rule.light_tailed)
             if scenario.records_successes:

@@ -54,6 +54,8 @@ def for_any_target(make: Callable[[E, Problem], Rule]) -> Callable[[E, Problem],
                     parts[name] = part[:, coordinate]
             return parts | {"estimate": np.asarray(aim(parts["estimate"]))}
 
-        return Rule(decide, inner.reads, inner.gives - dropped, batch=inner.batch, failure=inner.failure)
+        return Rule(
+            decide, inner.reads, inner.gives - dropped, batch=inner.batch, failure=inner.failure, pole=inner.pole
+        )
 
     return rule

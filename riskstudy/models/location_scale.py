@@ -66,7 +66,7 @@ class _LocationOrScale(HasInformation, HasNewObservation):
     def _noise(self, noise: Noise, width: int | None) -> Array:
         standard = Named(self._law.standard)
         name = f"{standard.name} {sorted(standard.standard.kwds.items())}"
-        return noise.of(Variate(name, width, standard.draw, standard.quantile))
+        return noise.of(Variate(name, width, standard.draw, standard.quantile, log_pdf=standard.log_pdf))
 
     def draw_batch(self, noise: Noise, params: Params) -> Array:
         return self._place(self._noise(noise, self.n), np.asarray(params["theta"])[..., None])

@@ -30,6 +30,10 @@ class Variate:
     """Without it, the variate is always drawn at random and rules out exact risk."""
     in_order: bool = field(default=False, compare=False)
     """Whether a shorter draw is always the start of a longer one."""
+    gamma_shape: float | None = field(default=None, compare=False)
+    """For a gamma variate, its shape, which gives its probability nearer to zero than any quantile reaches."""
+    log_pdf: Callable[[Array], Array] | None = field(default=None, compare=False)
+    """The log density, which shows the order of a tail farther out than any quantile reaches."""
 
 
 class Noise(ABC):
@@ -78,6 +82,7 @@ class Noise(ABC):
                 lambda rng, size: rng.standard_gamma(shape, size),
                 lambda u: special.gammaincinv(shape, u),
                 in_order=True,
+                gamma_shape=shape,
             )
         )
 

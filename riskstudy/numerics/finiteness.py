@@ -12,7 +12,7 @@ import numpy as np
 
 from riskstudy.core.types import Array
 
-_BORDER = 0.99
+BORDER = 0.99
 """An index from here up counts as 1, at which the mean diverges like a logarithm."""
 _LARGE = np.log(1e30)
 """An infinite value that follows one this large is an overflow."""
@@ -22,18 +22,18 @@ class Growth(NamedTuple):
     """What each path shows."""
 
     tail_index: Array
-    """ξ over the last stretch of the path, or 0 if too little of it could be evaluated."""
+    """The lesser ξ of the last two stretches, so that one jump does not count; or 0 with too few points."""
     infinite: Array
     """Whether ξ has reached 1 and is not falling back, so that the mean is infinite."""
 
     @property
     def doubtful(self) -> Array:
         """Whether the mean is infinite, or else has most of its weight beyond the end of the path."""
-        return self.tail_index >= _BORDER
+        return self.tail_index >= BORDER
 
 
 @np.errstate(all="ignore")
-def growth(log_size: Array, log_probability: Array, jumps: bool = True) -> Growth:
+def growth(log_size: Array, log_probability: Array, jumps: Array | bool = True) -> Growth:
     """Judge the paths that run along axis 0, from the middle of the distribution outward.
 
     Parameters
@@ -43,7 +43,8 @@ def growth(log_size: Array, log_probability: Array, jumps: bool = True) -> Growt
     log_probability
         The log of the probability beyond each point. It broadcasts against `log_size`.
     jumps
-        Whether to believe an infinite value that no growth leads up to. Say no if rounding could have caused it.
+        Whether to believe an infinite value that no growth leads up to, on all paths or on each. Say no where
+        rounding could have caused it.
 
     Examples
     --------
@@ -60,7 +61,7 @@ def growth(log_size: Array, log_probability: Array, jumps: bool = True) -> Growt
     known, sizes, rarities = (np.take_along_axis(each, last_three, 0) for each in (usable, highest, -log_probability))
     earlier, last = np.where(known[:-1], np.diff(sizes, axis=0) / np.diff(rarities, axis=0), 0)
     # An index that still falls, as that of e^x in a normal tail does, may yet come below 1.
-    settled = np.minimum(earlier, last - 8 * np.maximum(earlier - last, 0)) >= _BORDER
+    settled = np.minimum(earlier, last - 8 * np.maximum(earlier - last, 0)) >= BORDER
     explodes = (last > 1.5 * earlier) & (earlier > 0) & (sizes[-1] > np.log(1e3))
     endless = overflowed[-1] & (explodes | (jumps & ((sizes[-1] < _LARGE) | ~known[0])))
-    return Growth(np.where(endless, np.inf, last), settled | endless)
+    return Growth(np.where(endless, np.inf, np.minimum(earlier, last)), settled | endless)

@@ -141,6 +141,7 @@ class Independent(Joint):
             lambda rng, size: np.clip(draw(rng, size), low, high),
             lambda u: np.clip(law.quantile(u), low, high),
             in_order,
+            log_pdf=None if law.discrete else law.log_pdf,
         )
 
     @cached_property

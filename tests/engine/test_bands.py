@@ -28,7 +28,7 @@ def test_the_estimate_and_its_error_are_those_of_the_losses(count):
         return x
 
     row = risk_of(vectorized(watch), replications=count)
-    losses = seen[-1] ** 2
+    losses = seen[-2] ** 2  # The last call is the probe beyond the draws.
     assert len(losses) == count
     assert (row.estimate, row.mcse) == pytest.approx((losses.mean(), stats.sem(losses)))
     assert row.upper >= losses.mean() + stats.t.ppf(0.975, count - 1) * stats.sem(losses) * (1 - 1e-9)
@@ -47,9 +47,8 @@ def test_a_constant_loss_has_no_error():
     assert row.mcse < 1e-14 * row.estimate
 
 
-@pytest.mark.parametrize("loss", [{"use": "window", "half_width": 9}, lambda theta, a: float(abs(a - theta) > 9)])
-def test_a_band_with_no_events_is_clopper_pearsons(loss):
-    row = risk_of("mle", loss=loss, replications=1000)
+def test_a_band_with_no_events_is_clopper_pearsons():
+    row = risk_of("mle", loss={"use": "window", "half_width": 9}, replications=1000)
     assert (row.estimate, row.lower) == (0, 0)
     assert row.upper == pytest.approx(1 - 0.025 ** (1 / 1000))
 

@@ -87,7 +87,7 @@ def test_a_class_that_answers_by_target_runs_once_too():
     planned = study(model={"use": "meta_analysis", "sd": [SD] * K}, estimators={"A": Moments()})
     CALLS.clear()
     assert planned.run(workers=1, progress=False).risk.estimate.notna().all()
-    assert sum(CALLS) == 2 * 300
+    assert CALLS == 2 * [300, 10]  # At each point, the draws and the probe of their tails.
 
 
 @pytest.mark.parametrize("method", ["monte_carlo", "sobol"])

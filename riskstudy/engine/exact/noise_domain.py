@@ -1,9 +1,8 @@
 """The general domain: an axis for each random number behind a data set."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from riskstudy.engine.exact.axes import LAST_TAIL, Atoms, Axis, Counts, Points, 
 from riskstudy.engine.exact.domains import SIMULATE, IntegrationDomain, NormalPrior, rules_of
 from riskstudy.engine.job import BoundRule
 from riskstudy.engine.samplers.data_sets import DataSets, Given
+from riskstudy.engine.samplers.paths import ChosenNoise
 from riskstudy.engine.scenario import Scenario
 from riskstudy.models.counting import span
 from riskstudy.models.noise import Noise, Variate
@@ -33,27 +33,6 @@ _MOST_COUNTS = 2**21
 _MOST_COUNTS_UNDER_PRIOR = 2**14
 
 
-class _Nodes(Noise):
-    """Noise whose variates are looked up."""
-
-    def __init__(self, size: int, look_up: Callable[[Variate], Array], prefix: str = "") -> None:
-        super().__init__(size)
-        self._look_up, self._prefix = look_up, prefix
-
-    def _values(self, variate: Variate) -> Array:
-        if variate.quantile is None:
-            self.rng(variate.name)
-        return self._look_up(replace(variate, name=self._prefix + variate.name))
-
-    def rng(self, name: str) -> NoReturn:
-        raise InputError(f"the model or the prior can only be drawn from, and not integrated over. {SIMULATE}")
-
-    each_rng = rng
-
-    def independent(self, name: str) -> Noise:
-        return _Nodes(self.size, self._look_up, f"{self._prefix}{name}/")
-
-
 def _keys(variate: Variate) -> list[tuple[str, int]]:
     return [(variate.name, column) for column in range(variate.width or 1)]
 
@@ -63,7 +42,7 @@ def _noise_at(points: Points) -> Noise:
         columns = [points[key] for key in _keys(variate)]
         return columns[0] if variate.width is None else np.array(columns).T
 
-    return _Nodes(len(points["cell"]), look_up)
+    return ChosenNoise(len(points["cell"]), look_up)
 
 
 class NoiseDomain(IntegrationDomain):
@@ -105,7 +84,7 @@ class NoiseDomain(IntegrationDomain):
         if self.error_sds is None or model.parameters["theta"].size:
             return None
         fitted = np.tile(self.error_sds * [1e-6, -1e-6, 1e-9, -1e-9], len(cells))
-        still = _Nodes(len(fitted), lambda variate: np.zeros((len(fitted), 1) if variate.width else len(fitted)))
+        still = ChosenNoise(len(fitted), lambda variate: np.zeros((len(fitted), 1) if variate.width else len(fitted)))
         return {"cell": np.repeat(cells, 4), "statistic": model.draw_statistic(still, {"theta": fitted})}
 
     def _too_many(self) -> InputError:
@@ -129,7 +108,7 @@ class NoiseDomain(IntegrationDomain):
         listed = [("first", "second") if self._pair else ("statistic",), ("new",) * scenario.target.is_random]
         names = [name for part in listed for name in part] if self._counted else []
         points: Points = dict.fromkeys(("cell", *names), np.zeros(1, dtype=int))
-        noise = _Nodes(1, record)
+        noise = ChosenNoise(1, record)
         params = self._params(points, noise)
         of_prior = len(variates)
         self._data(points, noise, params)

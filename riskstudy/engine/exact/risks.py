@@ -1,25 +1,33 @@
 """From a job to its exact risks, measures and failures."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.randomness import watching_globals
-from riskstudy.core.types import Params
+from riskstudy.core.types import Array, Params
 from riskstudy.engine.arithmetic import steady_arithmetic
-from riskstudy.engine.decisions.incidents import Incidents
+from riskstudy.engine.decisions.incidents import Incidents, Log
 from riskstudy.engine.exact.expectations import NEGLIGIBLE, Expectations, domain_for
+from riskstudy.engine.exact.improper import integrated_risk
 from riskstudy.engine.formulas import formula
 from riskstudy.engine.job import BoundRule, Cell, Job
-from riskstudy.engine.risk import Risk
+from riskstudy.engine.risk import WORST_FIRST, Risk, Status
+from riskstudy.engine.samplers.data_sets import DataSets
+from riskstudy.engine.samplers.streams import any_noise
 from riskstudy.engine.scenario import Scenario
 from riskstudy.engine.scoring.measures import Channel
+from riskstudy.engine.scoring.probes import probe
 from riskstudy.engine.sums.bands import as_infinite
 from riskstudy.engine.sums.running_sums import RunningSums, Sums
+from riskstudy.models.protocols import largest_count_of
+from riskstudy.numerics.panels import Bounded
+from riskstudy.priors.joint import Independent
 
 _FORMULA_ERROR = 1e-9
 _ROUNDING = 1e-12
@@ -29,6 +37,8 @@ _UNSETTLED = 0.05
 
 def require_exact(scenario: Scenario, bound_rule: BoundRule, truths: Sequence[Params]) -> None:
     """Refuse, with the reason, a bound rule whose risk neither a formula nor quadrature can give."""
+    if scenario.prior and not scenario.prior.proper:
+        scenario, truths = replace(scenario, prior=None), [scenario.stand_in_truth()]
     job = Job(scenario, (truths[0],), (Cell(0, bound_rule),))
     with steady_arithmetic():
         for loss in range(len(scenario.losses)):
@@ -78,9 +88,13 @@ def _of_bound_rule(
     job: Job, bound_rule: BoundRule, positions: list[int], measures: bool
 ) -> list[tuple[list[Risk], RunningSums]]:
     scenario, rule = job.scenario, bound_rule.rule
+    if scenario.prior and not scenario.prior.proper:
+        return [_under_improper_prior(scenario, bound_rule) for _ in positions]
     work = Expectations(scenario, bound_rule, [job.truths[job.cells[position].point] for position in positions])
+    diverging = cache(partial(_diverging, job, bound_rule, positions))
     by_loss = [
-        _known(job, bound_rule, positions, loss) or _integrated(work, loss) for loss in range(len(scenario.losses))
+        _known(job, bound_rule, positions, loss) or _integrated(work, loss, diverging)
+        for loss in range(len(scenario.losses))
     ]
     if rule.function and rule.function.draws_globally:
         log = {("error", "it drew random numbers on some data, so it has no exact risk"): Incidents(1, 0)}
@@ -95,15 +109,57 @@ def _of_bound_rule(
     return list(zip(map(list, zip(*by_loss, strict=True)), all_running_sums, strict=True))
 
 
-def _integrated(work: Expectations, loss: int) -> list[Risk]:
+def _diverging(job: Job, bound_rule: BoundRule, positions: list[int]) -> list[set[int]]:
+    """For each cell, the losses that grow too fast in some tail, farther out than quadrature goes."""
+    scenario, noise = job.scenario, any_noise(1)
+    summed = largest_count_of(scenario.model) is not None and not scenario.prior
+    losses = range(0 if summed else len(scenario.losses))
+    cells = (DataSets(scenario, job.truths[job.cells[position].point], noise) for position in positions)
+    return [
+        {loss for loss, seen in probe(bound_rule, cell, losses, rays=False).items() if seen.infinite} for cell in cells
+    ]
+
+
+def _under_improper_prior(scenario: Scenario, bound_rule: BoundRule) -> tuple[list[Risk], RunningSums]:
+    """The risk at fixed θ, integrated against the prior's density."""
+    assert isinstance(scenario.prior, Independent)
+    ((name, prior),), others = scenario.prior.scalar_priors.items(), scenario.prior.fixed
+    fixed, logs, statuses = replace(scenario, prior=None), list[Log](), set[Status]()
+
+    def risk_at(loss: int, values: Array) -> Bounded:
+        truths = tuple({**others, name: value} for value in values.tolist())
+        job = Job(fixed, truths, tuple(Cell(point, bound_rule) for point in range(len(truths))))
+        cells = _of_bound_rule(job, bound_rule, list(range(len(truths))), measures=False)
+        logs.extend(running_sums.log for _, running_sums in cells if running_sums.log and not logs)
+        statuses.update(risks[loss].status for risks, _ in cells)
+        estimates, uppers = np.array([[risks[loss].estimate, risks[loss].upper] for risks, _ in cells]).T
+        return Bounded(np.where(np.isnan(estimates), 0, estimates)[None], np.nan_to_num(uppers - estimates)[None])
+
+    found = []
+    for position, loss in enumerate(scenario.losses):
+        statuses.clear()
+        landmarks = np.append(0.0, np.ravel(getattr(loss, "null", None) or []))
+        value, error = integrated_risk(partial(risk_at, position), prior, landmarks[np.isfinite(landmarks)])
+        # A risk of zero at every node may only mean that its peak lies between them.
+        risk = _risk(value, error if 0 <= error < _UNSETTLED * abs(value) else np.inf, loss.nonnegative)
+        if (worst := min(statuses, key=WORST_FIRST.index)) in ("failed", "skipped"):
+            risk = Risk(worst, 0, int(worst == "failed"))
+        elif worst == "conditional":
+            risk.status, risk.failures = worst, 1
+        found.append(risk)
+    return found, RunningSums(0, {}, logs[0] if logs else {})
+
+
+def _integrated(work: Expectations, loss: int, diverging: Callable[[], list[set[int]]]) -> list[Risk]:
     means, stated = work.of_loss(loss), work.scenario.losses[loss]
     if work.gives and not stated.fits(work.gives):
         return [Risk("skipped", 0) for _ in work.cells]
     found = []
-    for mean, error, lost in zip(*(part[0].tolist() for part in means), strict=True):
+    for infinite, mean, error, lost in zip(diverging(), *(part[0].tolist() for part in means), strict=True):
         if lost > NEGLIGIBLE and not (work.bound_rule.drop_failures and lost < 1 - NEGLIGIBLE):
             found.append(Risk("failed", 0, 1))
             continue
+        mean = np.inf if loss in infinite else mean
         error += _ROUNDING * abs(mean)
         # An integral that is still this far from settled may have no value at all.
         error = np.inf if error > _UNSETTLED * abs(mean) + NEGLIGIBLE and not stated.penalty else error

@@ -65,22 +65,24 @@ class Reduction:
     def decide(self, rule: Rule, data_sets: DataSets, tables: Tables) -> Reduced:
         return Reduced(decide(rule, data_sets), data_sets.target, spread=data_sets.spread)
 
-    def near_pole(self, data_sets: DataSets, pole: Pole, sds: Array) -> NearPole | None:
-        """For data that are θ plus normal noise with these `sds`, in whose units `pole` is given."""
-        y, theta = data_sets.statistic, data_sets.params["theta"]
-        offset = pole.offset(y if (sds == 1).all() else y / sds)
-        if not (rows := np.flatnonzero(squared_length(offset) < 1)).size:
+    def near_pole(self, data_sets: DataSets, pole: Pole, sds: Array, scale: Array | float) -> NearPole | None:
+        """For data that begin with θ plus normal noise of sd `scale`·`sds`. `pole` is in units of `sds`."""
+        data, theta, p = data_sets.statistic, data_sets.params["theta"], len(sds)
+        offset = pole.offset(data[:, :p] if (sds == 1).all() else data[:, :p] / sds)
+        if not (rows := np.flatnonzero(squared_length(offset) < scale**2)).size:
             return None
-        offset, y = offset.T.take(rows, axis=1).T, y.T.take(rows, axis=1).T  # Column-major, like the batch.
-        theta = theta[rows] if data_sets.per_row else theta
-        distance, feet = np.sqrt(squared_length(offset)), y - sds * offset
+        offset, data = offset.T.take(rows, axis=1).T, data.T.take(rows, axis=1).T  # Column-major, like the batch.
+        theta, scale = theta[rows] if data_sets.per_row else theta, np.take(scale, rows) if np.ndim(scale) else scale
+        length, feet = np.sqrt(squared_length(offset)), data[:, :p] - sds * offset
 
         def scaled(factor: Array) -> DataSets:
-            moved = feet + factor[:, None] * (sds * offset)
+            moved = data.copy(order="K")
+            moved[:, :p] = feet + factor[:, None] * (sds * offset)
             return Given(data_sets.scenario, len(rows), statistic=moved, observations=moved, target=theta)
 
-        along = (pole.offset(theta / sds) * offset).sum(axis=1) / distance
-        return NearPole(rows, distance, along, scaled, Reduced(Decisions({"estimate": feet}, len(rows), []), theta))
+        along = (pole.offset(theta / sds) * offset).sum(axis=1) / length
+        at_pole = Reduced(Decisions({"estimate": feet}, len(rows), []), theta)
+        return NearPole(rows, length / scale, along / scale, scaled, at_pole)
 
 
 class SufficientStatistic(Reduction):

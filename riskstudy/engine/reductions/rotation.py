@@ -36,8 +36,8 @@ class Rotation(Reduction):
         error += across
         return Reduced(Decisions({}, len(length), notes), None, squared_error=error)
 
-    def near_pole(self, data_sets: DataSets, pole: Pole, sds: Array) -> NearPole | None:
-        """The pole of such a rule can only be the origin."""
+    def near_pole(self, data_sets: DataSets, pole: Pole, sds: Array, scale: Array | float) -> NearPole | None:
+        """The pole of such a rule can only be the origin, and the sd is known."""
         if not (rows := np.flatnonzero(data_sets.radial.length < sds[0])).size:
             return None
         length, along, across = (part[rows] for part in data_sets.radial)

@@ -52,6 +52,8 @@ class DataSets:
 
     @cached_property
     def params(self) -> Params:
+        if self.scenario.prior and not self.scenario.prior.proper:
+            return {name: np.full(self.noise.size, value) for name, value in self.scenario.stand_in_truth().items()}
         if sphere := self.scenario.prior_sphere:
             return {"theta": sphere.draw(self.noise.independent("prior"), np.zeros(sphere.p))}
         return self.scenario.prior.draw(self.noise.independent("prior")) if self.scenario.prior else self.truth

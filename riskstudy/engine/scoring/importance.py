@@ -20,10 +20,13 @@ def reweight_near_pole(
 ) -> None:
     """Replace, in place, the `losses` of those of the `drawn` data sets that are near the rule's pole."""
     scenario, singularity = drawn.scenario, bound_rule.singularity
-    if singularity is None or not _within_reach(singularity, drawn):
+    if singularity is None:
         return
+    scale = drawn.params[singularity.scale] if singularity.scale else 1.0
     powers = {int(position): power for position in losses if (power := singularity.stretch[int(position)]) != 1}
-    if not powers or not (near := reduction.near_pole(drawn, singularity.pole, singularity.sds)):
+    if not (powers and _within_reach(singularity, drawn, scale)):
+        return
+    if not (near := reduction.near_pole(drawn, singularity.pole, singularity.sds, scale)):
         return
     # Only the excess over the loss at the pole is reweighted, so that pairing with similar rules stays tight.
     at_pole = losses_of(scenario, near.at_pole, powers)
@@ -37,9 +40,9 @@ def reweight_near_pole(
             losses[position][near.rows] = base + weights * (moved[position] - base) + failures
 
 
-def _within_reach(singularity: Singularity, drawn: DataSets) -> bool:
+def _within_reach(singularity: Singularity, drawn: DataSets, scale: Array | float) -> bool:
     """From 7 sds away, fewer than one draw in 10^9 comes within one sd of the pole."""
     if drawn.per_row:
         return True
     offset = singularity.pole.offset(drawn.params["theta"] / singularity.sds)
-    return bool(offset @ offset < 7**2)
+    return bool(offset @ offset < (7 * scale) ** 2)

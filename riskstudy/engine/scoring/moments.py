@@ -1,7 +1,7 @@
-"""The true mean and variance of a loss on count data, which allow for counts too rare to be drawn."""
+"""What is known of a loss apart from the draws, and so allows for data sets too rare to be drawn."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from riskstudy.engine.job import BoundRule
 from riskstudy.engine.reductions.counts import WIDEST
 from riskstudy.engine.samplers.data_sets import DataSets
 from riskstudy.engine.samplers.outcomes import every_count, extreme_counts
+from riskstudy.engine.scoring.probes import Probed, probe
 from riskstudy.engine.scoring.scorer import decisions_of, losses_of
 from riskstudy.models.protocols import largest_count_of
 
@@ -21,8 +22,19 @@ class Moments(NamedTuple):
     variance: float
 
 
-def known_moments(bound_rule: BoundRule, drawn: DataSets) -> dict[int, Moments]:
-    """By position, the moments of those losses that can be summed over the counts, in the cell that `drawn` is from."""
+Known: TypeAlias = dict[int, Moments | Probed]
+"""By position, what is known of each loss apart from the draws."""
+
+
+def known_apart_from(bound_rule: BoundRule, drawn: DataSets) -> Known:
+    """Each loss's moments where the outcomes can be listed, and otherwise what probes show, in the cell of `drawn`."""
+    moments = _known_moments(bound_rule, drawn)
+    others = [position for position in range(len(drawn.scenario.losses)) if position not in moments]
+    return {**moments, **probe(bound_rule, drawn, others if drawn.scenario.probes else ())}
+
+
+def _known_moments(bound_rule: BoundRule, drawn: DataSets) -> dict[int, Moments]:
+    """By position, the moments of those losses that can be summed over the counts."""
     scenario = drawn.scenario
     if largest_count_of(scenario.model) is None or bound_rule.fallback or not bound_rule.rule.deterministic:
         return {}
@@ -42,10 +54,8 @@ def known_moments(bound_rule: BoundRule, drawn: DataSets) -> dict[int, Moments]:
                 beyond = last < 1e-20 and last * abs(losses.item(-1)) > 1e-12 * abs(mean)
                 variance = float(probabilities.dot(np.square(losses - mean)))
                 known[position] = Moments(np.nan if beyond else mean, variance)
-    # Every count is possible, unless θ is at an end of its range.
-    parameters = scenario.model.parameters.items()
-    if drawn.per_row or all(each.low < drawn.params[name] < each.high for name, each in parameters):
-        for position, losses in losses_on(extreme_counts(drawn)).items():
+    if extremes := extreme_counts(drawn):
+        for position, losses in losses_on(extremes).items():
             if np.inf in losses.tolist():
                 known[position] = Moments(np.inf, np.inf)
     return known

@@ -10,12 +10,16 @@ from riskstudy.core.types import Array
 from riskstudy.engine.decisions.incidents import failures_in
 from riskstudy.engine.job import Job
 from riskstudy.engine.risk import Checkpoint, Risk, Status
+from riskstudy.engine.scoring.moments import Moments
+from riskstudy.engine.scoring.probes import Probed
 from riskstudy.engine.sums.means import Means, means
-from riskstudy.engine.sums.running_sums import RunningSums, Sums, group_sizes
+from riskstudy.engine.sums.running_sums import RunningSums, Sums, group_sizes, most_unremarkable
 from riskstudy.engine.sums.tails import unseen
+from riskstudy.numerics.finiteness import BORDER
 
 ALPHA = 0.05
 """One minus the confidence of every band and verdict."""
+_NORMAL_REACH = float(-special.ndtri(ALPHA / 2))
 
 
 class _Mean(NamedTuple):
@@ -72,32 +76,73 @@ def _risk(job: Job, cell: int, loss: int, running_sums: RunningSums, mean: _Mean
             return risk
         risk.status = "conditional"
     known = running_sums.known.get(loss)
-    risk.exact = known.mean if known else np.nan
-    if np.inf in (mean.mean, risk.exact) or (bound_rule.singularity and bound_rule.singularity.infinite[loss]):
+    moments, probed = (known, None) if isinstance(known, Moments) else (None, known)
+    risk.exact = moments.mean if moments else np.nan
+    at_pole = bound_rule.singularity and bound_rule.singularity.infinite[loss]
+    if np.inf in (mean.mean, risk.exact) or at_pole or (probed and probed.infinite):
         return as_infinite(risk)
     risk.estimate, risk.mcse, risk.lower, risk.upper = mean.mean, mean.error, mean.lower, mean.upper
     if mean.n == 1:
         return risk
     risk.checkpoints[total] = Checkpoint(mean.mean, mean.influence)
     sums, stated = running_sums.sums[loss], job.scenario.losses[loss]
-    independent = job.scenario.method != "sobol"
-    risk.penalty = stated.penalty or _apparent_penalty(sums, mean, stated.wraps_function)
-    if risk.penalty and (independent or not risk.mcse):
+    users_own, constant = stated.wraps_function or not stated.is_built_in(), mean.error <= 1e-12 * abs(mean.mean)
+    independent = job.scenario.method != "sobol" or not risk.mcse
+    risk.few_events = constant or sums.tail(mean.n) is not None
+    risk.penalty = stated.penalty or (_apparent_penalty(sums) if users_own else 0.0)
+    if risk.penalty and independent:
         risk.lower, risk.upper = _binomial_band(mean, risk.penalty)
-    if known and (independent or not risk.mcse):
+    if moments and independent:
         # The true variance allows for outcomes too rare to have been drawn.
-        risk.mcse = float(np.sqrt(known.variance / total))
-        reach = -special.ndtri(ALPHA / 2) * risk.mcse
+        risk.mcse = float(np.sqrt(moments.variance / total))
         if not risk.penalty:
-            risk.lower, risk.upper = min(risk.lower, mean.mean - reach), max(risk.upper, mean.mean + reach)
-    if not known and (largest := sums.tail(mean.n)) is not None:
-        risk.unseen = np.inf if sums.squares == np.inf else unseen(largest, mean.n)
-        risk.upper = max(risk.upper, mean.mean + risk.unseen)
+            risk.lower = min(risk.lower, mean.mean - _NORMAL_REACH * risk.mcse)
+            risk.upper = max(risk.upper, mean.mean + _NORMAL_REACH * risk.mcse)
+    if not moments:
+        _allow_for_unseen(risk, sums, mean, probed)
+        if constant and not risk.penalty and _size_is_unknown(mean, probed, users_own):
+            risk.unseen = np.inf
     if risk.unseen == np.inf:
         risk.status = "heavy_tail" if risk.status == "ok" else risk.status
-        risk.lower, risk.upper = _floor(sums, mean, risk.lower), np.inf
+        risk.lower, risk.upper = risk.lower if constant else _floor(sums, mean, risk.lower), np.inf
     if stated.nonnegative:
         risk.lower = max(risk.lower, 0.0)
+    return holding_exact(risk)
+
+
+def _allow_for_unseen(risk: Risk, sums: Sums, mean: _Mean, probed: Probed | None) -> None:
+    """Extend the band by what losses too rare to have been drawn could add, as the largest ones and the probes show."""
+    tail = sums.tail(mean.n)
+    largest = most_unremarkable(float(sums.groups.sum()), sums.squares, mean.n) if tail is None else float(tail.max())
+    if tail is not None and not (probed and probed.explains(largest, mean.n)):
+        risk.unseen = np.inf if sums.squares == np.inf else unseen(tail, mean.n)
+        risk.upper = max(risk.upper, mean.mean + risk.unseen)
+    if probed is None:
+        return
+    hidden = np.inf if probed.tail_index >= BORDER else probed.beyond(largest)
+    if hidden > (risk.upper - mean.mean) / 4:
+        risk.unseen, risk.upper = max(risk.unseen, hidden), risk.upper + hidden
+        if risk.mcse < hidden / _NORMAL_REACH < np.inf:
+            risk.mcse = hidden / _NORMAL_REACH
+
+
+def _size_is_unknown(mean: _Mean, probed: Probed | None, users_own: bool) -> bool:
+    """Where every loss drawn was the same: whether others are possible, with nothing to say what they add."""
+    has_rays = probed is not None and probed.shells is not None
+    rises = probed is not None and probed.peak > abs(mean.mean) * (1 + 1e-9)
+    return (rises or not has_rays) if users_own and mean.mean == 0 else (rises and not has_rays)
+
+
+def holding_exact(risk: Risk) -> Risk:
+    """`risk`, with its band extended to its exact value if a lack of rare events is why it missed."""
+    if not (risk.few_events and np.isfinite(risk.exact)):
+        return risk
+    if risk.status == "heavy_tail" and risk.mcse <= 1e-12 * abs(risk.estimate):
+        # The band was open for want of the size of the rare losses, which the exact value gives.
+        risk.status, risk.upper, risk.unseen = "ok", risk.estimate, 0.0
+    if not risk.lower <= risk.exact <= risk.upper:
+        risk.lower, risk.upper = min(risk.lower, risk.exact), max(risk.upper, risk.exact)
+        risk.mcse = max(risk.mcse, abs(risk.exact - risk.estimate) / _NORMAL_REACH)
     return risk
 
 
@@ -106,12 +151,10 @@ def as_infinite(risk: Risk) -> Risk:
     return Risk(status, risk.replications, risk.failures, np.inf, np.nan, np.inf, np.inf, risk.exact)
 
 
-def _apparent_penalty(sums: Sums, mean: _Mean, users_own: bool) -> float:
-    """The one non-zero value of a user's loss, if it has just one. If all were zero, 1 is the usual penalty."""
-    if not users_own:
-        return 0.0
+def _apparent_penalty(sums: Sums) -> float:
+    """The one non-zero value that a user's loss took, or 0 if it took none or several."""
     if sums.squares == 0:
-        return 1.0
+        return 0.0
     penalty = sums.squares / sums.groups.sum()
     events = sums.groups / penalty
     two_valued = penalty > 0 and np.allclose(events, events.round(), rtol=0, atol=1e-6)
@@ -137,4 +180,4 @@ def _floor(sums: Sums, mean: _Mean, lower: float) -> float:
     if sums.squares > 1e12 * squares:
         return lower
     error = np.sqrt(max(squares / mean.n - capped**2, 0) / (mean.n - 1))
-    return max(lower, float(capped - -special.ndtri(ALPHA / 2) * error))
+    return max(lower, float(capped - _NORMAL_REACH * error))

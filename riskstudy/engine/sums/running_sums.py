@@ -14,7 +14,7 @@ from riskstudy.core.types import Array
 from riskstudy.engine.decisions.incidents import Log, bounded, merged
 from riskstudy.engine.samplers.streams import GROUPS
 from riskstudy.engine.scoring.measures import Channel
-from riskstudy.engine.scoring.moments import Moments
+from riskstudy.engine.scoring.moments import Known
 from riskstudy.engine.sums import medians
 from riskstudy.engine.sums.successes import extended
 
@@ -22,6 +22,8 @@ K = TypeVar("K")
 
 TAIL = 256
 """How many of the largest losses are kept, to judge the tail by."""
+_STANDS_OUT = 0.02
+"""The share of the variance from which one value is worth a look at the tail."""
 _ONES = np.ones(1024)
 _EACH_GROUP = _ONES[:GROUPS]
 
@@ -105,10 +107,15 @@ class Sums:
         return self.largest
 
 
+def most_unremarkable(total: float, squares: float, count: int) -> float:
+    """The largest that one of `count` values can be without standing out."""
+    return total / count + math.sqrt(max(_STANDS_OUT * (squares - total * total / count), 0))
+
+
 def _stands_out(largest: float, total: float, squares: float, count: int) -> bool:
-    """Whether the largest value holds over 2% of the variance. If not, no tail is heavy."""
+    """Whether the largest value holds a notable share of the variance. If not, no tail is heavy."""
     excess = largest - total / count
-    return squares == np.inf or bool(excess * excess > 0.02 * (squares - total * total / count))
+    return squares == np.inf or bool(excess * excess > _STANDS_OUT * (squares - total * total / count))
 
 
 def _tail_of(values: Array, total: float, squares: float) -> Array | None:
@@ -134,8 +141,7 @@ class RunningSums:
     count: int
     sums: dict[Channel, Sums]
     log: Log = field(default_factory=dict)
-    known: dict[int, Moments] = field(default_factory=dict)
-    """For each loss, its moments, where the outcomes could be listed."""
+    known: Known = field(default_factory=dict)
     kept: dict[str, Array] = field(default_factory=dict)
     """Each replicate's decision, if the study keeps them."""
     successes: Array | None = None

@@ -9,7 +9,7 @@ from riskstudy.core.types import Array
 from riskstudy.engine.decisions.incidents import Log, bounded, merged
 from riskstudy.engine.samplers.data_sets import Repeats
 from riskstudy.engine.scoring.measures import MEDIANS, SUCCEEDED, Channel, ingredient_of, ingredients, may_be_heavy
-from riskstudy.engine.scoring.moments import Moments
+from riskstudy.engine.scoring.moments import Known
 from riskstudy.engine.sums.running_sums import RunningSums, Sums, end_to_end
 from riskstudy.engine.sums.successes import packed
 
@@ -24,7 +24,7 @@ class Scores:
     values: dict[Channel, Array]
     """Each loss by its position, and the raw material of the measures by name."""
     log: Log = field(default_factory=dict)
-    known: dict[int, Moments] = field(default_factory=dict)
+    known: Known = field(default_factory=dict)
     kept: dict[str, Array] = field(default_factory=dict)
     repeats: Repeats | None = None
     """If given, `values` has an entry for each distinct data set, not for each replicate."""

@@ -19,9 +19,12 @@ def unseen(largest: Array, count: int) -> float:
     top = np.sort(largest)[-(min(count // 2, int(3 * np.sqrt(count))) + 1) :]
     # Most tails are cleared by Hill's estimate on the very largest values, at little cost.
     extreme = top[-33:] - min(top[0], 0)
-    if extreme[0] > 0 and np.log(extreme[1:] / extreme[0]).sum() < _SKEWED * (len(extreme) - 1):
+    if extreme[0] > 0 and _hill(extreme) < _SKEWED:
         return 0.0
     if (excesses := _excesses(top)) is None:
+        return 0.0
+    # Rare events of about one size, as when a pretest errs, crowd together at the top. A heavy tail's spread out.
+    if len(excesses) > 20 and _hill(excesses[-7:]) < 0.04:
         return 0.0
     shape, scale = pareto_fit(excesses)
     noise = 1 / np.sqrt(len(excesses))
@@ -36,6 +39,9 @@ def unseen(largest: Array, count: int) -> float:
     if shape < max(_SKEWED, 3.5 * noise):
         return 0.0
     worst_shape, its_scale = shape + _CAUTION * (1 + shape) * noise, scale * np.exp(-_CAUTION * noise)
+    # A fit to few values is too noisy to open the band, unless it is itself near 1 or Hill's estimate agrees.
+    if len(excesses) < 100 and len(extreme) == 33 and shape < 0.9 and extreme[0] > 0 and _hill(extreme) < 0.65:
+        worst_shape = min(worst_shape, 0.9)
     if worst_shape >= 1:
         return np.inf
     return max(float(len(excesses) * its_scale / (1 - worst_shape) - excesses.sum()) / count, 0.0)
@@ -44,6 +50,11 @@ def unseen(largest: Array, count: int) -> float:
 def is_heavy(largest: Array, count: int) -> bool:
     """Whether the `largest` of `count` values leave their mean unsettled."""
     return unseen(largest, count) == np.inf
+
+
+def _hill(top: Array) -> float:
+    """Hill's (1975) estimate of ξ from sorted, positive values."""
+    return float(np.log(top[1:] / top[0]).mean())
 
 
 def _excesses(top: Array) -> Array | None:

@@ -125,7 +125,7 @@ class JamesSteinEstimatedSd(_SteinType):
             removed = (np.minimum(shrinkage, 1) if self.positive_part else shrinkage)[:, None] * residual
             return np.subtract(y, removed, out=removed)
 
-        return Rule(decide)
+        return Rule(decide, pole=pole if constant and not self.positive_part else None)
 
 
 class Strawderman(Estimator):

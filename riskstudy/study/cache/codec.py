@@ -14,11 +14,13 @@ from riskstudy.engine.decisions.batch import Decisions, Note
 from riskstudy.engine.decisions.incidents import Incidents
 from riskstudy.engine.risk import Checkpoint, Risk
 from riskstudy.engine.scoring.moments import Moments
+from riskstudy.engine.scoring.probes import Probed
 from riskstudy.engine.sums.running_sums import RunningSums, Sums
 from riskstudy.engine.sums.scores import Scores
 
 _RECORDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (Checkpoint, Decisions, Incidents, Moments, Note, Risk, Scores, Sums, RunningSums)
+    kind.__name__: kind
+    for kind in (Checkpoint, Decisions, Incidents, Moments, Note, Probed, Risk, Scores, Sums, RunningSums)
 }
 _FIELDS = {
     kind: attrgetter(*([field.name for field in fields(kind)] if is_dataclass(kind) else kind._fields))

@@ -102,8 +102,8 @@ class Names:
         return tuple(self._short(self._fingerprint(loss)) for loss in unlabelled)
 
     def _rule(self, bound_rule: BoundRule, scenario: Scenario) -> Fingerprint:
-        reductions = [type(reduction).__name__ for reduction in bound_rule.passes]
-        shape = reductions, bound_rule.step(scenario), bound_rule.min_chunk(scenario), bound_rule.block(scenario)
+        reduction = type(next(iter(bound_rule.passes))).__name__
+        shape = reduction, bound_rule.step(scenario), bound_rule.min_chunk(scenario), bound_rule.block(scenario)
         sources = [(each.estimator, each.assumed, _share(each)) for each in (bound_rule, bound_rule.fallback) if each]
         # Exact risks under several losses may share their nodes.
         tied = scenario.method == "exact" or any(estimator.reads_losses for estimator, *_ in sources)

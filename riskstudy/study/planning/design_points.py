@@ -8,6 +8,7 @@ from typing import Any
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Params
 from riskstudy.engine.arithmetic import steady_arithmetic
+from riskstudy.engine.samplers.data_sets import DataSets
 from riskstudy.engine.samplers.streams import Streams, any_noise
 from riskstudy.engine.scenario import Scenario, Unscored
 from riskstudy.engine.trials.model import try_model
@@ -16,6 +17,7 @@ from riskstudy.models.base import Model
 from riskstudy.models.parameter import params_at
 from riskstudy.models.target import Target
 from riskstudy.priors.base import Prior, bind
+from riskstudy.priors.joint import Independent, Joint
 from riskstudy.study.limits import MOST_STORED, MOST_WIDTH, at_most
 from riskstudy.study.planning.design import Design, Point, values_at
 from riskstudy.study.planning.measures import with_measures
@@ -50,7 +52,7 @@ class DesignPoints:
         for scenario, truths in self.truths.items():
             if scenario.model.opaque and self._drawn_as[scenario] is scenario:
                 with located("[model]"), steady_arithmetic():
-                    drawn = [params_at(scenario.prior.draw(any_noise(1)), 0)] if scenario.prior else truths
+                    drawn = [params_at(DataSets(scenario, {}, any_noise(1)).params, 0)] if scenario.prior else truths
                     try_model(scenario.model, drawn, Streams(f"trial {scenario.stream_key}"))
 
     def _places(self) -> Iterator[tuple[Point, DesignPoint]]:
@@ -119,8 +121,11 @@ class DesignPoints:
                 with located(f'[bayes_risk] "{label}"'):
                     stated = self._resolver.component(Prior, filled(prior_spec, factors))
                     prior = bind(stated, model)
-                    if not prior.proper:
-                        raise InputError("this prior is improper, so θ cannot be drawn from it. Use a proper one.")
+                    if not prior.proper and not (config.method == "exact" and _is_on_one_number(prior)):
+                        raise InputError(
+                            "this prior is improper, so θ cannot be drawn from it. Use a proper one. If just one "
+                            'number is unknown, method = "exact" gives the integrated risk.'
+                        )
             made = Scenario(model, target, losses, prior, config.level, config.seed, config.method, bool(config.keep))
             made = with_measures(made, config)
             if prior:
@@ -147,3 +152,8 @@ class DesignPoints:
             return Unscored(label=loss.name)
         loss.check(target)
         return loss
+
+
+def _is_on_one_number(prior: Joint) -> bool:
+    numbers = not any(parameter.shape for parameter in prior.model.parameters.values())
+    return numbers and isinstance(prior, Independent) and len(prior.scalar_priors) == 1

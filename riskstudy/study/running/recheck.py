@@ -42,7 +42,7 @@ def recheck(keys: Sequence[Key], pool: Pool, stored: Cache) -> None:
 
 
 def _tasks(keys: Sequence[Key]) -> Iterator[Task]:
-    keeping = cache(lambda scenario: replace(scenario, keep=True, method="monte_carlo"))
+    keeping = cache(lambda scenario: replace(scenario, keep=True, probes=False, method="monte_carlo"))
     for on_counts in (False, True):
         for job, own in jobs_of(key for key in keys if (key[1].tabulated) == on_counts).items():
             start = job.block * on_counts  # The first block of count data would try every possible count.

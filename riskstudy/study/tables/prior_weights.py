@@ -20,7 +20,7 @@ def weights_table(run: Run) -> pd.DataFrame:
             curves[tuple(entry.point[name].shown for name in settings)][entry.point[space[0]].shown] = number
         for design_point, entry in {entry.design_point: entry for _, entry in run.entries(bayes=True)}.items():
             curve, prior = curves[tuple(entry.point[name].shown for name in settings)], design_point.scenario.prior
-            if len(curve) > 2 and prior and not any(isinstance(level, str | bool) for level in curve):
+            if len(curve) > 2 and prior and prior.proper and not any(isinstance(level, str | bool) for level in curve):
                 numbers = [curve[level] for level in sorted(curve)]
                 weights = prior_weights(prior, [entries[x].design_point.truth.get("theta") for x in numbers])
                 rows += [(x, design_point.prior, weight) for x, weight in zip(numbers, weights, strict=False)]

@@ -163,7 +163,7 @@ def test_a_slow_function_of_counts_goes_on_from_the_counts_that_it_has_done(proj
     project.write("calls", "")
     results = study.run(workers=1, out=project.out)
     # The middle of the three stored runs is made again as a check, and the two ends are tried for infinite losses.
-    assert sorted(map(int, (project.folder / "calls").read_text().split())) == [0, *range(8, 16), *range(24, 40), 39]
+    assert sorted(map(int, (project.folder / "calls").read_text().split())) == [*range(8, 16), *range(24, 40)]
     project.write("shift.txt", "2")
     changed = study.run(workers=1, out=project.out)
     monkeypatch.setattr("riskstudy.study.running.tabulate._SLOW_CALL", np.inf)

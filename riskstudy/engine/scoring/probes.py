@@ -1,0 +1,111 @@
+"""What a rule's losses do beyond the data sets that will be drawn: whether their mean is finite, and what it hides."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array
+from riskstudy.engine.job import BoundRule
+from riskstudy.engine.samplers.data_sets import DataSets
+from riskstudy.engine.samplers.paths import SHALLOW, SHELLS, Effort, Paths, along, paths_for
+from riskstudy.engine.scoring.scorer import decisions_of, losses_of
+from riskstudy.engine.watch import Lost, Watch, watched, watching
+from riskstudy.models.protocols import largest_count_of
+from riskstudy.numerics.finiteness import growth
+
+_WIDEST = 2**14
+"""Data sets of more numbers than this are not probed, since a hundred of them are held at once."""
+_BETWEEN_SHELLS = -np.diff(SHELLS, prepend=1)
+
+
+class Probed(NamedTuple):
+    """What the paths of `samplers.paths` show of one loss."""
+
+    tail_index: float
+    """The largest on any axis. From 1 up, the draws cannot settle the risk."""
+    infinite: bool
+    peak: float
+    """The largest finite loss on any path."""
+    shells: Array | None
+    """(2, shells): the mean and the largest loss of the rays at each distance, if there were rays."""
+
+    def beyond(self, largest: float) -> float:
+        """A generous value of E(loss − `largest`)₊: what losses above the largest one drawn add to the risk."""
+        if self.shells is None:
+            return 0.0
+        means, peaks = self.shells
+        over = peaks > max(largest, 0)
+        return float(_BETWEEN_SHELLS[over] @ (means[over] * (1 - max(largest, 0) / peaks[over])))
+
+    def explains(self, largest: float, count: int) -> bool:
+        """Whether the rays meet losses like the `largest` of `count` draws, which is then no sign of a heavy tail."""
+        if self.shells is None or self.tail_index > 0.3:
+            return False
+        return bool(largest <= 1.5 * self.shells[1, 1e-3 / count < SHELLS].max())
+
+
+def probe(bound_rule: BoundRule, cell: DataSets, positions: Iterable[int], rays: bool = True) -> dict[int, Probed]:
+    """By position, what the paths show of these losses, at the true values of `cell` or under its prior.
+
+    Without `rays`, the tails of normal noise are left out too, as quadrature sees those for itself.
+    """
+    scenario, rule = cell.scenario, bound_rule.rule
+    model, rules = scenario.model, [each.rule for each in (bound_rule, bound_rule.fallback) if each]
+    positions = [position for position in positions if position not in bound_rule.light_tailed]
+    width = model.n_values if any(each.reads == "observations" for each in rules) else model.n_statistic_values
+    random = any("rng" in each.needs or (each.function and each.function.draws_globally) for each in rules)
+    if not positions or random or model.opaque or bound_rule.timeout or max(width, scenario.n_drawn_values) > _WIDEST:
+        return {}
+    slow = bool(rule.batch) or (rule.looped and width > 2)
+    closed_form = not (rule.function or rule.batch or bound_rule.tabulated) and bound_rule.estimator.is_built_in()
+    effort = Effort(closed_form, bool(rule.batch and not rule.function), rays, (1 if slow else 3) * rays)
+
+    def run(_: None) -> dict[int, Probed]:
+        # Paths serve every point and target of a job, and so does a function's result for all its targets.
+        kind = effort, scenario.target.is_random
+        paths = cell.noise.shared(kind, lambda: paths_for(scenario, cell.truth, effort))
+        if not paths.noise.size:
+            return {}
+        data_sets = along(scenario, cell.truth, paths.noise)
+        data_sets.calls = cell.noise.shared((kind, id(cell.truth)), dict)
+        with watching(Watch([0, 0])):
+            reduced = decisions_of(bound_rule, bound_rule.reduction, data_sets).by_replicate(data_sets)
+        found, estimate = {}, reduced.decisions.parts.get("estimate")
+        if rule.function and estimate is not None and largest_count_of(model) is None:
+            # On continuous data an infinite estimate is an overflow within the function, as in log(mean(exp(x))).
+            reduced.decisions.parts["estimate"] = np.where(np.isinf(estimate), np.nan, estimate)
+        for position in positions:
+            # A user's loss may refuse values so extreme, and then there is only the evidence of the draws.
+            with suppress(InputError):
+                for losses in losses_of(scenario, reduced, [position]).values():
+                    found[position] = _judged(losses, paths, bound_rule, data_sets, position)
+        return found
+
+    # To the watch this is one call, so that a function that crashes on extreme data does so only once.
+    with suppress(InputError, Lost):
+        return dict(watched(run)(None) if rule.function else run(None))
+    return {}
+
+
+def _judged(losses: Array, paths: Paths, bound_rule: BoundRule, data_sets: DataSets, position: int) -> Probed:
+    loss, on_axes = data_sets.scenario.losses[position], ~np.isnan(paths.log_probability)
+    sizes, count = np.full(on_axes.shape, np.nan), int(on_axes.sum())
+    sizes[on_axes] = np.log(losses[:count])
+    # Rounding too can make a loss infinite: where a drawn parameter meets an end of its range, or very far out.
+    users_own = loss.wraps_function or not loss.is_built_in() or not bound_rule.estimator.is_built_in()
+    users_own |= bound_rule.rule.function is not None
+    believed = (sizes == np.inf) & (paths.log_probability >= np.log(SHALLOW / 2 if users_own else 1e-100))
+    grows = growth(sizes, paths.log_probability, jumps=believed.any(axis=0) & (not data_sets.per_row))
+    finite = np.where(np.isfinite(losses), np.maximum(losses, 0), 0)
+    shells = None
+    # The draws near a pole are reweighted, so their losses cannot be compared with these.
+    if paths.on_rays.size and not (bound_rule.singularity and bound_rule.singularity.stretch[position] != 1):
+        on_rays = np.zeros(paths.on_rays.shape)
+        on_rays[paths.on_rays] = finite[count:]
+        # Among several directions, the edge of a region may fall between two rays.
+        allowance = 1 if len(on_rays.T) == 2 else 2
+        shells = np.array([allowance * on_rays.mean(axis=1), on_rays.max(axis=1)])
+    return Probed(float(grows.tail_index.max(initial=0)), bool(grows.infinite.any()), float(finite.max()), shells)
