@@ -10,13 +10,18 @@ import pandas as pd
 
 from riskstudy.analysis.comparison import comparisons
 from riskstudy.analysis.crossings import Evaluate, crossings
-from riskstudy.analysis.dominance import Change, both_ways, differences, dominance
+from riskstudy.analysis.dominance import Change, Examine, both_ways, differences, dominance, with_scope
 from riskstudy.analysis.regret import regret
 from riskstudy.analysis.standings import best, maximum_risk
 
 
-def of_risks(cells: pd.DataFrame, tolerance: float, evaluate: Evaluate | None = None) -> dict[str, pd.DataFrame]:
-    """`dominance`, `differences`, `maximum_risk` and `best`. With `evaluate`, crossings are located."""
+def of_risks(
+    cells: pd.DataFrame, tolerance: float, evaluate: Evaluate | None = None, examine: Examine | None = None
+) -> dict[str, pd.DataFrame]:
+    """`dominance`, `differences`, `maximum_risk` and `best`.
+
+    With `evaluate`, crossings are located. With `examine`, each dominance is given its scope.
+    """
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     changes: list[Change] = []
     for comparison in comparisons(cells, tolerance):
@@ -31,7 +36,7 @@ def of_risks(cells: pd.DataFrame, tolerance: float, evaluate: Evaluate | None = 
     if (table := tables.get("dominance")) is not None:
         if changes and evaluate:
             table = table.merge(crossings(cells, changes, evaluate), how="left", on=["cell", "rival_cell"])
-        table = both_ways(table)
+        table = both_ways(with_scope(table, examine) if examine else table)
         contest, estimator = cells.contest.to_numpy(), cells.estimator.to_numpy()
         order = np.lexsort((estimator[table.rival_cell], estimator[table.cell], contest[table.cell]))
         tables["dominance"] = table.take(order)

@@ -1,7 +1,7 @@
 """Verdicts on pairs of risk curves, over the points of the grid."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,10 @@ from riskstudy.core.types import Array
 
 _MIRRORED = {"dominates": "dominated", "dominated": "dominates", "better": "worse", "worse": "better"}
 _SWAPPED = {"cell": "rival_cell", "better_at": "worse_at", "largest_gain": "largest_loss"}
+
+Examine: TypeAlias = Callable[[pd.DataFrame], pd.DataFrame]
+"""Maps `dominates` verdicts to their `scope` and the columns that go with it. Two more say whether an exception was
+found `inside` the grid's range, and the winner's `excess` of risk there."""
 
 
 class Change(NamedTuple):
@@ -140,11 +144,27 @@ def sign_changes(signs: Array, values: Array) -> Iterator[tuple[int, int, int]]:
         yield left, left + int(np.argmax(signs[left] * values[left + 1 : right + 1] <= 0)), right
 
 
+def with_scope(verdicts: pd.DataFrame, examine: Examine) -> pd.DataFrame:
+    """The verdicts, with how far each dominance holds. One that fails within the grid's range is a `cross`."""
+    won, lost = verdicts.verdict == "dominates", verdicts.verdict == "dominated"
+    if not (won | lost).any():
+        return verdicts
+    wins = pd.concat([verdicts[won], _mirrored(verdicts[lost])])
+    found = examine(wins)
+    inside = found.pop("inside")
+    wins["largest_loss"] = np.fmax(wins.largest_loss, found.pop("excess").astype(float))
+    wins.loc[inside, "verdict"], found.loc[inside, "scope"] = "cross", None
+    return pd.concat([verdicts[~(won | lost)], wins.join(found)], ignore_index=True)
+
+
 def both_ways(verdicts: pd.DataFrame) -> pd.DataFrame:
     """These verdicts, and then each again from the rival's side."""
+    return pd.concat([verdicts, _mirrored(verdicts)], ignore_index=True)
+
+
+def _mirrored(verdicts: pd.DataFrame) -> pd.DataFrame:
     mirrored = verdicts.rename(columns=_SWAPPED | {new: old for old, new in _SWAPPED.items()})
-    mirrored["verdict"] = [_MIRRORED.get(verdict, verdict) for verdict in verdicts.verdict.tolist()]
-    return pd.concat([verdicts, mirrored], ignore_index=True)
+    return mirrored.assign(verdict=[_MIRRORED.get(verdict, verdict) for verdict in verdicts.verdict.tolist()])
 
 
 def differences(comparison: Comparison) -> Iterator[pd.DataFrame]:

@@ -1,8 +1,9 @@
 """Paths through the parameter space, between a grid's true values, beyond them, and in other directions."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,12 +13,16 @@ from riskstudy.models.base import Model
 from riskstudy.models.parameter import Parameter
 
 Region: TypeAlias = Literal["between", "beyond", "direction"]
+"""Only "between" lies within the grid's range."""
 
-_MOST_STOPS = 97
+_MOST_STOPS = 96
+"""Evenly spaced ones, between the points of one grid."""
 _CHORDS = 8
 _MOST_AXES = 8
 _OUTWARD = np.concatenate([np.arange(-5, 2, 0.5), np.arange(2, 9)])
+_TURNED = np.array([-4.0, -3, -2, -1, 0, 1, 2, 4, 8])
 """Powers of two."""
+_HALVINGS_IF_UNKNOWN, _MOST_HALVINGS = 10, 20
 _DIGITS = 8
 
 
@@ -34,62 +39,104 @@ class Path(NamedTuple):
 
 
 def _rounded(value: Any) -> Any:
-    if not _is_number(value):
+    if isinstance(value, float):
+        return float(f"{value:.{_DIGITS}g}")
+    if not is_number(value):
         return value
-    distinct, which = np.unique(np.asarray(value, dtype=float), return_inverse=True)
-    rounded = np.array([float(f"{each:.{_DIGITS}g}") for each in distinct])[which]
-    return rounded if np.ndim(value) else float(rounded.item())
+    distinct, which = np.unique(value, return_inverse=True)
+    return np.array(list(map(_rounded, distinct.tolist())))[which]
 
 
-def _is_number(value: object) -> bool:
+def is_number(value: object) -> bool:
+    """Whether a true value is a real number or an array of them, and so can be moved a little."""
     return isinstance(value, float) or (isinstance(value, np.ndarray) and value.dtype == float)
 
 
-def describe_truth(truth: Params) -> str:
-    """As `[truth]` would give it, but with long runs of one value counted."""
+def describe_truth(truth: Params, symmetric: bool = False) -> str:
+    """As `[truth]` would give it, but with long runs of one value counted. If `symmetric`, θ's norm says it all."""
 
     def text(value: object) -> str:
-        if not (isinstance(value, np.ndarray) and value.ndim == 1):
+        if not (isinstance(value, np.ndarray) and value.ndim):
             return f"{value:.8g}" if isinstance(value, float) else repr(value)
-        runs = [(f"{each:.8g}", len(list(run))) for each, run in groupby(value.tolist())]
+        runs = [(word, len(list(run))) for word, run in groupby(map(text, value))]
         words = [", ".join([word] * count) if count < 5 else f"{word} × {count}" for word, count in runs]
         return f"[{', '.join(words)}]"
 
+    if symmetric:
+        return f"norm = {np.linalg.norm(truth['theta']):.7g}"
     return ", ".join(f"{name} = {text(value)}" for name, value in truth.items())
 
 
-def paths(model: Model, truths: Sequence[Params], turn: bool) -> Iterator[Path]:
-    """Paths that move θ and any other parameter that varies among `truths`. With `turn`, a vector θ is turned too."""
+def paths(
+    model: Model, truths: Sequence[Params], symmetric: bool, error: float | None, focus: Collection[int]
+) -> Iterator[Path]:
+    """Paths that move θ and any other parameter that varies among `truths`.
+
+    A vector θ is turned too, unless the risks are `symmetric` under rotations. Toward each truth whose position is in
+    `focus`, the stops close in to half of `error`, which is a standard error of θ, if one is known.
+    """
+    if symmetric:
+        even = np.full(np.shape(truths[0]["theta"]), np.size(truths[0]["theta"]) ** -0.5)
+        truths = [{**truth, "theta": np.linalg.norm(truth["theta"]) * even} for truth in truths]
     free = [
         name
         for name in model.parameters
-        if all(_is_number(truth[name]) and np.shape(truth[name]) == np.shape(truths[0][name]) for truth in truths)
+        if all(is_number(truth[name]) and np.shape(truth[name]) == np.shape(truths[0][name]) for truth in truths)
         and (name == "theta" or np.ptp([truth[name] for truth in truths], axis=0).any())
     ]
+    if not free:
+        return
     rng = np.random.default_rng(0)
-    last = len(truths) - 1
-    yield Path("between", partial(_along, truths, free), np.linspace(0, last, min(4 * last + 1, _MOST_STOPS))[1:-1])
-    # A grid of several factors has insides that the path from each point to the next does not enter.
-    points = np.array([np.hstack([0, *(np.ravel(truth[name]) for name in free)]) for truth in truths])
-    if np.linalg.matrix_rank(points - points[0], rtol=1e-6) > 1:
-        for ends in (rng.choice(len(truths), 2, replace=False) for _ in range(_CHORDS)):
-            yield Path("between", partial(_along, [truths[end] for end in ends], free), np.linspace(0, 1, 11)[1:-1])
+    yield from _between(truths, free, error, focus, rng)
     for name in free:
-        sizes = [np.linalg.norm(truth[name]) if np.ndim(truth[name]) else truth[name] for truth in truths]
-        least, greatest, parameter = int(np.argmin(sizes)), int(np.argmax(sizes)), model.parameters[name]
-        if np.ndim(truths[0][name]):
+        values, parameter = np.array([truth[name] for truth in truths]), model.parameters[name]
+        if values.ndim > 1:
             if parameter.high == np.inf and parameter.low <= 0:
-                yield from _vector_paths(truths[least], truths[greatest], name, rng, turn and parameter.low < 0)
+                turn = not symmetric and parameter.low < 0 and values.ndim == 2
+                yield from _vector_paths(truths, name, error or 0, rng if turn else None)
             continue
-        span = float(np.ptp(sizes) or abs(sizes[0]) or 1)
-        for start, end in ((least, parameter.low), (greatest, parameter.high)):
-            if sizes[start] != end:
-                yield Path("beyond", partial(_outward, truths[start], name, parameter, end, span), _OUTWARD)
+        span = max(float(np.ptp(values) or abs(values[0]) or 1), error or 0)
+        powers = np.concatenate([np.arange(-_halvings(span, error), _OUTWARD[0]), _OUTWARD])
+        for start, end in ((values.argmin(), parameter.low), (values.argmax(), parameter.high)):
+            if values[start] != end:
+                yield Path("beyond", partial(_outward, truths[start], name, parameter, end, span), powers)
 
 
-def _along(truths: Sequence[Params], free: list[str], position: float) -> Params:
-    index = min(int(position), len(truths) - 2)
-    first, second, share = truths[index], truths[index + 1], position - index
+def _between(
+    truths: Sequence[Params], free: list[str], error: float | None, focus: Collection[int], rng: np.random.Generator
+) -> Iterator[Path]:
+    points = np.array([np.hstack([np.ravel(truth[name]) for name in free]) for truth in truths])
+    offsets = points - points[0]
+    on_a_line = np.linalg.matrix_rank(offsets, rtol=1e-6) <= 1
+    order = np.argsort(offsets @ offsets[abs(offsets).sum(axis=1).argmax()]) if on_a_line else np.arange(len(points))
+    steps = [(first, second) for first, second in pairwise(order.tolist()) if (points[first] != points[second]).any()]
+    scalars = points.shape[1] == len(free)
+
+    def path(first: int, second: int, stops: Array) -> Path:
+        # Between two vectors that point different ways lie directions that the grid does not have.
+        ends = points[[first, second]]
+        inside = on_a_line or scalars or np.count_nonzero(np.ptp(ends, axis=0)) == 1
+        inside = inside or np.linalg.matrix_rank(ends, rtol=1e-6) == 1
+        return Path("between" if inside else "direction", partial(_along, truths[first], truths[second], free), stops)
+
+    even = np.array([0.25, 0.5, 0.75] if 3 * len(steps) <= _MOST_STOPS else [0.5])
+    for number, (first, second) in enumerate(steps):
+        if first in focus or second in focus or number % math.ceil(len(steps) / _MOST_STOPS) == 0:
+            near = 0.5 ** np.arange(2, _halvings(float(np.linalg.norm(points[second] - points[first])), error) + 1)
+            stops = [even, near[: len(near) * (first in focus)], 1 - near[: len(near) * (second in focus)]]
+            yield path(first, second, np.unique(np.concatenate(stops)))
+    # A grid of several factors has insides that the steps from each point to the next do not enter.
+    for _ in range(0 if on_a_line else _CHORDS):
+        first, second = rng.choice(len(truths), 2, replace=False)
+        yield path(first, second, np.linspace(0, 1, 11)[1:-1])
+
+
+def _halvings(distance: float, error: float | None) -> int:
+    """How many times `distance` must be halved to come within half of `error`."""
+    return min(math.ceil(math.log2(distance / error)) + 1, _MOST_HALVINGS) if error else _HALVINGS_IF_UNKNOWN
+
+
+def _along(first: Params, second: Params, free: list[str], share: float) -> Params:
     return {**first, **{name: first[name] + share * (second[name] - first[name]) for name in free}}
 
 
@@ -101,18 +148,25 @@ def _outward(truth: Params, name: str, parameter: Parameter, end: float, span: f
     return {**truth, name: float(end + left * (truth[name] - end))}
 
 
-def _vector_paths(shortest: Params, longest: Params, name: str, rng: np.random.Generator, turn: bool) -> Iterator[Path]:
+def _vector_paths(truths: Sequence[Params], name: str, error: float, rng: np.random.Generator | None) -> Iterator[Path]:
+    """Outward from the longest vector and inward from the shortest, and with `rng` along other rays."""
+
     def ray(truth: Params, way: Array, size: Callable[[float], float], position: float) -> Params:
         return {**truth, name: size(position) * way + 0.0}
 
-    norm, count = float(np.linalg.norm(longest[name])), len(longest[name])
+    norms = [float(np.linalg.norm(truth[name])) for truth in truths]
+    shortest, longest, norm = truths[np.argmin(norms)], truths[np.argmax(norms)], max(norms)
+    count = np.size(longest[name])
+    span = max(norm, error * count**0.5) or count**0.5
     if norm:
-        yield Path("beyond", partial(ray, longest, longest[name], lambda power: 1 + 2**power), _OUTWARD)
-    if np.any(shortest[name]):
+        yield Path(
+            "beyond", partial(ray, longest, longest[name] / norm, lambda power: norm + span * 2**power), _OUTWARD
+        )
+    if all(np.vdot(truth[name], shortest[name]) > 0 for truth in truths):
         yield Path("beyond", partial(ray, shortest, shortest[name], lambda power: (1 + 2**power) ** -2), _OUTWARD)
-    for way in _ways(count, rng) if turn else ():
-        unit = way / np.linalg.norm(way) * (norm or count**0.5)
-        yield Path("direction", partial(ray, longest, unit, lambda power: 2**power), _OUTWARD)
+    for way in _ways(count, rng) if rng else ():
+        unit = way / np.linalg.norm(way) * span
+        yield Path("direction", partial(ray, longest, unit, lambda power: 2**power), _TURNED)
 
 
 def _ways(count: int, rng: np.random.Generator) -> Iterator[Array]:
@@ -121,7 +175,7 @@ def _ways(count: int, rng: np.random.Generator) -> Iterator[Array]:
     for axis in index if count <= _MOST_AXES else (0, count - 1):
         yield 1.0 * (index == axis)
     yield -1.0 * (index == 0)
-    for nonzero in sorted({2, count // 4, count // 2, count} - {0, 1}):
+    for nonzero in sorted({2, count // 4, count // 2, count} - {0, 1}) if count > 1 else ():
         yield 1.0 * (index < nonzero)
     if count > 1:
         yield -np.ones(count)

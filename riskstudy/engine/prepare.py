@@ -89,7 +89,7 @@ def _rule(estimator: Estimator, scenario: Scenario, assumed: Model) -> Rule:
         return own(assumed.statistic(data) if rule.reads == "statistic" else data, **extras)
 
     decides = own if rule.function else decide
-    return replace(rule, decide=decides, reads="observations", risk=None, bayes_risk=None)
+    return replace(rule, decide=decides, reads="observations", linear=None, risk=None, bayes_risk=None)
 
 
 def _scored(gives: frozenset[str], scenario: Scenario) -> bool:

@@ -54,6 +54,8 @@ class Scenario:
     """The measures that were asked for beyond the usual ones."""
     coordinates: int = 0
     """How many coordinates of the target have measures of their own: all of them, or 0."""
+    tentative: bool = False
+    """Whether its cells only look beyond the study's own, so that the first crash or time-out gives them all up."""
 
     @cached_property
     def stream_key(self) -> str:

@@ -102,6 +102,8 @@ class Rule:
     """For a rule that commutes with rotations, maps ‖y‖ to the signed length of the estimate along y: in a new
     array of floats, or as its argument."""
     pole: Pole | None = None
+    linear: tuple[Array, Array] | None = None
+    """For a rule that is linear in θ's MLE, its slope and intercept: each one number, or one a coordinate."""
     risk: Callable[[Loss, Array], Array | None] | None = None
     """The exact risk at a batch of θ, for the losses under which there is a formula."""
     bayes_risk: Callable[[Loss, Any], float | None] | None = None

@@ -48,7 +48,8 @@ def linear_rule(problem: Problem, slope: Any, intercept: Any) -> Rule:
     factor = float(slope.flat[0])
     spherical = sphere_of(model) is not None and not shifts and bool((slope == factor).all())
     radial = (lambda length: factor * length) if scales else np.asarray
-    return Rule(decide, radial=radial if spherical else None, risk=risk, bayes_risk=bayes_risk)
+    form = slope, intercept
+    return Rule(decide, radial=radial if spherical else None, linear=form, risk=risk, bayes_risk=bayes_risk)
 
 
 def _expected_loss(loss: Loss, bias: Array, variance: Array, normal: bool) -> Array | None:

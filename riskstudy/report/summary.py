@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 
-from riskstudy.report import measures, rankings, verdicts, words
+from riskstudy.report import measures, rankings, scopes, verdicts, words
 from riskstudy.report.phrases import Phrases
 from riskstudy.report.troubles import Trouble, troubles
 from riskstudy.study.results import Results
@@ -133,7 +133,10 @@ class Findings:
         if len(self._say.results.dominance):
             how = "exact risks" if layout.method == "exact" else "paired 95% bands"
             tied = f"risks shown to be within {words.percent(layout.tolerance)} are tied"
-            said.append(f"Comparisons hold at the grid's points, by {how}; {tied}.")
+            wider = scopes.column(self._say, self._say.results.dominance, "scope").isin(scopes.TEXTBOOK).any()
+            said.append(
+                f"{'Other comparisons' if wider else 'Comparisons'} hold at the grid's points, by {how}; {tied}."
+            )
         if layout.oracles:
             said.append(f"Oracles see the truth and get no verdict: {words.estimators(layout, layout.oracles)}.")
         return " ".join(said)

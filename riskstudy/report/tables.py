@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from riskstudy.report import words
 from riskstudy.report.frames import among, coordinate_of, factors_of, fell_back, group_numbers, groups, standings
+from riskstudy.report import scopes, words
 from riskstudy.report.phrases import varying
 from riskstudy.report.troubles import by_message, place_columns, replay_command
 from riskstudy.report.verdicts import OrderChanges, each_pair_once
@@ -218,7 +218,7 @@ def _verdicts(results: Results) -> Iterator[PaperTable]:
         held = rows.head(MOST_HELD if len(rows) <= MOST_HELD else MOST_ROWS)
         body = _stubs(held, stubs)
         for cells, row in zip(body, held.to_dict("records"), strict=True):
-            verdict = f"{row['verdict']} {OrderChanges.of(row, stubs[:-2]).brief()}".rstrip()
+            verdict = f"{scopes.brief(row, stubs[:-2])} {OrderChanges.of(row, stubs[:-2]).brief()}".rstrip()
             if math.isfinite(needed := row["replications_needed"]):
                 verdict += f" (needs {words.level(needed, 2)})"
             gaps = row["largest_gain"], row["largest_loss"]

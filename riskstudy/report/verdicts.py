@@ -7,14 +7,13 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from riskstudy.report import words
+from riskstudy.report import scopes, words
 from riskstudy.report.frames import groups, rows_at
 from riskstudy.report.phrases import Phrases, beside, saving, two_risks, varying
 from riskstudy.study.columns import heading_for
 from riskstudy.study.results import Results
 
 _VERBS = {
-    "dominates": ("dominates", "dominate"),
     "better": ("has lower risk than", "have lower risk than"),
     "equivalent": ("is tied with", "are tied with"),
     "cross": ("is better in places and worse in others than", "are better in places and worse in others than"),
@@ -35,6 +34,7 @@ class _Claim(NamedTuple):
     """Which of the two is the reference, unless estimators are so few that each winner can have one sentence."""
     apart: tuple[str, str] | None
     """The pair itself, if `when` keeps either of them from some points, so that its range is its own."""
+    reach: scopes.Reach | None
 
 
 def each_pair_once(results: Results) -> pd.DataFrame:
@@ -48,29 +48,34 @@ def each_pair_once(results: Results) -> pd.DataFrame:
 def sentences(say: Phrases, verdict: str) -> Iterator[str]:
     """One for each set of pairs that share this verdict and its range. Those with the reference come first."""
     table, reference = each_pair_once(say.results), say.layout.reference
-    table = table[table["verdict"] == verdict]
+    if verdict == "dominates":
+        table = scopes.wins(say)
+    else:
+        table = table[(table["verdict"] == verdict) & scopes.column(say, table, "fails_at").isna()]
     if table.empty:
         return
+    reaches = scopes.reaches(say, table) if verdict == "dominates" else [None] * len(table)
     sizes = say.results.risk["estimator"].value_counts()
     partial = set(sizes.index[sizes < sizes.max()])
-    places: dict[tuple[str, str, str], list[Any]] = defaultdict(list)
-    for loss, first, second, points, *setting in table[
-        ["loss", "estimator", "rival", "compared_at", *say.settings]
-    ].values:
-        places[loss, first, second].append((tuple(setting), points))
+    places: dict[tuple[str, str, str, scopes.Reach | None], list[Any]] = defaultdict(list)
+    fields = table[["loss", "estimator", "rival", "compared_at", *say.settings]].values
+    for (loss, first, second, points, *setting), reach in zip(fields, reaches, strict=True):
+        places[loss, first, second, reach].append((tuple(setting), points))
     claims: dict[_Claim, list[tuple[str, str]]] = defaultdict(list)
-    for (loss, first, second), found in places.items():
+    for (loss, first, second, reach), found in places.items():
         pair, (settings, points) = (first, second), zip(*found, strict=True)
         apart = pair if partial.intersection(pair) else None
         sides = tuple(
             label == reference and (len(sizes) - len(say.layout.oracles) > _FEW or verdict not in _WINS)
             for label in pair
         )
-        claims[_Claim(loss, settings, points, say.direction(loss, pair), sides, apart)].append(pair)
+        claims[_Claim(loss, settings, points, say.direction(loss, pair), sides, apart, reach)].append(pair)
     blocks = [(claim, *block) for claim, pairs in claims.items() for block in _blocks(pairs)]
-    blocks.sort(key=lambda block: (reference not in block[2], reference not in block[1], -len(block[0].settings)))
+    blocks.sort(key=lambda block: (scopes.weight(block[0].reach), -len(block[0].settings)))
+    blocks.sort(key=lambda block: (reference not in block[2], reference not in block[1]))
     for claim, firsts, seconds in blocks:
-        rows = table[(table["loss"] == claim.loss) & table["estimator"].isin(firsts) & table["rival"].isin(seconds)]
+        rows = table[[reach == claim.reach for reach in reaches]]
+        rows = rows[(rows["loss"] == claim.loss) & rows["estimator"].isin(firsts) & rows["rival"].isin(seconds)]
         yield _sentence(say, verdict, claim, firsts, seconds, rows)
 
 
@@ -89,10 +94,13 @@ def _sentence(
 ) -> str:
     risks = rows_at(say.results.risk, rows, ["loss", *say.settings])
     compared = beside(risks, firsts[0], seconds[0], say.factors)
+    if claim.reach:
+        gains = _gains(say, risks, firsts, seconds)
+        return scopes.sentence(say, claim.reach, rows, compared, claim.direction, gains)
     text = f"{say.who(firsts, *_VERBS[verdict])} {say.who(seconds)} under {words.loss_name(claim.loss)}"
     text += say.where(compared, say.factors) + claim.direction
-    if verdict in _WINS:
-        text += _gains(say, risks, firsts, seconds)
+    if verdict == "better" and (gains := _gains(say, risks, firsts, seconds)):
+        text += f": {gains}"
     elif verdict == "cross" and len(firsts) == len(seconds) == 1 and (places := crossings(say, rows)):
         text += f"; {places}"
     elif verdict == "undecided" and math.isfinite(needed := rows["replications_needed"].max(skipna=False)):
@@ -113,10 +121,10 @@ def _gains(say: Phrases, risks: pd.DataFrame, firsts: list[str], seconds: list[s
         most = both.sort_values("ratio_to_rival", kind="stable").astype(object).iloc[0]
         seen = {two_risks(row) for each in pairs.values() for row in each.to_dict("records")}
         if len(seen) == 1:
-            return f": {whose} risk is {gains[0]} lower ({two_risks(most)})"
+            return f"{whose} risk is {gains[0]} lower ({two_risks(most)})"
         example = f" ({two_risks(most)}{say.at(most, varying(both, say.factors))})" * (len(pairs) == 1)
-        return f": {whose} risk is up to {gains[0]} lower{example}"
-    return f": the risk is lower by up to {words.listed(gains)}, respectively"
+        return f"{whose} risk is up to {gains[0]} lower{example}"
+    return f"the risk is lower by up to {words.listed(gains)}, respectively"
 
 
 class OrderChanges(NamedTuple):
@@ -176,6 +184,7 @@ def unbeaten(say: Phrases) -> Iterator[str]:
     for (loss, left, unjudged), parts in alike.items():
         rows = pd.concat(parts)
         text = f"Only {say.who(left, 'is', 'are')} unbeaten" if left else "No estimator is shown to dominate another"
+        text += " over the grid's range" * bool(left)
         text += f" under {words.loss_name(loss)}{say.where(rows_at(say.results.risk, rows, say.settings), say.factors)}"
         text += say.direction(loss, rows["estimator"])
         yield text + (f"; {say.who(unjudged)} could not be judged." if unjudged else ".")

@@ -32,7 +32,9 @@ COLUMNS: dict[str, dict[str, str]] = {
         **dict.fromkeys(("largest_gain", "largest_loss"), "number"),
         "crossings": "text",
         "replications_needed": "number",
-        **dict.fromkeys(("jumps", "changes_between"), "text"),
+        **dict.fromkeys(("jumps", "changes_between", "scope", "fails_at"), "text"),
+        "fails_by": "number",
+        **dict.fromkeys(("grounds", "checked"), "text"),
     },
     "differences": _DIFFERENCES,
     "maximum_risk": {
@@ -86,7 +88,7 @@ IF_USED = {"coordinate"}
 """Columns that a table has only if some row fills them."""
 SUMMARY_COLUMNS = {name: kind for name, kind in _MEASURES.items() if name not in IF_USED}
 """The columns of the measures of one number, as `summarise` writes them."""
-_YIELDING = {"jumps", "changes_between", "left_out", "coordinate"}
+_YIELDING = {"jumps", "changes_between", "left_out", "coordinate", "scope", "fails_at", "fails_by", "grounds", "checked"}
 """Columns that give way to a factor of the same name."""
 RESERVED = frozenset(name for columns in COLUMNS.values() for name in columns) - _YIELDING
 """Names that no factor may take."""

@@ -76,6 +76,8 @@ class Config(Validated):
     """Labelled priors under which Bayes risk is computed."""
     regret: bool | None = None
     """Whether to run each prior's Bayes rule, unlisted, for the regret table. By default, only where it is quick."""
+    challenge: bool | None = None
+    """Whether to search off the grid for exceptions to each `dominates` verdict. By default, only for quick rules."""
     sure: bool = False
     """For normal means, also check each risk against the mean of Stein's unbiased risk estimate."""
     estimators: dict[str, Any]

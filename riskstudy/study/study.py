@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import nullcontext
+from functools import partial
 from itertools import permutations
 from os import PathLike
 from pathlib import Path
@@ -19,9 +20,10 @@ from riskstudy.study.results import Results
 from riskstudy.study.running.estimate import Outcome, estimate
 from riskstudy.study.running.jobs import Key
 from riskstudy.study.running.progress import Progress
+from riskstudy.study.scope.challenge import Challenge, challenge
+from riskstudy.study.scope.examine import examine
 from riskstudy.study.storage import Reporter, store
 from riskstudy.study.tables.between_points import BetweenPoints
-from riskstudy.study.tables.challenge import Challenge, challenge
 from riskstudy.study.tables.complete_cases import complete_case_tables
 from riskstudy.study.tables.conclusions import conclusion_tables
 from riskstudy.study.tables.kept import estimates_table
@@ -102,10 +104,11 @@ class Study:
         def estimate_more(plan: Plan) -> dict[Key, Outcome]:
             return estimate(plan, Progress("", show=False), workers, scheduler, cache_file, again=True)
 
+        between, beyond = BetweenPoints(run, cells, estimate_more), partial(examine, run, cells, estimate_more)
         tables = {
             "risk": risk_table(run, cells, bayes=False),
             "bayes_risk": risk_table(run, bayes_cells, bayes=True),
-            **conclusion_tables(run, cells, bayes_cells, BetweenPoints(run, cells, estimate_more)),
+            **conclusion_tables(run, cells, bayes_cells, between, beyond),
             "measures": measure_table(run, bayes=False),
             **({"bayes_measures": measure_table(run, bayes=True)} if self.config.bayes_risk else {}),
             "prior_weights": weights_table(run),
@@ -138,7 +141,7 @@ class Study:
         """
         with Progress(self.config.title or "Simulating", progress) as bar:
             run = Run(self.plan, layout_of(self.plan), estimate(self.plan, bar, workers, None, None))
-        return challenge(run)
+        return challenge(run, lambda plan: estimate(plan, Progress("", show=False), workers, again=True))
 
     def replay(
         self,

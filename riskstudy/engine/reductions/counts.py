@@ -30,7 +30,7 @@ class DistinctCounts(SufficientStatistic):
 
     def decide(self, rule: Rule, data_sets: DataSets, tables: Tables) -> Reduced:
         if distinct := data_sets.shared(_distinct_counts):
-            decisions = _look_up(rule, data_sets.scenario, tables, distinct[0])
+            decisions = decisions_on(rule, data_sets.scenario, tables, distinct[0])
             # Only running a user's function shows whether it draws random numbers.
             if rule.deterministic:
                 reduced = Reduced(decisions, data_sets.target, distinct[1])
@@ -81,7 +81,8 @@ def _distinct_pairs(data_sets: DataSets) -> tuple[Array, Array, Repeats] | None:
     return seen.min() + rows, new.min() + columns, Repeats(index, len(rows))
 
 
-def _look_up(rule: Rule, scenario: Scenario, tables: Tables, counts: Array) -> Decisions:
+def decisions_on(rule: Rule, scenario: Scenario, tables: Tables, counts: Array) -> Decisions:
+    """The decisions on these counts, from the rule's tables, which are filled as need be."""
     if len(tables) > MOST_REMEMBERED:
         tables.clear()
     length = run_length(rule)

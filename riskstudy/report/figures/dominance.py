@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Patch
 from matplotlib.path import Path
 
-from riskstudy.report import words
+from riskstudy.report import scopes, words
 from riskstudy.report.figures import labels
 from riskstudy.report.figures.layers import Layers
 from riskstudy.report.figures.theme import INK
@@ -22,15 +22,16 @@ from riskstudy.report.frames import groups, rows_at
 _EQUALS = Path([(-1, 0.4), (1, 0.4), (-1, -0.4), (1, -0.4)], [Path.MOVETO, Path.LINETO] * 2)
 _CELLS: dict[str, tuple[str, str, Any, str]] = {
     "dominates": ("Dominates", "#0173b2", "o", "white"),
-    "better": ("Lower risk", "#0173b2", "o", "white"),
+    "better": ("Lower risk", "#a6cde6", "o", INK),
     "dominated": ("Is dominated", "#eeaa66", "_", INK),
-    "worse": ("Higher risk", "#eeaa66", "_", INK),
+    "worse": ("Higher risk", "#f7dcc0", "_", INK),
     "cross": ("Curves cross", "#e4e4e4", "", INK),
     "equivalent": ("Tied", "#b5dfd0", _EQUALS, INK),
     "undecided": ("Undecided", "#faf5d8", ".", INK),
 }
 """Each verdict's name, colour, mark and the mark's colour."""
 BEATS = ("dominates", "better")
+_ON_THE_GRID = {"dominates": "better", "dominated": "worse"}
 
 
 def verdicts(view: View, notes: list[str]) -> pd.DataFrame:
@@ -38,7 +39,9 @@ def verdicts(view: View, notes: list[str]) -> pd.DataFrame:
     shown = view.present(rows := view.rows("dominance"), notes)
     if rows.empty or (rows := rows[rows["estimator"].isin(shown) & rows["rival"].isin(shown)]).empty:
         raise NothingToDraw("there are no verdicts. They need two estimators with risks and errors, and [truth].")
-    return rows
+    # Only a win that is not known to be confined to the grid or its range is drawn as dominance.
+    narrow = ~scopes.column_of(rows, "scope", view.layout.factors).isin(scopes.TEXTBOOK)
+    return rows.assign(verdict=rows["verdict"].mask(narrow, rows["verdict"].replace(_ON_THE_GRID)))
 
 
 def _pairs(rows: pd.DataFrame, kinds: Collection[str]) -> frozenset[tuple[str, str]]:

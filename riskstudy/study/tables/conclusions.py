@@ -7,17 +7,18 @@ import pandas as pd
 
 from riskstudy.analysis import conclusions
 from riskstudy.analysis.crossings import Evaluate
+from riskstudy.analysis.dominance import Examine
 from riskstudy.analysis.standings import STANDINGS
 from riskstudy.study.planning.design import shown
 from riskstudy.study.tables.run import Run
 
 
 def conclusion_tables(
-    run: Run, cells: pd.DataFrame, bayes_cells: pd.DataFrame, evaluate: Evaluate
+    run: Run, cells: pd.DataFrame, bayes_cells: pd.DataFrame, evaluate: Evaluate, examine: Examine
 ) -> dict[str, pd.DataFrame]:
     """`dominance`, `differences`, `maximum_risk`, `best` and `regret`."""
     layout = run.layout
-    found = conclusions.of_risks(cells, layout.tolerance, evaluate)
+    found = conclusions.of_risks(cells, layout.tolerance, evaluate, examine)
     under_priors = conclusions.of_bayes_risks(bayes_cells, layout.tolerance)
     if (maximum := named(run, cells, found.get("maximum_risk"), ["setting", "estimator", "loss"])) is not None:
         tops = cells.entry.to_numpy()[maximum.top_cell].tolist()

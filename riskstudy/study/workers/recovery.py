@@ -27,6 +27,10 @@ _MOST_DEATHS = 12
 _MOST_TRIAL_LOSSES = 3
 
 
+class CallLost(InputError):
+    """A crash or a time-out in a tentative job, which is not worth recovering from."""
+
+
 def timeout_message(seconds: float) -> str:
     return f"no result after {seconds:g} s"
 
@@ -45,6 +49,7 @@ class PackedJob(NamedTuple):
     timeout: float | None
     groups: list[tuple[list[int], bool]]
     """The positions of cells that share their calls, and whether they may be given up."""
+    tentative: bool
 
     @classmethod
     def of(cls, job: Job) -> Self:
@@ -53,7 +58,8 @@ class PackedJob(NamedTuple):
             shared = bound_rule.tabulated
             optional = not (shared or bound_rule.fallback or bound_rule.drop_failures)
             groups.setdefault(bound_rule if shared else position, ([], optional))[0].append(position)
-        return cls(packed(job), job.block, job.min_chunk, job.cells[0].bound_rule.timeout, list(groups.values()))
+        timeout = job.cells[0].bound_rule.timeout
+        return cls(packed(job), job.block, job.min_chunk, timeout, list(groups.values()), job.scenario.tentative)
 
 
 class PackedTask(NamedTuple):
@@ -75,6 +81,8 @@ def run_alone(task: PackedTask, session: Session, cancelled: Callable[[], bool] 
     recovery = _Recovery(task.name, task.first_attempt, session, cancelled)
     if isinstance(first := recovery.attempt(task.first_attempt), Done):
         return first
+    if task.job.tentative:
+        raise CallLost(first.message)
     start, found = time.perf_counter(), dict[int, Any]()
     for positions, optional in task.job.groups:
         if isinstance(task.part, ReplicateRange):

@@ -1,0 +1,179 @@
+"""Looking off the grid for a true value at which a `dominates` verdict fails.
+
+A scan of many noisy points, and a closer look around the most suspect, prove nothing. Only a second run at that point,
+on fresh draws, can overturn a verdict.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from riskstudy.analysis.paths import Path, Region, describe_truth, is_number, paths
+from riskstudy.core.types import Array, Params
+from riskstudy.study.planning.design_points import DesignPoint
+from riskstudy.study.scope.duels import Claim, Duel
+from riskstudy.study.scope.effort import CONFIRMING, lots
+from riskstudy.study.scope.off_grid import Estimate, Gaps, OffGrid, Request
+from riskstudy.study.tables.run import Run
+
+REGIONS: tuple[Region, ...] = ("between", "beyond", "direction")
+_ZOOMS = 2
+_ZOOM = np.linspace(0, 1, 8)[1:-1]
+_MOST_IN_FOCUS = 32
+_SURE, _LARGE = 3.0, 0.1
+"""An excess is plain when it is this many half-widths of its band, and this share of the risk."""
+
+
+class Finding(NamedTuple):
+    """The most suspect point of a region, with the winner's risk less the loser's there."""
+
+    compared_at: int
+    """How many points of the region were tried."""
+    attained_at: str
+    estimate: float
+    mcse: float
+    lower: float
+    upper: float
+    ratio: float
+    """The winner's risk over the loser's."""
+
+    @property
+    def fails(self) -> bool:
+        return self.lower > 0
+
+
+@dataclass
+class Searched:
+    """What the search for exceptions to one claim came to."""
+
+    findings: dict[Region, Finding] = field(default_factory=dict)
+    sizes: list[float] = field(default_factory=list)
+    """θ, or its norm if it is an array, at each point where the rules were compared."""
+
+
+class _Leg(NamedTuple):
+    """Some positions on a path, which lie between `bounds`."""
+
+    claim: Claim
+    duel: Duel
+    path: Path
+    positions: Array
+    bounds: tuple[float, float]
+
+
+class _Suspect(NamedTuple):
+    score: float
+    leg: _Leg
+    """Its own position alone, bounded by its neighbours'."""
+    gap: Gaps
+
+
+def search(
+    run: Run, claims: Sequence[Claim], estimate: Estimate, thorough: bool, hints: Mapping[Duel, Array]
+) -> dict[Claim, Searched]:
+    """What came of each claim that the study could afford to search. `hints` are values of θ to be sure to try."""
+    shared, off_grid, found = cache(_paths), OffGrid(run.plan, estimate), dict[Claim, Searched]()
+
+    def paths_of(duel: Duel) -> list[Path]:
+        own = shared(duel.grid, duel.symmetric, duel.standard_error, _focus(duel))
+        return [*own, _to_hint(duel, hints[duel])] if duel in hints else own
+
+    for lot in lots(run, claims, lambda duel: sum(len(path.stops) for path in paths_of(duel)), thorough):
+        legs = [
+            _Leg(claim, duel, path, path.stops, (0, 1) if path.region == "between" else (path.stops[0], path.stops[-1]))
+            for claim in lot.claims
+            for duel in claim
+            for path in paths_of(duel)
+        ]
+        found |= _Search(off_grid, lot.replications).along(legs)
+    return found
+
+
+def _focus(duel: Duel) -> frozenset[int]:
+    """The points to look closely around: those where the winner gains most, as it does where it is superefficient."""
+    with np.errstate(all="ignore"):
+        return frozenset(np.argsort(duel.risks[0] / duel.risks[1], kind="stable")[:_MOST_IN_FOCUS].tolist())
+
+
+def _paths(grid: Sequence[DesignPoint], symmetric: bool, error: float | None, focus: frozenset[int]) -> list[Path]:
+    return list(paths(grid[0].scenario.model, [point.truth for point in grid], symmetric, error, focus))
+
+
+def _to_hint(duel: Duel, theta: Array) -> Path:
+    thetas = np.array([point.truth["theta"] for point in duel.grid])
+    value = theta.reshape(thetas.shape[1:]) if thetas.ndim > 1 else theta.item()
+    inside = thetas.ndim == 1 and thetas.min() < value < thetas.max()
+    return Path("between" if inside else "beyond", lambda _: {"theta": value}, np.zeros(1))
+
+
+class _Search:
+    """Takes many claims through each stage together, so that their cells share runs."""
+
+    def __init__(self, off_grid: OffGrid, replications: int) -> None:
+        self._off_grid, self._replications = off_grid, replications
+        self._truth = cache(lambda move, position: Path("between", move, np.empty(0)).at(position))
+        self._suspects: dict[tuple[Claim, Region], _Suspect] = {}
+        self._counts: dict[tuple[Claim, Region], int] = {}
+        self._found: dict[Claim, Searched] = {}
+
+    def along(self, legs: Sequence[_Leg]) -> dict[Claim, Searched]:
+        # Apart, so that a time-out far away cannot cut short the search within the grid's range.
+        self._scan([leg for leg in legs if leg.path.region == "between"])
+        self._scan([leg for leg in legs if leg.path.region != "between"])
+        for _ in range(_ZOOMS):
+            self._scan(list(self._closer()))
+        doubted = {key: suspect.leg for key, suspect in self._suspects.items() if suspect.gap.value[0] > 0}
+        fresh = dict(zip(doubted, self._gaps(list(doubted.values()), CONFIRMING * self._replications, 1), strict=True))
+        for (claim, region), (_, leg, gap) in self._suspects.items():
+            value, mcse, lower, upper, loser = (float(x[0]) for x in fresh.get((claim, region), gap))
+            place = leg.duel.levels + describe_truth(self._truths(leg)[0], leg.duel.symmetric)
+            ratio = 1 + value / loser if loser > 0 else np.inf if loser == 0 else np.nan
+            finding = Finding(self._counts[claim, region], place, value, mcse, lower, upper, ratio)
+            self._found[claim].findings[region] = finding
+        return self._found
+
+    def _closer(self) -> Iterator[_Leg]:
+        for _, leg, gap in self._suspects.values():
+            low, high = leg.bounds
+            if low < high and len(leg.path.stops) > 1 and gap.value[0] != 0:
+                yield leg._replace(positions=low + (high - low) * _ZOOM)
+
+    def _truths(self, leg: _Leg) -> list[Params]:
+        return [self._truth(leg.path.move, position) for position in leg.positions.tolist()]
+
+    def _gaps(self, legs: Sequence[_Leg], replications: int, stream: int) -> list[Gaps]:
+        return self._off_grid.gaps([Request(leg.duel, self._truths(leg)) for leg in legs], replications, stream)
+
+    def _scan(self, legs: Sequence[_Leg]) -> None:
+        """Compare the rules along the legs, and keep the most suspect point of each claim in each region."""
+        for leg, gap in zip(legs, self._gaps(legs, self._replications, 0), strict=True):
+            scores, key = _scores(gap, leg.path.region), (leg.claim, leg.path.region)
+            if not (sound := ~np.isnan(scores)).any():
+                continue
+            self._counts[key] = self._counts.get(key, 0) + int(sound.sum())
+            thetas = (truth.get("theta") for truth, kept in zip(self._truths(leg), sound, strict=True) if kept)
+            self._found.setdefault(leg.claim, Searched()).sizes += map(size_of, filter(is_number, thetas))
+            best = int(np.nanargmax(scores))
+            if key not in self._suspects or scores[best] > self._suspects[key].score:
+                low, _, high = np.array([leg.bounds[0], *leg.positions, leg.bounds[1]])[best : best + 3]
+                alone = leg._replace(positions=leg.positions[[best]], bounds=(low, high))
+                self._suspects[key] = _Suspect(scores[best], alone, Gaps(*(part[[best]] for part in gap)))
+
+
+def size_of(theta: object) -> float:
+    """A number itself, or an array's norm."""
+    return float(np.linalg.norm(theta)) if isinstance(theta, np.ndarray) else float(np.asarray(theta))
+
+
+@np.errstate(all="ignore")
+def _scores(gap: Gaps, region: Region) -> Array:
+    """How suspect each point is. A small sure excess outranks a large doubtful one.
+
+    Among plain ones the worst wins within the grid's range, and outside it the first, which is the nearest.
+    """
+    sureness = np.where(np.isinf(gap.value), gap.value, gap.value / (gap.value - gap.lower + 1e-300))
+    excess = np.nan_to_num(gap.value / abs(gap.loser)).clip(0, np.inf if region == "between" else _LARGE)
+    return np.asarray(np.minimum(sureness, _SURE) + excess / (1 + excess))
