@@ -33,9 +33,10 @@ class Path(NamedTuple):
     stops: Array
     """The positions to try first, in order."""
 
-    def at(self, position: float) -> Params:
-        """Rounded, so that the point that is tested is the one that is reported."""
-        return {name: _rounded(value) for name, value in self.move(position).items()}
+
+def truth_at(move: Callable[[float], Params], position: float) -> Params:
+    """A point of a path, rounded so that the point that is tested is the one that is reported."""
+    return {name: _rounded(value) for name, value in move(position).items()}
 
 
 def _rounded(value: Any) -> Any:
@@ -50,6 +51,13 @@ def _rounded(value: Any) -> Any:
 def is_number(value: object) -> bool:
     """Whether a true value is a real number or an array of them, and so can be moved a little."""
     return isinstance(value, float) or (isinstance(value, np.ndarray) and value.dtype == float)
+
+
+def size_of(theta: object) -> float:
+    """A number itself, an array's norm, and NaN for anything else."""
+    if isinstance(theta, int | float):
+        return float(theta)
+    return float(np.linalg.norm(np.asarray(theta))) if is_number(theta) else math.nan
 
 
 def describe_truth(truth: Params, symmetric: bool = False) -> str:
@@ -75,6 +83,13 @@ def paths(
     A vector θ is turned too, unless the risks are `symmetric` under rotations. Toward each truth whose position is in
     `focus`, the stops close in to half of `error`, which is a standard error of θ, if one is known.
     """
+    kinds = {type(truth.get("theta")) for truth in truths}
+    if int in kinds and kinds <= {int, float}:
+        # A user's model may take only whole numbers, if the grid has no others.
+        real = [{**truth, "theta": float(truth["theta"])} for truth in truths]
+        for path in paths(model, real, symmetric, error, focus):
+            yield path if float in kinds else path._replace(move=partial(_whole, path.move))
+        return
     if symmetric:
         even = np.full(np.shape(truths[0]["theta"]), np.size(truths[0]["theta"]) ** -0.5)
         truths = [{**truth, "theta": np.linalg.norm(truth["theta"]) * even} for truth in truths]
@@ -97,7 +112,7 @@ def paths(
             continue
         span = max(float(np.ptp(values) or abs(values[0]) or 1), error or 0)
         powers = np.concatenate([np.arange(-_halvings(span, error), _OUTWARD[0]), _OUTWARD])
-        for start, end in ((values.argmin(), parameter.low), (values.argmax(), parameter.high)):
+        for start, end in ((int(values.argmin()), parameter.low), (int(values.argmax()), parameter.high)):
             if values[start] != end:
                 yield Path("beyond", partial(_outward, truths[start], name, parameter, end, span), powers)
 
@@ -136,6 +151,11 @@ def _halvings(distance: float, error: float | None) -> int:
     return min(math.ceil(math.log2(distance / error)) + 1, _MOST_HALVINGS) if error else _HALVINGS_IF_UNKNOWN
 
 
+def _whole(move: Callable[[float], Params], position: float) -> Params:
+    truth = move(position)
+    return {**truth, "theta": round(truth["theta"])}
+
+
 def _along(first: Params, second: Params, free: list[str], share: float) -> Params:
     return {**first, **{name: first[name] + share * (second[name] - first[name]) for name in free}}
 
@@ -155,7 +175,7 @@ def _vector_paths(truths: Sequence[Params], name: str, error: float, rng: np.ran
         return {**truth, name: size(position) * way + 0.0}
 
     norms = [float(np.linalg.norm(truth[name])) for truth in truths]
-    shortest, longest, norm = truths[np.argmin(norms)], truths[np.argmax(norms)], max(norms)
+    shortest, longest, norm = truths[norms.index(min(norms))], truths[norms.index(max(norms))], max(norms)
     count = np.size(longest[name])
     span = max(norm, error * count**0.5) or count**0.5
     if norm:

@@ -20,8 +20,8 @@ from riskstudy.core.types import Array
 
 CHECKED = (1e-6, 1e6)
 """The least and the greatest length of the data."""
-_EDGES = np.linspace(*np.log(CHECKED), 701)
-_LENGTHS = np.exp(np.linspace(*np.log(CHECKED), 4 * len(_EDGES) - 3))
+_LOGS = np.log(np.geomspace(*CHECKED, 2801))
+_LENGTHS, _EDGES = np.exp(_LOGS), _LOGS[::4]
 EVALUATIONS = 4 * len(_LENGTHS)
 """About how many data sets a rule is given."""
 _LEAST_JUMP = 1e-7

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskstudy.analysis.paths import is_number
+from riskstudy.analysis.paths import size_of
 from riskstudy.analysis.radial import EVALUATIONS
 from riskstudy.study.scope.arguments import Answer, Question, answers
 from riskstudy.study.scope.duels import Claim, Duel, claims_of
 from riskstudy.study.scope.off_grid import Estimate
-from riskstudy.study.scope.search import REGIONS, Searched, search, size_of
+from riskstudy.study.scope.search import REGIONS, Searched, search
 from riskstudy.study.tables.run import Run
 from riskstudy.study.workers.recovery import call_apart
 
@@ -82,8 +82,7 @@ def _row(claim: Claim, argued: list[Answer], searched: Searched | None) -> dict[
             )
     row = {"scope": "searched", "grounds": "; ".join(regions)}
     thetas = [point.truth.get("theta") for duel in claim for point in duel.grid]
-    if searched.sizes and all(map(is_number, thetas)):
-        sizes = [*searched.sizes, *map(size_of, thetas)]
+    if np.isfinite(sizes := [*searched.sizes, *map(size_of, thetas)]).all():
         row["checked"] = _range("‖θ‖" if isinstance(thetas[0], np.ndarray) else "θ", min(sizes), max(sizes))
     return row
 

@@ -110,13 +110,16 @@ class OffGrid:
         scenario = self._scenario(duel.scenario, stream if simulated else None)
         points = (self._point(scenario, truth, replications * simulated) for truth in request.truths)
         return [
-            point and _Cell(entry, point, duel.loss, duel.method == "formula")
+            _Cell(entry, point, duel.loss, duel.method == "formula") if point else None
             for point in points
             for entry in duel.entries
         ]
 
     def _point(self, scenario: Scenario, truth: Params, replications: int) -> DesignPoint | None:
-        values = (np.asarray(value).tobytes() if is_number(value) else id(value) for value in truth.values())
+        values = (
+            np.asarray(value).tobytes() if is_number(value) or type(value) is int else id(value)
+            for value in truth.values()
+        )
         if (key := (scenario, replications, *values)) not in self._points:
             self._points[key] = DesignPoint(scenario, truth, None) if _possible(scenario, truth) else None
         return self._points[key]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskstudy.analysis.paths import Path, Region, describe_truth, is_number, paths
+from riskstudy.analysis.paths import Path, Region, describe_truth, paths, size_of, truth_at
 from riskstudy.core.types import Array, Params
 from riskstudy.study.planning.design_points import DesignPoint
 from riskstudy.study.scope.duels import Claim, Duel
@@ -114,7 +114,7 @@ class _Search:
 
     def __init__(self, off_grid: OffGrid, replications: int) -> None:
         self._off_grid, self._replications = off_grid, replications
-        self._truth = cache(lambda move, position: Path("between", move, np.empty(0)).at(position))
+        self._truth = cache(truth_at)
         self._suspects: dict[tuple[Claim, Region], _Suspect] = {}
         self._counts: dict[tuple[Claim, Region], int] = {}
         self._found: dict[Claim, Searched] = {}
@@ -155,17 +155,12 @@ class _Search:
                 continue
             self._counts[key] = self._counts.get(key, 0) + int(sound.sum())
             thetas = (truth.get("theta") for truth, kept in zip(self._truths(leg), sound, strict=True) if kept)
-            self._found.setdefault(leg.claim, Searched()).sizes += map(size_of, filter(is_number, thetas))
+            self._found.setdefault(leg.claim, Searched()).sizes += map(size_of, thetas)
             best = int(np.nanargmax(scores))
             if key not in self._suspects or scores[best] > self._suspects[key].score:
                 low, _, high = np.array([leg.bounds[0], *leg.positions, leg.bounds[1]])[best : best + 3]
                 alone = leg._replace(positions=leg.positions[[best]], bounds=(low, high))
                 self._suspects[key] = _Suspect(scores[best], alone, Gaps(*(part[[best]] for part in gap)))
-
-
-def size_of(theta: object) -> float:
-    """A number itself, or an array's norm."""
-    return float(np.linalg.norm(theta)) if isinstance(theta, np.ndarray) else float(np.asarray(theta))
 
 
 @np.errstate(all="ignore")
