@@ -163,7 +163,7 @@ def _along(first: Params, second: Params, free: list[str], share: float) -> Para
 def _outward(truth: Params, name: str, parameter: Parameter, end: float, span: float, power: float) -> Params:
     """Toward an infinite end by multiples of the grid's span, and toward a finite one by shares of the way left."""
     if np.isinf(end):
-        return {**truth, name: float(truth[name] + np.sign(end) * span * 2**power)}
+        return {**truth, name: span * round(truth[name] / span + math.copysign(2**power, end), 12)}
     left = 0 if parameter.closed and power == _OUTWARD[-1] else (1 + 2**power) ** -2
     return {**truth, name: float(end + left * (truth[name] - end))}
 

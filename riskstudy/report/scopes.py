@@ -79,7 +79,7 @@ def brief(row: Any, factors: Collection[str]) -> str:
 def sentence(say: Phrases, reach: Reach, rows: pd.DataFrame, compared: pd.DataFrame, direction: str, gains: str) -> str:
     """On some `rows` of `wins`, in which every estimator beats every rival at the points of `compared`."""
     winners, losers, loss = set(rows["estimator"]), say.who(rows["rival"]), words.loss_name(rows["loss"].iloc[0])
-    on_the_grid = f" On the grid{direction} {gains}." * bool(gains)
+    on_the_grid = f" On the grid,{say.where(compared, say.layout.space)}{direction}, {gains}." * bool(gains)
     if reach.scope in TEXTBOOK:
         # A factor of the parameter space that changes the model has no values between its levels.
         sizes = [x for x in say.layout.space if f"${x}" in str(say.results.manifest["config"]["model"])]

@@ -184,7 +184,6 @@ def unbeaten(say: Phrases) -> Iterator[str]:
     for (loss, left, unjudged), parts in alike.items():
         rows = pd.concat(parts)
         text = f"Only {say.who(left, 'is', 'are')} unbeaten" if left else "No estimator is shown to dominate another"
-        text += " over the grid's range" * bool(left)
         text += f" under {words.loss_name(loss)}{say.where(rows_at(say.results.risk, rows, say.settings), say.factors)}"
         text += say.direction(loss, rows["estimator"])
         yield text + (f"; {say.who(unjudged)} could not be judged." if unjudged else ".")

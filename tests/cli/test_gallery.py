@@ -49,7 +49,7 @@ def test_a_report_is_the_same_from_memory_and_from_disk(config, tmp_path):
     (out / "figures/risk.png").unlink()
     config.unlink()
     done = command("report", out)
-    assert done.exit_code == 0 and "NA dominates =MLE" in done.output
+    assert done.exit_code == 0 and "NA has lower risk than =MLE" in done.output
     assert report_files(out) == first
 
 
@@ -63,7 +63,7 @@ def test_a_gallery_goes_on_past_a_bad_config_and_keeps_earlier_reports(config, t
     (other := tmp_path / "other.toml").write_text(CONFIG.replace('"risk", "zip"', ""))
     done = command("gallery", config, bad, config, "--workers", 1)
     assert done.exit_code == 2 and 'Did you mean "binomial"' in done.stderr
-    assert done.stdout.count("a coin#1\n  NA dominates =MLE") == 1
+    assert done.stdout.count("a coin#1\n  NA has lower risk than =MLE") == 1
     assert command("gallery", other).exit_code == 0
     index = (tmp_path / "results/index.html").read_text(encoding="utf-8")
     assert 0 < index.find('"./other/report.html">A &lt;b&gt;coin') < index.find('"./a%20coin%231/report.html"')

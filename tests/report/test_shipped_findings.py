@@ -21,7 +21,7 @@ OPENINGS = {
     "large_samples": ['from 3.67 to 1.03 for "Mean, wrong prior"'],
     "minimax": ["Minimax has the least maximum .*: 0.01, 0.45 and 0.751", "has no regret"],
     "nuisance": ["Plugged in covers less .* is 75%", "Student and Integrated out cover"],
-    "stein": [f"James-Stein {BEATS} MLE", f"Positive part {BEATS} .*James-Stein"],
+    "stein": [f"James-Stein .*{BEATS} MLE", f"Positive part {BEATS} .*James-Stein"],
     "stein_low_dimensions": [f"{BEATS} MLE .* p = 3", "James-Stein has infinite risk .* p = 1 and 2"],
     "testing": [r"Bayes test has size 10.6%, 0.89% and 0.067%", "z test has size .* in line with a level of 5%"],
     "welch": ["Student has size .* too high for sd ratio = 3", "Welch has size .* in line with"],
