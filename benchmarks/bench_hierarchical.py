@@ -19,7 +19,9 @@ PRIOR = {"theta": "flat", "tau": {"use": "scipy", "name": "halfnorm", "scale": 0
 
 
 def study(model, truth, estimators, replications):
-    return lambda: rs.Study(model=model, truth=truth, estimators=estimators, replications=replications).run(workers=1)
+    return lambda: rs.Study(
+        model=model, truth=truth, estimators=estimators, replications=replications, challenge=False
+    ).run(workers=1)
 
 
 def horseshoe_gibbs(y, rng, draws=5000, warm_up=1000):

@@ -66,7 +66,7 @@ def capped(theta, action):
 
 def study(model, estimator, replications, **keys):
     keys = {"truth": {"theta": 0.0}, "estimators": {"it": estimator}} | keys
-    return rs.Study(model=model, replications=replications, **keys).run(workers=1, progress=False)
+    return rs.Study(model=model, replications=replications, challenge=False, **keys).run(workers=1, progress=False)
 
 
 def risk(losses):

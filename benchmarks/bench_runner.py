@@ -25,7 +25,7 @@ def stored(study: rs.Study) -> None:
 
 def cases() -> Iterator[Case]:
     for replications in (10**5, 10**6, 3 * 10**6):
-        study = rs.load(STEIN, replications=replications)
+        study = rs.load(STEIN, replications=replications, challenge=False)
         plain, size = partial(study.run, workers=1), f"{replications:,} replications"
         yield Case("default workers", size, partial(by_default, study), plain, target=0.95)
         if replications <= 10**6:

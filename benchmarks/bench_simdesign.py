@@ -27,6 +27,7 @@ def binomial(n=20):
             "Minimax": {"use": "posterior_mean", "prior": {"use": "beta", "a": n**0.5 / 2, "b": n**0.5 / 2}},
         },
         replications=bench_stein.REPLICATIONS,
+        challenge=False,
     ).run(workers=1, progress=False)
     return results.risk, results.dominance
 

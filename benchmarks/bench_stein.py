@@ -37,6 +37,7 @@ def study(p, estimators=BUILT_IN, replications=REPLICATIONS, **keys):
         truth={"norm": "$norm"},
         estimators=estimators,
         replications=replications,
+        challenge=False,
         **keys,
     ).run(workers=1, progress=False)
     return results.risk, results.dominance

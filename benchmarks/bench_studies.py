@@ -21,7 +21,7 @@ def script_of(config: Path) -> str:
 
 
 def study(config: Path, replications: int):
-    results = rs.load(config, replications=replications).run(workers=1, progress=False)
+    results = rs.load(config, replications=replications, challenge=False).run(workers=1, progress=False)
     return results.risk, results.bayes_risk, results.dominance
 
 
