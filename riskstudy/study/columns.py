@@ -88,7 +88,17 @@ IF_USED = {"coordinate"}
 """Columns that a table has only if some row fills them."""
 SUMMARY_COLUMNS = {name: kind for name, kind in _MEASURES.items() if name not in IF_USED}
 """The columns of the measures of one number, as `summarise` writes them."""
-_YIELDING = {"jumps", "changes_between", "left_out", "coordinate", "scope", "fails_at", "fails_by", "grounds", "checked"}
+_YIELDING = {
+    "jumps",
+    "changes_between",
+    "left_out",
+    "coordinate",
+    "scope",
+    "fails_at",
+    "fails_by",
+    "grounds",
+    "checked",
+}
 """Columns that give way to a factor of the same name."""
 RESERVED = frozenset(name for columns in COLUMNS.values() for name in columns) - _YIELDING
 """Names that no factor may take."""

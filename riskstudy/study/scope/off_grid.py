@@ -158,9 +158,11 @@ class OffGrid:
 
 
 def _apart(scenario: Scenario, stream: int | None) -> Scenario:
-    """The scenario with a seed that no study can have, or with no simulation if there is no `stream`."""
-    scenario = replace(scenario, method="exact", keep=False, records_successes=False, tentative=True)
-    return scenario if stream is None else replace(scenario, seed=-1 - 2 * scenario.seed - stream, method="monte_carlo")
+    """The scenario with a seed that no study can have, or with no simulation if there is no `stream`, and no extras."""
+    plain = Scenario(scenario.model, scenario.target, scenario.losses, level=scenario.level, tentative=True)
+    if stream is None:
+        return replace(plain, method="exact")
+    return replace(plain, seed=-1 - 2 * scenario.seed - stream)
 
 
 @np.errstate(all="ignore")
