@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from riskstudy.report.frames import among, coordinate_of, factors_of, fell_back, group_numbers, groups, standings
 from riskstudy.report import scopes, words
+from riskstudy.report.frames import among, coordinate_of, factors_of, fell_back, group_numbers, groups, standings
 from riskstudy.report.phrases import varying
 from riskstudy.report.troubles import by_message, place_columns, replay_command
 from riskstudy.report.verdicts import OrderChanges, each_pair_once
