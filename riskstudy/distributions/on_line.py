@@ -122,7 +122,8 @@ class OnLine(Distribution):
         if not self.odds:
             return self._zero.log_pdf(np.asarray(x))
         log, log_rest = special.log_expit(x), special.log_expit(-x)
-        return np.where(np.less(x, 0), self._zero.log_pdf(log) + log_rest, self._one.log_pdf(log_rest) + log)
+        lower, upper = self._zero.log_pdf(log) + log_rest, self._one.log_pdf(log_rest) + log
+        return np.asarray(np.where(x < 0, lower, upper))
 
     def substitution(self) -> Substitution:
         """An arcsinh, since the density is far cheaper than the quantiles."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
-from riskstudy.distributions.adaptive import expectation
 from riskstudy.distributions.base import Distribution
 from riskstudy.models.base import Model
 from riskstudy.models.protocols import HasLikelihood
@@ -171,7 +170,7 @@ class Single:
 
     def expect(self, function: Callable[[Array], Array]) -> Any:
         """E function(X), for a NumPy function that acts on each number."""
-        return self._plain(expectation(self.law, function), "such expectation")
+        return self._plain(self.law.map(function).mean(), "such expectation")
 
     def log_mgf(self, t: float) -> Any:
         """log E exp(tX)."""

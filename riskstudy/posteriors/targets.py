@@ -17,10 +17,13 @@ from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.multinormal import MultiNormal
+from riskstudy.models.protocols import noise_sds_of
 from riskstudy.models.target import Target, Through
 from riskstudy.posteriors.base import Posterior
 from riskstudy.posteriors.existence import Existence, existence
-from riskstudy.posteriors.unnormalised import FromDensity
+from riskstudy.posteriors.unnormalised import FromDensity, UnnormalisedPosterior
+from riskstudy.priors.joint import Independent
+from riskstudy.priors.noninformative import Flat
 
 _MOST_COEFFICIENTS = 2048
 
@@ -50,9 +53,12 @@ def variance_of(target: Target, posterior: Posterior) -> Array:
 
 def _existence(target: Target, posterior: Posterior) -> Existence:
     """A parameter's own moments are left to its posterior."""
-    derived = not (target.selects or target.is_random)
+    model, derived = posterior.joint.model, not (target.selects or target.is_random)
     if derived and isinstance(posterior, FromDensity) and posterior.joint.scalar_priors:
         return existence(posterior.density, target.of)
+    if derived and not isinstance(posterior, FromDensity) and noise_sds_of(model) is not None:
+        # Under a hierarchical prior too, the posterior of normal means is positive at 0 and has normal tails.
+        return existence(UnnormalisedPosterior(Independent.of(model, {"theta": Flat()}), posterior.mean()), target.of)
     return Existence(np.array(True), np.array(True))
 
 

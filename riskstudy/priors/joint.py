@@ -118,7 +118,9 @@ class Independent(Joint):
 
     @cached_property
     def _crowded(self) -> dict[str, Crowded | None]:
-        return {name: Crowded.of(prior) for name, prior in self.scalar_priors.items()}
+        """Not for a scale: the data follow that all the way to 0, so its log must be of the value that they see."""
+        scales = [name for name, own in self.model.parameters.items() if own.interval == "(0, inf)"]
+        return {name: None if name in scales else Crowded.of(prior) for name, prior in self.scalar_priors.items()}
 
     def _drawn(self, noise: Noise, name: str) -> Array:
         values, shape = noise.of(self._variate(name)), self.model.parameters[name].shape

@@ -148,3 +148,15 @@ def test_the_minimax_rule_under_that_weight_is_the_proportion(n):
     estimates = [rs.estimate(model, {"use": "minimax", "loss": FISHER}, x)["estimate"] for x in (0, 1, n // 2, n)]
     assert estimates == pytest.approx([0, 1 / n, n // 2 / n, 1], abs=1e-4 / n)
     assert (estimates[0], estimates[-1]) == (0, 1)
+
+
+def test_an_expectation_of_a_power_of_the_log():
+    expected = trigamma(0.01) - trigamma(10.02) + (special.digamma(0.01) - special.digamma(10.02)) ** 2
+    post = rs.posterior(rs.models.Binomial(n=10), beta(0.01, 0.01), 10)
+    assert post.expect(lambda theta: np.log(1 - theta) ** 2) == pytest.approx(expected)
+
+
+def test_a_rate_that_the_data_follow_toward_zero_keeps_step_with_them():
+    prior = {"use": "gamma", "shape": 0.01, "rate": 0.01}
+    row = bayes_risk(rs.models.Exponential(n=3), prior, "mle", target="log(theta)", replications=4000)
+    assert abs(row.estimate - trigamma(3) - (special.digamma(3) - np.log(3)) ** 2) < 4 * row.mcse

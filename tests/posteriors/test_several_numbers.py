@@ -64,6 +64,7 @@ def test_a_sum_over_many_means_that_are_nearly_all_zero():
         (M.Normal(n=6), REFERENCE, [1, 2, 4, 3, 2, 1], "exp(theta + sd**2 / 2)", "auto"),
         (M.Normal(n=6), {"theta": "normal", "sd": stats.halfnorm()}, [1, 2, 4, 3, 2, 1], "sd / theta", "auto"),
         (M.NormalMeans(p=3), "normal", [0, 5, 1], "theta[0] / theta[1]", "auto"),
+        (M.NormalMeans(p=4), "hierarchical_normal", [1, 2, 5, 3], "theta[0] / theta[1]", "auto"),
     ],
 )
 def test_a_mean_that_does_not_exist_is_no_number(model, prior, data, target, method):
