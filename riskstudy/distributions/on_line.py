@@ -31,9 +31,12 @@ class _End:
         least = _NEAREST_TO_ONE if from_one else _NEAREST_TO_ZERO
         self._least, self._log_least = least, np.log(least)
         self._within, self._beyond = (law.sf, law.cdf) if from_one else (law.cdf, law.sf)
-        self._held = self._within(self._value(least))
         slope = (law.log_pdf(self._value(least)) - law.log_pdf(self._value(least / 64))) / np.log(64)
-        self._power = np.where(np.isfinite(slope), 1 + slope, 1e3)
+        self.power = np.where(np.isfinite(slope), 1 + slope, 1e3)
+
+    @cached_property
+    def _held(self) -> Array:
+        return self._within(self._value(self._least))
 
     def _value(self, gap: Values) -> Array:
         """The value at a distance, and equally the distance of a value."""
@@ -41,7 +44,7 @@ class _End:
 
     def probability(self, log_gap: Array, within: bool) -> Array:
         """That the distance is at most this, or more."""
-        tail = self._held * np.exp(self._power * (log_gap - self._log_least))
+        tail = self._held * np.exp(self.power * (log_gap - self._log_least))
         bulk = (self._within if within else self._beyond)(self._value(np.exp(log_gap)))
         return np.where(log_gap < self._log_least, tail if within else 1 - tail, bulk)
 
@@ -49,13 +52,13 @@ class _End:
         """The log distance that has the probability q within it, or beyond it."""
         near = q if within else 1 - q
         value = self._law.quantile(q) if within != self._from_one else self._law.upper_quantile(q)
-        tail = self._log_least + np.log(near / self._held) / self._power
+        tail = self._log_least + np.log(near / self._held) / self.power
         return np.where(near < self._held, tail, np.log(self._value(value)))
 
     def log_pdf(self, log_gap: Array) -> Array:
         value = self._value(np.clip(np.exp(log_gap), self._least, 1e300))
         rounded = np.log(self._value(value))
-        return np.asarray(self._law.log_pdf(value) + rounded + self._power * (log_gap - rounded))
+        return np.asarray(self._law.log_pdf(value) + rounded + self.power * (log_gap - rounded))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +70,12 @@ class OnLine(Distribution):
 
     @classmethod
     def of(cls, law: Distribution) -> "OnLine | None":
-        """For a law that ends at 1 and stays above 0, or that starts at 0."""
+        """For a law that ends at 1 and stays above 0, or whose density has a pole at 0. No other needs it."""
         low, high = law.support()
         if np.all(np.equal(high, 1) & np.greater_equal(low, 0)):
             return cls(law, odds=True)
-        return cls(law, odds=False) if np.all(np.equal(low, 0)) else None
+        logs = cls(law, odds=False)
+        return logs if np.all(np.equal(low, 0)) and (logs._zero.power < 0.99).any() else None
 
     def from_line(self, u: Array) -> Array:
         """X, with its distances from the ends."""

@@ -39,7 +39,7 @@ def draw_counts(law: Callable[[Array | float], Count], theta: Array | float, noi
     """For each row's uniform u, the least count whose distribution function under `law(θ)` exceeds u."""
     uniform = noise.uniform()
     if np.ndim(theta) or 22 * law(theta).sd() > _LONGEST_TABLE:
-        return count_quantiles(law(theta), uniform)
+        return count_quantiles(law(np.asarray(theta)), uniform)
 
     def sort() -> tuple[Array, Array]:
         order = np.argsort(uniform)

@@ -136,7 +136,7 @@ def _with_logs(ufunc: np.ufunc, x: Any, y: Any = None, *more: Any) -> Any:
         return np.log(rest)
     if ufunc is special.logit and (rest := _rest_of(x)) is not None:
         return np.log(x) - np.log(rest)
-    if ufunc is np.subtract and (rest := _rest_of(y)) is not None:
+    if ufunc is np.subtract and np.equal(_plain(x), 1).any() and (rest := _rest_of(y)) is not None:
         return rest if not np.ndim(x) and x == 1 else np.where(np.equal(x, 1), _plain(rest), _plain(x) - _plain(y))
     if ufunc is np.subtract and not np.ndim(y) and y == 1 and (rest := _rest_of(x)) is not None:
         return -rest

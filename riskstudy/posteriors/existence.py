@@ -5,7 +5,9 @@ and toward 0, and in all of them outward together, as a mean goes with its unkno
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from contextlib import suppress
+from itertools import compress
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,65 +22,88 @@ _TOWARD_END = 2.0 ** np.array([-20, -30, -40])[:, None]
 _MOST_AXES = 16
 _ROUNDING = 1e-4
 """A tail index within this of 1 is 1."""
+_HARMLESS = 0.01
+"""A path whose tail index is below this for one data set is not followed for the others."""
 
-
-class Existence(NamedTuple):
-    """Each is shaped like a batch of targets."""
-
-    mean: Array
-    variance: Array
+Path: TypeAlias = dict[int, tuple[Array | float, Array]]
+"""For each coordinate that moves, its origin and its (steps, rows) offsets from there."""
 
 
 @np.errstate(all="ignore")
-def existence(density: UnnormalisedPosterior, function: Callable[[Params], Array]) -> Existence:
-    """Which moments of `function` no path shows to be infinite."""
-    rows = np.arange(density.size)
-    means: list[Array] = []
-    variances: list[Array] = []
-    for points, log_distances in _paths(density):
-        free = density.coordinates.split(points)
-        try:
-            log_probability = density.log(free, rows) + log_distances
-            flat = {name: values.reshape(-1, *values.shape[2:]) for name, values in free.items()}
-            values = np.asarray(function({**density.joint.fixed, **flat}))
-        except InputError:  # A user's function need not work so far out.
+def has_moment(density: UnnormalisedPosterior, function: Callable[[Params], Array], order: int) -> Array:
+    """Whether no path shows E|function|^order to be infinite. It broadcasts against a batch of targets."""
+    exists, wanted = np.array(True), _worth_following(density.take(np.arange(min(density.size, 1))), function)
+    if wanted.any():
+        start = _start(density)
+        for path in compress(_paths(density, start), wanted):
+            with suppress(InputError):  # A user's function need not work so far out.
+                log_size, log_probability = _along(density, function, start, [path])
+                judged = growth(order * log_size, log_probability, jumps=False)
+                exists = exists & ~(judged.infinite & (judged.tail_index > 1 - _ROUNDING))
+    return exists
+
+
+def _worth_following(first: UnnormalisedPosterior, function: Callable[[Params], Array]) -> Array:
+    """For each path, whether the function grows enough to matter over its last step, judged on one data set."""
+    start = _start(first)
+    ends = [{axis: (origin, steps[-2:]) for axis, (origin, steps) in path.items()} for path in _paths(first, start)]
+    if not ends:
+        return np.zeros(0, dtype=bool)
+    try:
+        log_size, log_probability = _along(first, function, start, ends)
+    except InputError:
+        return np.ones(len(ends), dtype=bool)
+    rise, fall = log_size[1::2] - log_size[::2], log_probability[::2] - log_probability[1::2]
+    harmless = (log_size[1::2] == -np.inf) | (rise <= 0) | (rise < _HARMLESS * fall)
+    return np.asarray(~harmless.reshape(len(ends), -1).all(axis=1))
+
+
+def _along(
+    density: UnnormalisedPosterior, function: Callable[[Params], Array], start: Array, paths: list[Path]
+) -> tuple[Array, Array]:
+    """At the steps of each path in turn: log |function|, and the log of the density times the volume around."""
+    steps = len(next(iter(paths[0].values()))[1])
+    points = np.repeat(start[:, None], steps * len(paths), axis=1)
+    log_volume = np.zeros(points.shape[1:])
+    for index, path in enumerate(paths):
+        own = slice(index * steps, (index + 1) * steps)
+        for axis, (origin, offsets) in path.items():
+            points[axis, own] = origin + offsets
+            log_volume[own] += np.log(abs(points[axis, own] - origin))
+    free = density.coordinates.split(points)
+    flat = {name: values.reshape(-1, *values.shape[2:]) for name, values in free.items()}
+    sizes = abs(np.asarray(function({**density.joint.fixed, **flat})))
+    log_probability = density.log(free, np.arange(density.size)) + log_volume
+    return (
+        np.log(sizes).reshape(log_volume.shape + sizes.shape[1:]),
+        log_probability.reshape(log_volume.shape + (1,) * (sizes.ndim - 1)),
+    )
+
+
+def _start(density: UnnormalisedPosterior) -> Array:
+    """(d, rows): values a little off the model's guess, which may be a round number at which the target vanishes."""
+    coordinates = density.coordinates
+    guess = coordinates.point(density.model.guesses(density.statistic))[:, 0]
+    start = coordinates.unfold(guess + np.linspace(0.137, 0.291, len(guess))[:, None], np.arange(density.size))[0]
+    for name, prior in density.joint.scalar_priors.items():
+        if prior.discrete:
+            start[coordinates.slices[name]] = prior.landmarks[0]
+    return start
+
+
+def _paths(density: UnnormalisedPosterior, start: Array) -> Iterator[Path]:
+    coordinates, outward = density.coordinates, _OUTWARD * (1 + abs(start[:, None]))
+    together: Path = {}
+    for name, line in coordinates.lines.items():
+        if density.joint.scalar_priors[name].discrete:
             continue
-        log_size = np.log(abs(values)).reshape(*log_probability.shape, *values.shape[1:])
-        log_probability = log_probability.reshape(log_probability.shape + (1,) * (values.ndim - 1))
-        for power, found in ((1, means), (2, variances)):
-            judged = growth(power * log_size, log_probability, jumps=False)
-            found.append(~judged.infinite | (judged.tail_index < 1 - _ROUNDING))
-    return Existence(np.all(means, axis=0), np.all(variances, axis=0))
-
-
-def _paths(density: UnnormalisedPosterior) -> Iterator[tuple[Array, Array]]:
-    """Values of all the coordinates, (d, steps, rows), and the log of the volume around each step."""
-    coordinates, priors = density.coordinates, density.joint.scalar_priors
-    names = [name for name, size in coordinates.sizes.items() for _ in range(size or 1)]
-    # The start is a little off the model's guess, which may be a round number at which the target vanishes.
-    shifted = density.guessed_points()[:, 0] + np.linspace(0.137, 0.291, len(names))[:, None]
-    start = coordinates.unfold(shifted, np.arange(density.size))[0]
-    for axis, name in enumerate(names):
-        if priors[name].discrete:
-            start[axis] = priors[name].landmarks[0]
-    moving = [axis for axis, name in enumerate(names) if not priors[name].discrete]
-    lines, scale = [coordinates.lines[name] for name in names], 1 + abs(start)
-
-    def path(changes: dict[int, tuple[Array | float, Array]]) -> tuple[Array, Array]:
-        """From the origin and the offsets of each coordinate that moves."""
-        steps = len(next(iter(changes.values()))[1])
-        points = np.repeat(start[:, None], steps, axis=1)
-        for axis, (origin, offsets) in changes.items():
-            points[axis] = origin + offsets
-        return points, np.sum([np.log(abs(points[axis] - origin)) for axis, (origin, _) in changes.items()], axis=0)
-
-    for axis in moving if len(moving) <= _MOST_AXES else moving[: _MOST_AXES // 2] + moving[-_MOST_AXES // 2 :]:
-        line = lines[axis]
+        axes = list(range(coordinates.dimension)[coordinates.slices[name]])
+        together |= {axis: (0.0, outward[axis]) for axis in axes if not line.finite[1]}
+        some = axes if len(axes) <= _MOST_AXES else axes[: _MOST_AXES // 2] + axes[-_MOST_AXES // 2 :]
         for inward, end, finite in zip((1, -1), (line.low, line.high), line.finite, strict=True):
-            gaps = _TOWARD_ZERO if np.all(np.equal(end, 0)) else _TOWARD_END * abs(end)
-            yield path({axis: (end, inward * gaps) if finite else (0.0, -inward * _OUTWARD * scale[axis])})
-        if np.all(np.less(line.low, 0) & np.greater(line.high, 0)):
-            yield path({axis: (0.0, _TOWARD_ZERO)})
-    outward = {axis: (0.0, _OUTWARD * scale[axis]) for axis in moving if not lines[axis].finite[1]}
-    if len(outward) > 1:
-        yield path(dict(outward))
+            gaps = inward * np.where(np.equal(end, 0), _TOWARD_ZERO, _TOWARD_END * abs(end))
+            yield from ({axis: (end, gaps) if finite else (0.0, -inward * outward[axis])} for axis in some)
+        if density.joint.scalar_priors[name].low < 0 < density.joint.scalar_priors[name].high:
+            yield from ({axis: (0.0, _TOWARD_ZERO)} for axis in some)
+    if len(together) > 1:
+        yield together

@@ -20,7 +20,7 @@ from riskstudy.distributions.multinormal import MultiNormal
 from riskstudy.models.protocols import noise_sds_of
 from riskstudy.models.target import Target, Through
 from riskstudy.posteriors.base import Posterior
-from riskstudy.posteriors.existence import Existence, existence
+from riskstudy.posteriors.existence import has_moment
 from riskstudy.posteriors.unnormalised import FromDensity, UnnormalisedPosterior
 from riskstudy.priors.joint import Independent
 from riskstudy.priors.noninformative import Flat
@@ -42,24 +42,25 @@ def mean_of(target: Target, posterior: Posterior) -> Array:
     """E[g(θ) | x]. Where that does not exist, it is NaN or infinite."""
     terms = _as_sum(target) if isinstance(posterior, FromDensity) else None
     mean = posterior_of(target, posterior).mean() if terms is None else terms.mean(posterior)
-    exists = _existence(target, posterior).mean
+    exists = _has_moment(target, posterior, 1)
     return mean if exists.all() else np.where(exists | np.isinf(mean), mean, np.nan)
 
 
 def variance_of(target: Target, posterior: Posterior) -> Array:
     """The posterior variance of the target, which is infinite where it does not exist."""
-    return np.where(_existence(target, posterior).variance, posterior_of(target, posterior).variance(), np.inf)
+    return np.where(_has_moment(target, posterior, 2), posterior_of(target, posterior).variance(), np.inf)
 
 
-def _existence(target: Target, posterior: Posterior) -> Existence:
+def _has_moment(target: Target, posterior: Posterior, order: int) -> Array:
     """A parameter's own moments are left to its posterior."""
     model, derived = posterior.joint.model, not (target.selects or target.is_random)
     if derived and isinstance(posterior, FromDensity) and posterior.joint.scalar_priors:
-        return existence(posterior.density, target.of)
+        return has_moment(posterior.density, target.of, order)
     if derived and not isinstance(posterior, FromDensity) and noise_sds_of(model) is not None:
         # Under a hierarchical prior too, the posterior of normal means is positive at 0 and has normal tails.
-        return existence(UnnormalisedPosterior(Independent.of(model, {"theta": Flat()}), posterior.mean()), target.of)
-    return Existence(np.array(True), np.array(True))
+        flat = Independent.of(model, {"theta": Flat()})
+        return has_moment(UnnormalisedPosterior(flat, posterior.mean()), target.of, order)
+    return np.array(True)
 
 
 def _through(through: Through, posterior: Posterior) -> Distribution:
