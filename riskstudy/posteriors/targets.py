@@ -16,7 +16,10 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
+from riskstudy.distributions.cloud import Cloud
+from riskstudy.distributions.mixture import Blend, Mixture
 from riskstudy.distributions.multinormal import MultiNormal
+from riskstudy.distributions.views import Stacked, View
 from riskstudy.models.protocols import noise_sds_of
 from riskstudy.models.target import Target, Through
 from riskstudy.posteriors.base import Posterior
@@ -52,15 +55,38 @@ def variance_of(target: Target, posterior: Posterior) -> Array:
 
 
 def _has_moment(target: Target, posterior: Posterior, order: int) -> Array:
-    """A parameter's own moments are left to its posterior."""
-    model, derived = posterior.joint.model, not (target.selects or target.is_random)
-    if derived and isinstance(posterior, FromDensity) and posterior.joint.scalar_priors:
+    """`has_moment`, for the targets whose own posterior could not tell."""
+    model, through = posterior.joint.model, target.through
+    if target.selects or target.is_random or (through and _quadrature_can_tell(through, posterior)):
+        return np.array(True)
+    if isinstance(posterior, FromDensity) and posterior.joint.scalar_priors:
         return has_moment(posterior.density, target.of, order)
-    if derived and not isinstance(posterior, FromDensity) and noise_sds_of(model) is not None:
+    if not isinstance(posterior, FromDensity) and noise_sds_of(model) is not None:
         # Under a hierarchical prior too, the posterior of normal means is positive at 0 and has normal tails.
         flat = Independent.of(model, {"theta": Flat()})
         return has_moment(UnnormalisedPosterior(flat, posterior.mean()), target.of, order)
     return np.array(True)
+
+
+def _quadrature_can_tell(through: Through, posterior: Posterior) -> bool:
+    """It follows a density to both ends, but would not see a pole at 0 that is far out in a tail."""
+    parameter = posterior.joint.model.parameters[through.name]
+    if through.function and parameter.low < 0 < parameter.high:
+        try:
+            if not np.isfinite(through.function(np.zeros(1))).all():
+                return False
+        except InputError:
+            return False
+    return _has_true_tails(posterior.marginal(through.name))
+
+
+def _has_true_tails(law: Distribution) -> bool:
+    """Draws have no tails, and a mixture over the nodes of a rule cuts heavy ones short."""
+    if isinstance(law, View):
+        return _has_true_tails(law.inner)
+    if isinstance(law, Blend | Stacked):
+        return all(map(_has_true_tails, law.parts))
+    return not (isinstance(law, Cloud) or (isinstance(law, Mixture) and np.isfinite(law.moments).any()))
 
 
 def _through(through: Through, posterior: Posterior) -> Distribution:
