@@ -1,6 +1,5 @@
 """`riskstudy check`."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ import typer
 
 from riskstudy.cli.plain_text import aligned, printable
 from riskstudy.cli.studies import Config, load_isolated
+from riskstudy.core.commands import command_line
 
 if TYPE_CHECKING:
     from riskstudy.study.planning.plan import Entry
@@ -49,9 +49,14 @@ def check(config: Config) -> None:
 
 
 def _replay_command(config: Path, entry: "Entry", replicate: int) -> str:
-    words = ["riskstudy", "replay", str(config), *(f"{name}={level.shown}" for name, level in entry.point.items())]
+    words = [
+        "riskstudy",
+        "replay",
+        config.as_posix(),
+        *(f"{name}={level.shown}" for name, level in entry.point.items()),
+    ]
     words += ["--estimator", entry.rival.label, "--replicate", str(replicate)]
-    return shlex.join(words + (["--prior", entry.design_point.prior] if entry.design_point.prior else []))
+    return command_line(words + (["--prior", entry.design_point.prior] if entry.design_point.prior else []))
 
 
 def _duration(seconds: float) -> str:

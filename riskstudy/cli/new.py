@@ -1,11 +1,11 @@
 """`riskstudy new`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from riskstudy.core.commands import command_line
 from riskstudy.core.errors import InputError
 
 
@@ -22,4 +22,4 @@ def new(
     files = create(folder.with_suffix("") if folder.suffix == ".toml" else folder, source)
     typer.echo(f"Wrote {', '.join(map(str, files))}. Next:")
     for command in ("check", "run"):
-        typer.echo(f"  riskstudy {command} {shlex.quote(str(files[0]))}")
+        typer.echo(f"  {command_line(['riskstudy', command, files[0].as_posix()])}")

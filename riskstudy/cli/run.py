@@ -19,12 +19,15 @@ def run(
     replications: Replications = None,
     seed: Seed = None,
     no_report: Annotated[bool, typer.Option("--no-report", help="Write the tables alone.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Empty the cache, and compute everything again.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Take over a folder that holds other results.")] = False,
 ) -> None:
     """Run a study, and write its tables, figures and report. A stopped run resumes where it was."""
     out = out or Path("results") / config.stem
-    with resumable():
+    with resumable(fresh):
         study = load_isolated(config, replications=replications, seed=seed)
-        results = study.run(workers, out, scheduler=scheduler, report=None if no_report else _write_report)
+        report = None if no_report else _write_report
+        results = study.run(workers, out, scheduler=scheduler, report=report, fresh=fresh, replace=replace)
     from riskstudy.report.summary import summary
 
     typer.echo(summary(results, config))

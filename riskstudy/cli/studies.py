@@ -46,9 +46,10 @@ def load_isolated(config: Path, **options: int | None) -> "Study":
 
 
 @contextmanager
-def resumable() -> Iterator[None]:
+def resumable(fresh: bool = False) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        typer.echo("\nStopped. The work so far is saved: run the same command to go on.", err=True)
+        command = "the same command" + ", without --fresh," * fresh
+        typer.echo(f"\nStopped. The work so far is saved: run {command} to go on.", err=True)
         raise typer.Exit(130) from None

@@ -4,7 +4,8 @@ import copy
 import inspect
 import re
 import traceback
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
@@ -13,6 +14,7 @@ import numpy as np
 from pydantic import PlainValidator
 
 from riskstudy.core.errors import InputError, unknown
+from riskstudy.core.packages import is_installed
 from riskstudy.core.workspace import Workspace, forget_files, workspace_at
 
 _REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
@@ -101,6 +103,26 @@ def as_argument(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(as_argument, value))
     return copy.deepcopy(value) if hasattr(value, "__array__") else value
+
+
+@contextmanager
+def naming_users_errors() -> Iterator[None]:
+    """Turn `sys.exit`, or an error that comes out of a user's function, into an `InputError` that names it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if not frame.filename.startswith("<fr") and not is_installed(frame.filename)]
+        if not own and not isinstance(error, SystemExit):
+            raise
+        frame = own[0] if own else frames[-1]
+        problem = f"{type(error).__name__}: {error}".removesuffix(": ")
+        what = f"called sys.exit({error}). Return a value instead." if isinstance(error, SystemExit) else ""
+        raise InputError(
+            f"{Path(frame.filename).name}:{frame.name}, line {frame.lineno}, {what or f'failed: {problem}'}"
+        ) from error
 
 
 def _load(path: Path, name: str, workspace: Workspace | None = None) -> UserFunction:

@@ -2,7 +2,6 @@
 
 import hashlib
 import platform
-import sys
 from functools import cache
 from pathlib import Path
 
@@ -31,13 +30,3 @@ def build() -> dict[str, str]:
             digest.update(path.read_bytes().replace(b"\r", b""))  # A checkout on Windows may have other line ends.
     minor = platform.python_version().rpartition(".")[0]
     return versions() | {"riskstudy": f"{__version__}+{digest.hexdigest()[:12]}", "python": minor}
-
-
-def library_version(package: str) -> str:
-    """The version of an imported top-level package, or else a digest of its top file. Python's own have none."""
-    if package in sys.stdlib_module_names or package not in sys.modules:
-        return ""
-    if version := getattr(sys.modules[package], "__version__", None):
-        return str(version)
-    file = Path(getattr(sys.modules[package], "__file__", None) or "")
-    return hashlib.sha256(file.read_bytes().replace(b"\r", b"")).hexdigest()[:12] if file.is_file() else ""

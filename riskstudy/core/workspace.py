@@ -10,12 +10,10 @@ import copy
 import importlib.util
 import random
 import sys
-import sysconfig
 import uuid
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from itertools import count
 from pathlib import Path
@@ -26,6 +24,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from riskstudy.core.module_values import ModuleValues, require_none, work_arrays
+from riskstudy.core.packages import is_installed
 from riskstudy.core.randomness import globals_kept
 
 _numbers = count(1)
@@ -62,14 +61,6 @@ def workspace_of(module_name: object) -> "Workspace | None":
 def loaded_sources() -> dict[Path, bytes]:
     """The text of every user's file that has been read since `forget_files`."""
     return {path: text for workspace in _current.values() for path, text in workspace.sources.items()}
-
-
-@cache
-def is_installed(path: str) -> bool:
-    """Whether this file or folder is part of Python, of riskstudy or of an installed package."""
-    place = Path(path).resolve()
-    homes = Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resolve().parents[1]
-    return bool({"site-packages", "dist-packages"} & set(place.parts)) or any(map(place.is_relative_to, homes))
 
 
 def is_users(module: ModuleType | None) -> bool:

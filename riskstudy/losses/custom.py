@@ -9,6 +9,7 @@ from pydantic import model_validator
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.functions import Function
+from riskstudy.core.privacy import masked
 from riskstudy.core.types import Array, Limit
 from riskstudy.distributions.base import Distribution
 from riskstudy.losses.base import Loss, check_shapes
@@ -55,7 +56,7 @@ class CustomLoss(Loss):
 
     @property
     def name(self) -> str:
-        listed = ", ".join(f"{key}={value}" for key, value in self.spec()["options"].items())
+        listed = ", ".join(f"{key}={value}" for key, value in masked(self.spec()["options"]).items())
         name = self.function.name.strip("<>")
         return self.label or (f"{name}({listed})" if listed else name)
 

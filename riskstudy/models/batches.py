@@ -1,6 +1,9 @@
 """Batches of a user's data sets: a stacked array if they are numeric arrays of one shape, else an object array."""
 
+import math
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -50,12 +53,26 @@ def split_batch(result: Any, size: int) -> Array:
 
 
 def count_numbers(data: Any) -> int:
-    """How many numbers one data set holds."""
-    if isinstance(data, dict):
-        data = tuple(data.values())
-    if isinstance(data, tuple | list):
-        return sum(map(count_numbers, data))
-    return int(np.prod(getattr(data, "shape", ())))
+    """How many numbers one data set holds, in containers and objects of any kind. Text counts by its bytes."""
+    count, parts, seen = 0, [data], dict[int, Any]()
+    while parts:
+        part = parts.pop()
+        if isinstance(part, str | bytes):
+            count += 1 + len(part) // 8
+        elif isinstance(part, np.ndarray) and part.dtype == object:
+            parts += part.flat
+        elif isinstance(shape := getattr(part, "shape", None), tuple):
+            count += math.prod(shape)
+        elif part is None or isinstance(part, int | float | ModuleType) or callable(part):
+            count += 1
+        elif isinstance(part, Mapping | tuple | list | set | deque):
+            parts += () if id(part) in seen else part.values() if isinstance(part, Mapping) else part
+            seen[id(part)] = part
+        elif id(part) not in seen:
+            seen[id(part)] = part
+            parts += [getattr(part, name, None) for name in getattr(part, "__slots__", ())]
+            parts.append(getattr(part, "__dict__", ()))
+    return count
 
 
 def blaming(function: UserFunction, run: Callable[[], Any]) -> Any:

@@ -1,12 +1,12 @@
 """Failures, fallbacks and warnings: how many, what came of them, and a command that replays one."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from riskstudy.core.commands import command_line
 from riskstudy.engine.decisions.incidents import FELL_BACK, NUMBERS_VARY, message_pattern
 from riskstudy.report import words
 from riskstudy.report.frames import factors_of, failed_calls, groups, option_of
@@ -121,23 +121,10 @@ def replay_command(results: Results, failure: Any, config: Path | None = None) -
     command += ["--estimator", failure["estimator"], *["--prior", prior] * bool(prior), "--replicate", replicate]
     # Either may have been changed on the command line.
     command += ["--seed", keys["seed"], *["--replications", keys["replications"]] * (not keys["precision"])]
-    return " ".join(_quoted(str(word)) for word in command)
+    return command_line(command)
 
 
 def _plain(level: Any) -> Any:
     """A level as Python's own type, to the digits that `replay` needs to find it."""
     level = level.item() if hasattr(level, "item") else level
     return (int(level) if level.is_integer() else float(f"{level:.12g}")) if isinstance(level, float) else level
-
-
-def _quoted(word: str) -> str:
-    """One argument, in double quotes if it needs any, since cmd.exe knows no others.
-
-    A POSIX shell still acts on `$`, backquotes and `!` inside double quotes. No form suits both shells then, and the
-    one that cannot run a label as a command is taken.
-    """
-    if re.fullmatch(r"[\w./=:+-]+", word, re.ASCII):
-        return word
-    if re.search(r'[$`!"]|\\\\|\\$', word):
-        return "'" + word.replace("'", "'\\''") + "'"
-    return f'"{word}"'

@@ -2,11 +2,12 @@
 
 The manifest lists the files that belong to the results, with their checksums. No other file is touched. New
 results are written to a staging folder, and renaming that to `ready` commits them: from then on, whoever next holds
-the folder finishes moving them in.
+the folder finishes moving them in. A spare copy of the manifest stands in for one that is damaged.
 """
 
 import hashlib
 import json
+import os
 import shutil
 import sqlite3
 from collections.abc import Iterable
@@ -24,12 +25,18 @@ PRIVATE = ".riskstudy"
 
 
 class Folder:
-    """A context that holds the folder at `path`, making it if need be."""
+    """A context that holds the folder at `path`, making it if need be.
 
-    def __init__(self, path: Path) -> None:
+    With `replace`, other results give way, and files that are in the way are set aside.
+    """
+
+    def __init__(self, path: Path, replace: bool = False) -> None:
+        self._replace = replace
+        self._study: dict[str, str | None] = {}
         self.path, self.private = path.absolute(), path.absolute() / PRIVATE
         self._shown = path
         self._staging, self._ready = self.private / "staging", self.private / "ready"
+        self._retired = self.private / "retired"
 
     def __enter__(self) -> Self:
         try:
@@ -75,21 +82,38 @@ class Folder:
         """Whether committed results have yet to be moved in."""
         return (self._ready / MANIFEST).exists()
 
+    def claim(self, config: Path | None) -> None:
+        """Take the folder for the study in this file, or for one made in Python. Another config's results stay."""
+        study, present = None, self._manifest()
+        if config:
+            place = config.parent.resolve() / config.name
+            with suppress(ValueError):  # On Windows it may be on another drive.
+                place = Path(os.path.relpath(place, self.path.resolve()))
+            study = hashlib.sha256(os.fsencode(place.as_posix())).hexdigest()[:16]
+        if present.get("study") not in (None, study) and not self._replace:
+            raise InputError(
+                f"{self._shown}: it holds the results of another study, which was run as {present.get('source')}. "
+                "Choose another folder with --out, or add --replace to put this study's in their place."
+            )
+        self._study = {"study": study}
+
     def files(self) -> dict[str, str]:
         """The checksum of each file of the present results, by its path in the folder."""
-        if not (self.path / MANIFEST).exists():
-            return {}
-        try:
-            return _listed(self.path)
-        except (ValueError, KeyError, TypeError):
-            raise self._in_the_way(MANIFEST) from None
+        return dict(self._manifest().get("files", {}))
+
+    def _manifest(self) -> dict[str, Any]:
+        if found := manifest_in(self.path) or manifest_in(self.private):
+            return found
+        if (self.path / MANIFEST).exists() and not self._replace:
+            raise self._in_the_way(MANIFEST)
+        return {}
 
     def check_free(self, names: Iterable[str]) -> None:
         """Refuse if writing any of `names` would overwrite something that is no part of the results."""
         own = self.files()
         for name in names:
             path = self.path / name
-            if path.is_dir() or (name not in own and (path.exists() or path.is_symlink())):
+            if path.is_dir() or (name not in own and os.path.lexists(path) and not self._replace):
                 raise self._in_the_way(name)
             for parent in PurePosixPath(name).parents:
                 if (self.path / parent).is_file():
@@ -98,7 +122,7 @@ class Folder:
     def _in_the_way(self, name: str) -> InputError:
         return InputError(
             f"{self._shown / name}: this is not among the files that riskstudy is known to have written, "
-            "so it will not be overwritten. Move it away, or choose another folder."
+            "so it will not be overwritten. Choose another folder, or add --replace to have such files set aside."
         )
 
     def stage(self) -> Path:
@@ -114,34 +138,50 @@ class Folder:
         self.check_free(files)
         own = self.files()
         files = {name: own[name] for name in keeping if name in own} | files
-        text = json.dumps(manifest | {"files": dict(sorted(files.items()))}, indent=1, ensure_ascii=False)
+        text = json.dumps(manifest | self._study | {"files": dict(sorted(files.items()))}, indent=1, ensure_ascii=False)
         (self._staging / MANIFEST).write_text(text + "\n", encoding="utf-8")
         self._staging.rename(self._ready)
-        self._move_in()
+        try:
+            self._move_in()
+        except InputError:  # The old results are whole, and the work is in the cache.
+            shutil.rmtree(self._ready)
+            raise
 
     def _move_in(self) -> None:
         """Old files go before any new one comes, so the two never mix. It can be stopped and begun again."""
-        if self.unsettled:
-            new = _listed(self._ready)
-            for name, checksum in self.files().items():
-                if name not in new or (self._ready / name).exists():
-                    self._retire(name, checksum)
-            (self.path / MANIFEST).unlink(missing_ok=True)
-            for name in [*new, MANIFEST]:
-                if (self._ready / name).exists():
-                    (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-                    (self._ready / name).replace(self.path / name)
-        shutil.rmtree(self._ready, ignore_errors=True)
+        if new := manifest_in(self._ready).get("files"):
+            old = (manifest_in(self.path) or manifest_in(self.private)).get("files", {})
+            coming = [name for name in new if (self._ready / name).exists()]
+            leaving = {name: old.get(name) for name in [*coming, *(old.keys() - new.keys())]}
+            if (self.path / MANIFEST).exists():
+                leaving[MANIFEST] = _checksum(self.path / MANIFEST) if manifest_in(self.path) else None
+            self._retire(leaving)
+            shutil.copyfile(self._ready / MANIFEST, self.private / MANIFEST)
+            for name in [*coming, MANIFEST]:
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                (self._ready / name).replace(self.path / name)
+        for folder in (self._ready, self._retired):
+            shutil.rmtree(folder, ignore_errors=True)
 
-    def _retire(self, name: str, checksum: str) -> None:
-        """Remove a file of the old results, or set it aside if someone has changed it."""
-        path = self.path / name
-        if path.is_file() and _checksum(path) != checksum:
-            names = (path.with_stem(f"{path.stem}.edited{number or ''}") for number in count())
-            path.rename(next(aside for aside in names if not aside.exists()))
-        elif path.is_file():
-            path.unlink()
-        for parent in PurePosixPath(name).parents[:-1]:
+    def _retire(self, checksums: dict[str, str | None]) -> None:
+        """Take out all of these files or none. One that has another checksum, as if edited, is set aside."""
+        self._retired.mkdir(exist_ok=True)
+        moved: list[tuple[Path, Path]] = []
+        for path, checksum in ((self.path / name, checksum) for name, checksum in checksums.items()):
+            try:
+                if path.is_file() or path.is_symlink():
+                    aside = (path.with_stem(f"{path.stem}.edited{number or ''}") for number in count())
+                    same = path.is_file() and _checksum(path) == checksum
+                    to = self._retired / str(len(moved)) if same else next(p for p in aside if not p.exists())
+                    moved.append((path.replace(to), path))
+            except OSError as error:
+                for now, before in moved:
+                    now.replace(before)
+                raise InputError(
+                    f"{self._shown / path.relative_to(self.path)} cannot be replaced: {error.strerror}. If it is open "
+                    "in Excel or another program, close it. Then run the same again: no results or work are lost."
+                ) from None
+        for parent in sorted({parent for name in checksums for parent in PurePosixPath(name).parents[:-1]})[::-1]:
             with suppress(OSError):
                 (self.path / parent).rmdir()
 
@@ -165,12 +205,14 @@ def _has_locks(folder: Path) -> bool:
     return False
 
 
-def _listed(folder: Path) -> dict[str, str]:
-    manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-    files = dict(manifest["files"])
-    if "format_version" not in manifest or any(Path(name).anchor or ".." in Path(name).parts for name in files):
-        raise ValueError
-    return files
+def manifest_in(folder: Path) -> dict[str, Any]:
+    """The manifest in `folder`, or an empty one if it is absent, damaged or someone else's."""
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        manifest = dict(json.loads((folder / MANIFEST).read_text(encoding="utf-8")))
+        names = map(Path, dict(manifest["files"]))
+        if "format_version" in manifest and not any(name.anchor or ".." in name.parts for name in names):
+            return manifest
+    return {}
 
 
 def _checksum(path: Path) -> str:

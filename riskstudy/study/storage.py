@@ -112,7 +112,8 @@ def read_results(folder: str | PathLike[str]) -> Results:
         version = manifest.pop("format_version")
         if version > FORMAT_VERSION:
             raise InputError(f"{path}: format {version} is from a later riskstudy. Upgrade to read it.")
-        manifest.pop("files", None)
+        for key in ("files", "study"):
+            manifest.pop(key, None)
         layout, tables = Layout(**manifest.pop("layout")), {}
         for name, types in manifest.pop("tables").items():
             path = path.with_name(f"{name}.csv")
@@ -124,5 +125,6 @@ def read_results(folder: str | PathLike[str]) -> Results:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give a folder that `riskstudy run` wrote.") from None
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
-        raise InputError(f"{path}: it has been changed or damaged ({error}). Run the study again.") from None
+        mend = "Run the study again" + ", with --replace" * (path == manifest_path)
+        raise InputError(f"{path}: it has been changed or damaged ({error}). {mend}.") from None
     return Results(tables, layout, manifest)

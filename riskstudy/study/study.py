@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import nullcontext
-from functools import partial
+from functools import cache, partial
 from itertools import permutations
 from os import PathLike
 from pathlib import Path
@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from riskstudy.core.component import describe
 from riskstudy.core.errors import InputError, located
+from riskstudy.core.functions import naming_users_errors
+from riskstudy.core.privacy import Redactor, masked
+from riskstudy.core.reads import Reads, recorded
 from riskstudy.core.versions import versions
 from riskstudy.study.columns import COLUMNS
 from riskstudy.study.config import Config, read_toml
@@ -65,12 +68,15 @@ class Study:
         *,
         scheduler: Any = None,
         report: Reporter | None = None,
+        fresh: bool = False,
+        replace: bool = False,
     ) -> Results:
         """Estimate every risk. `out` is a folder to store the tables in, and a cache that later runs go on from.
 
         By default, work starts in this process and spreads to every core only if enough is left to gain from it.
         `scheduler` sends it to Dask instead: an address, a client or a cluster. `report(results, folder)` writes
-        more files to store with the tables.
+        more files to store with the tables. `fresh` empties the cache first. `replace` takes over a folder that holds
+        another config's results, or whose manifest is damaged.
         """
         if workers is not None and (type(workers) is not int or not 1 <= workers <= MOST_WORKERS):
             raise InputError(
@@ -78,27 +84,35 @@ class Study:
             )
         if workers is not None and scheduler is not None:
             raise InputError("a cluster has its own workers. Give one of workers and scheduler.")
-        if self.plan.depends.changed:  # What was read from them may be held in a module.
+        if self.plan.depends.changed or self.plan.reads.outdated:  # What was read may be held in a module.
             self.plan = self._planned()
         if out is None:
             return self._results(workers, scheduler, progress, None)
-        with Folder(Path(out)) as folder:
+        with Folder(Path(out), replace) as folder:
+            folder.claim(self._folder / self.source.name if self.source else None)
             folder.check_free([*(f"{name}.csv" for name in COLUMNS), *(["report.html"] if report else [])])
+            for path in folder.private.glob("cache.sqlite*") if fresh else ():
+                path.unlink()
             results = self._results(workers, scheduler, progress, folder.private / "cache.sqlite")
             store(results, folder, report)
         return results
 
     def _planned(self) -> Plan:
-        with located(self.source.name) if self.source else nullcontext():
-            plan = Plan(self.config, self._folder)
+        reads = Reads()
+        with located(self.source.name) if self.source else nullcontext(), naming_users_errors():
+            plan = recorded(reads, Plan, self.config, self._folder, reads)
+            if plan.sources or any(entry.bound_rule.rule.function for entry in plan.entries):
+                reads.add_packages()  # Now, since one that is upgraded later keeps its old code here.
             if self.config.sure:
                 require_sure(plan)
         return plan
 
+    @naming_users_errors()
     def _results(self, workers: int | None, scheduler: Any, progress: bool, cache_file: Path | None) -> Results:
         start = time.perf_counter()
         with Progress(self.config.title or "Simulating", progress) as bar:
             run = Run(self.plan, layout_of(self.plan), estimate(self.plan, bar, workers, scheduler, cache_file))
+        bar.say_what_was_reused("cells" if self.config.method == "exact" else "replicates")
         cells, bayes_cells = cell_frame(run, bayes=False), cell_frame(run, bayes=True)
 
         def estimate_more(plan: Plan) -> dict[Key, Outcome]:
@@ -117,8 +131,13 @@ class Study:
             **({"estimates": estimates_table(run)} if self.config.keep else {}),
             **({"sure": sure_table(run)} if self.config.sure else {}),
         }
+        config = describe(dict(self.config) | {"report": run.layout.report})
+        redacted = Redactor(self._folder, config)
+        for table in tables.values():
+            if "message" in table and "message" not in self.config.grid and table.message.notna().any():
+                table["message"] = table.message.map(cache(redacted), na_action="ignore").astype(table.message.dtype)
         manifest = {
-            "config": describe(dict(self.config) | {"report": run.layout.report}),
+            "config": redacted(masked(config)),
             "source": _shareable(self.source) if self.source else None,
             "versions": versions(),
             "timings": {"run_seconds": round(time.perf_counter() - start, 3)},
@@ -126,6 +145,7 @@ class Study:
         }
         return Results(tables, run.layout, manifest)
 
+    @naming_users_errors()
     def challenge(self, workers: int | None = None, progress: bool = True) -> Challenge:
         """Run the study, and search off its grid for true values at which a `dominates` verdict fails.
 

@@ -33,7 +33,7 @@ def try_model(model: Model, truths: Sequence[Params], streams: Streams) -> None:
     # Data may be certain at one end of the parameter space, so one true value with fresh data is enough.
     for position in dict.fromkeys((len(truths) // 2, 0, len(truths) - 1)):
         truth = truths[position]
-        first, again, other, drew = (
+        first, again, other, drew, reseeds = (
             _of_function(model, function, streams, truth) if function else _of_class(model, truth)
         )
         if not agree(first, again, 1e-9, 0):
@@ -48,6 +48,11 @@ def try_model(model: Model, truths: Sequence[Params], streams: Streams) -> None:
         raise InputError(
             f"{name} would give the same data again and again: it seeds a generator itself, or draws from none. "
             f"Draw from {source} alone. For scikit-learn, pass random_state=rng.integers(2**32)."
+        )
+    if reseeds:
+        raise InputError(
+            f"{name} seeds a global generator, so whatever it then draws is the same in every data set. Draw from "
+            f"{source} alone. For a part that is meant to be fixed, use np.random.default_rng(1)."
         )
     if not model.one_at_a_time:
         _check_independent(model, name, streams, truth)
@@ -68,6 +73,8 @@ class _Repeated(NamedTuple):
     other: Array
     drew: bool
     """Whether the model was seen to use the random numbers that it was given."""
+    reseeds: bool
+    """Whether it left a global generator in one state, whatever state that started in."""
 
 
 def _of_class(model: Model, truth: Params) -> _Repeated:
@@ -75,7 +82,7 @@ def _of_class(model: Model, truth: Params) -> _Repeated:
     with globals_kept():
         first, again, other = (numbers_of(model.sample(truth, 16, rng)) for rng in rngs)
     drew = rngs[0].random() != np.random.default_rng(0).random() and not model._draw_function.draws_globally
-    return _Repeated(first, again, other, drew)
+    return _Repeated(first, again, other, drew, reseeds=False)
 
 
 def _of_function(model: Model, function: UserFunction, streams: Streams, truth: Params) -> _Repeated:
@@ -94,7 +101,7 @@ def _of_function(model: Model, function: UserFunction, streams: Streams, truth: 
     other = numbers_of(spy.draw_statistic(streams.window(4, 4 + size), truth))
     again = numbers_of(spy.draw_statistic(streams.window(0, size), truth))
     # A generator that was seeded inside ends in the same state, whatever state it started in.
-    return _Repeated(first, again, other, bool(left_at[-1] ^ left_at[-2]))
+    return _Repeated(first, again, other, bool(left_at[-1] ^ left_at[-2]), bool(left_at[-1] & left_at[-2]))
 
 
 def _states(rng: Any) -> set[tuple[int, str]]:

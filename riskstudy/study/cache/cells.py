@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
 
+from riskstudy.core.reads import Reads
 from riskstudy.engine.decisions.batch import Decisions
 from riskstudy.engine.sums.tree_reducer import count_in
 from riskstudy.study.cache.codec import decoded, encoded
@@ -12,6 +13,7 @@ from riskstudy.study.cache.database import Database, Node
 from riskstudy.study.cache.names import Key, Names, Replay
 from riskstudy.study.cache.partial import Known, PartialResults
 from riskstudy.study.cache.stored import Stored, still_holds
+from riskstudy.study.cache.surroundings import STAMP_BYTES, Surroundings
 
 _UNSAVED_SECONDS = 2.0
 """How much finished work a worker may have waiting to be saved."""
@@ -23,11 +25,13 @@ _SPARE_BYTES = 10**9
 class Cache:
     """A context that saves what is waiting when it ends, however it ends.
 
-    With `prune`, a run that finishes also drops the oldest of what it had no use for.
+    `reads` is what the plan's functions have read so far. With `prune`, a run that finishes also drops the oldest of
+    what it had no use for.
     """
 
-    def __init__(self, path: Path, depends: Sequence[Path], prune: bool = True) -> None:
+    def __init__(self, path: Path, depends: Sequence[Path], reads: Reads, prune: bool = True) -> None:
         self._database, self.names, self._prune = Database(path), Names(depends), prune
+        self.surroundings, self._depends = Surroundings(self._database, reads), depends
         self._unsaved: dict[PartialResults, None] = {}
         self._waiting: list[tuple[Node, bool]] = []
         """The nodes to be written, and whether each is one that a run ended with."""
@@ -44,10 +48,22 @@ class Cache:
             if self._prune and not error:
                 self._database.prune(_SPARE_BYTES)
 
+    @property
+    def passed_over(self) -> set[str]:
+        """Why work that was stored, or would have been, cannot be used."""
+        words = {"program": 'a function runs a program or uses the network, and has no "depends"'}
+        return {
+            *(
+                words.get(kind, f"the {kind} {name}".strip() + " has changed")
+                for kind, name in self.surroundings.changed
+            ),
+            *(f"a function uses a {kind}, whose state cannot be seen" for kind in self.names.fingerprints.closed),
+        }
+
     def known(self, key: Key, total: int) -> Known:
         """What a run of the cell to `total` replications need not do again."""
         (design_point, bound_rule), name = key, self.names.of(key)
-        if not (nodes := self._database.read(name.decisions)):
+        if not (nodes := self._read(key, name.decisions)):
             return Known({}, {})
         self.bytes_read += sum(len(node.data) for node in nodes)
         return Stored(nodes, name, bound_rule, bound_rule.block(design_point.scenario), total).known()
@@ -61,16 +77,16 @@ class Cache:
 
     def replay(self, key: Key) -> Replay | None:
         """What `keep_replay` was last given for this cell."""
-        replay: Replay | None = self._record(f"replay {self.names.of(key).label()}")
+        replay: Replay | None = self._record(key, f"replay {self.names.of(key).label()}")
         return replay
 
     def keep_replay(self, key: Key, replay: Replay) -> None:
-        self._keep_record(f"replay {self.names.of(key).label()}", replay)
+        self._keep_record(key, f"replay {self.names.of(key).label()}", replay)
 
     def exact(self, key: Key) -> Any:
         """What `keep_exact` was given for this cell, or None."""
         name = self.names.of(key)
-        if record := self._record(name.label()):
+        if record := self._record(key, name.label()):
             losses, (risks, running_sums) = record
             if still_holds(running_sums.log, key[1]):
                 return [risks[losses.index(loss)] for loss in name.losses], running_sums
@@ -78,11 +94,11 @@ class Cache:
 
     def keep_exact(self, key: Key, result: Any) -> None:
         name = self.names.of(key)
-        self._keep_record(name.label(), [name.losses, result])
+        self._keep_record(key, name.label(), [name.losses, result])
 
     def decisions(self, key: Key) -> dict[int, Decisions]:
         """What `keep_decisions` was given for this cell's rule, by the first count of each run."""
-        runs = {node.start: decoded(node.data) for node in self._database.read(self._counts_label(key))}
+        runs = {node.start: decoded(node.data) for node in self._read(key, self._counts_label(key))}
         return {
             start: decisions
             for start, decisions in runs.items()
@@ -91,19 +107,20 @@ class Cache:
 
     def keep_decisions(self, key: Key, start: int, decisions: Decisions) -> None:
         if "predictive" not in decisions.parts:
-            self._add(Node(self._counts_label(key), start, 1, 1, encoded(decisions)), final=False)
+            self._add(key, Node(self._counts_label(key), start, 1, 1, encoded(decisions)), final=False)
 
     def forget_decisions(self, key: Key) -> None:
-        self._database.write([(Node(self._counts_label(key), 0, 2**62, 0, encoded(None)), False)])  # It displaces all.
+        self._add(key, Node(self._counts_label(key), 0, 2**62, 0, encoded(None)), final=False)  # It displaces all.
+        self.save()
 
     def _counts_label(self, key: Key) -> str:
         return f"counts {self.names.of_rule(key[1], key[0].scenario).digest.hex()}"
 
-    def _record(self, label: str) -> Any:
-        return next((decoded(node.data) for node in self._database.read(f"{label}.")), None)
+    def _record(self, key: Key, label: str) -> Any:
+        return next((decoded(node.data) for node in self._read(key, f"{label}.")), None)
 
-    def _keep_record(self, label: str, value: Any) -> None:
-        self._add(Node(f"{label}.", 0, 0, 0, encoded(value)), final=True)
+    def _keep_record(self, key: Key, label: str, value: Any) -> None:
+        self._add(key, Node(f"{label}.", 0, 0, 0, encoded(value)), final=True)
 
     def _encode(self, results: PartialResults) -> None:
         final = results.reducer.complete
@@ -113,13 +130,22 @@ class Cache:
             for span, cells in results.reducer.held.items():
                 if span not in results.saved:
                     data = encoded([name.losses, cells[position]])
-                    self._add(Node(label, *span, count_in(span, results.total), data), final)
+                    self._add(key, Node(label, *span, count_in(span, results.total), data), final)
                 elif final:
                     self._now_final.append((label, *span))
         results.saved = set(results.reducer.held)
 
-    def _add(self, node: Node, final: bool) -> None:
-        self._waiting.append((node, final))
+    def _read(self, key: Key, start: str) -> list[Node]:
+        """The cell's nodes whose labels begin with `start`, if all that was read for them is unchanged."""
+        return [
+            node._replace(data=node.data[STAMP_BYTES:])
+            for node in self._database.read(start)
+            if self.surroundings.holds(node.data[:STAMP_BYTES], self.names.readers(key))
+        ]
+
+    def _add(self, key: Key, node: Node, final: bool) -> None:
+        stamp = self.surroundings.stamp(self.names.readers(key), self._depends or key[1].depends)
+        self._waiting.append((node._replace(data=stamp + node.data), final))
         self._bytes += len(node.data)
 
     def spent(self, seconds: float, workers: int) -> None:
@@ -132,6 +158,8 @@ class Cache:
         self.names.check_files()
         for results in self._unsaved:
             self._encode(results)
+        self._waiting += [(node, True) for node in self.surroundings.unsaved]
+        self.surroundings.unsaved.clear()
         if self._waiting or self._now_final:
             self._database.write(self._waiting, self._now_final)
         self._unsaved, self._waiting, self._now_final = {}, [], []

@@ -11,13 +11,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from riskstudy.core.errors import InputError
+from riskstudy.core.reads import file_digest
 from riskstudy.core.types import PARTS, Array
 from riskstudy.core.versions import build
-from riskstudy.core.workspace import stamp
 from riskstudy.engine.job import BoundRule
 from riskstudy.engine.scenario import Scenario
 from riskstudy.engine.sums.running_sums import RunningSums
-from riskstudy.study.cache.fingerprint import Fingerprint, Fingerprints, file_digest
+from riskstudy.study.fingerprint import Fingerprint, Fingerprints
 from riskstudy.study.planning.design_points import DesignPoint
 from riskstudy.study.workers.tasks import FIRST_FEW
 
@@ -43,29 +43,31 @@ class Names:
     """Digests of what cells are made of. `depends` lists the files that all users' code may read."""
 
     def __init__(self, depends: Sequence[Path]) -> None:
-        self._depends, self._fingerprints = depends, Fingerprints()
+        self._depends, self.fingerprints = depends, Fingerprints()
         self._names: dict[Key, Name] = {}
-        self._files: dict[Path, tuple[object, bytes]] = {}
+        self._files: dict[Path, str] = {}
         self.of_rule, self._of_losses = cache(self._rule), cache(self._losses)
         self._of_truth = cache(lambda design_point: self._fingerprint(sorted(design_point.truth.items())))
         self._of_scenario = cache(
             lambda each: self._fingerprint([build(), platform.machine(), each.stream_key, replace(each, losses=())])
         )
-        self._with_code: set[str] = set()
-        """The digests so far given that a user's code went into. A loss counts only by its own function."""
+        self._readers: dict[Key, frozenset[str]] = {}
+        self._with_code: dict[str, frozenset[str]] = {}
+        """The digests so far given that a user's code went into, with its functions. A loss counts by its own alone."""
 
     def of(self, key: Key) -> Name:
         if key not in self._names:
             design_point, bound_rule = key
             rule, truth = self.of_rule(bound_rule, design_point.scenario), self._of_truth(design_point)
-            both = Fingerprint(hashlib.sha256(rule.digest + truth.digest).digest(), rule.code or truth.code)
-            self._names[key] = Name(self._short(both), self._of_losses(design_point.scenario))
+            both = Fingerprint(hashlib.sha256(rule.digest + truth.digest).digest(), rule.readers | truth.readers)
+            self._names[key] = Name(self._short(both), losses := self._of_losses(design_point.scenario))
+            self._readers[key] = both.readers.union(*(self._with_code.get(loss, ()) for loss in losses))
         return self._names[key]
 
-    def involves_code(self, key: Key) -> bool:
-        """Whether a user's code has a part in the cell."""
-        name = self.of(key)
-        return not self._with_code.isdisjoint((name.decisions, *name.losses))
+    def readers(self, key: Key) -> frozenset[str]:
+        """The users' functions that have a part in the cell."""
+        self.of(key)
+        return self._readers[key]
 
     def extend(self, key: Key, replay: Replay) -> None:
         """Add to the cell's name what its user's code gave."""
@@ -75,27 +77,25 @@ class Names:
 
     def check_files(self) -> None:
         """Work that may have read a newer file must not be stored under the name of the older."""
-        for path, (was, digest) in self._files.items():
-            if (now := stamp(path)) != was:
-                if now is None or file_digest(path) != digest:
-                    raise InputError(f"{path} was changed while the study ran. Run it again.")
-                self._files[path] = now, digest
+        for path, digest in self._files.items():
+            if not path.exists() or file_digest(path) != digest:
+                raise InputError(f"{path} was changed while the study ran. Run it again.")
 
     def _short(self, found: Fingerprint) -> str:
         digest = found.digest[:12].hex()
-        if found.code:
-            self._with_code.add(digest)
+        if found.readers:
+            self._with_code[digest] = found.readers
         return digest
 
     def _fingerprint(self, value: object, depends: Sequence[Path] = ()) -> Fingerprint:
-        digest, code = self._fingerprints.of(value)
-        files = sorted(map(self._file, {*depends, *(self._depends if code else ())}))
-        return Fingerprint(hashlib.sha256(digest + repr(files).encode()).digest(), code)
+        digest, readers = self.fingerprints.of(value)
+        files = sorted(map(self._file, {*depends, *(self._depends if readers else ())}))
+        return Fingerprint(hashlib.sha256(digest + repr(files).encode()).digest(), readers)
 
-    def _file(self, path: Path) -> tuple[str, bytes]:
+    def _file(self, path: Path) -> tuple[str, str]:
         if path not in self._files:
-            self._files[path] = stamp(path), file_digest(path)
-        return path.name, self._files[path][1]
+            self._files[path] = file_digest(path)
+        return path.name, self._files[path]
 
     def _losses(self, scenario: Scenario) -> tuple[str, ...]:
         unlabelled = [loss.model_copy(update={"label": None}) for loss in scenario.losses]
@@ -110,8 +110,8 @@ class Names:
         losses = sorted(self._of_losses(scenario)) if tied else []
         made_of = [shape, sources, losses, bound_rule.scored_on]
         own, shared = self._fingerprint(made_of, bound_rule.depends), self._of_scenario(scenario)
-        code = own.code or shared.code or not self._with_code.isdisjoint(losses)
-        return Fingerprint(own.digest + shared.digest, code)
+        readers = own.readers.union(shared.readers, *(self._with_code.get(loss, ()) for loss in losses))
+        return Fingerprint(own.digest + shared.digest, readers)
 
     def replay_of(self, key: Key, running_sums: RunningSums) -> Replay:
         """Digests of the cell's first few results. A user's target shows only in the losses. Extras do not count."""

@@ -1,6 +1,7 @@
 """Choosing, from all that is stored of one cell, the results that a run can use."""
 
 import builtins
+import re
 import signal
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -15,15 +16,15 @@ from riskstudy.study.cache.partial import Known, gathered
 from riskstudy.study.workers.recovery import crash_message, timeout_message
 from riskstudy.study.workers.tasks import Reason, why_given_up
 
-_FAILURES_OF_THE_MACHINE = (
-    *(
-        name
-        for name, kind in vars(builtins).items()
-        if isinstance(kind, type) and issubclass(kind, OSError | ImportError | MemoryError)
-    ),
-    crash_message(-getattr(signal, "SIGKILL", 9)),
+_ERRORS_OF_THE_MACHINE = (
+    name
+    for name, kind in vars(builtins).items()
+    if isinstance(kind, type) and issubclass(kind, OSError | ImportError | MemoryError)
 )
-"""How the messages start of failures that tell of the machine, not of the estimator."""
+_OF_THE_SURROUNDINGS = re.compile(
+    rf"\b({'|'.join(_ERRORS_OF_THE_MACHINE)}|{crash_message(-getattr(signal, 'SIGKILL', 9))})\b"
+)
+"""Found in the messages of failures that tell of the machine, and not of the estimator."""
 
 
 class Stored:
@@ -78,12 +79,12 @@ class Stored:
 
 
 def still_holds(log: Collection[Reason], bound_rule: BoundRule) -> bool:
-    """Whether these failures would stand today. If they fail the cell, any that were the machine's get a new try."""
+    """Whether these failures would stand today. Any that came from the surroundings get a new try."""
     if not log:
         return True
     limit = timeout_message(bound_rule.timeout) if bound_rule.timeout else "no limit"
     if any(kind == "timeout" and not message.startswith(limit) for kind, message in log):
         return False
-    if bound_rule.fallback or bound_rule.drop_failures:
-        return why_given_up(log) is None
-    return not any(kind != "warning" and message.startswith(_FAILURES_OF_THE_MACHINE) for kind, message in log)
+    if (bound_rule.fallback or bound_rule.drop_failures) and why_given_up(log):
+        return False
+    return not any(_OF_THE_SURROUNDINGS.search(message) for _, message in log)

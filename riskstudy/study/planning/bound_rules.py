@@ -5,6 +5,7 @@ from typing import Any
 
 from riskstudy.core.component import as_table
 from riskstudy.core.errors import InputError, located
+from riskstudy.core.reads import Reads
 from riskstudy.engine.job import BoundRule
 from riskstudy.engine.prepare import NoRule, prepare
 from riskstudy.engine.scenario import Scenario
@@ -24,9 +25,16 @@ from riskstudy.study.workers.recovery import call_apart
 
 class BoundRules:
     def __init__(
-        self, design: Design, resolver: Resolver, design_points: DesignPoints, depends: Depends, session: str
+        self,
+        design: Design,
+        resolver: Resolver,
+        design_points: DesignPoints,
+        depends: Depends,
+        session: str,
+        reads: Reads,
     ) -> None:
         self._design, self._resolver, self._depends, self._session = design, resolver, depends, session
+        self._reads = reads
         self._truths, self._once = design_points.truths, Once()
         self._in_fallback = tuple(sorted(factors_in(design.on_failure)))
         self._refusals: dict[str | None, list[InputError | None]] = {}
@@ -104,6 +112,6 @@ class BoundRules:
         if not (has_function and (timeout or self._design.config.isolate)):
             return prepare(*arguments)
         self.isolated = True
-        bound_rule: BoundRule = call_apart(prepare, arguments, timeout, self._session)
+        bound_rule: BoundRule = call_apart(prepare, arguments, timeout, self._session, self._reads)
         bound_rule.timeout = timeout
         return bound_rule

@@ -7,7 +7,9 @@ from typing import Any
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.workspace import stamp
-from riskstudy.study.folder import PRIVATE
+from riskstudy.study.folder import MANIFEST, PRIVATE, manifest_in
+
+_NOT_DATA = {"__pycache__", ".git", ".venv", PRIVATE}
 
 
 def _files_named(depends: Any, folder: Path) -> tuple[Path, ...]:
@@ -24,7 +26,15 @@ def _files_named(depends: Any, folder: Path) -> tuple[Path, ...]:
             raise InputError(
                 f'depends: there is no file "{folder / name}". Put it beside the config, or correct the name.'
             )
-        files |= {file for file in found if not {"__pycache__", PRIVATE} & set(file.parts)}
+        # Results are rewritten by every run, so they count only if they are asked for by name.
+        homes = {file.parent for file in found if file.name == MANIFEST} - ({folder / name} - {folder})
+        results = {home / each for home in homes if (own := manifest_in(home)) for each in [*own["files"], MANIFEST]}
+        files |= {
+            file
+            for file in found
+            if _NOT_DATA.isdisjoint(set(file.parts) - set(folder.parts))
+            and (file not in results or file == folder / name)
+        }
     return tuple(sorted(files))
 
 

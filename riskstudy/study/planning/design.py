@@ -16,6 +16,7 @@ from riskstudy.study.planning.template import NamedValue, factors_in, levels_nam
 
 Point = dict[str, Level]
 """One level of each of some factors."""
+_HOLD_COMPONENTS = ("prior", "model", "loss", "on_failure", "theta", "sd", "tau")
 _NOT_FOR_FALLBACKS = ("grid", "model", "oracle", "on_failure", "depends", "timeout")
 
 
@@ -53,6 +54,8 @@ class Design:
             self.losses = [with_targets(spec, self.targets) for spec in listed]
             """Each loss, with the labels of the targets that it scores."""
         self._check_labels()
+        for label, spec in config.bayes_risk.items():
+            _require_quoted("[bayes_risk]", label, spec)
         self._check_when("when", config.when)
         in_model, in_truth = self._used("[model]", config.model), self._used("[truth]", config.truth)
         in_targets = self._used("target", config.target) | self._used("[targets]", config.targets)
@@ -132,6 +135,7 @@ class Design:
         with located(where):
             spec, targets = with_targets(spec, self.targets)
         if isinstance(spec, Mapping):
+            _require_quoted("[estimators]", label, spec)
             with located(f"{where}: grid"):
                 own = parse_grid(spec.get("grid", {}), taken)
                 at_most(math.prod(map(len, own.values())), MOST_RIVALS, "combinations", "Use fewer levels.")
@@ -184,6 +188,14 @@ class Design:
             if holds:
                 return True
         return False
+
+
+def _require_quoted(table: str, label: str, spec: Any) -> None:
+    """TOML reads the bare key Trim0.2 as a table "Trim0" with the key "2" in it."""
+    if isinstance(spec, Mapping) and "use" not in spec:
+        for key, item in spec.items():
+            if str(key)[:1].isdigit() or (isinstance(item, Mapping) and "use" in item and key not in _HOLD_COMPONENTS):
+                raise InputError(f'{table}: a label with a dot in it needs quotes. Write "{label}.{key}" = ….')
 
 
 def values_at(point: Point) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Where a study's data sets come from: the scenario and the true values, or the prior, at each point of its grid."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -25,6 +26,9 @@ from riskstudy.study.planning.once import Once
 from riskstudy.study.planning.resolve import Resolver
 from riskstudy.study.planning.template import factors_in, filled, formula
 from riskstudy.study.planning.truth import require_visible_noise, true_values
+
+_SMALL = 256
+"""Data sets of up to this many numbers are all drawn in batches of one size."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -104,13 +108,24 @@ class DesignPoints:
             at_most(model.n_values, MOST_WIDTH, "numbers in a data set", "Use a smaller size.")
         return model
 
+    def _sized(self, first: Model, point: Point) -> Model:
+        """A generator's data may grow with the true values. Points whose data are of like size share a model."""
+        with suppress(InputError):  # Where the generator fails, its cells will say so.
+            own = first.with_truth(self._given_truth(point))
+            if own.n_values != first.n_values and max(own.n_values, first.n_values) > _SMALL:
+                return self._once(("size", max(own.n_values, _SMALL)), point, self._design.in_model, lambda: own)
+        return first
+
     def _scenario(self, point: Point, label: str | None) -> Scenario:
         config, design = self._config, self._design
         prior_spec = None if label is None else config.bayes_risk[label]
 
+        model = self._once("model", point, design.in_model, lambda: self._model(point))
+        if label is None and model.wraps_function:
+            model = self._once("own model", point, design.in_model + self._in_truth, lambda: self._sized(model, point))
+
         def make() -> Scenario:
             factors = values_at(point)
-            model = self._once("model", point, design.in_model, lambda: self._model(point))
             target = self._target(point, model)
             with located(f'loss, for the target "{target.label}"' if target.label else "loss"):
                 losses = tuple(self._loss(filled(spec, factors), labels, target) for spec, labels in design.losses)
@@ -137,7 +152,7 @@ class DesignPoints:
             return made
 
         uses = design.in_model + design.scoring + tuple(sorted(factors_in(prior_spec)))
-        return self._once(("scenario", label), point, uses, make)
+        return self._once(("scenario", label, id(model)), point, uses, make)
 
     def _target(self, point: Point, model: Model) -> Target:
         label = self._design.target_at(point)

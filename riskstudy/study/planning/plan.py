@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from riskstudy.core.errors import InputError, located
+from riskstudy.core.reads import Reads
 from riskstudy.core.workspace import forget_files, loaded_sources
 from riskstudy.engine.job import BoundRule
 from riskstudy.engine.scenario import Scenario
@@ -32,7 +33,9 @@ class Entry:
 
 
 class Plan:
-    def __init__(self, config: Config, folder: Path) -> None:
+    def __init__(self, config: Config, folder: Path, reads: Reads) -> None:
+        self.reads = reads
+        """What its users' functions have read, since they were loaded."""
         self.config, self.design = config, Design(config)
         forget_files()
         self.name = uuid.uuid4().hex
@@ -41,7 +44,7 @@ class Plan:
         self.depends.files(config.depends)
         resolver = Resolver(folder, config.seed)
         self._design_points = DesignPoints(self.design, resolver)
-        bound_rules = BoundRules(self.design, resolver, self._design_points, self.depends, self.name)
+        bound_rules = BoundRules(self.design, resolver, self._design_points, self.depends, self.name, reads)
         self.entries = [
             Entry(point, rival, design_point, bound_rules.of(rival, point, design_point))
             for point, design_point in self._design_points.places

@@ -23,7 +23,7 @@ from riskstudy.study.planning.plan import Plan
 from riskstudy.study.running.jobs import job_of, jobs_for
 from riskstudy.study.running.pools import pool_for
 from riskstudy.study.running.progress import Progress
-from riskstudy.study.running.recheck import recheck
+from riskstudy.study.running.recheck import FailuresAtTheStart, recheck, try_first_few
 from riskstudy.study.running.tabulate import tabulate
 from riskstudy.study.running.work import Work, run_all
 from riskstudy.study.workers.pool import Pool
@@ -61,17 +61,24 @@ def estimate(
     keys = [key for own in jobs.values() for key in own]
     with (
         pool_for(plan, jobs, workers, scheduler, progress.say) as pool,
-        Cache(cache_file, plan.depends.files(config.depends), prune=not again)
+        Cache(cache_file, plan.depends.files(config.depends), plan.reads, prune=not again)
         if cache_file
         else nullcontext() as cache,
     ):
         if not again:
             tabulate(keys, pool, cache)
+        warn = None if again or not progress.speaks else FailuresAtTheStart(plan, progress.say)
         if cache:
-            recheck(keys, pool, cache)
+            recheck(keys, pool, cache, warn)
+        elif warn:
+            try_first_few(keys, pool, warn)
         if config.method == "exact":
-            return _integrated(jobs, pool, cache, progress)
-        return _Simulation(config, pool, cache, progress).run(jobs)
+            outcomes = _integrated(jobs, pool, cache, progress)
+        else:
+            outcomes = _Simulation(config, pool, cache, progress).run(jobs)
+        if cache and progress.done:
+            progress.passed_over |= cache.passed_over
+        return outcomes
 
 
 def _integrated(jobs: dict[Job, list[Key]], pool: Pool, cache: Cache | None, progress: Progress) -> dict[Key, Outcome]:

@@ -21,11 +21,11 @@ def pool_for(
     if scheduler is None and workers != 1:
         scheduler = joblibs_client()
     if scheduler is None:
-        return Pool(plan.name, partial(_in_words, plan), workers, plan.isolated, jobs)
-    return Cluster(scheduler, partial(_in_words, plan), plan.sources, plan.depends.all, say)
+        return Pool(plan.name, plan.reads, partial(in_words, plan), workers, plan.isolated, jobs)
+    return Cluster(scheduler, plan.reads, partial(in_words, plan), plan.sources, plan.depends.all, say)
 
 
-def _in_words(plan: Plan, job: Job, position: int | None) -> tuple[str, str]:
+def in_words(plan: Plan, job: Job, position: int | None) -> tuple[str, str]:
     """The estimator of the job's cell at `position`, and that cell. A job whose cell is unknown has one estimator."""
     point, bound_rule = job.cells[position or 0]
     entry = next(

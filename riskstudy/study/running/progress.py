@@ -9,10 +9,12 @@ _QUIET_SECONDS = 0.3
 
 class Progress:
     def __init__(self, title: str, show: bool) -> None:
-        self._title, self._show, self._speak = title, show, show
+        self._title, self._show, self.speaks = title, show, show
         self._started = time.perf_counter()
         self.done = self.skipped = 0
         """How much has been done in this run, and how much was known before."""
+        self.passed_over: set[str] = set()
+        """Why work that was stored could not be used."""
         self._expected = 0
         self._bar: Any = None
 
@@ -31,8 +33,16 @@ class Progress:
         self._expected -= amount
 
     def say(self, text: str) -> None:
-        if self._speak:
+        if self.speaks:
             print(text, file=sys.stderr)
+
+    def say_what_was_reused(self, unit: str) -> None:
+        """One line, unless the cache had no part in the run."""
+        if self.skipped or self.passed_over:
+            reasons = sorted(self.passed_over)
+            why = f" Not reused where {'; '.join(reasons[:3])}{'; …' * (len(reasons) > 3)}." if reasons else ""
+            mend = " To compute everything again, use --fresh." if self.skipped else ""
+            self.say(f"Reused {self.skipped:,} of {self.skipped + self.done:,} {unit} from the cache.{why}{mend}")
 
     def advance(self, amount: int) -> None:
         self.done += amount

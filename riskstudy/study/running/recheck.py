@@ -1,33 +1,68 @@
-"""Running users' code on a few data sets before the cache is trusted.
+"""Running users' code on the first few data sets of every cell, before anything else.
 
-What it gives becomes part of each cell's name. So a change that no fingerprint can see, in a file that `depends` does
-not list, say, still leads to another name.
+A cell that fails on them all is named at once. And what they give becomes part of the cell's name in the cache, so a
+change that no recording can see, as in a file that compiled code opens, may still lead to another name.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
+from riskstudy.engine.decisions.incidents import Log, failures_in
 from riskstudy.engine.job import BoundRule
 from riskstudy.engine.sums.tree_reducer import Span
 from riskstudy.study.cache.cells import Cache
 from riskstudy.study.cache.names import Key, Replay
-from riskstudy.study.running.jobs import jobs_of
+from riskstudy.study.planning.plan import Plan
+from riskstudy.study.running.jobs import job_of, jobs_of
+from riskstudy.study.running.pools import in_words
 from riskstudy.study.workers.pool import Pool
-from riskstudy.study.workers.tasks import FIRST_FEW, ReplicateRange, Task, simulated
+from riskstudy.study.workers.tasks import FIRST_FEW, GIVEN_UP, ReplicateRange, Task, simulated
 
 _REPLAY_SECONDS = 3.0
 """Past this for one estimator in one setting, only some of its cells are replayed, unless one of them has changed."""
 
 
-def recheck(keys: Sequence[Key], pool: Pool, stored: Cache) -> None:
+class FailuresAtTheStart:
+    """Names, once each, the estimators that fail on all the first data sets of a cell and have no `on_failure`."""
+
+    def __init__(self, plan: Plan, say: Callable[[str], None]) -> None:
+        self._plan, self._say, self._named = plan, say, set[str]()
+        self._seen: set[BoundRule] = set()
+
+    def __call__(self, key: Key, log: Log) -> None:
+        rule = key[1]
+        if failures_in(log) >= FIRST_FEW and not (rule.fallback or rule.drop_failures or rule in self._seen):
+            self._seen.add(rule)
+            estimator, cell = in_words(self._plan, job_of([key]), 0)
+            message = next(message for kind, message in log if kind != "warning").removesuffix(GIVEN_UP)
+            if estimator not in self._named:
+                self._named.add(estimator)
+                self._say(
+                    f"{estimator} failed on each of its first {FIRST_FEW} data sets{cell}: {message}. "
+                    "The run goes on, but it will have no risk there."
+                )
+
+
+def try_first_few(keys: Sequence[Key], pool: Pool, warn: FailuresAtTheStart) -> None:
+    """The same trial for a run with no cache, of the cells of users' estimators."""
+    own = [key for key in keys if key[1].rule.function or not key[1].estimator.is_built_in()]
+    affordable = _affordable(own)
+    for task, done in pool.each(list(_tasks([key for key in own if key in affordable]))):
+        for key, running_sums in zip(task.owner, done.results, strict=True):
+            warn(key, running_sums.log)
+
+
+def recheck(keys: Sequence[Key], pool: Pool, stored: Cache, warn: FailuresAtTheStart | None) -> None:
     """Settle the name of each cell that involves a user's code. This comes before any of its work is read or saved."""
-    earlier = {key: stored.replay(key) for key in keys if stored.names.involves_code(key)}
+    earlier = {key: stored.replay(key) for key in keys if stored.names.readers(key)}
 
     def replayed(keys: list[Key]) -> Iterator[tuple[Key, Replay]]:
         for task, done in pool.each(list(_tasks(keys))):
             for key, running_sums in zip(task.owner, done.results, strict=True):
+                if warn:
+                    warn(key, running_sums.log)
                 if (replay := stored.names.replay_of(key, running_sums)) != earlier[key]:
                     stored.keep_replay(key, replay)
                 yield key, replay
@@ -51,12 +86,12 @@ def _tasks(keys: Sequence[Key]) -> Iterator[Task]:
 
 
 def _affordable(keys: Sequence[Key]) -> set[Key]:
-    """All of `keys`, or for a slow estimator some that are evenly spread."""
+    """All of `keys`, or for a slow estimator some that are evenly spread, from the last."""
     by_rule: dict[BoundRule, list[Key]] = defaultdict(list)
     for key in keys:
         by_rule[key[1]].append(key)
     return {
         key
         for bound_rule, own in by_rule.items()
-        for key in own[:: 1 + int(len(own) * FIRST_FEW * bound_rule.seconds / _REPLAY_SECONDS)]
+        for key in own[:: -1 - int(len(own) * FIRST_FEW * bound_rule.seconds / _REPLAY_SECONDS)]
     }

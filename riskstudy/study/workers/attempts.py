@@ -18,12 +18,13 @@ from types import ModuleType
 from typing import Any, NamedTuple, Self
 
 from riskstudy.core.errors import InputError
+from riskstudy.core.reads import Reads, recorded
 from riskstudy.core.workspace import forget_received, is_users
 from riskstudy.engine.job import Job
 from riskstudy.engine.watch import CALL, CELL, Lost, Watch, watching
 from riskstudy.study.workers.payloads import Payload, packed, unpacked
 from riskstudy.study.workers.processes import ONE_THREAD, end_programs_of
-from riskstudy.study.workers.tasks import Done, timed
+from riskstudy.study.workers.tasks import perform
 
 _PID = CELL + 1
 _SHOWN_BYTES = 8 * (_PID + 1)
@@ -91,11 +92,12 @@ def run_attempt(attempt: Attempt, session: Session, progress: ProgressFile) -> P
     try:
         with _watch(progress, attempt) as watch:
             _enter(session)
-            content = _opened(attempt.payload) if attempt.lost is None else unpacked(attempt.payload)
+            content = recorded(_reads, _opened if attempt.lost is None else unpacked, attempt.payload)
             watch.positions = positions_of(content) if isinstance(content, Job) else {}
             with watching(watch):
-                done: Done = timed(attempt.action, content, *attempt.arguments)
-        return packed(done)
+                done = perform(_reads, attempt.action, content, *attempt.arguments, once=bool(attempt.lost))
+        _reads.add_packages(but=_libraries)
+        return packed(done._replace(reads=_reads.unmirrored(session.root) if session.root else _reads))
     except InputError as error:
         raise InputError(str(error)) from None
     except BaseException as error:
@@ -108,13 +110,14 @@ def positions_of(job: Job) -> dict[int, int]:
 
 _opened = lru_cache(maxsize=1)(unpacked)
 _session: Session | None = None
+_reads = Reads()
 _libraries: set[str] = set()
 """The modules that were imported before any session."""
 
 
 def _enter(session: Session) -> None:
     """Take on the session's surroundings, and let go of the user's code from the last."""
-    global _session
+    global _session, _reads
     if session != _session:
         _libraries.update(() if _session else sys.modules)
         _opened.cache_clear()
@@ -126,7 +129,7 @@ def _enter(session: Session) -> None:
         sys.path[:] = session.path
         os.environ.clear()
         os.environ.update(session.environment | ONE_THREAD)
-        _session = session
+        _session, _reads = session, Reads()
 
 
 @contextmanager

@@ -23,6 +23,7 @@ from typing import Any, NamedTuple, Self
 from joblib.parallel import get_active_backend
 
 from riskstudy.core.errors import InputError
+from riskstudy.core.reads import ABSENT, UNKNOWN, Reads, Source
 from riskstudy.core.versions import build
 from riskstudy.core.workspace import mirrored
 from riskstudy.study.limits import at_most
@@ -53,13 +54,14 @@ class Cluster(Pool):
     def __init__(
         self,
         scheduler: Any,
+        reads: Reads,
         describe: Describe,
         sources: Mapping[Path, bytes],
         depends: Iterable[Path],
         say: Callable[[str], None],
     ) -> None:
         self._run = uuid.uuid4().hex
-        super().__init__(self._run, describe)
+        super().__init__(self._run, reads, describe)
         self._scheduler, self._sources, self._depends, self._say = scheduler, sources, list(depends), say
         self._futures: dict[Any, tuple[PackedTask, int]] = {}
         self._finished: SimpleQueue[Any] = SimpleQueue()
@@ -122,7 +124,8 @@ class Cluster(Pool):
                     raise _lost(error) from error
                 self._submit(packed_task, tries + 1)
             else:
-                yield self._under_way.pop(packed_task.name), done
+                _require_same_reads(done.reads or Reads())
+                yield self._taken_in(packed_task.name, done)
 
     def _whereabouts(self, names: Iterable[str]) -> dict[str, Whereabouts]:
         found: dict[str, Whereabouts] = {}
@@ -158,6 +161,24 @@ def joblibs_client() -> Any:
     """The client of joblib's Dask back end, if that is the one in force."""
     backend, _ = get_active_backend()
     return backend.client if type(backend).__name__ == "DaskDistributedBackend" else None
+
+
+def _require_same_reads(reads: Reads) -> None:
+    """Refuse work for which a worker read other values than there are here. It may have files that this one lacks."""
+    for states in reads.by_reader.values():
+        listed = Source("environment", "") in states  # Then it has read them all, as to pass them to a program.
+        for source, state in states.items():
+            if source.kind == "variable" and not listed:
+                differs = state != source.state()
+            else:
+                both = {state, source.state()} if source.kind == "file" else set()
+                differs = len(both - {ABSENT, UNKNOWN}) > 1
+            if differs:
+                raise InputError(
+                    f"your function reads the {source.kind} {source.name}, which is not the same on a worker as here. "
+                    "Results would depend on where they were computed. Give every worker the same, or pass its "
+                    "value as an option."
+                )
 
 
 def _lost(error: Exception) -> InputError:

@@ -17,7 +17,7 @@ import cloudpickle
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.module_values import constants_of, names_in, require_none
-from riskstudy.core.versions import library_version
+from riskstudy.core.packages import package_version, release
 from riskstudy.core.workspace import Workspace, is_users, workspace_of
 
 _registry = threading.Lock()
@@ -120,7 +120,9 @@ def _packed(content: Any, by_value: bool) -> Payload:
                 cloudpickle.unregister_pickle_by_value(module)
     packages = sorted({name.partition(".")[0] for name in pickler.named})
     modules = {name: constants_of(sys.modules[name], names) for name, names in pickler.imported.items()}
-    return Payload(file.getvalue(), tuple((name, library_version(name)) for name in packages), pickle.dumps(modules))
+    return Payload(
+        file.getvalue(), tuple((name, release(package_version(name))) for name in packages), pickle.dumps(modules)
+    )
 
 
 def unpacked(payload: Payload) -> Any:
@@ -133,7 +135,7 @@ def unpacked(payload: Payload) -> Any:
             f"a worker cannot load the study's code: {error}. Install the same packages there, "
             'or put the function in a file and name it as "file.py:name".'
         ) from None
-    require_same({name: (library_version(name), theirs) for name, theirs in payload.libraries})
+    require_same({name: (release(package_version(name)), theirs) for name, theirs in payload.libraries})
     for name, planned in modules.items():
         with suppress(ImportError):  # The call that imports it will fail, and say so.
             found = constants_of(import_module(name), planned)
@@ -144,10 +146,10 @@ def unpacked(payload: Payload) -> Any:
 
 
 def require_same(versions: Mapping[str, tuple[str, str]]) -> None:
-    """Refuse to work unless each pair, of this worker's version and the sender's, is equal where both are known."""
+    """Refuse to work unless each pair, of a worker's version and the client's, is equal where both are known."""
     for name, (ours, theirs) in versions.items():
         if ours and theirs and ours != theirs:
             raise InputError(
-                f"a worker has {name} {ours} (in {sys.prefix}), but the client has {theirs}. Results would depend on "
+                f"a worker has {name} {ours}, but the client has {theirs}. Results would depend on "
                 "where they were computed. Install the same on both, and restart Python after an upgrade."
             )

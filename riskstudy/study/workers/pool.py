@@ -17,14 +17,16 @@ from joblib.externals.loky import BrokenProcessPool
 from joblib.parallel import LokyBackend, get_active_backend
 
 from riskstudy.core.errors import InputError
+from riskstudy.core.packages import installations, package_version, release
+from riskstudy.core.reads import Reads
 from riskstudy.engine.job import Job
 from riskstudy.engine.watch import Watch, watching
 from riskstudy.study.workers.attempts import ProgressFile, Session, Whereabouts, positions_of, run_attempt
 from riskstudy.study.workers.hangs import reporting_hangs
-from riskstudy.study.workers.payloads import Payload, unpacked
+from riskstudy.study.workers.payloads import Payload, require_same, unpacked
 from riskstudy.study.workers.processes import IDLE_SECONDS, set_up_worker, starting_workers
 from riskstudy.study.workers.recovery import PackedJob, PackedTask, run_alone
-from riskstudy.study.workers.tasks import Done, Task, timed
+from riskstudy.study.workers.tasks import Done, Task, perform
 
 _PILOT_SECONDS = 0.4
 _LEAST_WORTH_A_POOL = 3.0
@@ -41,13 +43,21 @@ class Pool:
     """A context that runs the tasks of one plan, and stops those that are left if it ends early.
 
     With `workers` None, tasks start one at a time, and spread to every core once enough is left to gain from it, if
-    all the `jobs` can be pickled. `isolated` keeps even the first out of this process.
+    all the `jobs` can be pickled. `isolated` keeps even the first out of this process. What the tasks read is
+    added to `reads`.
     """
 
     def __init__(
-        self, plan: str, describe: Describe, workers: int | None = 1, isolated: bool = True, jobs: Collection[Job] = ()
+        self,
+        plan: str,
+        reads: Reads,
+        describe: Describe,
+        workers: int | None = 1,
+        isolated: bool = True,
+        jobs: Collection[Job] = (),
     ) -> None:
         self._session, self._describe, self._isolated, self._jobs = Session.here(plan), describe, isolated, jobs
+        self._reads = reads
         backend, n_jobs = get_active_backend()
         self._backend = None if getattr(backend, "supports_sharedmem", False) else backend
         """The caller's joblib back end, unless it would run tasks in this process."""
@@ -87,7 +97,7 @@ class Pool:
                 next_look = max(1.2 * elapsed, _PILOT_SECONDS)
             elif task := next(tasks, None):
                 name, done = _run_alone(self._pack(task), self._session) if self._isolated else self._run_here(task)
-                yield self._under_way.pop(name), done
+                yield self._taken_in(name, done)
             else:
                 return
         if first := next(tasks, None):
@@ -106,11 +116,19 @@ class Pool:
                 cells, seconds = cells + len(done.results), seconds + done.seconds
             yield task, done
 
+    def _taken_in(self, name: str, done: Done) -> tuple[Task, Done]:
+        """The task of this name, which is no longer under way, with its results."""
+        if done.reads:
+            packages = {name: state for (kind, name), state in done.reads.of().items() if kind == "package"}
+            require_same({name: (release(state), release(package_version(name))) for name, state in packages.items()})
+            self._reads.update(done.reads)
+        return self._under_way.pop(name), done
+
     def _run_here(self, task: Task) -> tuple[str, Done]:
         self._under_way[name := uuid.uuid4().hex] = task
         self._shown_here = [0, 0]
         with watching(Watch(self._shown_here, positions_of(task.job))):
-            return name, timed(task.action, task.job, range(len(task.job.cells)), task.part)
+            return name, perform(self._reads, task.action, task.job, range(len(task.job.cells)), task.part)
 
     def _can_pack(self) -> bool:
         try:
@@ -136,7 +154,8 @@ class Pool:
         if not self._broken and _effective_n_jobs(backend, self.size) > 1:
             if type(backend) is LokyBackend:
                 backend = LokyBackend(nesting_level=0, inner_max_num_threads=1, **backend.backend_kwargs)
-            options = {"initializer": set_up_worker, "initargs": (os.getpid(),), "idle_worker_timeout": IDLE_SECONDS}
+            arguments = os.getpid(), True, installations()
+            options = {"initializer": set_up_worker, "initargs": arguments, "idle_worker_timeout": IDLE_SECONDS}
             try:
                 yield from self._parallel(tasks, partial(_run_once, session=self._session), backend=backend, **options)
                 return
@@ -163,7 +182,7 @@ class Pool:
                     results = parallel(calls(first))
                 stack.callback(getattr(results, "close", bool))
                 for name, done in results:
-                    yield self._under_way.pop(name), unpacked(done) if isinstance(done, Payload) else done
+                    yield self._taken_in(name, unpacked(done) if isinstance(done, Payload) else done)
 
     def _clear_up(self) -> list[Task]:
         """The tasks that were under way when their workers were ended, with their leavings removed."""

@@ -20,6 +20,8 @@ from typing import Any
 
 from joblib.externals.loky.backend.process import LokyProcess
 
+from riskstudy.core.packages import installations
+
 IDLE_SECONDS = 300
 ONE_THREAD = {
     f"{library}_THREADS": "1"
@@ -39,8 +41,11 @@ class Cancelled(Exception):
     """The run that a call belongs to has ended."""
 
 
-def set_up_worker(parent: int, makes_calls: bool = True) -> None:
-    """Make this process a worker, which ends with `parent` and leaves Ctrl-C and standard output to it."""
+def set_up_worker(parent: int, makes_calls: bool = True, installed: str = "") -> None:
+    """Make this process a worker, which ends with `parent` and leaves Ctrl-C and standard output to it.
+
+    joblib keeps its workers while these arguments stay the same, so `installed` has them replaced after an upgrade.
+    """
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     faulthandler.disable()  # A crash is reported as a failure, not printed.
     os.dup2(2, 1)
@@ -100,6 +105,7 @@ class LoneProcess:
     def __init__(self, start_method: str) -> None:
         self._pipe, theirs = multiprocessing.Pipe()
         self._parent, new = os.getpid(), start_method == "loky"
+        self.installed = installations() if new else ""
         make: Any = partial(LokyProcess, env=ONE_THREAD) if new else multiprocessing.context.ForkProcess
         self._process = make(target=_serve, args=(theirs, self._parent, new and _CAN_FORK), daemon=True)
         with starting_workers(), theirs:
@@ -172,4 +178,7 @@ def call_alone(call: Callable[[], Any], cancelled: Callable[[], bool] = bool, st
 def start_early(start_method: str = "loky") -> None:
     """Have an idle process, without waiting for it to start."""
     with _starting:
+        for process in _idle:
+            if process.installed and process.alive and process.installed != installations():
+                process.close()  # It may have imported a package that has since been upgraded.
         _idle[:] = [process for process in _idle if process.alive] or [LoneProcess(start_method)]

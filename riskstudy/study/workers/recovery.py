@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any, NamedTuple, Self
 
 from riskstudy.core.errors import InputError
+from riskstudy.core.reads import Reads
 from riskstudy.engine.job import Job
 from riskstudy.engine.sums.tree_reducer import Span, TreeReducer
 from riskstudy.engine.watch import Lost
@@ -90,13 +91,18 @@ def run_alone(task: PackedTask, session: Session, cancelled: Callable[[], bool] 
         else:
             results = recovery.persist((positions, task.part), [], most_losses=_MOST_DEATHS)
         found |= zip(positions, results, strict=True)
-    return Done([found[position] for position in sorted(found)], time.perf_counter() - start)
+    return Done([found[position] for position in sorted(found)], time.perf_counter() - start, reads=recovery.reads)
 
 
-def call_apart(function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None, plan: str) -> Any:
+def call_apart(
+    function: Callable[..., Any], arguments: tuple[Any, ...], timeout: float | None, plan: str, reads: Reads
+) -> Any:
     """`function(*arguments)` in a worker process. After a few of the user's calls are lost, the rest are not made."""
     attempt = Attempt(_called, packed((function, arguments)), (), timeout)
-    return _Recovery(uuid.uuid4().hex, attempt, Session.here(plan)).persist((), [], most_losses=_MOST_TRIAL_LOSSES)
+    recovery = _Recovery(uuid.uuid4().hex, attempt, Session.here(plan))
+    result = recovery.persist((), [], most_losses=_MOST_TRIAL_LOSSES)
+    reads.update(recovery.reads)
+    return result
 
 
 def _called(content: tuple[Callable[..., Any], tuple[Any, ...]]) -> Any:
@@ -115,6 +121,7 @@ class _Recovery:
 
     def __init__(self, name: str, first: Attempt, session: Session, cancelled: Callable[[], bool] = bool) -> None:
         self._progress, self._first, self._session, self._cancelled = ProgressFile(name), first, session, cancelled
+        self.reads = Reads()
 
     def attempt(self, attempt: Attempt) -> Done | _Death:
         call = partial(run_attempt, attempt, self._session, self._progress)
@@ -128,6 +135,7 @@ class _Recovery:
         finally:
             self._progress.clear_up()
         done: Done = unpacked(reply)
+        self.reads.update(done.reads or Reads())
         return done
 
     def persist(

@@ -4,8 +4,11 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
+from riskstudy.core.functions import naming_users_errors
+from riskstudy.core.reads import Reads, recorded
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.decisions.incidents import Incidents
 from riskstudy.engine.exact import exact_cells
@@ -15,6 +18,7 @@ from riskstudy.engine.simulate import simulate
 from riskstudy.engine.sums.running_sums import RunningSums
 from riskstudy.engine.sums.scores import Scores
 from riskstudy.engine.sums.tree_reducer import Span, count_in
+from riskstudy.study.workers.slips import checked_for_slips
 
 FIRST_FEW = 3
 """A cell with no `on_failure` is given up if this many of its first data sets all crash or time out."""
@@ -51,11 +55,16 @@ class Done(NamedTuple):
     seconds: float
     typical: bool = True
     """False if modules were imported meanwhile, which will not happen again."""
+    reads: Reads | None = None
+    """From a worker, all that users' functions have read there for this plan."""
 
 
-def timed(action: Callable[..., Any], *arguments: Any) -> Done:
-    modules, start = len(sys.modules), time.perf_counter()
-    results = action(*arguments)
+def perform(reads: Reads, action: Callable[..., Any], content: Any, *arguments: Any, once: bool = False) -> Done:
+    """`action(content, *arguments)`, timed and recorded. Unless `once`, a job is checked for slips."""
+    start, modules = time.perf_counter(), len(sys.modules)
+    call = partial(checked_for_slips, action) if isinstance(content, Job) and not once else action
+    with naming_users_errors():
+        results = recorded(reads, call, content, *arguments)
     return Done(results, time.perf_counter() - start, len(sys.modules) == modules)
 
 

@@ -2,18 +2,24 @@
 
 A function is taken as the interpreter holds it: its instructions, defaults and closure, and each global that it
 names, followed through the user's own modules. So comments, layout and unrelated functions do not count, and a
-notebook needs no source file. An installed library counts by its version.
+notebook needs no source file. An installed library counts by its name: `core.reads` sees to its version. What will not
+show its state, such as a ufunc or a connection, gets a digest that never comes again.
 """
 
 import dis
 import hashlib
+import io
+import os
+import pickle
+import random
 import re
 import sys
+import threading
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from functools import cached_property, lru_cache
-from pathlib import Path
+from functools import cached_property, lru_cache, partial
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
@@ -21,7 +27,7 @@ import numpy as np
 
 from riskstudy.core.component import Component
 from riskstudy.core.functions import UserFunction
-from riskstudy.core.versions import library_version
+from riskstudy.core.reads import ANYONE, last_read_by, reader_name
 from riskstudy.core.workspace import is_users, workspace_of
 from riskstudy.models.base import Model
 
@@ -31,12 +37,14 @@ _BOOKKEEPING = re.compile(
     r"|warningregistry|signature|annotat\w+|pydantic\w+)__"
 )
 _SEES_EVERYTHING = ("globals", "eval", "exec")
+_PART_OF_EVERY_NAME = sys.stdlib_module_names | {"riskstudy", "numpy", "scipy", "pydantic", "pydantic_core"}
+_HOLDS_NO_VALUE = type(threading.Lock()), type(threading.RLock()), type(os.environ)
 
 
 class Fingerprint(NamedTuple):
     digest: bytes
-    code: bool
-    """Whether any user's code went into it."""
+    readers: frozenset[str]
+    """The `reader_name` of each function that went into it. It is empty unless a user's code did."""
 
 
 class Fingerprints:
@@ -44,24 +52,49 @@ class Fingerprints:
 
     def __init__(self) -> None:
         self._known: dict[int, tuple[Any, Fingerprint]] = {}
+        self.closed: set[str] = set()
+        """The types of the objects that would not show their state."""
+        self.variables: dict[str, Callable[[], Any]] = {}
+        """What users' functions hold between calls: the words for each, and a way to get its present value."""
 
     def of(self, value: Any) -> Fingerprint:
         walk = _Walk(self, inside=False)
-        return Fingerprint(walk.digest(value), walk.met_code)
+        return Fingerprint(walk.digest(value), frozenset(walk.readers))
 
     def shared(self, value: Any, inside: bool) -> Fingerprint:
         if id(value) not in self._known:
             walk = _Walk(self, inside)
-            self._known[id(value)] = value, Fingerprint(walk.digest(value, top=True), walk.met_code)
+            self._known[id(value)] = value, Fingerprint(walk.digest(value, top=True), frozenset(walk.readers))
+            if inside and not isinstance(value, FunctionType):
+                self.variables[f"the {type(value).__name__} that stands for a function"] = lambda: value
         return self._known[id(value)][1]
+
+
+def variables_of(value: Any) -> dict[str, Callable[[], Any]]:
+    """See `Fingerprints.variables`."""
+    (prints := Fingerprints()).of(value)
+    return prints.variables
+
+
+class State(NamedTuple):
+    """Digests of a variable's data, without the functions and modules in it, and of its random generators alone."""
+
+    data: bytes
+    generators: bytes
+
+
+def state_of(value: Any) -> State:
+    walk = _DataWalk()
+    return State(walk.digest(value), Fingerprints().of(walk.generators).digest)
 
 
 class _Walk:
     """One pass over a value. `inside` a user's function anything may refer to anything, so no part has its own."""
 
-    def __init__(self, prints: Fingerprints, inside: bool, seen: Mapping[int, tuple[int, Any]] | None = None) -> None:
-        self._prints, self._inside, self._seen = prints, inside, dict(seen or {})
-        self.met_code = False
+    def __init__(self, prints: Fingerprints, inside: bool) -> None:
+        self._prints, self._inside = prints, inside
+        self._seen: dict[int, tuple[int, Any]] = {}
+        self.readers: set[str] = set()
 
     def digest(self, root: Any, top: bool = False) -> bytes:
         digest, stack = hashlib.sha256(), [root]
@@ -77,11 +110,11 @@ class _Walk:
                 digest.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
             elif not self._inside and isinstance(value, Component | UserFunction) and not (top and value is root):
                 function = isinstance(value, UserFunction)
-                part, met_code = self._prints.shared(
+                part, readers = self._prints.shared(
                     value.call if isinstance(value, UserFunction) else value, inside=function
                 )
                 digest.update(part)
-                self.met_code |= met_code or function
+                self.readers |= readers | ({ANYONE} if function else set())
             elif id(value) in self._seen:
                 digest.update(f"as {self._seen[id(value)][0]}\n".encode())
             else:
@@ -99,35 +132,59 @@ class _Walk:
         if kind in (dict, MappingProxyType):
             return [*value.keys(), *value.values()]
         if kind in (set, frozenset):
-            walks = [(_Walk(self._prints, self._inside, {} if type(v) in _ATOMS else self._seen), v) for v in value]
-            return sorted(walk.digest(member) for walk, member in walks)
+            return sorted(map(self._member, value))
         if kind is CodeType:
             return _instructions(value)
         if kind is FunctionType:
             return self._function(value)
         if isinstance(value, ModuleType):
-            return self._own(_namespace(vars(value))) if is_users(value) else _library(value.__name__)
+            return self._own(_namespace(vars(value))) if is_users(value) else [self._library(value.__name__)]
         if isinstance(value, type):
             if not is_users(sys.modules.get(value.__module__)):
-                return [value.__qualname__, *_library(value.__module__)]
+                return [value.__qualname__, self._library(value.__module__)]
             return [value.__qualname__, value.__bases__, *self._own(vars(value))]
-        return _state(value)
+        if isinstance(value, Component) and not value.is_built_in():
+            self._prints.variables[f"the {kind.__name__} object"] = partial(_set_on, value)
+        if hasattr(kind, "cache_info") and isinstance(memo := getattr(value, "__wrapped__", None), FunctionType):
+            # Outside a workspace a memo outlives the study, with whatever it had read.
+            return [memo, [] if workspace_of(memo.__module__) else [(*s, state) for s, state in last_read_by(memo)]]
+        return _state(value) or self._closed(value)
+
+    def _member(self, value: Any) -> bytes:
+        """The digest of a member of a set, which the members before it have no part in."""
+        seen, self._seen = self._seen, {} if type(value) in _ATOMS else dict(self._seen)
+        digest, self._seen = self.digest(value), seen
+        return digest
+
+    def _closed(self, value: Any) -> list[Any]:
+        self._prints.closed.add(type(value).__name__)
+        self.readers.add(ANYONE)
+        return [uuid.uuid4().hex]
+
+    def _library(self, module: str) -> str:
+        if module.partition(".")[0] not in _PART_OF_EVERY_NAME:
+            self.readers.add(ANYONE)
+        return module
 
     def _own(self, namespace: Mapping[str, Any]) -> list[Any]:
-        self.met_code = True
+        self.readers.add(ANYONE)
         return [(name, namespace[name]) for name in sorted(namespace, key=str) if not _BOOKKEEPING.fullmatch(str(name))]
 
     def _function(self, function: FunctionType) -> list[Any]:
         home = sys.modules.get(function.__globals__.get("__name__", ""))
-        cells = []
-        for cell in function.__closure__ or ():
-            with suppress(ValueError):  # It is empty.
-                cells.append(cell.cell_contents)
-        bound = [function.__defaults__, function.__kwdefaults__, *cells]
+        cells = _closure(function)
+        bound = [function.__defaults__, function.__kwdefaults__, *cells.values()]
         if home and not is_users(home):
-            named = [function.__code__.co_qualname, function.__code__.co_firstlineno, *_library(home.__name__)]
+            named = [function.__code__.co_qualname, function.__code__.co_firstlineno, self._library(home.__name__)]
+            if home.__name__.partition(".")[0] not in _PART_OF_EVERY_NAME:
+                self.readers.add(reader_name(function))
             listed = getattr(sys.modules.get(function.__module__), function.__name__, None) is function
             return named if listed and not is_users(sys.modules[function.__module__]) else named + bound
+        self.readers.add(reader_name(function))
+        name, variables = function.__qualname__, self._prints.variables
+        variables[f"a default argument of {name}"] = lambda: (function.__defaults__, function.__kwdefaults__)
+        variables[f"an attribute of {name}"] = partial(vars, function)
+        variables |= {f'"{key}" in {name}': partial(lambda key: _closure(function).get(key), key) for key in cells}
         return [function.__code__, *bound, *self._own(vars(function)), *self._named_by(function)]
 
     def _named_by(self, function: FunctionType) -> Iterator[Any]:
@@ -138,18 +195,66 @@ class _Walk:
             if name in _SEES_EVERYTHING and name not in namespace:
                 yield from self._own(namespace)
             elif name in namespace:
-                value = namespace[name]
+                value, holder, key = namespace[name], function.__globals__, name
                 for attribute in attributes:
                     if not (isinstance(value, ModuleType) and is_users(value) and attribute in vars(value)):
                         break
-                    value = _namespace(vars(value)).get(attribute, vars(value)[attribute])
+                    holder, key = vars(value), attribute
+                    value = _namespace(holder).get(key, holder[key])
+                self._note_global(holder, key)
                 yield name, value
         for name, members, level in imports:
             load: Callable[..., Any] = getattr(function, "__builtins__")["__import__"]  # noqa: B009
             # Whatever stops the import will stop the function too, and be reported then.
             with suppress(Exception):
                 module = load(name, function.__globals__, None, members or ("__name__",), level)
-                yield [getattr(module, member) for member in members] if members and is_users(module) else module
+                if is_users(module):
+                    for key in vars(module).keys() & set(function.__code__.co_names):
+                        self._note_global(vars(module), key)
+                own = _namespace(vars(module)) if members and is_users(module) else None
+                yield (
+                    module if own is None else [own[each] if each in own else getattr(module, each) for each in members]
+                )
+
+    def _note_global(self, namespace: dict[str, Any], name: str) -> None:
+        where = os.path.basename(namespace.get("__file__") or "the session")  # noqa: PTH119
+        self._prints.variables[f'"{name}" in {where}'] = partial(namespace.get, name)
+
+
+class _DataWalk(_Walk):
+    """A pass that stops at code, and gathers the random generators that it meets."""
+
+    def __init__(self) -> None:
+        super().__init__(Fingerprints(), inside=True)
+        self.generators: list[Any] = []
+
+    def _parts(self, value: Any) -> list[Any]:
+        if isinstance(value, np.random.BitGenerator | random.Random) and not _is_global_generator(value):
+            self.generators.append(value)
+        return [] if isinstance(value, FunctionType | ModuleType) else super()._parts(value)
+
+    def _closed(self, value: Any) -> list[Any]:
+        return []
+
+
+def _closure(function: FunctionType) -> dict[str, Any]:
+    cells = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # It is empty.
+            cells[name] = cell.cell_contents
+    return cells
+
+
+def _set_on(component: Component) -> list[Any]:
+    """What a user's component holds, without what its base classes work out once."""
+    kind = type(component)
+    held = [item for item in vars(component).items() if not isinstance(getattr(kind, item[0], 0), cached_property)]
+    return [kind, held, component.__pydantic_private__]
+
+
+def _is_global_generator(value: Any) -> bool:
+    """They are seeded for each call."""
+    return value is np.random.mtrand._rand or value is sys.modules["random"]._inst
 
 
 def _namespace(names: dict[str, Any]) -> Mapping[str, Any]:
@@ -193,13 +298,8 @@ def _references(code: CodeType) -> tuple[list[list[str]], list[tuple[str, Any, i
     return reads, imports
 
 
-def _library(name: str) -> list[Any]:
-    """A module's name, and its package's version or else the text of the package's top file."""
-    return [name, library_version(name.partition(".")[0])]
-
-
-def _state(value: Any) -> list[Any]:
-    """What any other object is made of. One that will not say, such as an open file, counts by its type alone."""
+def _state(value: Any) -> list[Any] | None:
+    """What any other object is made of, or None if it will not say."""
     kind = type(value)
     if isinstance(value, UserFunction):
         return [value.call]
@@ -208,7 +308,7 @@ def _state(value: Any) -> list[Any]:
         # A generator's example of the truth is whichever came first in the grid.
         if isinstance(value, Model) and value.wraps_function:
             options["truth"] = value.parameters
-        return [kind, *options.items()]
+        return [kind, *options.items(), *([] if value.is_built_in() else [value.__pydantic_private__])]
     if kind.__module__.startswith("riskstudy."):
         if is_dataclass(value):
             return [kind, *(getattr(value, field.name) for field in fields(value))]
@@ -218,19 +318,18 @@ def _state(value: Any) -> list[Any]:
         return [value.fget, value.fset]
     if isinstance(value, cached_property):
         return [value.func]
-    if value is np.random.mtrand._rand or value is sys.modules["random"]._inst:
-        return []  # The global generators are seeded for each call.
+    if _is_global_generator(value) or isinstance(value, _HOLDS_NO_VALUE):
+        return ["shared"]
     try:
-        if not is_users(sys.modules.get(kind.__module__)) and callable(value) and hasattr(value, "__wrapped__"):
+        if isinstance(value, io.IOBase) and (value is sys.stdout or value is sys.stderr or not value.readable()):
+            return ["output"]
+        users = is_users(sys.modules.get(kind.__module__))
+        if not users and hasattr(value, "__wrapped__"):
             return [kind, value.__wrapped__]
-        reduced = value.__reduce_ex__(4)
+        # A user's class may leave out of its pickles what its methods use.
+        held = [object.__getstate__(value)] if users else []
+        if isinstance(reduced := value.__reduce_ex__(4), str):
+            return [kind, pickle.dumps(value), *held]  # It fails unless the name leads back to the object.
     except Exception:
-        return [kind, getattr(value, "__name__", None)]
-    if isinstance(reduced, str):
-        return [kind, reduced, *_library(getattr(value, "__module__", None) or "")]
-    return [kind, *reduced[:3], *(list(items or ()) for items in reduced[3:5])]
-
-
-def file_digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+        return None
+    return [kind, *held, *reduced[:3], *(list(items or ()) for items in reduced[3:5])]
