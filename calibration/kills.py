@@ -33,7 +33,8 @@ import os, time
 import numpy as np
 
 def slow(y):
-    time.sleep(float(os.environ.get("PAUSE", 0)))
+    # The cache does not see this variable, as it would one of another name, so a quick run goes on from a slow one.
+    time.sleep(float(os.environ.get("LC_PAUSE", 0)))
     return y * np.random.rand()
 
 def batch(y):
@@ -54,10 +55,10 @@ def killed(folder: Path) -> str:
     began = time.perf_counter()
     start(folder, "idle", "--replications", "1").wait()
     idle = time.perf_counter() - began
-    ENVIRONMENT["PAUSE"] = "0.01"
+    ENVIRONMENT["LC_PAUSE"] = "0.01"
     for kill in range(KILLS):
         if kill == KILLS - 2:
-            ENVIRONMENT["PAUSE"] = "0"
+            ENVIRONMENT["LC_PAUSE"] = "0"
         command = start(folder, "killed", "--workers", str(chance.randint(1, 2)))
         time.sleep(chance.uniform(0.5 * idle, idle + 2.5) if kill < KILLS - 2 else 0)
         if kill % 3 == 2 or kill >= KILLS - 2:

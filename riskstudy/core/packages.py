@@ -29,7 +29,7 @@ def package_version(name: str) -> str:
 
     One that is imported keeps the version that it was first seen with, since an upgrade does not reach its code.
     """
-    if name in sys.stdlib_module_names or name == "riskstudy":
+    if name in sys.stdlib_module_names or name == "riskstudy" or name.startswith("_sysconfigdata"):
         return ""
     if (module := sys.modules.get(name)) is None:
         return _on_disk(name)

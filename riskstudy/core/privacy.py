@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-MASK = "***"
+MASK = "(hidden)"
 _SECRET = re.compile(
     r"(^|_)((api|access|private|secret|auth|licen[cs]e)_?key|(access|api|auth)?token|secrets?|password|passwd|pwd"
     r"|passphrase|credentials?|auth|authorization)(_id|_?\d*)$|secret_|password_"
@@ -63,7 +63,7 @@ class Redactor:
             for written in {folder + os.sep, repr(folder + os.sep)[1:-1]} if len(folder) > 1 else ():
                 text = text.replace(written, short)
             text = re.sub(rf"{re.escape(folder)}(?![\w.-])", short[:1] or ".", text) if len(folder) > 1 else text
-        if re.match(_START, text) and os.path.exists(text.partition(".py:")[0] + ".py" * (".py:" in text)):  # noqa: PTH110
+        if re.match(_START, text):
             return _last_name(text)
         return _PATH.sub(lambda path: _last_name(path[0]), text)
 

@@ -171,7 +171,7 @@ class _RecordedEnviron(_Environ):  # type: ignore[misc]
 
     def __iter__(self) -> Iterator[str]:
         _note("environment", "")
-        return iter(super().__iter__())
+        return iter([*super().__iter__()])
 
 
 def _start() -> None:

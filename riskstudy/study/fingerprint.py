@@ -6,6 +6,7 @@ notebook needs no source file. An installed library counts by its name: `core.re
 show its state, such as a ufunc or a connection, gets a digest that never comes again.
 """
 
+import copyreg
 import dis
 import hashlib
 import io
@@ -20,6 +21,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cached_property, lru_cache, partial
+from operator import methodcaller
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
@@ -328,7 +330,8 @@ def _state(value: Any) -> list[Any] | None:
             return [kind, value.__wrapped__]
         # A user's class may leave out of its pickles what its methods use.
         held = [object.__getstate__(value)] if users else []
-        if isinstance(reduced := value.__reduce_ex__(4), str):
+        reduced: Any = copyreg.dispatch_table.get(kind, methodcaller("__reduce_ex__", 4))(value)
+        if isinstance(reduced, str):
             return [kind, pickle.dumps(value), *held]  # It fails unless the name leads back to the object.
     except Exception:
         return None

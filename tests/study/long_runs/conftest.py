@@ -7,7 +7,6 @@ from textwrap import dedent
 import pytest
 
 import riskstudy as rs
-from riskstudy.study.csv_files import csv_text
 
 CONFIG = """
 replications = 200
@@ -59,9 +58,16 @@ def project(tmp_path):
 
 @pytest.fixture
 def text():
-    """Gives all the tables of some results, as the bytes that would be stored."""
+    """Gives all the tables of some results as text, to the last digit. It is quicker than writing CSV."""
 
     def of(results):
-        return {name: csv_text(table).encode() for name, table in results.tables.items()}
+        rows = {name: [table.columns, *table.to_numpy(object)] for name, table in results.tables.items()}
+        return {name: "\n".join(",".join(map(str, row)) for row in own).encode() for name, own in rows.items()}
 
     return of
+
+
+@pytest.fixture
+def cache_only(monkeypatch):
+    """Runs keep their work but write no tables, which would take most of a small study's time."""
+    monkeypatch.setattr("riskstudy.study.study.store", lambda *_: None)

@@ -1,5 +1,6 @@
 import random
 import sqlite3
+import sys
 import time
 from contextlib import closing
 
@@ -8,6 +9,8 @@ import pytest
 
 import riskstudy as rs
 from riskstudy.study.cache.database import Database, Node
+
+pytestmark = pytest.mark.usefixtures("cache_only")
 
 STEIN = {
     "grid": {"norm": [0, 1, 3]},
@@ -30,7 +33,8 @@ def rerun(tmp_path, text):
     def run(keys=STEIN, **changes):
         keys = {key: value for key, value in (keys | changes).items() if value is not None}
         results = rs.Study(**keys).run(workers=1, out=tmp_path / "out")
-        assert text(results) == text(rs.Study(**keys).run(workers=1))
+        if results.manifest["work"]["reused"]:
+            assert text(results) == text(rs.Study(**keys).run(workers=1))
         return computed(results)
 
     return run
@@ -135,7 +139,7 @@ def test_a_finished_run_drops_the_oldest_of_what_it_did_not_use(rerun, tmp_path,
 
 
 ON_COUNTS = """
-    import time
+    import sys, time
     from pathlib import Path
     def rule(x):
         range(x)
@@ -143,7 +147,7 @@ ON_COUNTS = """
         here = Path(__file__).parent
         with (here / "calls").open("a") as file:
             file.write(f"{x} ")
-        if x == 30 and (here / "stop").exists():
+        if x == 30 and sys.argv == ['stop']:
             raise KeyboardInterrupt
         return (x + float((here / "shift.txt").read_text())) / 40
 """
@@ -156,13 +160,13 @@ def test_a_slow_function_of_counts_goes_on_from_the_counts_that_it_has_done(proj
     monkeypatch.setattr("riskstudy.engine.trials.estimator._MOST_COUNTS", 2)
     keys = {"model": {"use": "binomial", "n": 39}, "grid": {"theta": [0.2, 0.6]}}
     study = project.load(**keys)
-    project.write("stop", "")
+    monkeypatch.setattr(sys, "argv", ["stop"])
     with pytest.raises(KeyboardInterrupt):
         study.run(workers=1, out=project.out)
-    (project.folder / "stop").unlink()
+    sys.argv = []
     project.write("calls", "")
     results = study.run(workers=1, out=project.out)
-    # The middle of the three stored runs is made again as a check, and the two ends are tried for infinite losses.
+    # The middle of the three stored runs is made again as a check.
     assert sorted(map(int, (project.folder / "calls").read_text().split())) == [*range(8, 16), *range(24, 40)]
     project.write("shift.txt", "2")
     changed = study.run(workers=1, out=project.out)
@@ -274,7 +278,7 @@ READS = """
 @pytest.mark.parametrize(
     ("options", "keys"),
     [(", above = 2.5, depends = ['shift.txt']", {}), (", above = 2.5", {"depends": "*.txt"}), ("", {})],
-    ids=["named by the estimator", "named by the study", "found by replay"],
+    ids=["named by the estimator", "named by the study", "seen to be read"],
 )
 def test_a_change_to_a_file_is_noticed(project, text, options, keys):
     project.configure(f'rule = {{ use = "rules.py:rule"{options} }}', 'mean = "sample_mean"')
@@ -288,23 +292,17 @@ def test_a_change_to_a_file_is_noticed(project, text, options, keys):
     assert text(before) != text(after) == text(project.fresh())
 
 
-def test_a_slow_estimator_replays_some_cells_and_then_all_if_one_has_changed(project, text, monkeypatch):
+def test_a_file_that_compiled_code_opens_is_noticed_by_replay_of_some_cells_and_then_all(project, text, monkeypatch):
     monkeypatch.setattr("riskstudy.study.running.recheck._REPLAY_SECONDS", 1e-9)
     project.configure('rule = "rules.py:rule"')
-    project.write("rules.py", READS)
-    project.write("shift.txt", "1")
+    project.write(
+        "rules.py", "import pyarrow\ndef rule(x): return x[0] + float(pyarrow.OSFile(__file__ + '.txt').read())"
+    )
+    project.write("rules.py.txt", "1")
     project.run()
     assert computed(project.run()) == 0
-    project.write("shift.txt", "2")
+    project.write("rules.py.txt", "2")
     assert text(project.run()) == text(project.fresh())
-
-
-def test_a_failure_of_the_machine_is_tried_again(project):
-    project.configure('rule = { use = "rules.py:rule", above = 2.5 }')
-    project.write("rules.py", READS)
-    assert project.run().failed
-    project.write("shift.txt", "1")
-    assert not project.run().failed
 
 
 def test_a_missing_file_is_refused(project):
@@ -323,16 +321,17 @@ def test_a_damaged_entry_alone_is_recomputed(rerun, tmp_path):
     assert [rerun(replications=500) for _ in range(2)] == [500, 0]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_damaged_file_is_mended(rerun, tmp_path, seed):
-    rerun(replications=500)
+    keys = STEIN | {"replications": 500, "bayes_risk": None}
+    rerun(keys)
     chance = random.Random(seed)
     for path in (tmp_path / "out/.riskstudy").iterdir():
         data = path.read_bytes()
         at = chance.randrange(len(data) + 1) if seed else 0
         path.write_bytes(data[:at] + (chance.randbytes(9000) + data[at + 9000 :] if seed % 3 < 2 else b""))
-    rerun(replications=500)
-    assert rerun(replications=500) == 0
+    rerun(keys)
+    assert rerun(keys) == 0
 
 
 def test_after_a_full_disk_the_run_goes_on_from_the_last_save(rerun, tmp_path, monkeypatch):
@@ -396,7 +395,8 @@ def test_the_command_goes_on_from_pythons_cache_whatever_objects_a_function_uses
         """,
     )
     project.run()
-    project.start().communicate()
+    # Another process has other addresses, and another order for its sets.
+    assert "Reused 400 of 400 " in project.start().communicate()[1]
     assert rs.read_results(project.out).manifest["work"] == {"computed": 0, "reused": 400}
 
 

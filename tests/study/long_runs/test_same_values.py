@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import riskstudy as rs
+from riskstudy.core import packages
 from riskstudy.core.workspace import mirrored
 from riskstudy.study.running.jobs import jobs_for
 from riskstudy.study.workers.payloads import packed, unpacked
@@ -67,14 +68,13 @@ def test_a_module_that_a_script_imported_goes_by_value_or_is_checked(project, mo
         del sys.modules["design"]
 
 
-def test_an_environment_variable_that_changed_since_loading_stops_the_workers(project, monkeypatch):
+def test_a_study_whose_environment_has_changed_since_loading_is_loaded_again(project, monkeypatch, text):
     project.configure('rule = "rules.py:rule"')
     project.write("rules.py", "import os\nC = float(os.environ['CLIP'])\ndef rule(x): return x[0].clip(-C, C)")
     monkeypatch.setenv("CLIP", "3")
-    study = project.load()
+    study = project.load(isolate=True)
     monkeypatch.setenv("CLIP", "1.5")
-    with pytest.raises(rs.InputError, match=r'another value of "C" in rules\.py'):
-        study.run(workers=2)
+    assert text(study.run(workers=1)) == text(project.fresh())
 
 
 def test_harmless_differences_are_allowed(project, text):
@@ -122,7 +122,7 @@ def test_a_worker_with_another_version_of_a_library_is_refused(project, monkeypa
     project.configure('rule = "rules.py:rule"')
     project.write("rules.py", "import mpmath\ndef rule(x): return x[0]")
     study = project.load()
-    monkeypatch.setattr("mpmath.__version__", "0.1")
+    monkeypatch.setitem(packages._first_seen, "mpmath", (sys.modules["mpmath"], "0.1+code"))
     with pytest.raises(rs.InputError, match=r"a worker has mpmath .* but the client has 0\.1"):
         in_a_worker(study)
 

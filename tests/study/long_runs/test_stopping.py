@@ -9,11 +9,11 @@ import riskstudy as rs
 RULES = """
     import os, time
     def rule(x):
-        if os.path.exists("slow"):
+        if os.access("slow", os.F_OK):
             time.sleep(0.02)
             with open("calls", "a") as file:
                 file.write(".")
-        if x[0] > 3.3 and os.path.exists("fatal"):
+        if x[0] > 3.3 and os.access("fatal", os.F_OK):
             os._exit(1)
         return x.mean()
 """
@@ -61,6 +61,6 @@ def test_the_command_outlives_a_crash_in_planning_and_in_the_run(project):
     project.write("fatal", "")
     command = project.start()
     output, errors = command.communicate(timeout=60)
-    assert (command.returncode, errors) == (1, "")
+    assert (command.returncode, errors.split(",")[0]) == (1, '"always" failed on each of its first 3 data sets')
     assert "The tables are in out" in output
     assert list(rs.read_results(project.out).risk.status) == ["ok", "failed", "ok", "failed", "failed", "ok"]
