@@ -48,19 +48,6 @@ def test_a_back_end_that_a_death_would_hang_gives_the_same_bytes(text):
     assert text(results) == text(study.run(workers=1))
 
 
-@pytest.mark.parametrize("keys", [{"workers": 2}, {"workers": 1, "isolate": True}])
-def test_workers_import_neither_pandas_nor_seaborn(keys):
-    def rule(x):
-        return {"estimate": x[0], "heavy": len({"pandas", "seaborn", "matplotlib"} & set(sys.modules))}
-
-    # Other tests' functions import pandas in the workers that are kept, so this needs new ones.
-    joblib.externals.loky.get_reusable_executor(reuse=True).shutdown()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("riskstudy.study.workers.processes._idle", [])
-        results = study_of(rule, keep="estimates", isolate=keys.get("isolate", False)).run(workers=keys["workers"])
-    assert results.estimates.heavy.max() == 0
-
-
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_run_leaves_the_callers_process_as_it_was(project, workers):
     def state():
@@ -99,14 +86,16 @@ def test_a_call_that_goes_on_is_named_with_its_cell(workers, monkeypatch, capsys
 
 
 WITH_NO_FORK = """
-import os, sys, time
+import multiprocessing, os, sys, time
 import riskstudy as rs
 from riskstudy.study.workers import processes
 processes._CAN_FORK = False
+multiprocessing.set_start_method("spawn")
+del os.fork
 
 def rule(x):
     if x[0] > 50:
-        print("θ", os.getpid())
+        print("θ", os.getpid(), *{"pandas", "seaborn", "matplotlib"} & set(sys.modules))
         time.sleep(600)
     return os._exit(3) if x[0] < -50 else x[0]
 
@@ -116,18 +105,19 @@ def study(*thetas):
     return rs.Study(model=model, grid=grid, estimators={"rule": rule}, **keys)
 
 if sys.argv[1] == "crash first":
-    print(*study(-99, 0, 1).run(workers=1).failures.message, flush=True)
+    print(*study(-99, 0, 1).run(workers=1, progress=False).failures.message, flush=True)
 study(0, 1, 99).run(workers=1)
 """
 
 
 @pytest.mark.parametrize(("stop", "first"), [("SIGINT", "crash first"), ("SIGKILL", "")])
-def test_with_no_fork_and_cp1252_a_busy_worker_prints_and_ends_with_its_parent(stop, first):
+def test_with_spawn_and_cp1252_a_busy_worker_prints_and_ends_with_its_parent(stop, first):
     environment = os.environ | {"PYTHONPATH": str(Path(rs.__file__).parents[1]), "PYTHONIOENCODING": "cp1252"}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", WITH_NO_FORK, first], env=environment, **pipes) as parent:
         try:
-            printed, pid = parent.stderr.readline().split()
+            printed, pid, *heavy_imports = parent.stderr.readline().split()
+            assert not heavy_imports
             worker = psutil.Process(int(pid))
             assert (printed, worker.ppid()) == (r"\u03b8", parent.pid)
             parent.send_signal(getattr(signal, stop))

@@ -394,9 +394,10 @@ def test_the_command_goes_on_from_pythons_cache_whatever_objects_a_function_uses
             return x[0] + len(THINGS) + (norm.ppf(0.3) + THINGS[7].cdf(1) if x[0] > 2 else 0)
         """,
     )
+    project.write("study.toml", "isolate = false" + (project.folder / "study.toml").read_text())
     project.run()
     # Another process has other addresses, and another order for its sets.
-    assert "Reused 400 of 400 " in project.start().communicate()[1]
+    assert "Reused 400 of 400 " in project.start("--workers", "1").communicate()[1]
     assert rs.read_results(project.out).manifest["work"] == {"computed": 0, "reused": 400}
 
 

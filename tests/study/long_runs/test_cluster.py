@@ -125,6 +125,14 @@ def test_a_worker_whose_environment_gives_a_module_another_value_is_refused(proj
         project.load().run(scheduler=cluster[0])
 
 
+def test_a_worker_that_reads_another_value_inside_a_call_is_refused(project, cluster, monkeypatch):
+    project.configure('rule = "rules.py:rule"')
+    project.write("rules.py", "import os\ndef rule(x): return x[0] if x[0] < 2.5 else float(os.getenv('CLIP', 3))")
+    monkeypatch.setenv("CLIP", "1.5")
+    with pytest.raises(rs.InputError, match="reads the variable CLIP, which is not the same on a worker"):
+        project.load().run(scheduler=cluster[0])
+
+
 def test_joblibs_dask_back_end_is_the_cluster(project, cluster, text):
     project.configure('mean = "sample_mean"')
     with (

@@ -121,8 +121,8 @@ def test_harmless_differences_are_allowed(project, text):
 def test_a_worker_with_another_version_of_a_library_is_refused(project, monkeypatch):
     project.configure('rule = "rules.py:rule"')
     project.write("rules.py", "import mpmath\ndef rule(x): return x[0]")
+    monkeypatch.setitem(packages._first_seen, "mpmath", (import_module("mpmath"), "0.1+code"))
     study = project.load()
-    monkeypatch.setitem(packages._first_seen, "mpmath", (sys.modules["mpmath"], "0.1+code"))
     with pytest.raises(rs.InputError, match=r"a worker has mpmath .* but the client has 0\.1"):
         in_a_worker(study)
 

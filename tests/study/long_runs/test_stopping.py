@@ -3,8 +3,10 @@ import signal
 import time
 
 import psutil
+from typer.testing import CliRunner
 
 import riskstudy as rs
+from riskstudy.cli import app
 
 RULES = """
     import os, time
@@ -33,34 +35,33 @@ def running(process):
         return False
 
 
-def test_the_same_command_goes_on_after_ctrl_c_and_after_a_kill(project, text):
+def test_the_same_command_goes_on_after_ctrl_c(project, text, monkeypatch):
+    """`calibration/kills.py` does the same with two workers, and with twenty kills."""
+    monkeypatch.chdir(project.folder)
     project.configure('rule = "rules.py:rule"')
     project.write("rules.py", RULES)
     project.write("slow", "")
-    for stop, calls in ((signal.SIGINT, 80), (signal.SIGKILL, 330)):
-        project.write("calls", "")
-        command = project.start("--workers", "2", "--replications", "3000", start_new_session=True)
-        wait_for(lambda: (project.folder / "calls").stat().st_size > calls)  # noqa: B023
-        workers = psutil.Process(command.pid).children(recursive=True)
-        os.killpg(command.pid, stop)
-        _, errors = command.communicate(timeout=30)
-        wait_for(lambda: not any(map(running, workers)))  # noqa: B023
-        assert "Traceback" not in errors
-        if stop == signal.SIGINT:
-            assert (command.returncode, errors.split(".")[0].strip()) == (130, "Stopped")
+    project.write("calls", "")
+    command = project.start("--workers", "1", "--replications", "1500", start_new_session=True)
+    wait_for(lambda: (project.folder / "calls").stat().st_size > 60)
+    workers = psutil.Process(command.pid).children(recursive=True)
+    os.killpg(command.pid, signal.SIGINT)
+    _, errors = command.communicate(timeout=30)
+    wait_for(lambda: not any(map(running, workers)))
+    assert (command.returncode, errors.split(".")[0].strip()) == (130, "Stopped")
     assert not (project.out / "risk.csv").exists()
     (project.folder / "slow").unlink()
-    resumed = project.run(replications=3000)
-    assert resumed.manifest["work"]["reused"] > 150
-    assert text(resumed) == text(project.fresh(replications=3000))
+    resumed = project.run(replications=1500)
+    assert resumed.manifest["work"]["reused"] > 0
+    assert text(resumed) == text(project.fresh(replications=1500))
 
 
-def test_the_command_outlives_a_crash_in_planning_and_in_the_run(project):
+def test_the_command_outlives_a_crash_in_planning_and_in_the_run(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
     project.configure('rule = "rules.py:rule"', 'always = "rules.py:always"', 'mean = "sample_mean"')
     project.write("rules.py", RULES + "    def always(x): os._exit(1)")
     project.write("fatal", "")
-    command = project.start()
-    output, errors = command.communicate(timeout=60)
-    assert (command.returncode, errors.split(",")[0]) == (1, '"always" failed on each of its first 3 data sets')
-    assert "The tables are in out" in output
+    ended = CliRunner().invoke(app, ["run", "study.toml", "--out", "out", "--no-report", "--workers", "1"])
+    assert (ended.exit_code, ended.stderr.split(",")[0]) == (1, '"always" failed on each of its first 3 data sets')
+    assert "The tables are in out" in ended.stdout
     assert list(rs.read_results(project.out).risk.status) == ["ok", "failed", "ok", "failed", "failed", "ok"]

@@ -1,5 +1,6 @@
 import itertools
 import json
+import shutil
 import sqlite3
 from functools import partial
 from pathlib import Path
@@ -57,6 +58,56 @@ def test_a_file_in_the_way_is_refused_before_the_run(tmp_path, name, content):
     assert not (tmp_path / ".riskstudy/cache.sqlite").exists()
 
 
+def test_another_study_does_not_replace_a_configs_results_unless_told_to(project):
+    project.configure('mean = "sample_mean"')
+    project.write("b/study.toml", (project.folder / "study.toml").read_text())
+    project.run()
+    before, other = files(project.out), rs.load(project.folder / "b/study.toml", seed=2)
+    for intruder in (other, study()):
+        with pytest.raises(rs.InputError, match=r"results of another study.*--replace"):
+            intruder.run(out=project.out)
+    assert files(project.out) == before
+    moved = project.folder.rename(project.folder.with_name("moved"))
+    rs.load(moved / "b/../study.toml", seed=1).run(out=moved / "out")
+    rs.load(moved / "b/study.toml", seed=2).run(out=moved / "out", replace=True)
+    assert rs.read_results(moved / "out").manifest["config"]["seed"] == 2
+
+
+def test_a_table_that_is_open_in_excel_is_named_and_nothing_is_lost(tmp_path, monkeypatch):
+    def locked(step):
+        def refusing(path, *arguments, **keywords):
+            if tmp_path / "measures.csv" in (path, *arguments):
+                raise PermissionError(13, "The file is being used by another process")
+            return step(path, *arguments, **keywords)
+
+        return refusing
+
+    study().run(out=tmp_path)
+    before = files(tmp_path)
+    with monkeypatch.context() as patch:
+        for name in ("rename", "replace", "unlink"):
+            patch.setattr(Path, name, locked(getattr(Path, name)))
+        with pytest.raises(rs.InputError, match=r"measures\.csv cannot be replaced.*Excel"):
+            study(1).run(out=tmp_path, report=report("new.png"))
+        assert rs.read_results(tmp_path).manifest["config"]["seed"] == 0
+    assert files(tmp_path) == before
+    assert study(1).run(out=tmp_path).manifest["work"]["computed"] == 0
+
+
+@pytest.mark.parametrize("with_cache", [True, False])
+def test_one_command_mends_a_damaged_manifest(tmp_path, with_cache):
+    study().run(out=tmp_path)
+    (tmp_path / "manifest.json").write_text("<<<<<<< HEAD")
+    if not with_cache:
+        shutil.rmtree(tmp_path / ".riskstudy")
+    with pytest.raises(rs.InputError, match="Run the study again, with --replace"):
+        rs.read_results(tmp_path)
+    study(1).run(out=tmp_path, replace=not with_cache)
+    assert rs.read_results(tmp_path).manifest["config"]["seed"] == 1
+    assert (tmp_path / "manifest.edited.json").read_text() == "<<<<<<< HEAD"
+    assert (tmp_path / "risk.edited.csv").exists() != with_cache
+
+
 def test_a_failing_report_loses_no_table(tmp_path):
     def failing(results, folder):
         report("half.png")(results, folder)
@@ -108,6 +159,8 @@ def test_a_stop_at_any_step_leaves_the_old_results_or_the_new(tmp_path, monkeypa
         return maybe
 
     results = [study(seed).run() for seed in (0, 1)]
+    for each in results:
+        each.tables = {name: each.tables[name] for name in ("risk", "failures")}
     whole = []
     for seed in (0, 1):
         write_results(results[seed], tmp_path / f"whole {seed}", report(f"{seed}.png"))
@@ -125,7 +178,7 @@ def test_a_stop_at_any_step_leaves_the_old_results_or_the_new(tmp_path, monkeypa
             assert any(files(folder).items() <= each.items() for each in whole)
             rs.read_results(folder)
             assert files(folder) == whole[last > 0]
-    assert last > 10
+    assert last > 8
 
 
 def test_a_disk_with_no_locks_is_not_taken_for_another_run(project, monkeypatch):

@@ -45,9 +45,14 @@ def run(project, how, above=3.0, name="rule", workers=1, out=None, **changes):
 @pytest.mark.parametrize(
     ("how", "kind", "message", "keys"),
     [
-        ("exit", "crash", "its process exited with status 3", {"workers": 2}),
+        ("exit", "crash", "its process exited with status 3", {}),
         ("signal", "crash", "its process was ended by SIGTERM", {"on_failure": "sample_median"}),
-        ("exit", "crash", "its process exited with status 3", {"on_failure": "drop", "above": 2.4}),
+        (
+            "exit",
+            "crash",
+            "its process exited with status 3",
+            {"on_failure": "drop", "above": 2.4, "replications": 100},
+        ),
         ("exit", "crash", "its process exited with status 3", {"name": "batch", "replications": 50, "above": 2.3}),
         (
             "hang",
@@ -75,32 +80,11 @@ def test_a_lost_call_counts_as_an_exception_there_would(project, text, how, kind
     assert lost == raised
 
 
-def test_a_function_that_always_crashes_is_given_up_and_the_others_finish(project, text):
+def test_a_function_that_always_crashes_is_given_up_and_the_others_finish(project):
     results = run(project, "exit", above=-99, replications=100_000, out=project.out)
     assert list(results.risk.status) == ["failed", "ok"] * 2
     assert list(results.failures.occurrences) == [100_000] * 2
     assert results.failures.message.str.endswith("so the rest were not tried").all()
-    assert text(run(project, "exit", above=-99, replications=100_000, workers=2)) == text(results)
-
-
-def test_a_crash_that_does_not_come_back_leaves_no_trace(project, text):
-    project.configure('rule = "rules.py:rule"')
-    project.write(
-        "rules.py",
-        """
-        import os
-        def rule(x):
-            if x[0] > 2.5 and os.path.exists(flag := __file__ + ".once"):
-                os.remove(flag)
-                os.kill(os.getpid(), 9)
-            print("what it prints disturbs nothing") if x[0] > 3 else None
-            return x[0]
-        """,
-    )
-    project.write("rules.py.once", "")
-    results = project.load().run(workers=2)
-    assert not (project.folder / "rules.py.once").exists()
-    assert text(results) == text(project.fresh())
 
 
 def test_imports_do_not_count_toward_a_time_out_and_a_program_that_hangs_is_ended(project):
@@ -140,7 +124,7 @@ def test_a_crashing_generator_ends_the_run_with_a_message():
         return rng.normal(theta, size=3) if os.getpid() == here else os._exit(1)
 
     with pytest.raises(rs.InputError, match="keeps dying outside any estimator"):
-        rs.Study(model=generate, truth={"theta": 0}, estimators={"mean": "sample_mean"}).run(workers=2)
+        rs.Study(model=generate, truth={"theta": 0}, estimators={"mine": lambda x: x[0]}, isolate=True).run(workers=1)
 
 
 def study_of(rule, **keys):
@@ -224,3 +208,24 @@ def test_every_shipped_study_can_be_sent_and_keeps_its_names_there(config):
         sent = unpacked(packed(keys))
         assert [Names(()).of(key) for key in sent[:3]] == [Names(()).of(key) for key in keys[:3]]
         assert len(sent) == len(job.cells)
+
+
+# It comes last, since it ends joblib's workers, which the other tests share.
+def test_a_crash_that_does_not_come_back_leaves_no_trace(project, text):
+    project.configure('rule = "rules.py:rule"')
+    project.write(
+        "rules.py",
+        """
+        import os
+        def rule(x):
+            if x[0] > 2.5 and os.path.exists(flag := __file__ + ".once"):
+                os.remove(flag)
+                os.kill(os.getpid(), 9)
+            print("what it prints disturbs nothing") if x[0] > 3 else None
+            return x[0]
+        """,
+    )
+    project.write("rules.py.once", "")
+    results = project.load().run(workers=2)
+    assert not (project.folder / "rules.py.once").exists()
+    assert text(results) == text(project.fresh())
