@@ -54,8 +54,8 @@ class Reads:
 
     def __init__(self) -> None:
         self.by_reader: dict[str, dict[Source, str]] = {}
-        self.written: set[Source] = set()
-        """What the functions made for themselves, such as scratch files."""
+        self.written: set[str] = set()
+        """The names of what the functions made for themselves, such as scratch files."""
 
     def add(self, reader: str, states: Mapping[Source, str]) -> None:
         merge(self.by_reader.setdefault(reader, {}), states)
@@ -81,9 +81,9 @@ class Reads:
         """Whether anything has changed that the functions may still hold in a global or a memo."""
         return any(source.kind != "program" for source in changed(self.of()))
 
-    def unmirrored(self, root: Path) -> "Reads":
-        """These reads as if they had been of the files themselves, and not of their copies under `root`."""
-        reads, top = Reads(), str(root)
+    def unmirrored(self, root: Path | None) -> "Reads":
+        """These reads as if they had been of the files themselves, and not of any copies under `root`."""
+        reads, top = Reads(), str(root or "")
         for reader, states in self.by_reader.items():
             moved = {Source(kind, name.removeprefix(top)): state for (kind, name), state in states.items()}
             reads.add(reader, {source: state.removeprefix(top) for source, state in moved.items()})
@@ -129,7 +129,7 @@ def recorded(reads: Reads, action: Callable[..., T], *arguments: Any) -> T:
 def file_digest(path: Path) -> str:
     status = path.stat()
     if not S_ISREG(status.st_mode):
-        return UNKNOWN
+        return "folder" if S_ISDIR(status.st_mode) else UNKNOWN
     settled = time.time() - max(status.st_mtime, status.st_ctime) > _SETTLED_SECONDS
     digest = _digest_of_file if settled else _digest_of_file.__wrapped__
     return digest(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -232,8 +232,8 @@ def _note(kind: str, name: Any, writes: bool = False) -> None:
             state = None if writes else source.state()
             for reads in list(_recordings):
                 if state is None:
-                    reads.written |= {source, Source("path", source.name)}
-                elif source not in reads.written:
+                    reads.written.add(source.name)
+                elif source.name not in reads.written:
                     for reader in readers:
                         reads.add(reader, {source: state})
                         _latest.setdefault(reader, {})[source] = state

@@ -97,7 +97,7 @@ def run_attempt(attempt: Attempt, session: Session, progress: ProgressFile) -> P
             with watching(watch):
                 done = perform(_reads, attempt.action, content, *attempt.arguments, once=bool(attempt.lost))
         _reads.add_packages(but=_libraries)
-        return packed(done._replace(reads=_reads.unmirrored(session.root) if session.root else _reads))
+        return packed(done._replace(reads=_reads.unmirrored(session.root)))
     except InputError as error:
         raise InputError(str(error)) from None
     except BaseException as error:
