@@ -102,6 +102,7 @@ class Names:
         return tuple(self._short(self._fingerprint(loss)) for loss in unlabelled)
 
     def _rule(self, bound_rule: BoundRule, scenario: Scenario) -> Fingerprint:
+        # A loss keeps its reduction whatever other losses there are, so only the first, for the measures, counts.
         reduction = type(next(iter(bound_rule.passes))).__name__
         shape = reduction, bound_rule.step(scenario), bound_rule.min_chunk(scenario), bound_rule.block(scenario)
         sources = [(each.estimator, each.assumed, _share(each)) for each in (bound_rule, bound_rule.fallback) if each]

@@ -49,8 +49,8 @@ def checked_for_slips(action: Callable[..., list[Any]], job: Job, *arguments: An
     if not any(watched[variable][variable.name].bit_count() == 1 for variable in after):
         return results
     digest = Fingerprints().of(results).digest
-    for _, bound_rule in job.cells:
-        bound_rule.tables.clear()
+    for cell in job.cells:
+        cell.bound_rule.tables.clear()
     again = action(job, *arguments)
     for variable, state in after.items():
         if (last := variable.look()) and last.generators != state.generators:
@@ -67,9 +67,10 @@ def checked_for_slips(action: Callable[..., list[Any]], job: Job, *arguments: An
 
 
 def _watched(job: Job) -> Iterator[tuple[list[_Variable], Counter[str]]]:
-    scenario = job.scenario
-    parts: dict[Any, Any] = {scenario: [scenario.model, scenario.target, scenario.prior, scenario.losses]}
-    for _, rule in job.cells:
+    parts: dict[Any, Any] = {
+        each: [each.model, each.target, each.prior, each.losses] for each in map(job.scenario_of, job.cells)
+    }
+    for rule in (cell.bound_rule for cell in job.cells):
         if rule not in parts:
             parts[rule] = [(each.estimator, each.assumed) for each in (rule, rule.fallback) if each]
     for owner, components in parts.items():

@@ -152,9 +152,11 @@ def test_the_report_and_the_manifest_hold_no_secret_and_no_outside_path(project,
     results = project.load(loss=loss, grid={"theta": [0]}).run(1, project.out, report=write_report)
     assert set(results.failures.message) == {
         "FileNotFoundError: [Errno 2] No such file or directory: '…/weights.csv'",
-        "ValueError: rules.py was refused ***",
+        "ValueError: rules.py was refused (hidden)",
     }
-    assert json.loads((project.out / "manifest.json").read_text())["config"]["estimators"]["mine"]["api_key"] == "***"
+    assert (
+        json.loads((project.out / "manifest.json").read_text())["config"]["estimators"]["mine"]["api_key"] == "(hidden)"
+    )
     for path in [*project.out.glob("*.*"), *project.out.glob("tables/*")]:
         if path.is_file():
             assert not any(each in path.read_text() for each in ("sk-1", "jane", str(project.folder)))
@@ -166,7 +168,7 @@ def test_the_report_and_the_manifest_hold_no_secret_and_no_outside_path(project,
         (r"no file 'C:\\Users\\Jane Doe\\c.txt'", "no file '…/c.txt'"),
         ("../private/rules.py:fit", "…/rules.py:fit"),
         ("in /usr/lib/x.py, line 3", "in …/x.py, line 3"),
-        ("https://me:pw@example.org/a/b?token=abc&n=1", "https://***@example.org/a/b?token=***&n=1"),
+        ("https://me:pw@example.org/a/b?token=abc&n=1", "https://(hidden)@example.org/a/b?token=(hidden)&n=1"),
         ("$a /$b/2 and/or 1/3", "$a /$b/2 and/or 1/3"),
     ],
 )
