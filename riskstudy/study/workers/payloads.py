@@ -7,7 +7,7 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -70,6 +70,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 self.named.add(home)
             elif isinstance(home, str) and not workspace:
                 self._note_imports(value, home)
+        if type(value) is type(_owner_of) and not _is_importable(value):  # Pickle knows a memo only by its name.
+            return _memo, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
 
     def _note_imports(self, value: Any, home: str) -> None:
@@ -78,6 +80,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         for name in within_calls if self._by_value else {home, *within_calls}:
             if name != "__main__" and isinstance(module := sys.modules.get(name), ModuleType) and is_users(module):
                 self.imported.setdefault(name, set()).update(names, [getattr(value, "__name__", "")])
+
+
+def _is_importable(function: Any) -> bool:
+    module = sys.modules.get(function.__module__)
+    return not is_users(module) and getattr(module, getattr(function, "__qualname__", ""), None) is function
+
+
+def _memo(function: Any, parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
 
 
 def _member(workspace: Workspace, module: ModuleType, name: str, planned: Mapping[tuple[str, str], bytes]) -> Any:
