@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from riskstudy.models.protocols import HasSufficientStatistic as HasSufficientStatistic
     from riskstudy.models.protocols import HasUnbiasedMle as HasUnbiasedMle
     from riskstudy.models.protocols import NaturalParameters as NaturalParameters
+    from riskstudy.models.simulated import Simulated as Simulated
     from riskstudy.models.target import Target as Target
     from riskstudy.posteriors.bayes_factor_bounds import bayes_factor_bound as bayes_factor_bound
     from riskstudy.posteriors.bayes_factor_bounds import null_probability_bound as null_probability_bound
@@ -82,6 +83,7 @@ _NAMES = {
     "Results": "study.results",
     "Rule": "estimators.base",
     "Study": "study.study",
+    "Simulated": "models.simulated",
     "Target": "models.target",
     "bayes_factor": "posteriors.bayes_factors",
     "bayes_factor_bound": "posteriors.bayes_factor_bounds",

@@ -59,6 +59,8 @@ class BoundRule:
     """The seconds that one call of its function may take."""
     tables: Tables = field(default_factory=dict)
     """On count data, its decisions for the counts seen so far."""
+    scored_on_data: bool = False
+    """Whether the target or a loss reads the observations."""
     scored_on: Array | None = None
     """If given, a bit for each replicate (see `sums.successes`), and only those whose bit is set are scored."""
 
@@ -69,7 +71,7 @@ class BoundRule:
     @property
     def form(self) -> str:
         """The largest form of the data that is drawn for it, as an attribute of `DataSets`."""
-        return "observations" if self.fallback else next(iter(self.passes)).form
+        return "observations" if self.fallback or self.scored_on_data else next(iter(self.passes)).form
 
     @property
     def tabulated(self) -> bool:

@@ -57,7 +57,7 @@ def find_singularity(rule: Rule, scenario: Scenario, truth: Params) -> Singulari
 def find_pole_at_zero(rule: Rule, scenario: Scenario, truth: Params) -> Singularity | None:
     """Probe a rule for one normal mean where that mean is estimated near zero, as its reciprocal blows up there."""
     model = scenario.model
-    suspect = rule.function or not scenario.target.is_theta
+    suspect = (rule.function or not scenario.target.is_theta) and not scenario.target.sees
     if not (suspect and has_normal_mle(model) and model.n_statistic_values == 1 and rule.deterministic):
         return None
     drawn = DataSets(scenario, truth, any_noise(len(_BOTH_SIDES)))
@@ -77,7 +77,10 @@ def _a_target(scenario: Scenario, truth: Params) -> Array:
 def _growth(rule: Rule, near: DataSets, codimension: int) -> tuple[Array, Array]:
     """For each loss, its power k where draws can reach, and whether its mean is infinite on either side of the pole."""
     parts, nothing = decide(rule, near).parts, np.zeros(len(_BOTH_SIDES))
-    losses = [loss.score(near.target, parts) if loss.fits(parts) else nothing for loss in near.scenario.losses]
+    losses = [
+        loss.score(near.target, parts) if loss.fits(parts) and position not in near.scenario.seen_by else nothing
+        for position, loss in enumerate(near.scenario.losses)
+    ]
     logs = np.log(losses).reshape(len(losses), 2, -1).T
     power = np.nan_to_num((logs[1, 0] - logs[0, 0]) / np.log(_DISTANCES[0] / _DISTANCES[1])).round(1)
     return power, np.asarray(growth(logs, codimension * np.log(_DISTANCES)[:, None, None]).infinite.any(axis=0))

@@ -13,9 +13,11 @@ from riskstudy.engine.reductions.choose import reduction_for, symmetric_losses
 from riskstudy.engine.reductions.rotation import Rotation
 from riskstudy.engine.scenario import Scenario, Unscored
 from riskstudy.engine.trials.estimator import try_rule
+from riskstudy.engine.trials.scoring import try_scoring
 from riskstudy.engine.trials.targets import try_targets
 from riskstudy.estimators.base import Estimator, Problem, Rule, Share
 from riskstudy.models.base import Model
+from riskstudy.models.target import DATA, DECISION
 
 
 class NoRule(InputError):
@@ -43,6 +45,8 @@ def prepare(
         users_own = rule.function or not estimator.is_built_in()
         if users_own and share:
             rule = replace(rule, share=try_targets(rule, share, scenario, truths))
+        if rule.function and DECISION in scenario.sees:
+            rule = replace(rule, keeps_results=True)
         gives, seconds = try_rule(rule, scenario, truths) if users_own else (rule.gives, 0.0)
         if gives and not _scored(gives, scenario):
             raise InputError(f"no loss or measure can score its {', '.join(sorted(gives))}. Add a loss that reads it.")
@@ -54,9 +58,14 @@ def prepare(
     bounded = tuple(position for position, loss in enumerate(scenario.losses) if loss.penalty)
     # A built-in rule that commutes with rotations has no heavy tail at a fixed θ, once its pole is reweighted.
     light_tailed = bounded if rule.function or scenario.prior else bounded + symmetric
-    return BoundRule(
+    bound_rule = BoundRule(
         estimator, assumed, rule, reduction, passes, light_tailed, singularity, stand_in, drop_failures, seconds
     )
+    if scenario.sees:
+        bound_rule.scored_on_data = DATA in scenario.sees
+        with steady_arithmetic():
+            try_scoring(bound_rule, scenario, truths)
+    return bound_rule
 
 
 def _stand_in(

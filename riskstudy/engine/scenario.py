@@ -71,6 +71,16 @@ class Scenario:
         weights = [loss.squared_error_weight(self.target.size or 1) for loss in self.losses]
         return {position: w for position, w in enumerate(weights) if w is not None and self.target.is_theta}
 
+    @cached_property
+    def seen_by(self) -> dict[int, tuple[str, ...]]:
+        """By position, what each loss reads beyond the target and the action, for those that read anything."""
+        return {position: seen for position, loss in enumerate(self.losses) if (seen := loss.sees(self.model))}
+
+    @cached_property
+    def sees(self) -> frozenset[str]:
+        """All that the target and the losses read of a data set, its decision and its true values."""
+        return frozenset(self.target.sees).union(*self.seen_by.values())
+
     @property
     def scrambles(self) -> int:
         """How many scrambles of Sobol points its replicates fall into, or 0 if they are independent."""

@@ -110,6 +110,8 @@ class Rule:
     """The exact Bayes risk under a `Joint` prior, where there is a formula."""
     share: Share | None = None
     """Set by the engine, for a user's rule in a study with `[targets]`."""
+    keeps_results: bool = False
+    """Set by the engine, for a user's function whose results a target or a loss reads as they are."""
 
     @property
     def deterministic(self) -> bool:

@@ -103,10 +103,15 @@ def loss_to_minimise(loss: Loss | None, problem: Problem) -> Loss:
     if loss is not None:
         with located("loss"):
             loss.check(problem.target)
-        return loss.at_level(problem.level)
-    if len(problem.losses) != 1:
+    elif len(problem.losses) != 1:
         raise InputError(f'the study has {len(problem.losses)} losses. Say which to minimise, with loss = "…".')
-    return problem.losses[0]
+    loss = loss.at_level(problem.level) if loss else problem.losses[0]
+    if seen := loss.sees(problem.model):
+        raise InputError(
+            f"the loss {loss.name} reads {seen[0]}, but a Bayes action is found from the target and the action alone. "
+            'Name another loss to minimise, with loss = "…".'
+        )
+    return loss
 
 
 def search_batch(loss: Loss, target: Target) -> int | None:

@@ -1,5 +1,6 @@
 """What every loss provides."""
 
+import inspect
 import math
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
@@ -12,8 +13,10 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution
 from riskstudy.losses.search import best_action
+from riskstudy.models.base import Model
+from riskstudy.models.batches import stacked
 from riskstudy.models.parameter import in_words
-from riskstudy.models.target import Target
+from riskstudy.models.target import DATA, DECISION, Target
 
 _SEARCHABLE = {("estimate",), ("reject",), ("lower", "upper")}
 
@@ -108,9 +111,14 @@ class Loss(Component):
         """Whether it can score a decision with these parts."""
         return all(name in parts for name in self.reads)
 
-    def score(self, theta: Array, decision: Mapping[str, Any]) -> Array:
+    def sees(self, model: Model) -> tuple[str, ...]:
+        """What a user's loss asks for by name, after its first two arguments: "data", "decision" or true values."""
+        return () if self.is_built_in() else asked_for(inspect.signature(self.__call__), model)
+
+    def score(self, theta: Array, decision: Mapping[str, Any], seen: Mapping[str, Array] | None = None) -> Array:
+        """The loss of each decision. `seen` has a batch of each thing that it `sees`."""
         parts = [decision[name] for name in self.reads]
-        losses = self(theta, self._pack(parts))
+        losses = self._seeing(theta, self._pack(parts), seen) if seen else self(theta, self._pack(parts))
         if not self.is_built_in() and np.shape(losses) != (len(parts[0]),):
             raise InputError(
                 f"the loss {type(self).__name__} gave the shape {np.shape(losses)} for {len(parts[0])} data sets. "
@@ -118,13 +126,16 @@ class Loss(Component):
             )
         return losses
 
+    def _seeing(self, theta: Array, action: Any, seen: Mapping[str, Array]) -> Array:
+        return self(theta, action, **{name: stacked(batch) for name, batch in seen.items()})
+
     def at_level(self, level: float) -> Self:
         """This loss in a study whose intervals have the given level."""
         return self
 
     def check(self, target: Target) -> None:
         """Refuse a target that this loss cannot score."""
-        if not self.is_built_in() and self.reads == ("estimate",):
+        if not self.is_built_in() and self.reads == ("estimate",) and not self.sees(target.model):
             with np.errstate(all="ignore"):
                 self.score(target.examples()[0], {"estimate": target.examples()})
 
@@ -165,6 +176,16 @@ class ErrorLoss(Loss):
 
     def __call__(self, theta: Array, action: Array) -> Array:
         return self.of_error(error_of(theta, action))
+
+
+def asked_for(signature: inspect.Signature | None, model: Model) -> tuple[str, ...]:
+    """Those of a loss's further arguments that a study fills in. A fixed parameter does not displace a default."""
+    return tuple(
+        argument.name
+        for argument in (list(signature.parameters.values())[2:] if signature else ())
+        if argument.name in (DATA, DECISION, *model.drawn_parameters)
+        or (argument.name in model.parameters and argument.default is argument.empty)
+    )
 
 
 def check_shapes(theta: Any, action: Any) -> None:

@@ -1,6 +1,6 @@
 """A user's function as a loss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -12,8 +12,11 @@ from riskstudy.core.functions import Function
 from riskstudy.core.privacy import masked
 from riskstudy.core.types import Array, Limit
 from riskstudy.distributions.base import Distribution
-from riskstudy.losses.base import Loss, check_shapes
+from riskstudy.losses.base import Loss, asked_for, check_shapes
 from riskstudy.losses.search import expected_losses
+from riskstudy.models.base import Model
+from riskstudy.models.batches import copied, stacked
+from riskstudy.models.parameter import params_at
 from riskstudy.models.target import Target
 from riskstudy.numerics.near_end import each_of
 
@@ -25,7 +28,7 @@ class _Raised(InputError):
 class CustomLoss(Loss):
     """Your own function of (target, action), for one data set or a batch. Other options reach it as keywords.
 
-    Its Bayes action is found by a numerical search.
+    It may also name `data`, `decision` and any true value. Its Bayes action is found by a numerical search.
     """
 
     wraps_function: ClassVar[bool] = True
@@ -43,7 +46,10 @@ class CustomLoss(Loss):
 
     @model_validator(mode="after")
     def _can_be_called(self) -> Self:
-        self.function.check_call(2, self.options)
+        # Only a study knows which of its other arguments are true values.
+        further = list(self.function.signature.parameters.values())[2:] if self.function.signature else []
+        keywords = [x.name for x in further if x.kind in (x.POSITIONAL_OR_KEYWORD, x.KEYWORD_ONLY)]
+        self.function.check_call(2, dict.fromkeys(keywords) | self.options)
         if not self.reads or "predictive" in self.reads:
             raise InputError('scores names the numbers in a decision, such as "estimate" or ["lower", "upper"].')
         if not self.actions[0] < self.actions[1]:
@@ -60,8 +66,14 @@ class CustomLoss(Loss):
         name = self.function.name.strip("<>")
         return self.label or (f"{name}({listed})" if listed else name)
 
+    def sees(self, model: Model) -> tuple[str, ...]:
+        return tuple(name for name in asked_for(self.function.signature, model) if name not in self.options)
+
     def check(self, target: Target) -> None:
         """Try it on made-up values, which it may refuse, to see whether it keeps its side of the contract."""
+        self.function.check_call(2, self.options, offered=(seen := self.sees(target.model)))
+        if seen:  # It is tried with each estimator instead, on drawn data.
+            return
         theta = target.examples()
         try:
             self(theta, self._pack([theta[::-1] * (1 + index / 8) for index in range(len(self.reads))]))
@@ -73,6 +85,9 @@ class CustomLoss(Loss):
         return self.actions
 
     def __call__(self, theta: Array, action: Any) -> Array:
+        return self._seeing(theta, action, {})
+
+    def _seeing(self, theta: Array, action: Any, seen: Mapping[str, Array]) -> Array:
         parts = [np.asarray(part) for part in (action if len(self.reads) > 1 else [action])]
         for name, part in zip(self.reads, parts, strict=True):
             if name in ("estimate", "lower", "upper"):
@@ -81,9 +96,10 @@ class CustomLoss(Loss):
         whole = (rows, *np.shape(theta)) if np.ndim(theta) < parts[0].ndim else np.shape(theta)
         # Views from broadcast_to are read-only.
         thetas, parts = np.broadcast_to(theta, whole), [np.broadcast_to(part, part.shape) for part in parts]
-        losses = self._losses(thetas, parts)
+        losses = self._losses(thetas, parts, seen)
         for row in (0, rows - 1)[: rows - 1]:
-            alone = self._losses(thetas[row : row + 1], [part[row : row + 1] for part in parts])[0]
+            one = slice(row, row + 1)
+            alone = self._losses(thetas[one], [part[one] for part in parts], params_at(seen, one))[0]
             if not np.isclose(alone, losses[row], rtol=1e-8, atol=0, equal_nan=True):
                 cause = "mixes rows or is random. Work along axis 1" if self.vectorized else "is random. Take that out"
                 raise InputError(f"the loss {self.function!r} gave two answers for one data set, so it {cause}.")
@@ -92,8 +108,12 @@ class CustomLoss(Loss):
         return np.where(failed, np.nan, losses)
 
     @np.errstate(all="ignore")
-    def _losses(self, thetas: Array, parts: list[Array]) -> Array:
+    def _losses(self, thetas: Array, parts: list[Array], seen: Mapping[str, Array] | None = None) -> Array:
         call = partial(self.function.call, **self.options) if self.options else self.function.call
+        if seen and self.vectorized:
+            call = partial(call, **{name: stacked(batch) for name, batch in seen.items()})
+        elif seen:
+            call = partial(_with_next, call, tuple(seen), zip(*map(copied, seen.values()), strict=True))
         try:
             if self.vectorized:
                 results = call(thetas, self._pack(parts))
@@ -117,6 +137,11 @@ class CustomLoss(Loss):
     def expected(self, posterior: Distribution, action: Any) -> Array:
         parts = action if len(self.reads) > 1 else [action]
         return expected_losses(self._losses, posterior)([np.asarray(part, dtype=float) for part in parts], 1e-9)
+
+
+def _with_next(call: Callable[..., Any], names: tuple[str, ...], rows: Iterator[Any], theta: Any, action: Any) -> Any:
+    """One call, with the next of `rows` as keywords."""
+    return call(theta, action, **dict(zip(names, next(rows), strict=True)))
 
 
 def _each(call: Callable[..., Any], thetas: Array, actions: Any) -> list[Any]:

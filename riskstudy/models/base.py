@@ -13,9 +13,10 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.functions import UserFunction, as_argument
 from riskstudy.core.randomness import seeded
 from riskstudy.core.types import Array, Params
-from riskstudy.models.batches import batch_of, blaming, count_numbers, split_batch
+from riskstudy.models.batches import batch_of, blaming, count_numbers, repeated, split_batch
 from riskstudy.models.noise import Noise, RandomNoise
 from riskstudy.models.parameter import Parameter
+from riskstudy.models.simulated import Simulated, parameters_in, simulated_batch
 
 _WAYS_TO_DRAW = ("draw", "draw_batch", "draw_statistic")
 _BOTH_FORMS = frozenset({"statistic", "observations"})
@@ -84,7 +85,10 @@ class Model(Component):
         """The unknown parameters by name, `theta` first."""
 
     def draw(self, params: Params, rng: np.random.Generator) -> Any:
-        """One data set at one value of the parameters: an array, a tuple such as (x, y), a table or any object."""
+        """One data set at one value of the parameters: an array, a tuple such as (x, y), a table or any object.
+
+        If true values are drawn too, it returns them with the data in a `Simulated`.
+        """
         return self.sample(params, 1, rng)[0]
 
     def draw_batch(self, noise: Noise, params: Params) -> Any:
@@ -107,6 +111,36 @@ class Model(Component):
     def sample(self, params: Params, size: int, rng: np.random.Generator) -> Any:
         """A batch of `size` data sets, drawn outside a study. Data sets that are not arrays fill an object array."""
         return self._observations(RandomNoise(size, rng), params)
+
+    def draw_with_truth(self, noise: Noise, params: Params) -> Simulated:
+        """`draw_batch`, with any true values that were drawn set apart. A user's is checked, and named in errors."""
+
+        def draw() -> Simulated:
+            batch = self.draw_batch(noise, params)
+            ready = isinstance(batch, Simulated) or (self.is_built_in() and isinstance(batch, np.ndarray))
+            return simulated_batch(batch if ready else split_batch(batch, noise.size), noise.size)
+
+        return draw() if self.is_built_in() else blaming(self._draw_function, draw)
+
+    def example_draw(self) -> Simulated:
+        """Two data sets, with a batch of every true value behind them, whether it was given or drawn."""
+        params = self._example_params
+        drawn = self.draw_with_truth(RandomNoise(2, np.random.default_rng(0)), params)
+        return Simulated(
+            drawn.data, **{name: repeated(x, 2) for name, x in params.items() if name != "data"} | drawn.truth
+        )
+
+    @cached_property
+    def drawn_parameters(self) -> dict[str, Parameter]:
+        """The true values that come with each data set, from a user's code that returns `Simulated`."""
+        if not self.opaque or self._overrides("draw_statistic"):
+            return {}
+        _ = self._trial_draw  # It says what to do if the model refuses the example values.
+        return parameters_in(self.draw_with_truth(RandomNoise(2, np.random.default_rng(0)), self._example_params))
+
+    @property
+    def _example_params(self) -> Params:
+        return {name: parameter.examples()[0] for name, parameter in self.parameters.items()}
 
     def statistic(self, data: Any) -> Any:
         """The sufficient statistics of a batch of data sets, which likelihoods read. By default, the data."""
@@ -188,11 +222,7 @@ class Model(Component):
         return getattr(type(self), name) is not getattr(Model, name)
 
     def _observations(self, noise: Noise, params: Params) -> Any:
-        """`draw_batch`, checked and with its errors named if it is a user's."""
-        if self.is_built_in():
-            batch = self.draw_batch(noise, params)
-            return batch if isinstance(batch, np.ndarray) else split_batch(batch, noise.size)
-        return blaming(self._draw_function, lambda: split_batch(self.draw_batch(noise, params), noise.size))
+        return self.draw_with_truth(noise, params).data
 
     @cached_property
     def _draw_function(self) -> UserFunction:
@@ -201,7 +231,7 @@ class Model(Component):
 
     @cached_property
     def _trial_draw(self) -> _TrialDraw:
-        params = {name: parameter.examples()[0] for name, parameter in self.parameters.items()}
+        params = self._example_params
         noise = _WatchedNoise(8 if self.opaque else 2, np.random.default_rng(0))
         try:
             statistic = self.draw_statistic(noise, params)

@@ -1,8 +1,9 @@
 """Batches of a user's data sets: a stacked array if they are numeric arrays of one shape, else an object array."""
 
+import copy
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -50,6 +51,37 @@ def split_batch(result: Any, size: int) -> Array:
             "or draw one at a time: drop vectorized = true, or in a class define draw."
         )
     return batch
+
+
+def stacked(batch: Array) -> Any:
+    """A copy of a batch. Data sets that are tuples or dicts become one tuple or dict, with a batch in each place."""
+    if batch.dtype == object and batch.ndim == 1:
+        kinds = set(map(type, batch))
+        if kinds == {tuple} and len(set(map(len, batch))) == 1:
+            return tuple(map(_place, zip(*batch, strict=True)))
+        if kinds == {dict} and len(set(map(frozenset, batch))) == 1:
+            return {key: _place([data[key] for data in batch]) for key in batch[0]}
+    return copied(batch)
+
+
+def _place(values: Sequence[Any]) -> Any:
+    absent = any(value is None for value in values)
+    return stacked(np.fromiter(values, dtype=object) if absent else batch_of(values))
+
+
+def copied(value: Any) -> Any:
+    """A copy that a user's function may change."""
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.copy(order="K")
+    if isinstance(value, np.ndarray) and value.ndim == 1:
+        return np.fromiter(map(copied, value), dtype=object, count=len(value))
+    return tuple(map(copied, value)) if type(value) is tuple else copy.deepcopy(value)
+
+
+def repeated(value: Any, size: int) -> Array:
+    """A read-only batch with `value` in every row."""
+    one = value[None] if isinstance(value, np.ndarray) else np.array([None]) if value is None else batch_of([value])
+    return np.broadcast_to(one, (size, *one.shape[1:]))
 
 
 def count_numbers(data: Any) -> int:

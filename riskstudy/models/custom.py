@@ -7,18 +7,28 @@ from itertools import repeat
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import PositiveInt, model_validator
 
 from riskstudy.core.errors import InputError, located, unknown
-from riskstudy.core.functions import Function, as_argument
+from riskstudy.core.functions import Function, UserFunction, as_argument
 from riskstudy.core.randomness import seeded
 from riskstudy.core.types import Array, Params
 from riskstudy.models.base import Model
-from riskstudy.models.batches import batch_of, blaming, count_numbers, flattened, numbers_in, one_each, split_batch
+from riskstudy.models.batches import (
+    batch_of,
+    blaming,
+    count_numbers,
+    flattened,
+    numbers_in,
+    one_each,
+    repeated,
+    split_batch,
+)
 from riskstudy.models.fitting import guesses_from_data, numerical_mle, simulated_information
-from riskstudy.models.noise import Noise
-from riskstudy.models.parameter import Parameter
+from riskstudy.models.noise import Noise, RandomNoise
+from riskstudy.models.parameter import Parameter, in_words
 from riskstudy.models.protocols import HasInformation
+from riskstudy.models.simulated import Simulated, parameters_in, simulated_batch
 
 _OFFERED = ("rng", "size")
 _UNKNOWN_WIDTH = 256
@@ -56,6 +66,8 @@ class CustomModel(Model):
     """Given as log_likelihood: a function of one data set, and of those parameters and options that it names."""
     ranges: dict[str, Any] = {}  # noqa: RUF012
     """[low, high] for each parameter that cannot take every value, as in { sigma = [0, inf] }."""
+    shapes: dict[str, PositiveInt | tuple[PositiveInt, ...]] = {}  # noqa: RUF012
+    """The length or shape of each parameter that is an array, as in { theta = 10 }, where no [truth] shows it."""
     truth: dict[str, Any] | None = None
     """An example of the true values, which the study supplies. Only their names and shapes are used."""
 
@@ -69,6 +81,8 @@ class CustomModel(Model):
         options = dict(fields.pop("options", {}))
         if (likelihood := fields.pop("log_likelihood", options.pop("log_likelihood", None))) is not None:
             fields["likelihood"] = likelihood
+        if "shapes" in fields and "function" in fields and UserFunction.of(fields["function"]).names("shapes"):
+            options["shapes"] = fields.pop("shapes")
         super().__init__(**fields | {"options": options})
 
     def __hash__(self) -> int:
@@ -111,15 +125,21 @@ class CustomModel(Model):
             named = self.function.signature.parameters.values() if self.function.signature else []
             needed = (p.name for p in named if p.default is p.empty and p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL))
             given = {name: 0.0 for name in needed if name not in (*self.options, *self._offered)}
-        for name in self.ranges:
-            if name not in given:
-                with located("ranges"):
-                    raise unknown("parameter", name, given)
+        for key, names in (("ranges", self.ranges), ("shapes", self.shapes)):
+            for name in names:
+                if name not in given:
+                    with located(key):
+                        raise unknown("parameter", name, given)
         found: dict[str, Parameter] = {}
         for name in sorted(given, key=lambda name: name != "theta"):
             shape = () if (numbers := numbers_in(given[name])) is None else numbers.shape
             low, high = self.ranges.get(name, (-np.inf, np.inf))
-            found[name] = _Given(low, high, closed=True, shape=shape)
+            stated = tuple(np.atleast_1d(self.shapes.get(name, shape)).astype(int).tolist())
+            if self.truth is not None and stated != shape:
+                raise InputError(
+                    f"{name} is {in_words(shape)}, but the model's shapes say {in_words(stated)}. Change one."
+                )
+            found[name] = _Given(low, high, closed=True, shape=stated)
         return found
 
     @property
@@ -140,30 +160,58 @@ class CustomModel(Model):
         self.function.check_call(0, options | dict.fromkeys(self.parameters), self._offered)
         return partial(self.function.call, **options)
 
-    @cached_property
+    @property
     def n_values(self) -> int:
+        return self._tried[0]
+
+    @property
+    def drawn_parameters(self) -> dict[str, Parameter]:
+        return self._tried[1]
+
+    @property
+    def _example_params(self) -> Params:
         if self.truth is None:
-            _ = self._generate
-            return _UNKNOWN_WIDTH
+            return super()._example_params
         truth = {}
         for name, parameter in self.parameters.items():
             with located(name):
                 truth[name] = parameter.check(self.truth[name])
+        return truth
+
+    @cached_property
+    def _tried(self) -> tuple[int, dict[str, Parameter]]:
+        """`n_values` and `drawn_parameters`, from one trial draw."""
+        _ = self._generate
+        try:
+            batch = self.draw_with_truth(RandomNoise(2, np.random.default_rng(0)), self._example_params)
+        except InputError:
+            if self.truth is not None:
+                raise
+            return _UNKNOWN_WIDTH, {}  # The values were made up, and it may refuse them.
+        if self.truth is None and not (batch.truth or self.shapes):
+            return _UNKNOWN_WIDTH, {}
+        count = sum(count_numbers(part[0]) for part in (batch.data, *batch.truth.values()))
         # A power of two, so that data sets of a random size seldom change it.
-        return 1 << (max(count_numbers(self.sample(truth, 2, np.random.default_rng(0))[0]), 1) - 1).bit_length()
+        return 1 << (max(count, 1) - 1).bit_length(), parameters_in(batch)
 
     @property
     def one_at_a_time(self) -> bool:
         return not self.vectorized
 
     def draw_batch(self, noise: Noise, params: Params) -> Any:
+        return self.draw_with_truth(noise, params).data
+
+    def draw_with_truth(self, noise: Noise, params: Params) -> Simulated:
         ranks = {name: len(parameter.shape) for name, parameter in self.parameters.items()}
         varying = {name: v for name, v in params.items() if isinstance(v, np.ndarray) and v.ndim > ranks[name]}
+        if self.vectorized and self.truth is None:  # It is only ever run under a prior, so trials must look the same.
+            varying = {name: repeated(value, noise.size) for name, value in params.items()} | varying
         call = partial(self._generate, **{name: value for name, value in params.items() if name not in varying})
 
         def whole(rngs: Iterable[Any]) -> Any:
             rng = next(iter(rngs))
-            return split_batch(call(**varying, size=noise.size, **({} if rng is None else {"rng": rng})), noise.size)
+            result = call(**varying, size=noise.size, **({} if rng is None else {"rng": rng}))
+            return result if isinstance(result, Simulated) else split_batch(result, noise.size)
 
         def each(rngs: Iterable[Any]) -> Any:
             if varying:
@@ -174,7 +222,9 @@ class CustomModel(Model):
             return batch_of(make() if rng is None else make(rng=rng) for rng, make in zip(rngs, calls, strict=False))
 
         calls, run = (1, whole) if self.vectorized else (noise.size, each)
-        return blaming(self.function, lambda: seeded(self.function, noise.each_rng, "data", calls, run))
+        draw = partial(seeded, self.function, noise.each_rng, "data", calls, run)
+        batch: Simulated = blaming(self.function, lambda: simulated_batch(draw(), noise.size))
+        return batch
 
     @property
     def data_shape(self) -> None:

@@ -14,7 +14,7 @@ N_EXAMPLES = 5
 
 def params_at(params: Params, rows: int | slice | Array) -> dict[str, Any]:
     """Those of some `rows`, out of parameters drawn for each data set. One that the prior fixes stays as it is."""
-    return {name: value[rows] if np.ndim(value) else value for name, value in params.items()}
+    return {name: x[rows] if isinstance(x, np.ndarray) and x.ndim else x for name, x in params.items()}
 
 
 def in_words(shape: tuple[int, ...]) -> str:

@@ -86,6 +86,11 @@ class Config(Validated):
     """What the figures show."""
 
     @property
+    def has_risks(self) -> bool:
+        """Whether it has a table of risks. With neither [truth] nor [bayes_risk], the model must draw the truth."""
+        return self.truth is not None or not self.bayes_risk
+
+    @property
     def most_replications(self) -> int:
         """The replications of a cell that runs to the end."""
         most = self.max_replications if self.precision else self.replications
@@ -93,8 +98,6 @@ class Config(Validated):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.truth is None and not self.bayes_risk:
-            raise InputError("the study has no true values. Add [truth], [bayes_risk] or both.")
         if not self.estimators:
             raise InputError('[estimators] is empty. Add a line such as MLE = "mle".')
         if self.targets is not None and "target" in self.model_fields_set:

@@ -14,6 +14,7 @@ from riskstudy.engine.reductions.base import Reduced
 from riskstudy.engine.samplers.data_sets import DataSets, Slice
 from riskstudy.engine.samplers.draws import streams_for, windows
 from riskstudy.engine.scoring.scorer import losses_of
+from riskstudy.engine.scoring.seeing import with_data_sets
 from riskstudy.models.parameter import params_at
 from riskstudy.study.planning.design import shown
 from riskstudy.study.planning.factors import Level
@@ -74,7 +75,7 @@ class Replay:
                 decisions = decide(rule, self._draws).take(np.array([self._row]))
                 if through or decisions.failed[0]:
                     decide(replace(rule, decide=watched), self._one)
-            losses = losses_of(scenario, Reduced(decisions, self._one.target))
+            losses = losses_of(scenario, with_data_sets(Reduced(decisions, self._one.target), self._one))
         return Attempt(
             {name: part[0] for name, part in decisions.parts.items() if name != "predictive"},
             {scenario.losses[int(position)].name: float(values[0]) for position, values in losses.items()},
@@ -99,9 +100,9 @@ def _batch(entry: Entry, replicate: int, total: int) -> tuple[DataSets, int]:
 def _find(plan: Plan, estimator: str | None, at: Mapping[str, Any], prior: str | None) -> Entry:
     """The one cell that fits. Whatever has just one possible value may be left out."""
     config, design = plan.config, plan.design
-    if prior is None and config.truth is None and len(config.bayes_risk) == 1:
+    if prior is None and not config.has_risks and len(config.bayes_risk) == 1:
         prior = next(iter(config.bayes_risk))
-    if prior is None and config.truth is None:
+    if prior is None and not config.has_risks:
         raise InputError(f"say which prior: {', '.join(config.bayes_risk)}.")
     if prior is not None and prior not in config.bayes_risk:
         raise unknown("prior", prior, config.bayes_risk)

@@ -1,9 +1,8 @@
 """Running a rule on a batch, so that whatever goes wrong is pinned on the data sets it went wrong for."""
 
-import copy
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from riskstudy.engine.samplers.streams import any_noise
 from riskstudy.engine.watch import Lost, watched
 from riskstudy.estimators.base import Rule
 from riskstudy.estimators.explained import Explained
-from riskstudy.models.batches import batch_of
+from riskstudy.models.batches import copied, stacked
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import params_at
 
@@ -77,7 +76,7 @@ class _Call:
         keywords = {"rng": rng} if "rng" in self.rule.needs else {}
         if "truth" in self.rule.needs:
             truth = params_at(self.truth, rows) if self.per_row else self.truth
-            keywords["truth"] = {name: _copy(value) for name, value in truth.items()}
+            keywords["truth"] = {name: copied(value) for name, value in truth.items()}
         return keywords
 
     def _take_warnings(self) -> set[str]:
@@ -90,7 +89,7 @@ class _Call:
         results: list[Any] = []
         rows: dict[tuple[str, str], list[int]] = defaultdict(list)
         keywords = (self._keywords(rng, row) for row, rng in enumerate(rngs)) if needs else rngs
-        copies = map(_copy, self.data) if self.data.dtype == object else self.data.copy(order="C")
+        copies = map(copied, self.data) if self.data.dtype == object else self.data.copy(order="C")
         for data_set, extra in zip(copies, keywords, strict=True):
             try:
                 results.append(function(data_set, **extra) if extra else function(data_set))
@@ -127,42 +126,17 @@ class _Call:
             return Returned(result, count, [Note("nan", *pair) for pair in failed])
 
         def run(rngs: Iterable[Any]) -> Any:
-            return watched(rule.decide)(_stacked(self.data[rows]), **self._keywords(next(iter(rngs)), rows))
+            return watched(rule.decide)(stacked(self.data[rows]), **self._keywords(next(iter(rngs)), rows))
 
         def each_rng(stream: str) -> Any:
             return lambda row: self.noise.rng(stream)
 
         result = seeded(rule.function, each_rng, name, 1, run)
         # The function may fill the same arrays again for the next piece.
-        result = result if count == len(self.data) else _copy(result)
+        result = result if count == len(self.data) else copied(result)
         first: Array = np.zeros(1, dtype=int)
         return Returned(result, count, [Note("warning", message, first) for message in sorted(self._take_warnings())])
 
 
-def _stacked(batch: Array) -> Any:
-    """A copy of a batch. Data sets that are tuples or dicts become one tuple or dict, with a batch in each place."""
-    if batch.dtype == object and batch.ndim == 1:
-        kinds = set(map(type, batch))
-        if kinds == {tuple} and len(set(map(len, batch))) == 1:
-            return tuple(map(_place, zip(*batch, strict=True)))
-        if kinds == {dict} and len(set(map(frozenset, batch))) == 1:
-            return {key: _place([data[key] for data in batch]) for key in batch[0]}
-    return _copy(batch)
-
-
-def _place(values: Sequence[Any]) -> Any:
-    absent = any(value is None for value in values)
-    return _stacked(np.fromiter(values, dtype=object) if absent else batch_of(values))
-
-
 def _reason(error: BaseException) -> tuple[str, str]:
     return (error.kind, error.message) if isinstance(error, Lost) else ("error", message_of(error))
-
-
-def _copy(value: Any) -> Any:
-    """A copy that a user's function may change."""
-    if isinstance(value, np.ndarray) and value.dtype != object:
-        return value.copy(order="K")
-    if isinstance(value, np.ndarray) and value.ndim == 1:
-        return np.fromiter(map(_copy, value), dtype=object, count=len(value))
-    return tuple(map(_copy, value)) if type(value) is tuple else copy.deepcopy(value)

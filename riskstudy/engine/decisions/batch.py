@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -45,6 +45,8 @@ class Decisions:
     parts: dict[str, Any]
     count: int
     notes: list[Note]
+    results: Array | None = None
+    """If they are wanted, what a user's function returned for each row, as a mapping; None where it gave nothing."""
 
     @property
     def failed(self) -> Array:
@@ -106,6 +108,12 @@ class Decisions:
         rows = np.arange(self.count)
         return Decisions.join([self, fallback]).take(np.where(self.failed, rows + self.count, rows))
 
+    def each_result(self) -> Array:
+        """What the estimator returned for each row, as a mapping, or None where it gave nothing."""
+        if self.results is not None:
+            return self.results
+        return np.fromiter(by_row(self.parts, self.count) if self.parts else [None] * self.count, object, self.count)
+
     def spread_over(self, places: Array) -> "Decisions":
         """These decisions in the rows where `places` is true, with no decision in the others."""
         blank = Decisions({}, 1, [])
@@ -118,7 +126,8 @@ class Decisions:
             name: (part if isinstance(part, Distribution) else one_a_row(part, self.count))[rows]
             for name, part in self.parts.items()
         }
-        return Decisions(parts, len(chosen), [note for note in notes if note.rows.size])
+        results = None if self.results is None else self.results[rows]
+        return Decisions(parts, len(chosen), [note for note in notes if note.rows.size], results)
 
     @staticmethod
     def join(batches: Sequence["Decisions"]) -> "Decisions":
@@ -135,4 +144,24 @@ class Decisions:
                 if name not in parts:
                     parts[name] = np.full((starts[-1], *values.shape[1:]), None if name == "predictive" else np.nan)
                 parts[name][start : start + batch.count] = values
-        return Decisions(parts, int(starts[-1]), [Note(*key, np.concatenate(which)) for key, which in rows.items()])
+        notes = [Note(*key, np.concatenate(which)) for key, which in rows.items()]
+        wanted = any(batch.results is not None for batch in batches)
+        results = np.concatenate([batch.each_result() for batch in batches]) if wanted else None
+        return Decisions(parts, int(starts[-1]), notes, results)
+
+
+def by_row(result: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
+    """A result for a batch as a mapping for each data set. A value that has no rows goes to them all."""
+
+    def rows_of(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return by_row(value, count)
+        has_rows = isinstance(value, list) or (hasattr(value, "__array__") and np.ndim(value))
+        return (
+            (value if isinstance(value, list) else np.asarray(value))
+            if has_rows and len(value) == count
+            else [value] * count
+        )
+
+    columns = [rows_of(value) for value in result.values()]
+    return [dict(zip(result, row, strict=True)) for row in zip(*columns, strict=True)] or [{}] * count

@@ -2,7 +2,7 @@
 
 import reprlib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import itemgetter
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskstudy.core.types import LIKE_TARGET, PARTS, Array
-from riskstudy.engine.decisions.batch import Decisions, Note, ShapeError, message_of
+from riskstudy.engine.decisions.batch import Decisions, Note, ShapeError, by_row, message_of
 from riskstudy.engine.decisions.predictives import is_batch, is_law
 from riskstudy.estimators.base import Rule, Share, by_part
 from riskstudy.models.parameter import in_words
@@ -30,7 +30,25 @@ class Returned(NamedTuple):
 
 def decisions_in(pieces: list[Returned], rule: Rule, shape: tuple[int, ...]) -> Decisions:
     """The decisions about the rule's own target, which has this `shape`. `pieces` is left as it is."""
-    return Decisions.join([_of_piece(piece, rule, shape) for piece in pieces])
+    decisions = Decisions.join([_of_piece(piece, rule, shape) for piece in pieces])
+    if rule.keeps_results:
+        decisions.results = np.fromiter((each for piece in pieces for each in _results(piece, rule)), object)
+    return decisions
+
+
+def _results(piece: Returned, rule: Rule) -> Sequence[dict[str, Any] | None]:
+    """Each row's result as a mapping. With several targets, the parts of the rule's own are at the top level too."""
+
+    def as_mapping(result: Any) -> dict[str, Any] | None:
+        own = _share_of(result, rule.share) if rule.share else result
+        if own is None or own is _LEFT_OUT:
+            return None
+        return (dict(result) if isinstance(result, Mapping) else {}) | by_part(own)
+
+    if rule.looped:
+        return list(map(as_mapping, piece.result))
+    whole = as_mapping(piece.result)
+    return [None] * piece.size if whole is None else by_row(whole, piece.size)
 
 
 def _of_piece(piece: Returned, rule: Rule, shape: tuple[int, ...]) -> Decisions:

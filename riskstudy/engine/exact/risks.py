@@ -37,6 +37,9 @@ _UNSETTLED = 0.05
 
 def require_exact(scenario: Scenario, bound_rule: BoundRule, truths: Sequence[Params]) -> None:
     """Refuse, with the reason, a bound rule whose risk neither a formula nor quadrature can give."""
+    if scenario.sees or scenario.model.drawn_parameters:
+        seen = ", ".join(sorted(scenario.sees or scenario.model.drawn_parameters))
+        raise InputError(f'method = "exact" cannot apply: the target or a loss reads {seen}. Leave out "method".')
     if scenario.prior and not scenario.prior.proper:
         scenario, truths = replace(scenario, prior=None), [scenario.stand_in_truth()]
     job = Job(scenario, (truths[0],), (Cell(0, bound_rule),))

@@ -32,6 +32,8 @@ class Reduced:
     """Squared error that has been integrated out already, and so adds to that against `target`."""
     attempted: Decisions | None = None
     """If a fallback made some of the decisions, the rule's own."""
+    data_sets: DataSets | None = None
+    """The data sets, one for each decision, if a loss reads them."""
 
     def by_replicate(self, data_sets: DataSets) -> "Reduced":
         """The same, with a decision for each of `data_sets`."""

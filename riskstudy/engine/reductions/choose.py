@@ -11,7 +11,7 @@ def reduction_for(rule: Rule, scenario: Scenario) -> Reduction:
     """The cheapest reduction that gives the rule's decisions in full."""
     model = scenario.model
     reads_count = largest_count_of(model) is not None and (rule.reads == "statistic" or model.n_values == 1)
-    if reads_count and rule.deterministic:
+    if reads_count and rule.deterministic and not (rule.keeps_results or model.drawn_parameters):
         if "predictive" not in rule.gives:
             return DistinctCounts()
         if scenario.target.is_random and not rule.function:

@@ -1,17 +1,21 @@
 """A batch of data sets, as every sampler yields it: in whichever forms the reductions ask for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.samplers.streams import BLOCK, GROUPS, any_noise
 from riskstudy.engine.scenario import Scenario
+from riskstudy.models.batches import repeated
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import params_at
+from riskstudy.models.simulated import Simulated
 from riskstudy.models.sphere import Radial
+from riskstudy.models.target import DATA, DECISION
 
 T = TypeVar("T")
 
@@ -33,7 +37,7 @@ class DataSets:
         self.scenario, self.noise = scenario, noise
         self.rule_noise = noise
         """What a randomised rule draws from."""
-        self.per_row = scenario.prior is not None
+        self.per_row = scenario.prior is not None or bool(scenario.model.drawn_parameters)
         """Whether each data set has its own parameters."""
         self.truth = truth
         self._shared: dict[object, Any] = {}
@@ -52,6 +56,25 @@ class DataSets:
 
     @cached_property
     def params(self) -> Params:
+        if not self.scenario.model.drawn_parameters:
+            return self.given
+        given, size = self.given, self.noise.size
+        arrays = {name: x for name, x in given.items() if isinstance(x, np.ndarray) and not self.scenario.prior}
+        return {**given, **{name: repeated(x, size) for name, x in arrays.items()}, **self._simulated.truth}
+
+    @cached_property
+    def _simulated(self) -> Simulated:
+        model = self.scenario.model
+        batch = model.draw_with_truth(self.noise, self.given)
+        if batch.truth.keys() != model.drawn_parameters.keys():
+            raise InputError(
+                f"the model must give rs.Simulated the same names each time: {', '.join(model.drawn_parameters)}."
+            )
+        return batch
+
+    @cached_property
+    def given(self) -> Params:
+        """The parameters that the model draws its data from."""
         if self.scenario.prior and not self.scenario.prior.proper:
             return {name: np.full(self.noise.size, value) for name, value in self.scenario.stand_in_truth().items()}
         if sphere := self.scenario.prior_sphere:
@@ -60,19 +83,41 @@ class DataSets:
 
     @property
     def target_per_row(self) -> bool:
-        return self.per_row or self.scenario.target.is_random
+        scenario = self.scenario
+        return scenario.target.varies or (self.per_row and bool(scenario.prior or not scenario.model.drawn_parameters))
 
     @cached_property
     def target(self) -> Any:
-        return self.scenario.target.value(self.params, self.noise)
+        """NaN if it depends on the decision, until the scorer has one."""
+        target = self.scenario.target
+        if DECISION in target.sees:
+            return np.full((self.noise.size, *target.shape), np.nan)
+        if self.per_row and not self.target_per_row:  # Some of the truth is drawn, but none that the target reads.
+            return target.value(self.truth, self.noise)
+        return target.value({**self.params, **self.seen(target.sees)} if target.sees else self.params, self.noise)
+
+    def seen(self, names: Collection[str]) -> dict[str, Array]:
+        """A batch of each of `names`, which are true values or "data". Any other name is passed over."""
+        found = {DATA: self.observations} if DATA in names else {}
+        for name in self.params.keys() & names:
+            value = self.params[name]
+            has_rows = self.per_row and isinstance(value, np.ndarray) and value.ndim
+            found[name] = value if has_rows else repeated(value, self.noise.size)
+        return found
 
     @cached_property
     def statistic(self) -> Any:
-        return self.scenario.model.draw_statistic(self.noise, self.params)
+        model = self.scenario.model
+        if model.drawn_parameters:
+            return model.statistic(self._simulated.data)
+        return model.draw_statistic(self.noise, self.params)
 
     @cached_property
     def observations(self) -> Any:
-        return self.scenario.model.complete(self.statistic, self.noise, self.params)
+        model = self.scenario.model
+        return (
+            self._simulated.data if model.drawn_parameters else model.complete(self.statistic, self.noise, self.params)
+        )
 
     @cached_property
     def radial(self) -> Radial:

@@ -38,10 +38,13 @@ def _known_moments(bound_rule: BoundRule, drawn: DataSets) -> dict[int, Moments]
     scenario = drawn.scenario
     if largest_count_of(scenario.model) is None or bound_rule.fallback or not bound_rule.rule.deterministic:
         return {}
+    if scenario.target.sees:  # The count alone does not settle what reads the observations.
+        return {}
+    positions = [position for position in range(len(scenario.losses)) if position not in scenario.seen_by]
 
     def losses_on(counts: DataSets) -> dict[int, Array]:
         reduced = decisions_of(bound_rule, bound_rule.reduction, counts).by_replicate(counts)
-        return {int(position): losses for position, losses in losses_of(scenario, reduced).items()}
+        return {int(position): losses for position, losses in losses_of(scenario, reduced, positions).items()}
 
     known = {}
     if bound_rule.tabulated and not drawn.target_per_row:

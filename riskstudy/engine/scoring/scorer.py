@@ -17,18 +17,19 @@ from riskstudy.engine.reductions.base import Reduced, Reduction
 from riskstudy.engine.samplers.data_sets import DataSets, Slice
 from riskstudy.engine.scenario import Scenario
 from riskstudy.engine.scoring.measures import Channel, material_by_coordinate, raw_material
+from riskstudy.engine.scoring.seeing import loss_that_sees, with_data_sets
 from riskstudy.estimators.base import Rule
 
 
 def decisions_of(bound_rule: BoundRule, reduction: Reduction, data_sets: DataSets) -> Reduced:
     """The rule's decisions on `data_sets`, with those of its fallback where it fails."""
     reduced = reduction.decide(bound_rule.rule, data_sets, bound_rule.tables)
-    if bound_rule.fallback is None:
-        return reduced
-    reduced = reduced.by_replicate(data_sets)
-    if not (own := reduced.decisions).notes:
-        return reduced
-    return replace(reduced, decisions=own.patched(_stand_in(bound_rule.fallback.rule, data_sets)), attempted=own)
+    if bound_rule.fallback:
+        reduced = reduced.by_replicate(data_sets)
+        if (own := reduced.decisions).notes:
+            patched = own.patched(_stand_in(bound_rule.fallback.rule, data_sets))
+            reduced = replace(reduced, decisions=patched, attempted=own)
+    return with_data_sets(reduced, data_sets)
 
 
 def losses_of(
@@ -46,6 +47,8 @@ def losses_of(
             values[position] = squares if weights[position] == 1 else weights[position] * squares
         elif error is not None and (of_error := scenario.error_losses.get(position)):
             values[position] = of_error(error)
+        elif loss.fits(parts) and position in scenario.seen_by:
+            values[position] = loss_that_sees(reduced, position)
         elif loss.fits(parts):
             values[position] = np.asarray(loss.score(reduced.target, parts), dtype=float)
             if reduced.spread:

@@ -18,6 +18,7 @@ from riskstudy.estimators.base import Rule
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import params_at
 from riskstudy.models.protocols import largest_count_of
+from riskstudy.models.target import DECISION
 
 _MOST_COUNTS = 256
 _SECONDS_ON_COUNTS = 2.0
@@ -127,7 +128,9 @@ class _Trial:
     def check(self) -> set[str]:
         for note in self.result.notes:
             if note.kind == "shape" and self.result.failed.all():
-                raise InputError(f"{self.name}: {note.message}")
+                sees = DECISION in self.draws.scenario.target.sees
+                hint = ' A target that reads the decision is one number, unless it has a shape = … beside "use".' * sees
+                raise InputError(f"{self.name}: {note.message}{hint}")
         for name in self.result.parts if self.rule.function else ():
             meant = _MEANT.get("".join(filter(str.isalpha, name.casefold())))
             if meant and meant not in self.result.parts:

@@ -16,9 +16,10 @@ from riskstudy.core.randomness import globals_kept
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.samplers.streams import Streams, piece_rows
 from riskstudy.models.base import Model
-from riskstudy.models.noise import RandomNoise
+from riskstudy.models.noise import Noise, RandomNoise
 from riskstudy.models.parameter import params_at
 from riskstudy.models.protocols import HasLikelihood
+from riskstudy.priors.joint import Joint
 
 _BATCHES, _ROWS = 16, 32
 _TIED_TOGETHER = 100.0
@@ -58,6 +59,35 @@ def try_model(model: Model, truths: Sequence[Params], streams: Streams) -> None:
         _check_independent(model, name, streams, truth)
     if isinstance(model, HasLikelihood) and not function:
         _check_likelihood_broadcasts(model, truth)
+
+
+def try_under_prior(model: Model, prior: Joint, streams: Streams) -> None:
+    """Raise `InputError` unless a model that draws whole batches gives each data set its own parameters."""
+    name = repr(vars(model)["function"]) if model.wraps_function else type(model).__name__
+    shapes = (f"{key} has the shape {('size', *each.shape)}" for key, each in model.parameters.items())
+    contract = (
+        f"Under a prior, it gets a row of parameters for each data set, so {', '.join(shapes).replace(chr(39), '')}. "
+        "Write theta[:, None] to meet an axis of observations"
+        + ", and give a vector's length as in shapes = { theta = 10 }"
+        * model.wraps_function
+    )
+    # Two odd sizes, so that a confusion of axes cannot go unseen.
+    few, more = streams.window(0, 7), streams.window(0, 11)
+    params = prior.draw(more)
+
+    def data_at(noise: Noise, rows: Array) -> Any:
+        try:
+            return model.draw_statistic(noise, params_at(params, rows))
+        except InputError as error:
+            raise InputError(f"{str(error).rstrip('. ')}. {contract}.") from error
+
+    varied, rows = data_at(more, np.arange(11)), np.zeros(7, dtype=int)
+    first, second, mixed = (data_at(few, each) for each in (rows, rows + 1, np.minimum(np.arange(7), 1)))
+    if varied.shape[1:] != first.shape[1:]:
+        raise InputError(f"{name} makes data sets whose shape depends on how many it draws. {contract}.")
+    first, second, mixed = (numbers_of(batch[1:]) for batch in (first, second, mixed))
+    if agree(first, mixed, 0, 0) and not agree(first, second, 0, 0):
+        raise InputError(f"{name} uses the first row of the parameters for every data set. {contract}.")
 
 
 def agree(first: Any, second: Any, relative: float = 1e-7, absolute: float = 1e-9) -> bool:

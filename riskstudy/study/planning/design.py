@@ -70,7 +70,7 @@ class Design:
             in_scoring.add(self.target_factor)
         self.scoring = self._ordered(in_scoring)
         shared = in_model | in_scoring
-        self.risk_factors = self._ordered(shared | in_truth | in_rivals) if config.truth is not None else ()
+        self.risk_factors = self._ordered(shared | in_truth | in_rivals) if config.has_risks else ()
         for name in config.space or ():
             if name not in self.risk_factors or name == self.target_factor:
                 with located("space"):

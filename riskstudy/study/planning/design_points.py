@@ -1,6 +1,6 @@
 """Where a study's data sets come from: the scenario and the true values, or the prior, at each point of its grid."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +12,7 @@ from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.samplers.data_sets import DataSets
 from riskstudy.engine.samplers.streams import Streams, any_noise
 from riskstudy.engine.scenario import Scenario, Unscored
-from riskstudy.engine.trials.model import try_model
+from riskstudy.engine.trials.model import try_model, try_under_prior
 from riskstudy.losses.base import Loss
 from riskstudy.models.base import Model
 from riskstudy.models.parameter import params_at
@@ -25,7 +25,7 @@ from riskstudy.study.planning.measures import with_measures
 from riskstudy.study.planning.once import Once
 from riskstudy.study.planning.resolve import Resolver
 from riskstudy.study.planning.template import factors_in, filled, formula
-from riskstudy.study.planning.truth import require_visible_noise, true_values
+from riskstudy.study.planning.truth import has_shapes, require_shapes, require_visible_noise, true_values
 
 _SMALL = 256
 """Data sets of up to this many numbers are all drawn in batches of one size."""
@@ -56,12 +56,15 @@ class DesignPoints:
         for scenario, truths in self.truths.items():
             if scenario.model.opaque and self._drawn_as[scenario] is scenario:
                 with located("[model]"), steady_arithmetic():
-                    drawn = [params_at(DataSets(scenario, {}, any_noise(1)).params, 0)] if scenario.prior else truths
-                    try_model(scenario.model, drawn, Streams(f"trial {scenario.stream_key}"))
+                    streams = Streams(f"trial {scenario.stream_key}")
+                    if scenario.prior and scenario.prior.proper and not scenario.model.one_at_a_time:
+                        try_under_prior(scenario.model, scenario.prior, streams)
+                    drawn = [params_at(DataSets(scenario, {}, any_noise(1)).given, 0)] if scenario.prior else truths
+                    try_model(scenario.model, drawn, streams)
 
     def _places(self) -> Iterator[tuple[Point, DesignPoint]]:
         design = self._design
-        if self._config.truth is not None:
+        if self._config.has_risks:
             for point in design.points(design.risk_factors):
                 scenario = self._scenario(point, None)
                 yield point, self._once(scenario, point, self._in_truth, partial(self._design_point, point, scenario))
@@ -73,7 +76,7 @@ class DesignPoints:
                 yield point, self._once(scenario, point, (), partial(DesignPoint, scenario, truths[0], label, drawn_as))
 
     def _given_truth(self, point: Point) -> dict[str, Any]:
-        return self._resolver.truth(filled(self._config.truth, values_at(point)))
+        return self._resolver.truth(filled(self._config.truth or {}, values_at(point)))
 
     def _design_point(self, point: Point, scenario: Scenario) -> DesignPoint:
         with located("[truth]"):
@@ -92,7 +95,8 @@ class DesignPoints:
         with located("[truth]"):
             truth = true_values(scenario.model, self._given_truth(point))
             require_visible_noise(scenario.model, truth)
-            if not scenario.target.is_random:
+            require_shapes(scenario.model, truth)
+            if not scenario.target.varies:
                 value = scenario.target.value(truth, any_noise(1))
                 for loss in scenario.losses:
                     loss.check_truth(value)
@@ -101,28 +105,49 @@ class DesignPoints:
     def _model(self, point: Point) -> Model:
         with located("[model]"):
             model = self._resolver.component(Model, filled(self._config.model, values_at(point)))
-        if self._config.truth is not None and point.keys() >= set(self._in_truth):
+        if self._config.truth is None and self._config.has_risks and (model.parameters or not model.drawn_parameters):
+            raise InputError("the study has no true values. Add [truth], [bayes_risk] or both.")
+        if self._config.has_risks and point.keys() >= set(self._in_truth):
             with located("[truth]"):
                 model = model.with_truth(self._given_truth(point))
         with located("[model]"):
             at_most(model.n_values, MOST_WIDTH, "numbers in a data set", "Use a smaller size.")
         return model
 
-    def _sized(self, first: Model, point: Point) -> Model:
-        """A generator's data may grow with the true values. Points whose data are of like size share a model."""
-        with suppress(InputError):  # Where the generator fails, its cells will say so.
-            own = first.with_truth(self._given_truth(point))
-            if own.n_values != first.n_values and max(own.n_values, first.n_values) > _SMALL:
-                return self._once(("size", max(own.n_values, _SMALL)), point, self._design.in_model, lambda: own)
-        return first
+    def _shaped(self, first: Model, point: Point) -> Model:
+        """A generator learns its shapes and its size from the true values. Points that agree on them share a model."""
+        given = self._given_truth(point)
+        try:
+            with located("[truth]"):
+                own = first.with_truth(given)
+        except InputError:
+            if has_shapes(first, given):
+                return first  # Where the generator fails, its cells will say so.
+            raise
+        first_kind = self._once("kind", point, self._design.in_model, lambda: self._kind(first, point))
+        if (kind := self._kind(own, point)) == first_kind:
+            return first
+        with located("[model]"):
+            at_most(own.n_values, MOST_WIDTH, "numbers in a data set", "Use a smaller size.")
+        shared: Model = self._once(("model of kind", kind), point, self._design.in_model, lambda: own)
+        return shared
+
+    def _kind(self, model: Model, point: Point) -> Hashable:
+        """All that a scenario takes from a generator's true values: the size of its data, and the shapes."""
+        factor, targets = self._design.target_factor, []
+        for level in self._design.grid[factor] if factor else [None]:
+            with suppress(InputError):  # The scenario that has this target will say what is wrong.
+                targets.append(self._target(point | {factor: level} if factor and level else point, model).shape)
+        shapes = (each.shape for each in (*model.parameters.values(), *model.drawn_parameters.values()))
+        return max(model.n_values, _SMALL), *shapes, *targets
 
     def _scenario(self, point: Point, label: str | None) -> Scenario:
         config, design = self._config, self._design
         prior_spec = None if label is None else config.bayes_risk[label]
-
-        model = self._once("model", point, design.in_model, lambda: self._model(point))
-        if label is None and model.wraps_function:
-            model = self._once("own model", point, design.in_model + self._in_truth, lambda: self._sized(model, point))
+        first = model = self._once("model", point, design.in_model, lambda: self._model(point))
+        if label is None and model.wraps_function and self._in_truth:
+            levels = design.in_model + self._in_truth
+            model = self._once("own model", point, levels, lambda: self._shaped(first, point))
 
         def make() -> Scenario:
             factors = values_at(point)
@@ -146,7 +171,7 @@ class DesignPoints:
             if prior:
                 self.priors[made] = stated
             # Sobol points give a new observation dimensions of its own, which moves those of the data.
-            kind = "drawn as", label, config.method == "sobol" and target.is_random
+            kind = "drawn as", label, id(model), config.method == "sobol" and target.is_random
             apart = [name for name in uses if name != design.target_factor]
             self._drawn_as[made] = self._once(kind, point, apart, lambda: made)
             return made

@@ -10,6 +10,7 @@ from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.core.types import Array, Params
 from riskstudy.core.validated import plain
 from riskstudy.models.base import Model
+from riskstudy.models.batches import numbers_in
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import has_normal_mle, mle_variance_of
 
@@ -37,6 +38,18 @@ def true_values(model: Model, given: Mapping[str, Any]) -> Params:
             with located(name):
                 values[name] = parameter.check(given[name] if model.wraps_function else plain(given[name]))
     return values
+
+
+def has_shapes(model: Model, truth: Params) -> bool:
+    """Whether each true value that is an array of numbers has the shape that the model takes it to have."""
+    arrays = {name: numbers_in(value) for name, value in truth.items() if name in model.parameters}
+    return all(array is None or array.shape == model.parameters[name].shape for name, array in arrays.items())
+
+
+def require_shapes(model: Model, truth: Params) -> None:
+    """Refuse true values, off the grid, that call for another model than the generator's at the points around them."""
+    if model.wraps_function and not has_shapes(model, truth):
+        raise InputError("these true values have another shape than the model's.")
 
 
 def require_visible_noise(model: Model, truth: Params) -> None:

@@ -60,7 +60,7 @@ class Duel:
         scenario, truths = self.scenario, (self.grid[0].truth,)
         if all(formula(Job(scenario, truths, (Cell(0, each),)), each, [0], self.loss) for each in self.rules):
             return "formula"
-        one_number = scenario.model.n_statistic_values == 1 and not scenario.target.is_random
+        one_number = scenario.model.n_statistic_values == 1 and not scenario.target.varies
         one_number &= all(each.rule.reads == "statistic" or scenario.model.n_values == 1 for each in self.rules)
         radial = len(self._symmetric_losses) == len(scenario.losses)
         return "exact" if radial or (one_number and scenario.method == "exact") else "monte_carlo"

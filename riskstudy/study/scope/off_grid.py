@@ -174,7 +174,7 @@ def _possible(scenario: Scenario, truth: Params) -> bool:
             if np.isfinite([parameter.low, parameter.high]).any():
                 replace(parameter, shape=(2,)).check([float(np.min(truth[name])), float(np.max(truth[name]))])
         require_visible_noise(model, truth)
-        if not scenario.target.is_random:
+        if not scenario.target.varies:
             value = scenario.target.value(truth, any_noise(1))
             for loss in scenario.losses:
                 loss.check_truth(value)

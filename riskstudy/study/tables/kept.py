@@ -37,6 +37,6 @@ def _columns(run: Run, entry: Entry) -> dict[str, Array]:
     columns = dict(zip(_INDICES, indices, strict=True))
     for name, values in running_sums.kept.items():
         columns[heading_for(name, _INDICES)] = values.reshape(running_sums.count, -1)
-    if not scenario.prior and not scenario.target.is_random:
+    if TRUE_VALUE not in columns and not scenario.prior and not scenario.target.varies:
         columns[TRUE_VALUE] = np.ravel(scenario.target.value(entry.design_point.truth, any_noise(1)))
     return columns
