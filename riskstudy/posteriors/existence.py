@@ -4,7 +4,7 @@ The target's growth is set against the posterior density along paths: in each co
 and toward 0, and in all of them outward together, as a mean goes with its unknown scale.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import compress
 from typing import TypeAlias
@@ -25,7 +25,7 @@ _ROUNDING = 1e-4
 _HARMLESS = 0.01
 """A path whose tail index is below this for one data set is not followed for the others."""
 
-Path: TypeAlias = dict[int, tuple[Array | float, Array]]
+Path: TypeAlias = Mapping[int, tuple[Array | float, Array]]
 """For each coordinate that moves, its origin and its (steps, rows) offsets from there."""
 
 
@@ -93,7 +93,7 @@ def _start(density: UnnormalisedPosterior) -> Array:
 
 def _paths(density: UnnormalisedPosterior, start: Array) -> Iterator[Path]:
     coordinates, outward = density.coordinates, _OUTWARD * (1 + abs(start[:, None]))
-    together: Path = {}
+    together: dict[int, tuple[float, Array]] = {}
     for name, line in coordinates.lines.items():
         if density.joint.scalar_priors[name].discrete:
             continue
