@@ -33,7 +33,7 @@ def examine(run: Run, cells: pd.DataFrame, estimate: Estimate, verdicts: pd.Data
     wanted = unproven and challenge is not False
     searched = search(run, unproven, estimate, bool(challenge), hints_in(argued)) if wanted else {}
     rows = [_row(claim, [argued[duel] for duel in claim], searched.get(claim)) for claim in claims]
-    table = pd.DataFrame(rows, chosen.index, _COLUMNS).reindex(verdicts.index)
+    table = pd.DataFrame(rows, chosen.index, _COLUMNS, dtype=object).reindex(verdicts.index)
     return table.assign(scope=table.scope.fillna("grid"), inside=table.inside.notna())
 
 
