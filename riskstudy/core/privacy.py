@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,24 @@ def masked(value: Any, labels: bool = False) -> Any:
     return [masked(item) for item in value] if isinstance(value, list) else value
 
 
+def texts_in(value: Any) -> Iterator[str]:
+    """The text values in nested tables and lists."""
+    if isinstance(value, Mapping | list):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from texts_in(item)
+    elif isinstance(value, str):
+        yield value
+
+
+def with_texts(value: Any, change: Callable[[str], str], keys: bool = True) -> Any:
+    """Nested tables and lists, with `change` made to all their text, and to their `keys`."""
+    if isinstance(value, Mapping):
+        return {with_texts(k, change) if keys else k: with_texts(v, change, keys) for k, v in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(with_texts(item, change, keys) for item in value)
+    return change(value) if isinstance(value, str) else value
+
+
 class Redactor:
     """Rewrites text for a study in `folder` with this `config`: paths within the folder become relative, and of any
     other only the last name stays."""
@@ -45,15 +63,7 @@ class Redactor:
         secrets = {*_secrets_in(config), *_secrets_in(dict(os.environ), skip=("PWD",))}
         self._secrets = sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), key=len, reverse=True)
 
-    def __call__(self, value: Any) -> Any:
-        """Text, or nested tables and lists with text in them."""
-        if isinstance(value, Mapping):
-            return {key: self(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self(item) for item in value]
-        return self._text(value) if isinstance(value, str) else value
-
-    def _text(self, text: str) -> str:
+    def __call__(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, MASK)
         text = _IN_A_QUERY.sub(lambda pair: f"{pair[1]}={MASK}" if is_secret(pair[1]) else pair[0], text)

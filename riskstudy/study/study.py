@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import nullcontext
-from functools import cache, partial
+from functools import partial
 from itertools import permutations
 from os import PathLike
 from pathlib import Path
@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from riskstudy.core.component import describe
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.functions import naming_users_errors
-from riskstudy.core.privacy import Redactor, masked
 from riskstudy.core.reads import Reads, recorded
 from riskstudy.core.versions import versions
 from riskstudy.study.columns import COLUMNS
@@ -25,6 +24,7 @@ from riskstudy.study.running.jobs import Key
 from riskstudy.study.running.progress import Progress
 from riskstudy.study.scope.challenge import Challenge, challenge
 from riskstudy.study.scope.examine import examine
+from riskstudy.study.sendable import sendable
 from riskstudy.study.storage import Reporter, store
 from riskstudy.study.tables.between_points import BetweenPoints
 from riskstudy.study.tables.complete_cases import complete_case_tables
@@ -131,19 +131,14 @@ class Study:
             **({"estimates": estimates_table(run)} if self.config.keep else {}),
             **({"sure": sure_table(run)} if self.config.sure else {}),
         }
-        config = describe(dict(self.config) | {"report": run.layout.report})
-        redacted = Redactor(self._folder, config)
-        for table in tables.values():
-            if "message" in table and "message" not in self.config.grid and table.message.notna().any():
-                table["message"] = table.message.map(cache(redacted), na_action="ignore").astype(table.message.dtype)
         manifest = {
-            "config": redacted(masked(config)),
+            "config": describe(dict(self.config) | {"report": run.layout.report}),
             "source": _shareable(self.source) if self.source else None,
             "versions": versions(),
             "timings": {"run_seconds": round(time.perf_counter() - start, 3)},
             "work": {"computed": bar.done, "reused": bar.skipped},
         }
-        return Results(tables, run.layout, manifest)
+        return sendable(tables, run.layout, manifest, self._folder)
 
     @naming_users_errors()
     def challenge(self, workers: int | None = None, progress: bool = True) -> Challenge:

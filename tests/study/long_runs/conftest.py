@@ -10,6 +10,7 @@ import riskstudy as rs
 
 CONFIG = """
 replications = 200
+challenge = false
 [grid]
 theta = [0, 1]
 [model]

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -17,6 +18,7 @@ import pytest
 from joblib.parallel import LokyBackend
 
 import riskstudy as rs
+from riskstudy.study.workers.processes import call_alone
 
 
 def study_of(rule, **keys):
@@ -40,9 +42,11 @@ def test_the_callers_loky_back_end_is_used_and_its_threads_are_not():
     assert counting.batches >= 2
 
 
-def test_a_back_end_that_a_death_would_hang_gives_the_same_bytes(text):
+def test_a_back_end_that_a_death_would_hang_gives_the_same_bytes(text, monkeypatch):
     study = study_of(lambda x: os._exit(1) if x[0] > 1.8 else x[0] * random.random(), isolate=True, on_failure="drop")
-    with joblib.parallel_config("multiprocessing"):
+    with joblib.parallel_config("multiprocessing"), monkeypatch.context() as patch:
+        # Forks are as good as new interpreters here, and far quicker.
+        patch.setattr("riskstudy.study.workers.recovery.call_alone", partial(call_alone, start_method="fork"))
         results = study.run(workers=2)
     assert list(results.failures.failure_kind) == ["crash"]
     assert text(results) == text(study.run(workers=1))

@@ -19,6 +19,7 @@ STEIN = {
     "bayes_risk": {"unit": {"use": "normal", "mean": 0, "sd": 1}},
     "estimators": {"MLE": "mle", "JS": "james_stein"},
     "replications": 40_000,
+    "challenge": False,
 }
 
 

@@ -19,7 +19,7 @@ import riskstudy as rs
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """A scheduler's address, and the processes of its two workers, each of two threads."""
+    """A scheduler's address, and the processes of its two workers, of one thread and of two."""
     folder = tmp_path_factory.mktemp("cluster")
     environment = os.environ | {"PYTHONPATH": str(Path(rs.__file__).parents[1])}
     local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -28,8 +28,8 @@ def cluster(tmp_path_factory):
         command = [sys.executable, "-m", "dask", *arguments, *local, "--scheduler-file", "scheduler.json"]
         return subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.DEVNULL)
 
-    worker = "worker", "--nthreads", "2", "--no-nanny", "--local-directory", str(folder)
-    processes = [start("scheduler", "--port", "0"), start(*worker), start(*worker)]
+    worker = "worker", "--no-nanny", "--local-directory", str(folder), "--nthreads"
+    processes = [start("scheduler", "--port", "0"), start(*worker, "1"), start(*worker, "2")]
     try:
         with distributed.Client(scheduler_file=str(folder / "scheduler.json"), timeout=60) as client:
             client.wait_for_workers(2, timeout=60)

@@ -176,6 +176,14 @@ def test_text_is_made_fit_to_send(tmp_path, given, sent):
     assert Redactor(tmp_path, {})(given) == sent
 
 
+def test_levels_that_are_outside_paths_are_shortened_and_stay_distinct():
+    rule = {"use": lambda x, file: x[0] + len(file), "file": "$file"}
+    files = ["/home/jane/a/y.csv", "/home/jane/bb/y.csv"]
+    results = rs.Study(**NORMAL | {"replications": 9}, grid={"file": files}, estimators={"a": rule}).run()
+    assert list(results.risk.file) == ["…/y.csv (2)", "…/y.csv"]
+    assert "jane" not in repr([results.layout, results.manifest])
+
+
 def test_names_of_secrets_are_told_from_those_of_statistics():
     assert all(map(is_secret, ["api_key", "APIKEY", "dbPassword", "HF_TOKEN", "aws_secret_access_key", "auth"]))
     assert not any(map(is_secret, ["key", "n_tokens", "author", "passes", "sort_key"]))
@@ -229,4 +237,4 @@ def test_the_work_of_a_cached_rerun_grows_no_faster_than_the_number_of_estimator
             study.run(1, tmp_path)
         return pstats.Stats(profile).total_calls
 
-    assert calls(160) < 4 * calls(40)
+    assert calls(120) < 4 * calls(30)

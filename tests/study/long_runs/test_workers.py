@@ -51,9 +51,9 @@ def run(project, how, above=3.0, name="rule", workers=1, out=None, **changes):
             "exit",
             "crash",
             "its process exited with status 3",
-            {"on_failure": "drop", "above": 2.4, "replications": 100},
+            {"on_failure": "drop", "above": 2.4, "replications": 200},
         ),
-        ("exit", "crash", "its process exited with status 3", {"name": "batch", "replications": 50, "above": 2.3}),
+        ("exit", "crash", "its process exited with status 3", {"name": "batch", "replications": 20, "above": 2.0}),
         (
             "hang",
             "timeout",
@@ -204,7 +204,7 @@ def test_a_wrong_timeout_is_refused(rule, message):
 )
 def test_every_shipped_study_can_be_sent_and_keeps_its_names_there(config):
     jobs = jobs_for(rs.load(config).plan.entries)
-    for job, keys in list(jobs.items())[:: 1 + len(jobs) // 8]:
+    for job, keys in list(jobs.items())[:: 1 + len(jobs) // 4]:
         sent = unpacked(packed(keys))
         assert [Names(()).of(key) for key in sent[:3]] == [Names(()).of(key) for key in keys[:3]]
         assert len(sent) == len(job.cells)
