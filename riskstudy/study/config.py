@@ -63,7 +63,7 @@ class Config(Validated):
     isolate: bool = False
     """Run users' estimators only in worker processes, so that a crash is a failure. The command line's default."""
     depends: Any = ()
-    """Files that users' functions read. A change in them is noticed, and they are sent to a cluster."""
+    """Files to send to a cluster, or to watch where programs or compiled code read them. Other reads are noticed."""
     keep: Literal["estimates"] | None = None
     """Also save each replicate's estimates."""
     grid: dict[str, Any] = Field(default_factory=dict)

@@ -124,7 +124,7 @@ def test_a_failure_in_the_last_setting_is_told_at_the_start(tmp_path, cache_only
     keys = {"grid": {"n": [1, 2, 3]}, "model": {"use": "normal", "n": "$n", "sd": 1}}
     assert rs.Study(**NORMAL | keys, estimators={"mine": rule}).run(1, tmp_path if stored else None).failed
     calls, _, message = capsys.readouterr().err.partition('"mine" failed on each of its first 3 data sets, at n = 3: ')
-    assert len(calls) < 50
+    assert len(calls) < 200  # The run makes 3,000.
     assert message.startswith("IndexError")
 
 
