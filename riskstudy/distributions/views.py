@@ -279,7 +279,9 @@ class Stacked(Relay):
 
     def _ask(self, question: str, *x: Values) -> Array:
         wholes = [np.broadcast_to(value, np.broadcast_shapes(np.shape(value), self.shape)) for value in x]
-        answers = [getattr(part, question)(*(whole[..., j] for whole in wholes)) for j, part in enumerate(self.parts)]
+        # A part may have a quicker answer for one number than for an array.
+        own = [[whole[..., j] for whole in wholes] if any(map(np.ndim, x)) else x for j in range(len(self.parts))]
+        answers = [getattr(part, question)(*values) for part, values in zip(self.parts, own, strict=True)]
         return np.stack(answers, axis=-1)
 
     def log_mgf(self, t: float) -> Array:

@@ -26,8 +26,8 @@ class Bayesian(Estimator):
     prior: Prior
     """The prior, or a table with one for each parameter. It may be improper."""
     method: Method = "auto"
-    """How to compute the posterior: "closed_form", "quadrature", "gibbs", "metropolis", "laplace" or
-    "large_sample". By default it is the most exact one that applies."""
+    """How to compute the posterior: "closed_form", "quadrature", "importance", "gibbs", "metropolis", "laplace"
+    or "large_sample". By default it is the most exact one that applies."""
 
     def _inference(self, problem: Problem) -> Inference:
         return Inference(problem, updater(problem.model, self.prior, self.method), self.method)

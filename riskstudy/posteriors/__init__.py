@@ -3,6 +3,7 @@
 `choose.updater` is the way in. It hands one log density (`unnormalised`) to a back end (`backend`), which returns a
 `Posterior` (`base`).
 
-Back ends: `exact` (by way of `conjugate`, `quadrature` and `trapezoid`), `chains` and `normal_approximation`.
+Back ends: `exact` (by way of `conjugate`, `quadrature` and `trapezoid`), `importance`, `chains` and
+`normal_approximation`.
 Combinators, which make a posterior out of simpler ones: `mixtures`, `vectors`, `collapsed` and `hierarchical`.
 """

@@ -40,6 +40,11 @@ class Backend(ABC):
         """The posteriors of a batch. If `by_coordinate`, each row of `density` is one coordinate of a data set."""
 
     @property
+    def most_rows(self) -> int | None:
+        """A power of two that limits a batch, if memory does so before time."""
+        return None
+
+    @property
     def saving_on_summaries(self) -> int:
         """A power of two by which means and quantiles take fewer evaluations than other questions."""
         return 1

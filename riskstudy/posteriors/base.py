@@ -95,7 +95,7 @@ class Posterior(View):
         """The log prior predictive density of the statistic, on the scale of the model's `log_likelihood`."""
         if not self.joint.proper:
             raise InputError("an improper prior has an arbitrary constant, so it has no evidence. Use a proper one.")
-        if not self.joint.normalised:
+        if not self.joint.has_evidence:
             raise InputError("this prior's density is known only up to a constant, so it has no evidence.")
         return self.log_normaliser()
 

@@ -97,12 +97,15 @@ class _Start(NamedTuple):
 class ChainPosterior(FromDensity):
     """The one driver of Markov chains: it starts them, warms them up, checks them, and runs again those that fail."""
 
-    def __init__(self, density: UnnormalisedPosterior, moves: Moves, rng: np.random.Generator) -> None:
+    def __init__(
+        self, density: UnnormalisedPosterior, moves: Moves, rng: np.random.Generator, leads: Array | None = None
+    ) -> None:
+        """`leads` are points, (d, m, rows), near which there may be a peak that the model's guesses would miss."""
         super().__init__(density)
         coordinates = density.coordinates
         self._improper, moments = tails(density)
         self._log = _log_density(density)
-        start = _start(density, self._log, rng)
+        start = _start(density, self._log, rng, leads)
         self._tuning, self._possible, self._seed = start.tuning, start.possible, int(rng.integers(2**63))
         self._r_hat, self._effective, self._steps = np.full((3, self.size), np.nan)
         kept = self._run(start, moves, rng)
@@ -219,7 +222,7 @@ def _log_density(density: UnnormalisedPosterior) -> PointFunction:
     return lambda point, rows: on_line(point[0], rows)
 
 
-def _start(density: UnnormalisedPosterior, log: PointFunction, rng: np.random.Generator) -> _Start:
+def _start(density: UnnormalisedPosterior, log: PointFunction, rng: np.random.Generator, leads: Array | None) -> _Start:
     dimension, rows = density.coordinates.dimension, np.arange(density.size)
     if dimension == 1:
         found = unpacked(density).mode_search()
@@ -227,6 +230,8 @@ def _start(density: UnnormalisedPosterior, log: PointFunction, rng: np.random.Ge
         others, heights = np.hstack([center[:, None], found.probes]), np.vstack([height, found.probe_heights])
     else:
         guesses, several = density.probes()[0], density.joint.opaque or dimension == 2
+        if leads is not None:
+            guesses, several = np.concatenate([guesses, leads], axis=1), True
         tops = [find_mode(log, part) for part in np.split(guesses, guesses.shape[1] if several else 1, axis=1)]
         others, heights = np.stack([top.point for top in tops], axis=1), np.array([top.height for top in tops])
         best = heights.argmax(axis=0)

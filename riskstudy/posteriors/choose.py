@@ -18,8 +18,9 @@ from riskstudy.posteriors.conjugate import linear_form
 from riskstudy.posteriors.exact import ClosedForm, Quadrature, in_closed_form, solve
 from riskstudy.posteriors.hierarchical.posterior import hierarchical_updater
 from riskstudy.posteriors.horseshoe.posterior import horseshoe_updater
+from riskstudy.posteriors.importance.posterior import Importance
 from riskstudy.posteriors.normal_approximation import Laplace, LargeSample
-from riskstudy.posteriors.tails import tails
+from riskstudy.posteriors.tails import is_flat_in_theta, tails
 from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
 from riskstudy.posteriors.vectors import ByCoordinate, coordinates_as_rows
 from riskstudy.priors.base import bind
@@ -27,7 +28,7 @@ from riskstudy.priors.hierarchical import TwoLevel
 from riskstudy.priors.horseshoe import GlobalLocal
 from riskstudy.priors.joint import Independent, Joint
 
-BACKENDS: tuple[type[Backend], ...] = (ClosedForm, Quadrature, Gibbs, Metropolis, Laplace, LargeSample)
+BACKENDS: tuple[type[Backend], ...] = (ClosedForm, Quadrature, Importance, Gibbs, Metropolis, Laplace, LargeSample)
 """The method "auto" takes the first that is `automatic` and applies."""
 METHODS = ("auto", *(backend.name for backend in BACKENDS))
 
@@ -104,13 +105,17 @@ def _batch(backend: Backend) -> int | None:
     rows, values = (model.n_values, 1) if backend.by_coordinate else (1, model.n_statistic_values)
     users = model.one_at_a_time or any(prior.opaque for prior in backend.joint.scalar_priors.values())
     cost = _COST_OF_A_USERS_DENSITY if users else max(values / _VALUES_IN_A_QUICK_DENSITY, 1)
-    return min(batch_within(_EVALUATIONS_A_BATCH, rows * evaluations * cost), _LARGEST_BATCH)
+    return min(batch_within(_EVALUATIONS_A_BATCH, rows * evaluations * cost), backend.most_rows or _LARGEST_BATCH)
 
 
 def _refuse_if_always_improper(joint: Independent) -> None:
     """For built-in models, whether a posterior is proper depends on the data only through extreme counts."""
     model = joint.model
     if joint.proper or model.opaque or any(prior.parts or prior.discrete for prior in joint.scalar_priors.values()):
+        return
+    if is_flat_in_theta(joint):
+        HasLikelihood.of(model).require_mle()
+    if HasLikelihood.of(model).why_no_mle:  # Then it depends on the data in other ways too.
         return
     density = UnnormalisedPosterior(joint, _varied_statistics(model))
     if Quadrature(joint).by_coordinate:

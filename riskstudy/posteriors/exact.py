@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from riskstudy.core.errors import InputError
-from riskstudy.models.protocols import conjugacy_of
+from riskstudy.models.protocols import HasLikelihood, conjugacy_of
 from riskstudy.posteriors.backend import Backend
 from riskstudy.posteriors.base import Posterior
 from riskstudy.posteriors.collapsed import CollapsedPosterior, can_collapse
@@ -76,8 +76,20 @@ class Quadrature(Backend):
     def check(self) -> None:
         if self.dimension > 2:
             raise InputError(
-                f'quadrature takes one or two unknown numbers, and here are {self.dimension}. Use "metropolis".'
+                f'quadrature takes one or two unknown numbers, and here are {self.dimension}. Use "importance".'
             )
+        if self.dimension == 2 and HasLikelihood.of(self.joint.model).why_no_mle and not self._holds_a_ridge:
+            raise InputError(
+                "under this prior, separated data leave a ridge that quadrature cannot follow. "
+                'Use "importance", or a normal prior.'
+            )
+
+    @property
+    def _holds_a_ridge(self) -> bool:
+        """Whether the prior falls soon enough where the likelihood does not. A heavy tail takes seconds a data set."""
+        priors = self.joint.scalar_priors.values()
+        quick = all("normal" in prior.kernels or prior.has_atoms for prior in priors)
+        return self.joint.proper and (quick or self.requested)
 
     def evaluations(self) -> float | None:
         parameters = self.joint.model.parameters

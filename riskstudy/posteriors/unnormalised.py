@@ -69,6 +69,12 @@ class UnnormalisedPosterior:
         """`log`, at values for each parameter that is not fixed, in their order."""
         return self.log(dict(zip(self.joint.scalar_priors, values, strict=True)), rows)
 
+    def rough_log(self, params: Params, rows: Array) -> Array:
+        """`log` to within about 0.001, which some models find sooner."""
+        params = {**self.fixed_in(rows), **params}
+        logs = self.model.rough_log_likelihood(self.statistic_of(rows), params)
+        return np.asarray(logs + self.joint.log_density(params))
+
     def take(self, rows: Array) -> Self:
         """The densities of some data sets."""
         return replace(self, joint=replace(self.joint, fixed=self.fixed_in(rows)), statistic=self.statistic_of(rows))
@@ -120,12 +126,13 @@ class UnnormalisedPosterior:
             mixed[-1][part] = middle[part]
         return np.concatenate([guessed, *mixed, *[middle] * (len(mixed) > 1)], axis=1)
 
-    def on_line(self, point: Array, rows: Array, as_density: bool = True) -> Array:
+    def on_line(self, point: Array, rows: Array, as_density: bool = True, rough: bool = False) -> Array:
         """At `point`, (d, m, r): the density of the point itself, or else that of the parameters."""
+        log = self.rough_log if rough else self.log
         if not self.coordinates.bounded:
-            return self.log(self.coordinates.split(point), rows)
+            return log(self.coordinates.split(point), rows)
         values, log_slopes = self.coordinates.unfold(point, rows)
-        logs = self.log(self.coordinates.split(values), rows)
+        logs = log(self.coordinates.split(values), rows)
         return np.asarray(logs + log_slopes.sum(axis=0)) if as_density else logs
 
     def mode_search(self, as_density: bool = True) -> ModeSearch:

@@ -1,6 +1,7 @@
 """What every prior provides."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -10,6 +11,7 @@ from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
 from riskstudy.models.base import Model
 from riskstudy.models.parameter import Parameter
+from riskstudy.priors.by_coefficient import ByCoefficient
 from riskstudy.priors.joint import Independent, Joint
 from riskstudy.priors.scalar import ScalarPrior
 
@@ -34,7 +36,12 @@ class Prior(Component):
 
     @classmethod
     def parse(cls, spec: Any) -> Self:
-        """As for any component; a table without `use` gives each parameter its own prior, or a fixed value."""
+        """As for any component; a table without `use` gives each parameter its own prior, or a fixed value.
+
+        A list gives each coordinate of θ its own prior.
+        """
+        if _lists_priors(spec):
+            return cast(Self, _Table.of({"theta": spec}))
         if isinstance(spec, Mapping) and spec and "use" not in spec:
             return cast(Self, _Table.of(spec))
         if hasattr(spec, "dist") and hasattr(spec, "kwds"):  # A frozen distribution of scipy.stats.
@@ -72,6 +79,10 @@ def bind(prior: Any, model: Model) -> Joint:
     return Prior.parse(prior).joint(model)
 
 
+def _lists_priors(value: Any) -> bool:
+    return isinstance(value, list | tuple) and not all(isinstance(item, Real | list | tuple) for item in value)
+
+
 class _Table(Prior):
     """A prior or a fixed value for each parameter."""
 
@@ -79,11 +90,14 @@ class _Table(Prior):
 
     @classmethod
     def of(cls, table: Mapping[str, Any]) -> "_Table":
-        entries = {}
+        entries: dict[str, Any] = {}
         for name, value in table.items():
             fixed = isinstance(value, int | float | list | tuple) or hasattr(value, "__array__")
             with located(name):
-                entries[name] = describe(value) if fixed else Prior.parse(value)
+                if name == "theta" and _lists_priors(value):
+                    entries[name] = tuple(map(Prior.parse, value))
+                else:
+                    entries[name] = describe(value) if fixed else Prior.parse(value)
         return cls(entries=entries)
 
     @classmethod
@@ -99,4 +113,4 @@ class _Table(Prior):
     def joint(self, model: Model) -> Joint:
         if list(self.entries) == list(model.parameters) == ["theta"] and isinstance(self.entries["theta"], Prior):
             return self.entries["theta"].joint(model)
-        return Independent.of(model, self.entries)
+        return (ByCoefficient if _lists_priors(self.entries.get("theta")) else Independent).of(model, self.entries)

@@ -37,11 +37,16 @@ class Joint(ABC):
     model: Model
 
     normalised: ClassVar[bool] = True
-    """Whether the density is known with its constant, if it is proper."""
+    """Whether the density is made up of normalised priors on single numbers, one prior for each parameter."""
 
     @property
     @abstractmethod
     def proper(self) -> bool: ...
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether its density has its constant, if it is proper."""
+        return self.normalised
 
     @abstractmethod
     def draw(self, noise: Noise) -> Params:

@@ -1,12 +1,16 @@
 """Priors that take their range from the model, and are improper on most ranges."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from riskstudy.core.errors import InputError
-from riskstudy.core.types import Array
+from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.models.base import Model
 from riskstudy.models.protocols import HasInformation, NaturalParameters
+from riskstudy.numerics.matrices import inverse_root
+from riskstudy.numerics.peaks import no_nan
 from riskstudy.priors.base import Prior
 from riskstudy.priors.joint import Independent, Joint
 from riskstudy.priors.scalar import RANGES, ScalarPrior
@@ -47,6 +51,11 @@ class Jeffreys(Prior):
 
     def joint(self, model: Model) -> Joint:
         powers = {name: HasInformation.of(model).jeffreys(name, jointly=True) for name in model.parameters}
+        (name, own), *_ = model.parameters.items()
+        if powers == {name: None} and len(own.shape) == 1:
+            HasInformation.of(model).require_mle()
+            HasInformation.of(model).information({name: own.examples()})
+            return _RootOfInformation(model, {name: ScalarPrior(own.low, own.high, np.zeros_like)}, {})
         if len(powers) == 1 or None in powers.values():
             return Independent.of(model, dict.fromkeys(model.parameters, self))
         ranges = model.parameters
@@ -54,6 +63,21 @@ class Jeffreys(Prior):
             name: ScalarPrior.power(own, ranges[name].low, ranges[name].high) for name, own in powers.items() if own
         }
         return Independent(model, scalar_priors, {})
+
+
+class _RootOfInformation(Independent):
+    """Jeffreys's prior on a vector, on top of a flat one that gives the range."""
+
+    normalised: ClassVar[bool] = False
+
+    @np.errstate(all="ignore")
+    def log_density(self, params: Params) -> Array:
+        ((name, values),) = params.items()
+        dimension = values.shape[-1]
+        information = HasInformation.of(self.model).information({name: values.reshape(-1, dimension)})
+        roots = inverse_root(np.broadcast_to(information, (values.size // dimension, dimension, dimension)))
+        # Far out, where the information is singular but for rounding, the density has all but vanished.
+        return no_nan(-np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1)).reshape(values.shape[:-1])
 
 
 class ExponentialTilt(Prior):

@@ -1,7 +1,7 @@
 """The covariates of a batch of data sets, and the option that draws them at random."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Self
 
 import numpy as np
@@ -15,6 +15,8 @@ from riskstudy.models.noise import Noise
 _MOST_PRODUCTS = 2**21
 _MOST_VALUES = 2**24
 _HERMITE_NODES = 120
+
+_gauss_hermite = cache(np.polynomial.hermite_e.hermegauss)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +110,7 @@ class RandomDesign(Validated):
         Returns E[x | xᵀθ] at Gauss-Hermite nodes for xᵀθ, (batch, p, nodes); the nodes' weights; and the covariance
         of x given xᵀθ, (batch, p, p), which is the same at every node.
         """
-        nodes, weights = np.polynomial.hermite_e.hermegauss(_HERMITE_NODES)
+        nodes, weights = _gauss_hermite(_HERMITE_NODES)
         covariance = np.pad(self._covariance, (int(self.intercept), 0))
         pull = theta @ covariance
         sd = np.sqrt(np.sum(pull * theta, axis=1, keepdims=True))

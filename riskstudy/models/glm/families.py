@@ -17,6 +17,7 @@ from riskstudy.models.counting import count_quantiles
 from riskstudy.models.noise import Noise
 
 _LARGEST_MEAN = 1e14
+_SMALL_PREDICTOR = 200
 _FACTORS = 256
 """How many of a likelihood's factors are multiplied together before a log is taken."""
 
@@ -105,10 +106,14 @@ class Logistic(CountFamily):
 
     @np.errstate(over="ignore")
     def rough_log_likelihood(self, y: Array, columns: Array, theta: Array) -> Array:
-        """NumPy's exponential is four times as fast in single precision."""
-        odds = self._log_odds_against(y, columns, theta).astype(np.float32)
+        """In single precision, which is three times as fast. So is xᵀθ, unless its terms are large and may cancel."""
+        terms = abs(columns).max(axis=-1)[..., None, :] @ abs(theta)
+        precision = np.float32 if terms.max(initial=0) < _SMALL_PREDICTOR else np.float64
+        odds = self._log_odds_against(*(part.astype(precision) for part in (y, columns, theta)))
+        odds = odds.astype(np.float32, copy=False)
         logs = -self._sum_of_log1p(np.exp(odds, out=odds))
-        if len(overflowed := np.flatnonzero(np.isinf(logs).any(axis=0))):
+        if np.isinf(logs).any():
+            overflowed = np.flatnonzero(np.isinf(logs).any(axis=0))
             exact = self.log_likelihood(y, columns, theta[..., overflowed])
             logs[:, overflowed] = np.where(np.isinf(logs[:, overflowed]), exact, logs[:, overflowed])
         return logs

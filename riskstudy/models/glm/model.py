@@ -16,7 +16,13 @@ from riskstudy.models.glm.families import FAMILIES, Family
 from riskstudy.models.glm.fit import fit
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
-from riskstudy.models.protocols import HasDerivatives, HasInformation, HasNewObservation, HasSufficientStatistic
+from riskstudy.models.protocols import (
+    HasDerivatives,
+    HasInformation,
+    HasNewObservation,
+    HasSufficientStatistic,
+    NaturalParameters,
+)
 from riskstudy.models.regression import Regression
 
 _PREDICTORS_A_CHUNK = 2**16
@@ -221,6 +227,11 @@ class Glm(HasSufficientStatistic, HasInformation, HasDerivatives):
         else:
             of_theta = self._fixed.gram(self._family.derivatives(0.0, self._fixed.times(flat))[1])
         return self._with_sd(of_theta.reshape(*theta.shape, self._p) / self._sd(params)[..., None] ** 2, params)
+
+    def jeffreys(self, name: str, jointly: bool) -> NaturalParameters | None:
+        if self.family != "normal":
+            return None
+        return NaturalParameters(0 if name == "theta" else -1 - jointly * self._p, 0)
 
     def conditional_information(self, statistic: Array, params: Params) -> Array:
         return self._with_sd(-self.derivatives(statistic, params)[1], params)

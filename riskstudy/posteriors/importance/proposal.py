@@ -1,0 +1,65 @@
+"""Antithetic Sobol points from a t distribution, moved and stretched to fit each data set's posterior."""
+
+from dataclasses import dataclass
+from functools import cache
+from math import lgamma
+
+import numpy as np
+import scipy
+from scipy import special
+
+from riskstudy.core.types import Array
+
+_BITS = 30
+
+
+@cache
+def _sobol_integers(dimension: int, count: int) -> Array:
+    points = scipy.stats.qmc.Sobol(dimension, bits=_BITS, rng=0).random(count)
+    return np.asarray(points.T * 2**_BITS, dtype=np.int64)
+
+
+def t_points(dimension: int, count: int, df: float, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Points of a standard multivariate t, (dimension, count), and their log densities.
+
+    The second half mirrors the first. A random digital shift makes each point a draw from the t.
+    """
+    shifted = _sobol_integers(dimension + 1, count // 2) ^ rng.integers(2**_BITS, size=(dimension + 1, 1))
+    cube = (shifted + 0.5) / 2**_BITS
+    half = special.ndtri(cube[1:]) * np.sqrt(df / special.chdtri(df, cube[0]))
+    constant = lgamma((df + dimension) / 2) - lgamma(df / 2) - dimension / 2 * np.log(df * np.pi)
+    logs = constant - (df + dimension) / 2 * np.log1p(np.square(half).sum(axis=0) / df)
+    return np.hstack([half, -half]), np.tile(logs, 2)
+
+
+@dataclass(frozen=True)
+class Proposals:
+    """For each row, the map center + root·z from standard points z to points on the line."""
+
+    center: Array
+    """(rows, d)."""
+    root: Array
+    """(rows, d, d)."""
+
+    def take(self, rows: Array | slice) -> "Proposals":
+        return Proposals(self.center[rows], self.root[rows])
+
+    def points(self, z: Array) -> Array:
+        """(d, m, rows), for z of shape (d, m) or (rows, d, m)."""
+        points = self.root @ z
+        points += self.center[..., None]
+        return np.asarray(points.transpose(1, 2, 0))
+
+    def varied(self, rng: np.random.Generator) -> "Proposals":
+        """Reflected along random axes and widened a little, so that rows which share z do not share their errors."""
+        rows, dimension = self.center.shape
+        signs = rng.choice([-1, 1], (rows, 1, dimension))
+        return Proposals(self.center, self.root * signs * rng.uniform(1, 1 + 0.1 / dimension**0.5, (rows, 1, 1)))
+
+    def refitted(self, z: Array, weights: Array, effective_size: Array) -> "Proposals":
+        """With the weighted mean and covariance of the points, as far as there were enough of them to tell."""
+        mean = weights @ z.T
+        covariance = np.array([(z * each) @ z.T for each in weights]) - mean[:, None] * mean[..., None]
+        trust = (effective_size / (effective_size + len(z)))[:, None, None]
+        root = np.linalg.cholesky(trust * covariance + (1 - trust) * np.eye(len(z)))
+        return Proposals(self.center + (self.root @ (trust * mean[..., None]))[..., 0], self.root @ root)
