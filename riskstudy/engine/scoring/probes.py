@@ -59,6 +59,8 @@ def probe(bound_rule: BoundRule, cell: DataSets, positions: Iterable[int], rays:
     random = any("rng" in each.needs or (each.function and each.function.draws_globally) for each in rules)
     if not positions or random or model.opaque or bound_rule.timeout or max(width, scenario.n_drawn_values) > _WIDEST:
         return {}
+    if rule.conditional:
+        return {}  # Its risk is defined only on the data sets where it exists, whose edge a path would run into.
     slow = bool(rule.batch) or (rule.looped and width > 2)
     closed_form = not (rule.function or rule.batch or bound_rule.tabulated) and bound_rule.estimator.is_built_in()
     effort = Effort(closed_form, bool(rule.batch and not rule.function), rays, (1 if slow else 3) * rays)
