@@ -96,7 +96,8 @@ def paths(
     free = [
         name
         for name in model.parameters
-        if all(is_number(truth[name]) and np.shape(truth[name]) == np.shape(truths[0][name]) for truth in truths)
+        if name in truths[0]
+        and all(is_number(truth[name]) and np.shape(truth[name]) == np.shape(truths[0][name]) for truth in truths)
         and (name == "theta" or np.ptp([truth[name] for truth in truths], axis=0).any())
     ]
     if not free:

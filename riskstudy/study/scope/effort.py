@@ -22,6 +22,8 @@ _CELL = {"formula": 3_000, "monte_carlo": 25_000, "exact": 150_000}
 """What a cell costs before it has any replications."""
 _CALL = 1000
 """What a call of a user's function on one data set is taken to cost."""
+_HEAVIER = 4
+"""A rule may do this many times the work of a quick one, so replications above the fewest leave room for that."""
 _COSTLY = 256
 _REPLICATIONS = {False: (2**8, 2**13), True: (2**5, 2**9)}
 """The fewest and the most data sets at a point: if each is cheap, and if each is costly."""
@@ -89,7 +91,7 @@ def lots(run: Run, claims: Iterable[Claim], stops: Callable[[Duel], int], thorou
             other = bills[not costly]
             left = budget - other.fixed - other.each * _REPLICATIONS[not costly][0]
             bills[costly].add(claim, stops, float("inf") if thorough else left, _REPLICATIONS[costly][0])
-    spare = budget - sum(bill.fixed for bill in bills.values())
+    spare = (budget - sum(bill.fixed for bill in bills.values())) / _HEAVIER
     for costly, bill in bills.items():
         count, most = _REPLICATIONS[costly]
         while count < most and 2 * count * bill.each <= spare / (2 if bills[not costly].each else 1):
