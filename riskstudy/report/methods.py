@@ -57,6 +57,8 @@ def _generation(results: Results, config: Mapping[str, Any]) -> str:
         names = {"theta": "θ", "norm": "the length ‖θ‖", "nonzero": "the number of nonzero coordinates"}
         truth = {names.get(name, name): value for name, value in config["truth"].items()}
         said.append(f"The true values had {_options(truth)}.")
+    elif not config["bayes_risk"]:
+        said.append("It drew the true values afresh with each data set.")
     if factors := [name for name in layout.factors if name != layout.target_column]:
         spans = [_levels(results, name, config["grid"].get(name)) for name in factors]
         crossed = "The factors, fully crossed, were" if len(spans) > 1 else "The one factor was"

@@ -13,7 +13,7 @@ import pandas as pd
 from riskstudy.report import scopes, words
 from riskstudy.report.frames import among, coordinate_of, factors_of, fell_back, group_numbers, groups, standings
 from riskstudy.report.phrases import varying
-from riskstudy.report.troubles import by_message, place_columns, replay_command
+from riskstudy.report.troubles import by_message, distinct_failures, place_columns, replay_command
 from riskstudy.report.verdicts import OrderChanges, each_pair_once
 from riskstudy.study.results import Results
 
@@ -74,7 +74,8 @@ def paper_tables(results: Results) -> Iterator[PaperTable]:
         for label in results.layout.targets
         for table in _of_one_target(results.of_target(label))
     ]
-    return iter(sorted(tables, key=lambda table: [*_TITLES, "measures", "sure", "dominance"].index(table.source)))
+    sources = [table.source for table in tables]
+    return iter(sorted(tables, key=lambda table: sources.index(table.source)))
 
 
 def _of_one_target(results: Results) -> Iterator[PaperTable]:
@@ -237,7 +238,7 @@ def failure_table(results: Results) -> PaperTable | None:
     """What went wrong, by estimator and message."""
     if results.failures.empty:
         return None
-    messages, body = by_message(results.failures), []
+    messages, body = by_message(distinct_failures(results)), []
     for row in messages.head(MOST_ROWS).to_dict("records"):
         names = (Cell(row[column]) for column in ("estimator", "failure_kind", "message"))
         counts = (Cell(f"{row[column]:,}", row[column]) for column in ("occurrences", "cell_count"))

@@ -30,6 +30,11 @@ def place_columns(results: Results) -> list[str]:
     return [*factors_of(results, "failures"), *["prior"] * bool(results.layout.priors)]
 
 
+def distinct_failures(results: Results) -> pd.DataFrame:
+    """The table `failures`, with one row for a call that failed or warned for several targets at once."""
+    return results.failures.drop_duplicates([name for name in results.failures if name != results.layout.target_column])
+
+
 def by_message(failures: pd.DataFrame) -> pd.DataFrame:
     """A row for each estimator and message, commonest first, where messages that differ only by a number are one.
 
@@ -51,11 +56,12 @@ def troubles(say: Phrases, config: Path | None = None) -> Iterator[Trouble]:
     warned = ~failed_calls(results)
     cells = pd.concat([table for table in (results.risk, results.bayes_risk) if len(table)], ignore_index=True)
     place = [name for name in place_columns(results) if name in cells]
-    # Each loss has a row for the same data sets, of which one will do.
+    # Each loss and target has a row for the same data sets, of which one will do.
     cells = cells.sort_values(["replications", "failures"], ascending=False, kind="stable")
-    cells = cells.drop_duplicates([*place, "estimator"]).sort_index()
+    cells = cells.drop_duplicates([*(x for x in place if x != results.layout.target_column), "estimator"]).sort_index()
+    failures = distinct_failures(results)
     for warning in (False, True):
-        for (label,), rows in groups(results.failures[warned == warning], ["estimator"]):
+        for (label,), rows in groups(failures[warned[failures.index] == warning], ["estimator"]):
             messages, own = by_message(rows), cells[cells["estimator"] == label]
             example = messages.iloc[0]
             what = _warned(say, example, own) if warning else _failed(say, rows, own, place)

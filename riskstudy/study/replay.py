@@ -16,6 +16,7 @@ from riskstudy.engine.samplers.draws import streams_for, windows
 from riskstudy.engine.scoring.scorer import losses_of
 from riskstudy.engine.scoring.seeing import with_data_sets
 from riskstudy.models.parameter import params_at
+from riskstudy.models.target import DECISION
 from riskstudy.study.planning.design import shown
 from riskstudy.study.planning.factors import Level
 from riskstudy.study.planning.plan import Entry, Plan
@@ -38,7 +39,10 @@ class Attempt:
 
 
 class Replay:
-    """One replicate of one cell, just as a run draws it: `data`, the parameters in `truth`, and the `target`."""
+    """One replicate of one cell, just as a run draws it: `data`, the parameters in `truth`, and the `target`.
+
+    A target that reads the decision is NaN until `run`.
+    """
 
     def __init__(
         self, plan: Plan, estimator: str | None, replicate: int, at: Mapping[str, Any], prior: str | None = None
@@ -75,7 +79,10 @@ class Replay:
                 decisions = decide(rule, self._draws).take(np.array([self._row]))
                 if through or decisions.failed[0]:
                     decide(replace(rule, decide=watched), self._one)
-            losses = losses_of(scenario, with_data_sets(Reduced(decisions, self._one.target), self._one))
+            reduced = with_data_sets(Reduced(decisions, self._one.target), self._one)
+            losses = losses_of(scenario, reduced)
+        if DECISION in scenario.target.sees:
+            self.target = reduced.target[0]
         return Attempt(
             {name: part[0] for name, part in decisions.parts.items() if name != "predictive"},
             {scenario.losses[int(position)].name: float(values[0]) for position, values in losses.items()},

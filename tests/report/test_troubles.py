@@ -14,10 +14,10 @@ from typer.testing import CliRunner
 
 import riskstudy as rs
 from riskstudy.cli import app
+from riskstudy.core.commands import _quoted
 from riskstudy.engine.decisions.incidents import Incidents, bounded, merged
 from riskstudy.report.summary import Findings, summary
 from riskstudy.report.tables import failure_table, paper_tables
-from riskstudy.report.troubles import _quoted
 
 RULES = """
 def fragile(x):

@@ -52,7 +52,7 @@ def run(out=None, **changes):
 
 @pytest.fixture(scope="module")
 def results():
-    return run(replications=1000, keep="estimates")
+    return run(replications=1000, keep="estimates", bayes_risk={"Fixed": {"theta": 1, "tau": 1}})
 
 
 def test_a_meta_analysis_is_scored_for_its_mean_and_its_heterogeneity(results):
@@ -71,23 +71,20 @@ def test_a_target_that_is_left_out_is_skipped_and_gets_no_verdict(results):
     assert results.failures.empty and not results.failed
 
 
-@pytest.mark.parametrize("estimator", [moments, {"use": moments_at_once, "vectorized": True}])
-def test_an_estimator_runs_once_for_each_data_set(estimator):
-    planned = study(estimators={"A": estimator})
-    CALLS.clear()
-    planned.run(workers=1, progress=False)
-    assert sum(CALLS) == 2 * 300
+class Moments(rs.Estimator):
+    def rule(self, problem):
+        return rs.Rule(moments_at_once, reads="observations")
 
 
-def test_a_class_that_answers_by_target_runs_once_too():
-    class Moments(rs.Estimator):
-        def rule(self, problem):
-            return rs.Rule(moments_at_once, reads="observations")
+@pytest.mark.parametrize("estimator", [moments, {"use": moments_at_once, "vectorized": True}, Moments()])
+def test_a_second_target_takes_no_more_calls(estimator):
+    def calls(targets):
+        planned = study(targets=targets, estimators={"A": estimator})
+        CALLS.clear()
+        assert planned.run(workers=1, progress=False).risk.estimate.notna().all()
+        return sum(CALLS)
 
-    planned = study(model={"use": "meta_analysis", "sd": [SD] * K}, estimators={"A": Moments()})
-    CALLS.clear()
-    assert planned.run(workers=1, progress=False).risk.estimate.notna().all()
-    assert CALLS == 2 * [300, 10]  # At each point, the draws and the probe of their tails.
+    assert calls(TARGETS) == calls({"Effect": "theta"}) >= 2 * 300
 
 
 @pytest.mark.parametrize("method", ["monte_carlo", "sobol"])
@@ -149,7 +146,9 @@ def test_a_fallback_stands_in_for_every_target():
     def fragile(y):
         return moments(y) if y[0] < 1.5 else 1 / 0
 
-    risk = run(estimators={"A": {"use": fragile, "on_failure": moments}, "B": moments}).risk
+    found = run(estimators={"A": {"use": fragile, "on_failure": moments}, "B": moments})
+    risk = found.risk
+    assert f"failed on {risk.failures.sum() // 2} of 600 data sets" in Findings(found).troubles[0].sentence
     assert risk.estimate[::2].tolist() == risk.estimate[1::2].tolist() and (risk.failures[::2] > 0).all()
 
 
@@ -175,7 +174,7 @@ def test_a_factor_named_target_keeps_its_column():
 
 def test_a_replay_is_for_one_target(results):
     replay = study().replay("Moments", 7, {"tau": 1, "target": "Heterogeneity"})
-    kept = results.estimates.query("estimator == 'Moments' and tau == 1 and replicate == 7")
+    kept = results.estimates.query("estimator == 'Moments' and tau == 1 and replicate == 7 and prior.isna()")
     assert replay.run().decision["estimate"] == kept.estimate.iloc[1] == replay.data.var(ddof=1) - SD**2
 
 
