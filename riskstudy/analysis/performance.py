@@ -27,6 +27,12 @@ _MEANS = {
     "interval_length": channels.LENGTH,
     "rejection_rate": channels.REJECT,
 }
+MEASURES = (
+    *("bias", "variance", "empirical_se", "mse", "rmse", "relative_precision", "model_se", "model_se_error"),
+    *_MEANS,
+    *channels.EXTRAS,
+)
+"""The name of every measure but the means of an estimator's other numbers."""
 _STATUSES = ("ok", "heavy_tail", "infinite", "conditional", "failed", "skipped")
 _OK, _HEAVY, _INFINITE, _CONDITIONAL, _FAILED, _SKIPPED = range(6)
 

@@ -18,6 +18,7 @@ from riskstudy.cli.new import new
 from riskstudy.cli.replay import replay
 from riskstudy.cli.report import report
 from riskstudy.cli.run import run
+from riskstudy.cli.solve import solve
 from riskstudy.cli.summarise import summarise
 from riskstudy.core.errors import InputError
 
@@ -69,6 +70,6 @@ def _plainly(command: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
-for _command in (new, check, run, report, gallery, challenge, replay, summarise, fit):
+for _command in (new, check, run, solve, report, gallery, challenge, replay, summarise, fit):
     app.command(cls=_OptionsOnce)(_plainly(_command))
 app.command("list", cls=_OptionsOnce)(_plainly(list_components))

@@ -78,6 +78,12 @@ COLUMNS: dict[str, dict[str, str]] = {
         "status": "text",
     },
     "complete_measures": {"prior": "text", **_MEASURES},
+    "solution": {
+        **dict.fromkeys(("prior", "estimator", "loss"), "text"),
+        "coordinate": "count",
+        **dict.fromkeys(("estimate", "lower", "upper"), "number"),
+        **dict.fromkeys(("status", "message"), "text"),
+    },
     "failures": {
         **dict.fromkeys(("prior", "estimator", "failure_kind", "message"), "text"),
         "occurrences": "count",

@@ -1,13 +1,15 @@
 """A study: checked when it is made, and run when asked."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import permutations
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 from riskstudy.core.component import describe
 from riskstudy.core.errors import InputError, located
@@ -17,6 +19,7 @@ from riskstudy.core.versions import versions
 from riskstudy.study.columns import COLUMNS
 from riskstudy.study.config import Config, read_toml
 from riskstudy.study.folder import Folder
+from riskstudy.study.planning.design import Point
 from riskstudy.study.planning.plan import Plan
 from riskstudy.study.results import Results
 from riskstudy.study.running.estimate import Outcome, estimate
@@ -25,6 +28,7 @@ from riskstudy.study.running.progress import Progress
 from riskstudy.study.scope.challenge import Challenge, challenge
 from riskstudy.study.scope.examine import examine
 from riskstudy.study.sendable import sendable
+from riskstudy.study.solve import Equation
 from riskstudy.study.storage import Reporter, store
 from riskstudy.study.tables.between_points import BetweenPoints
 from riskstudy.study.tables.complete_cases import complete_case_tables
@@ -78,14 +82,8 @@ class Study:
         more files to store with the tables. `fresh` empties the cache first. `replace` takes over a folder that holds
         another config's results, or whose manifest is damaged.
         """
-        if workers is not None and (type(workers) is not int or not 1 <= workers <= MOST_WORKERS):
-            raise InputError(
-                f"workers = {workers!r} should be a whole number from 1 to {MOST_WORKERS:,}. Leave it out to use all."
-            )
-        if workers is not None and scheduler is not None:
-            raise InputError("a cluster has its own workers. Give one of workers and scheduler.")
-        if self.plan.depends.changed or self.plan.reads.outdated:  # What was read may be held in a module.
-            self.plan = self._planned()
+        _check_workers(workers, scheduler)
+        self._refresh()
         if out is None:
             return self._results(workers, scheduler, progress, None)
         with Folder(Path(out), replace) as folder:
@@ -97,13 +95,18 @@ class Study:
             store(results, folder, report)
         return results
 
-    def _planned(self) -> Plan:
-        reads = Reads()
+    def _refresh(self) -> None:
+        if self.plan.depends.changed or self.plan.reads.outdated:  # What was read may be held in a module.
+            self.plan = self._planned()
+
+    def _planned(self, config: Config | None = None, points: Sequence[Point] | None = None) -> Plan:
+        """The study's plan; or a further one, of `config` at `points`, which adds to the record of what was read."""
+        reads = self.plan.reads if config else Reads()
         with located(self.source.name) if self.source else nullcontext(), naming_users_errors():
-            plan = recorded(reads, Plan, self.config, self._folder, reads)
+            plan = recorded(reads, Plan, config or self.config, self._folder, reads, points)
             if plan.sources or any(entry.bound_rule.rule.function for entry in plan.entries):
                 reads.add_packages()  # Now, since one that is upgraded later keeps its old code here.
-            if self.config.sure:
+            if plan.config.sure:
                 require_sure(plan)
         return plan
 
@@ -158,6 +161,64 @@ class Study:
             run = Run(self.plan, layout_of(self.plan), estimate(self.plan, bar, workers, None, None))
         return challenge(run, lambda plan: estimate(plan, Progress("", show=False), workers, again=True))
 
+    @naming_users_errors()
+    def solve(
+        self,
+        factor: str,
+        measure: str,
+        equals: float,
+        *,
+        whole: bool | None = None,
+        workers: int | None = None,
+        out: str | PathLike[str] | None = None,
+        progress: bool = True,
+        scheduler: Any = None,
+    ) -> pd.DataFrame:
+        """Find the level of a factor at which a measure reaches a value, such as the sample size for a power.
+
+        Parameters
+        ----------
+        factor : str
+            A factor of the grid. The search is between its least and its greatest level.
+        measure : str
+            Any measure, such as "rejection_rate" or "mean n"; or "risk" or "bayes_risk".
+        equals : float
+            The value that it is to reach, from whichever side it starts on.
+        whole : bool, optional
+            Whether to find the least whole number that reaches the value. By default, if the factor feeds an
+            integer option.
+        workers, progress, scheduler
+            As for `run`.
+        out : str or path, optional
+            A results folder, whose cache is used and added to. Its tables are left alone.
+
+        Returns
+        -------
+        DataFrame
+            For each estimator and setting of the other factors: the `estimate`, the `lower` and `upper` ends of a 95%
+            interval, and a `status`. If that is not "ok", `message` says why.
+
+        Examples
+        --------
+        >>> import riskstudy as rs
+        >>> model = {"use": "normal", "n": "$n", "sd": 1}
+        >>> study = rs.Study(grid={"n": [2, 100]}, model=model, truth={"theta": 0}, estimators={"MLE": "mle"})
+        >>> study.solve("n", measure="risk", equals=0.03).estimate.tolist()
+        [34.0]
+        """
+        _check_workers(workers, scheduler)
+        self._refresh()
+        with (
+            Folder(Path(out)) if out is not None else nullcontext() as folder,
+            Progress(f"Solving for {factor}", progress) as bar,
+        ):
+            cache_file = folder.private / "cache.sqlite" if folder else None
+
+            def estimate_more(plan: Plan) -> dict[Key, Outcome]:
+                return estimate(plan, bar, workers, scheduler, cache_file, again=True)
+
+            return Equation(self.plan, self._planned, estimate_more, factor, measure, equals, whole).solve()
+
     def replay(
         self,
         estimator: str | None = None,
@@ -169,6 +230,15 @@ class Study:
         from riskstudy.study.replay import Replay
 
         return Replay(self.plan, estimator, replicate, at or {}, prior)
+
+
+def _check_workers(workers: int | None, scheduler: Any) -> None:
+    if workers is not None and (type(workers) is not int or not 1 <= workers <= MOST_WORKERS):
+        raise InputError(
+            f"workers = {workers!r} should be a whole number from 1 to {MOST_WORKERS:,}. Leave it out to use all."
+        )
+    if workers is not None and scheduler is not None:
+        raise InputError("a cluster has its own workers. Give one of workers and scheduler.")
 
 
 def _shareable(path: Path) -> str:

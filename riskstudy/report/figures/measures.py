@@ -89,15 +89,14 @@ def means(view: View) -> Figure:
 def average_coverage(view: View) -> Figure:
     """How often each interval holds a true value that is drawn from the prior, against the nominal level."""
     chart = _chart(view, "coverage", "bayes_measures")
-    chart.name, chart.title, chart.label = "average_coverage", "Coverage, averaged over the prior", "Average coverage"
+    chart.name, chart.title, chart.label = "average_coverage", "Average coverage", "Average coverage"
     return curves.draw(view, chart)
 
 
 def assurance(view: View) -> Figure:
     """How often each test rejects when the true value is drawn from the prior."""
     rows = measured(view, "rejection_rate", "bayes_measures")
-    title = "Assurance: the rejection rate, averaged over the prior"
-    return curves.draw(view, Chart("assurance", rows, view.along(rows), title, "Assurance", log=False))
+    return curves.draw(view, Chart("assurance", rows, view.along(rows), "Assurance", "Chance of rejecting", log=False))
 
 
 def lollipop(view: View, measure: str = "bias") -> Figure:

@@ -1,7 +1,7 @@
 """The shape of a study: its factors, its rivals, and which factors each table depends on."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -39,8 +39,8 @@ class Rival:
 
 
 class Design:
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, config: Config, points: Sequence[Point] | None = None) -> None:
+        self.config, self._chosen = config, points
         reserved = {name: "a column of the results" for name in RESERVED if name != "prior" or config.bayes_risk}
         with located("[grid]"):
             self.grid = parse_grid(config.grid, reserved)
@@ -170,6 +170,9 @@ class Design:
 
     def points(self, names: tuple[str, ...]) -> Iterator[Point]:
         """The combinations of these factors that the study's `when` allows, in the config's order."""
+        if self._chosen is not None:
+            yield from (point for point in self._chosen if point.keys() == set(names))
+            return
         for levels in product(*(self.grid[name] for name in names)):
             point = dict(zip(names, levels, strict=True))
             if self.allows(self.config.when, point):

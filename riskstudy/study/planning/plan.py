@@ -1,7 +1,7 @@
 """From a config to the cells of its tables. Every mistake surfaces here."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,10 +33,11 @@ class Entry:
 
 
 class Plan:
-    def __init__(self, config: Config, folder: Path, reads: Reads) -> None:
+    def __init__(self, config: Config, folder: Path, reads: Reads, points: Sequence[Point] | None = None) -> None:
+        """With `points`, the plan has those in place of the grid's, and their levels need not be on the grid."""
         self.reads = reads
         """What its users' functions have read, since they were loaded."""
-        self.config, self.design = config, Design(config)
+        self.config, self.design = config, Design(config, points)
         forget_files()
         self.name = uuid.uuid4().hex
         """Workers keep what they have loaded for as long as they serve the plan of this name."""
