@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-names = sys.argv[1:] or [path.stem for path in sorted(Path(__file__).parent.glob("[!_]*.py"))]
+names = sys.argv[1:] or [path.stem for path in sorted(Path(__file__).parent.glob("[!_.]*"))]
 failed = []
 for name in names:
     print(f"\n## {name}\n", flush=True)
