@@ -40,6 +40,8 @@ class Case:
     ask: Callable | None = None
     example: Any = None
     """A data set to put `ask` to."""
+    answer: Callable[[], float] | None = None
+    """The right answer for it."""
     methods: tuple[str, ...] = METHODS
 
 
@@ -194,7 +196,9 @@ def _rule(rng, model, target, loss=None):
     positive = target.kind in ("exp", "odds") or (target.kind == "power" and not on_line)
     free, level, q = loss is None, rng.choice([0.5, 0.95]), rng.choice([0.1, 0.9])
     loss = loss or _loss(rng, positive, model.config["use"] == "binomial" and target == THETA)
-    prior = {"prior": model.prior} | ({"method": "quadrature"} if rng.random() < 0.2 else {})
+    # Quadrature over two parameters takes seconds, and calibration/posteriors.py checks it.
+    by_quadrature = rng.random() < 0.2 and model.parameter == "theta"
+    prior = {"prior": model.prior} | ({"method": "quadrature"} if by_quadrature else {})
 
     def bayes(use, summary, ask, **options):
         return Rule({"use": use, **prior, **options}, lambda t: summary(model.posterior(t)), ask)
@@ -235,7 +239,7 @@ def _case(kind, model, target, rule, loss, where, risk):
         return {"lower": actions[0], "upper": actions[1]} if actions.ndim == 2 else actions
 
     study = {"model": model.config, "target": target.text(model.parameter), "loss": loss.config, **where}
-    return Case(kind, study, rule.config, risk, copy, rule.ask, model.example)
+    return Case(kind, study, rule.config, risk, copy, rule.ask, model.example, lambda: copy([model.example])[0])
 
 
 def at_a_point(rng):
@@ -432,4 +436,7 @@ def draw(number):
     method = rng.choice(case.methods)
     size = {} if method == "exact" else {"replications": rng.choice([2_000, 10_000])}
     case.study |= {"method": method, "seed": number, **size}
+    model = case.study["model"]
+    if method == "exact" and model["use"] != "binomial" and model.get("n", 1) > 1:
+        case.copy = None  # It reads every observation, which is more integrals than the method takes.
     return case

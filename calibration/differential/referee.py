@@ -80,7 +80,7 @@ def _asked(case: Case, data: object) -> float:
 
 @np.errstate(all="ignore")
 def _posterior_fault(case: Case) -> str:
-    right = case.copy(np.array([case.example]))[0]
+    right = case.answer()
     try:
         found = _asked(case, case.example)
     except rs.InputError:
