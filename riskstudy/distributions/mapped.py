@@ -16,7 +16,9 @@ from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.continuous import continuous_expectation
 from riskstudy.distributions.on_line import OnLine
+from riskstudy.distributions.regions import snapped_to_an_end
 from riskstudy.numerics.levels import LevelSets
+from riskstudy.numerics.peaks import highest
 from riskstudy.numerics.roots import find_root
 from riskstudy.numerics.tables import first_marked, pick, runs
 
@@ -166,7 +168,10 @@ class Mapped(Distribution):
         return self._graph.values.min(axis=0), self._graph.values.max(axis=0)
 
     def outline(self) -> Array:
-        grid = self._graph.values
+        return self._sparse(self._graph.values)
+
+    def _sparse(self, grid: Array) -> Array:
+        """Some of the values along the grid, in rising order."""
         return np.asarray(
             np.sort(grid[np.linspace(0, len(grid) - 1, 65).astype(int)], axis=0) + 0 * self._graph.grid[0]
         )
@@ -176,13 +181,22 @@ class Mapped(Distribution):
         return np.asarray(self.source.quantile(0.6) - self.source.quantile(0.4))
 
     @np.errstate(all="ignore")
-    def log_pdf(self, x: Values) -> Array:
-        def density(y: Array) -> Array:
-            points = np.concatenate(self._graph.above(y))
-            low, high = self.source.support()
-            step = 1e-3 * np.minimum(self._spread, np.minimum(points - low, high - points))
-            near, far = (self._apply(points + k * step) - self._apply(points - k * step) for k in (1, 2))
-            terms = np.exp(self.source.log_pdf(points)) * 12 * step / abs(8 * near - far)
-            return np.asarray(np.where(np.isfinite(points) & ~np.isnan(terms), terms, 0).sum(axis=0))
+    def _density_from(self, points: Array) -> Array:
+        """What each of these points of the source adds to the density at its image."""
+        low, high = self.source.support()
+        step = 1e-3 * np.minimum(self._spread, np.minimum(points - low, high - points))
+        near, far = (self._apply(points + k * step) - self._apply(points - k * step) for k in (1, 2))
+        terms = np.exp(self.source.log_pdf(points)) * 12 * step / abs(8 * near - far)
+        return np.where(np.isfinite(points) & ~np.isnan(terms), terms, 0)
 
-        return np.log(self._by_layer(density, x))
+    @np.errstate(all="ignore")
+    def log_pdf(self, x: Values) -> Array:
+        return np.log(self._by_layer(lambda y: self._density_from(np.concatenate(self._graph.above(y))).sum(axis=0), x))
+
+    @np.errstate(all="ignore")
+    def mode(self) -> Array:
+        """A strictly monotone function need not be inverted, as the search can run over the source."""
+        if not self._direction.all() or (self._slopes == 0).any():
+            return super().mode()
+        peak = highest(lambda x: np.log(self._density_from(x)), self._sparse(self._graph.grid))
+        return snapped_to_an_end(self, self._apply(peak))

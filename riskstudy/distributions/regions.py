@@ -39,7 +39,11 @@ def highest_point(law: _Law) -> Array:
 
 
 def _highest_density(law: _Law) -> Array:
-    point = highest(law.log_pdf, law.outline())
+    return snapped_to_an_end(law, highest(law.log_pdf, law.outline()))
+
+
+def snapped_to_an_end(law: _Law, point: Array) -> Array:
+    """`point`, or an end of the support that only rounding parts it from."""
     for end in law.support():
         point = np.where(abs(point - end) <= 8 * np.spacing(abs(point)) + 1e-99, end, point)
     return point
