@@ -47,6 +47,10 @@ class Linex(ErrorLoss):
     average: bool = False
     """Average over coordinates instead."""
 
+    @property
+    def exponential_rate(self) -> float:
+        return self.c
+
     def of_error(self, error: Array) -> Array:
         return over_coordinates(_exp_excess(self.c * error), self.average)
 

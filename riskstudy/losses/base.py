@@ -150,6 +150,11 @@ class Loss(Component):
         return self.label or (f"{use[1]}({listed})" if listed else use[1])
 
     @property
+    def exponential_rate(self) -> float:
+        """c, if the loss grows like exp(c·error), and else 0. It lets a tail be judged where the loss overflows."""
+        return 0.0
+
+    @property
     def penalty(self) -> float | None:
         """For a loss that is either zero or a fixed penalty, the largest penalty."""
         return None

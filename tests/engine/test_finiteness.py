@@ -12,6 +12,7 @@ from riskstudy.numerics.finiteness import growth
 ONE = rs.models.Normal(n=1, sd=1)
 TEN = rs.models.Normal(n=10, sd=1)
 LINEX = {"use": "linex", "c": 0.5}
+RELATIVE = {"use": "weighted_squared", "weight": "1 / theta**2"}
 SHRUNK = {"use": "posterior_mean", "prior": {"use": "normal", "mean": 0, "sd": 10}}
 
 
@@ -32,6 +33,14 @@ def batch(function):
 
 def student(df):
     return {"use": "scipy", "name": "t", "df": df}
+
+
+def beta(a, b):
+    return {"use": "beta", "a": a, "b": b}
+
+
+def gamma(shape):
+    return {"use": "gamma", "shape": shape}
 
 
 def location(n, family="t", **options):
@@ -86,6 +95,17 @@ INFINITE = {
     ),
     "estimated sd, p = 2": (STEIN, means(2, 10), {"truth": {"norm": 5, "sd": 1}}),
     "mean of ten t30, linex": ("sample_mean", location(10, df=30), {"loss": LINEX}),
+    **{
+        f"{name}, {method}": (rule, model, keys | {"method": method})
+        for method in ("exact", "sobol")
+        for name, rule, model, keys in [
+            ("a cube, linex", SHRUNK, rs.models.Normal(n=400, sd=1), {"target": "theta**3", "loss": LINEX}),
+            ("a squared count", "mle", rs.models.Poisson(n=40), {"truth": 0.1, "target": "theta**2", "loss": LINEX}),
+            ("a squared time", "mle", rs.models.Exponential(n=50), {"truth": 9, "target": "theta**-2", "loss": LINEX}),
+            ("a rare count", "mle", rs.models.Binomial(n=3), {"prior": beta(1, 1), "loss": RELATIVE}),
+            ("a rare Poisson count", "mle", rs.models.Poisson(), {"prior": gamma(1), "loss": RELATIVE}),
+        ]
+    },
     "mean of ten t2": ("sample_mean", location(10, df=2), {}),
     "median of three Cauchy": (batch(lambda x: np.median(x, axis=1)), location(3, "cauchy"), {}),
 }
@@ -100,6 +120,10 @@ FINITE = {
     "positive part, linex": ({"use": "james_stein", "positive_part": True}, means(9), {"loss": LINEX}),
     "rate, the other linex": ("mle", rs.models.Exponential(n=20), {"truth": 1, "loss": LINEX | {"c": -1}}),
     "linex on a normal mean": ("mle", ONE, {"loss": LINEX | {"c": 2}}),
+    "a square, linex": ("mle", rs.models.Normal(n=400, sd=1), {"truth": -5, "target": "theta**2", "loss": LINEX}),
+    "a count, linex": ("mle", rs.models.Poisson(), {"truth": 3, "loss": LINEX | {"c": 2}}),
+    "a rarer count": ("mle", rs.models.Binomial(n=3), {"prior": beta(1.2, 1), "loss": RELATIVE}),
+    "a rarer Poisson count": ("mle", rs.models.Poisson(), {"prior": gamma(1.2), "loss": RELATIVE}),
     "rate, n = 3": ("mle", rs.models.Exponential(n=3), {"truth": 1}),
     "estimated sd, p = 3": (STEIN, means(3, 10), {"truth": {"norm": 5, "sd": 1}}),
     "mean of ten t2, absolute": ("sample_mean", location(10, df=2), {"loss": "absolute"}),
@@ -148,6 +172,16 @@ def test_a_band_with_no_events_holds_the_exact_risk(p):
 def test_a_loss_of_unknown_size_that_was_never_drawn_leaves_the_band_open(rule, model, keys):
     found = row(rule, model, replications=100, **keys)
     assert (found.estimate, found.lower, found.upper, found.status) == (0, 0, np.inf, "heavy_tail")
+
+
+def test_scrambles_that_happen_to_agree_do_not_give_a_band_of_no_width():
+    """A value above 0 has a chance of just over 2 in 64, so each scramble of 64 points is likely to hold two."""
+    chance = 2.001 / 64
+    found = row(
+        batch(lambda x: (x[:, 0] > 0) * 1.0), location(1, "uniform"), chance - 1, method="sobol", replications=2048
+    )
+    true = chance * (2 - chance) ** 2 + (1 - chance) ** 3
+    assert found.lower <= true <= found.upper
 
 
 def test_a_constant_rule_keeps_its_band_of_no_width():

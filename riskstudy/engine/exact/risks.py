@@ -21,6 +21,7 @@ from riskstudy.engine.risk import WORST_FIRST, Risk, Status
 from riskstudy.engine.samplers.data_sets import DataSets
 from riskstudy.engine.samplers.streams import any_noise
 from riskstudy.engine.scenario import Scenario
+from riskstudy.engine.scoring.far_out import infinite_far_out
 from riskstudy.engine.scoring.measures import Channel
 from riskstudy.engine.scoring.probes import probe
 from riskstudy.engine.sums.bands import as_infinite
@@ -32,6 +33,8 @@ from riskstudy.priors.joint import Independent
 _FORMULA_ERROR = 1e-9
 _ROUNDING = 1e-12
 """A share of the risk that allows for the rounding of the rule and the loss."""
+_NUMERICAL_RULE = 1e-8
+"""The same for a built-in rule that searches or integrates, whose decisions are only so accurate."""
 _UNSETTLED = 0.05
 
 
@@ -119,7 +122,9 @@ def _diverging(job: Job, bound_rule: BoundRule, positions: list[int]) -> list[se
     losses = range(0 if summed else len(scenario.losses))
     cells = (DataSets(scenario, job.truths[job.cells[position].point], noise) for position in positions)
     return [
-        {loss for loss, seen in probe(bound_rule, cell, losses, rays=False).items() if seen.infinite} for cell in cells
+        {loss for loss, seen in probe(bound_rule, cell, losses, rays=False).items() if seen.infinite}
+        | infinite_far_out(bound_rule, cell)
+        for cell in cells
     ]
 
 
@@ -163,7 +168,7 @@ def _integrated(work: Expectations, loss: int, diverging: Callable[[], list[set[
             found.append(Risk("failed", 0, 1))
             continue
         mean = np.inf if loss in infinite else mean
-        error += _ROUNDING * abs(mean)
+        error += (_NUMERICAL_RULE if work.bound_rule.rule.batch else _ROUNDING) * abs(mean)
         # An integral that is still this far from settled may have no value at all.
         error = np.inf if error > _UNSETTLED * abs(mean) + NEGLIGIBLE and not stated.penalty else error
         found.append(_risk(mean / (1 - lost), error / (1 - lost), stated.nonnegative))

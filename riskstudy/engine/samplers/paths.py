@@ -69,6 +69,8 @@ class Effort(NamedTuple):
     normal_axes: bool
     most_for_rays: int
     """The most numbers for which rays are followed."""
+    light_tails_only: bool = False
+    """Whether to follow only the normal and gamma tails, and those far beyond any probability that a float holds."""
 
     @property
     def farthest(self) -> float:
@@ -84,6 +86,13 @@ class Paths(NamedTuple):
     """(points, axes): of lying beyond each point, or NaN where an axis has no such point and so no data set."""
     on_rays: Array
     """(shells, rays): which points are near enough to be computed accurately, and so have a data set."""
+
+    def on_axes(self, values: Array) -> Array:
+        """Of `values` for the data sets, those on the axes, laid out like `log_probability`."""
+        present = ~np.isnan(self.log_probability)
+        laid_out = np.full(present.shape, np.nan)
+        laid_out[present] = values[: present.sum()]
+        return laid_out
 
 
 def along(scenario: Scenario, truth: Params, noise: Noise) -> DataSets:
@@ -102,7 +111,8 @@ def paths_for(scenario: Scenario, truth: Params, effort: Effort) -> Paths:
     example, held = any_noise(1), dict[Variate, Array]()
     trial = along(scenario, truth, ChosenNoise(1, lambda variate: held.setdefault(variate, example.of(variate))))
     _ = trial.statistic, trial.target
-    axes = [(variate, *axis) for variate in held for axis in _axes(variate, effort)]
+    axes_of = _far_axes if effort.light_tails_only else _axes
+    axes = [(variate, *axis) for variate in held for axis in axes_of(variate, effort)]
     log_probability = np.array([logs for *_, logs in axes]).reshape(-1, _POINTS).T
     on_axes = ~np.isnan(log_probability)
     rays, on_rays = _rays(list(held), effort)
@@ -148,6 +158,16 @@ def _axes(variate: Variate, effort: Effort) -> Iterator[tuple[Array, Array]]:
                 usable = (apart & (abs(values) > 1e-100) & _within_reach(variate, values, effort)).all(axis=1)
                 logs = together * np.log(_ANY[: len(values)])
                 yield _padded(values, np.where(np.logical_and.accumulate(usable), logs, np.nan))
+
+
+def _far_axes(variate: Variate, effort: Effort) -> Iterator[tuple[Array, Array]]:
+    """As `_axes`, with only the leading term of each log probability, which is all that counts so far out."""
+    steps = np.geomspace(10, effort.farthest, _POINTS)
+    if variate.quantile is normal_quantile:
+        for sign in (1, -1):
+            yield sign * np.sqrt(2 * steps)[:, None], -steps
+    elif shape := variate.gamma_shape:
+        yield (shape + 1) * steps[:, None], -(shape + 1) * steps
 
 
 def _by_density(variate: Variate, effort: Effort) -> Iterator[tuple[Array, Array]]:

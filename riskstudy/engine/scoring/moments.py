@@ -10,6 +10,7 @@ from riskstudy.engine.job import BoundRule
 from riskstudy.engine.reductions.counts import WIDEST
 from riskstudy.engine.samplers.data_sets import DataSets
 from riskstudy.engine.samplers.outcomes import every_count, extreme_counts
+from riskstudy.engine.scoring.far_out import infinite_far_out
 from riskstudy.engine.scoring.probes import Probed, probe
 from riskstudy.engine.scoring.scorer import decisions_of, losses_of
 from riskstudy.models.protocols import largest_count_of
@@ -29,6 +30,7 @@ Known: TypeAlias = dict[int, Moments | Probed]
 def known_apart_from(bound_rule: BoundRule, drawn: DataSets) -> Known:
     """Each loss's moments where the outcomes can be listed, and otherwise what probes show, in the cell of `drawn`."""
     moments = _known_moments(bound_rule, drawn)
+    moments |= dict.fromkeys(infinite_far_out(bound_rule, drawn), Moments(np.inf, np.inf))
     others = [position for position in range(len(drawn.scenario.losses)) if position not in moments]
     return {**moments, **probe(bound_rule, drawn, others if drawn.scenario.probes else ())}
 

@@ -1,20 +1,24 @@
 """What a rule's losses do beyond the data sets that will be drawn: whether their mean is finite, and what it hides."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.engine.job import BoundRule
+from riskstudy.engine.reductions.base import Reduced
 from riskstudy.engine.samplers.data_sets import DataSets
 from riskstudy.engine.samplers.paths import SHALLOW, SHELLS, Effort, Paths, along, paths_for
 from riskstudy.engine.scoring.scorer import decisions_of, losses_of
 from riskstudy.engine.watch import Lost, Watch, watched, watching
+from riskstudy.estimators.base import Rule
 from riskstudy.models.protocols import largest_count_of
 from riskstudy.numerics.finiteness import growth
+
+T = TypeVar("T")
 
 _WIDEST = 2**14
 """Data sets of more numbers than this are not probed, since a hundred of them are held at once."""
@@ -53,19 +57,15 @@ def probe(bound_rule: BoundRule, cell: DataSets, positions: Iterable[int], rays:
     Without `rays`, the tails of normal noise are left out too, as quadrature sees those for itself.
     """
     scenario, rule = cell.scenario, bound_rule.rule
-    model, rules = scenario.model, [each.rule for each in (bound_rule, bound_rule.fallback) if each]
     positions = [position for position in positions if position not in bound_rule.light_tailed]
-    width = model.n_values if any(each.reads == "observations" for each in rules) else model.n_statistic_values
-    random = any("rng" in each.needs or (each.function and each.function.draws_globally) for each in rules)
-    if not positions or random or model.opaque or bound_rule.timeout or max(width, scenario.n_drawn_values) > _WIDEST:
+    if not (positions and can_be_probed(bound_rule, cell)):
         return {}
-    if rule.conditional:
-        return {}  # Its risk is defined only on the data sets where it exists, whose edge a path would run into.
+    model, width = scenario.model, _width(bound_rule, cell)
     slow = bool(rule.batch) or (rule.looped and width > 2)
     closed_form = not (rule.function or rule.batch or bound_rule.tabulated) and bound_rule.estimator.is_built_in()
     effort = Effort(closed_form, bool(rule.batch and not rule.function), rays, (1 if slow else 3) * rays)
 
-    def run(_: None) -> dict[int, Probed]:
+    def run() -> dict[int, Probed]:
         # Paths serve every point and target of a job, and so does a function's result for all its targets.
         kind = effort, scenario.target.is_random
         paths = cell.noise.shared(kind, lambda: paths_for(scenario, cell.truth, effort))
@@ -73,8 +73,7 @@ def probe(bound_rule: BoundRule, cell: DataSets, positions: Iterable[int], rays:
             return {}
         data_sets = along(scenario, cell.truth, paths.noise)
         data_sets.calls = cell.noise.shared((kind, id(cell.truth)), dict)
-        with watching(Watch([0, 0])):
-            reduced = decisions_of(bound_rule, bound_rule.reduction, data_sets).by_replicate(data_sets)
+        reduced = probing_decisions(bound_rule, data_sets)
         found, estimate = {}, reduced.decisions.parts.get("estimate")
         if rule.function and estimate is not None and largest_count_of(model) is None:
             # On continuous data an infinite estimate is an overflow within the function, as in log(mean(exp(x))).
@@ -86,16 +85,45 @@ def probe(bound_rule: BoundRule, cell: DataSets, positions: Iterable[int], rays:
                     found[position] = _judged(losses, paths, bound_rule, data_sets, position)
         return found
 
-    # To the watch this is one call, so that a function that crashes on extreme data does so only once.
+    return guarded(bound_rule, run) or {}
+
+
+def can_be_probed(bound_rule: BoundRule, cell: DataSets) -> bool:
+    """Whether the rule can be given chosen data sets, and what it does with them bears on its risk."""
+    scenario = cell.scenario
+    random = any("rng" in each.needs or (each.function and each.function.draws_globally) for each in _rules(bound_rule))
+    too_wide = max(_width(bound_rule, cell), scenario.n_drawn_values) > _WIDEST
+    # A conditional risk is defined only on the data sets where the rule exists, whose edge a path would run into.
+    return not (random or too_wide or scenario.model.opaque or bound_rule.timeout or bound_rule.rule.conditional)
+
+
+def _rules(bound_rule: BoundRule) -> list[Rule]:
+    return [each.rule for each in (bound_rule, bound_rule.fallback) if each]
+
+
+def _width(bound_rule: BoundRule, cell: DataSets) -> int:
+    """How many numbers the rule reads."""
+    model, raw = cell.scenario.model, any(rule.reads == "observations" for rule in _rules(bound_rule))
+    return model.n_values if raw else model.n_statistic_values
+
+
+def guarded(bound_rule: BoundRule, run: Callable[[], T]) -> T | None:
+    """What `run` finds, or None if a user's code refuses its extreme data, or crashes on it."""
+    # To the watch this is one call, so that a function that crashes does so only once.
     with suppress(InputError, Lost):
-        return dict(watched(run)(None) if rule.function else run(None))
-    return {}
+        return cast(T, watched(lambda _: run())(None)) if bound_rule.rule.function else run()
+    return None
+
+
+def probing_decisions(bound_rule: BoundRule, data_sets: DataSets) -> Reduced:
+    """The rule's decisions within a `guarded` call, whose rows the watch does not count."""
+    with watching(Watch([0, 0])):
+        return decisions_of(bound_rule, bound_rule.reduction, data_sets).by_replicate(data_sets)
 
 
 def _judged(losses: Array, paths: Paths, bound_rule: BoundRule, data_sets: DataSets, position: int) -> Probed:
-    loss, on_axes = data_sets.scenario.losses[position], ~np.isnan(paths.log_probability)
-    sizes, count = np.full(on_axes.shape, np.nan), int(on_axes.sum())
-    sizes[on_axes] = np.log(losses[:count])
+    loss, sizes = data_sets.scenario.losses[position], np.log(paths.on_axes(losses))
+    count = np.count_nonzero(~np.isnan(paths.log_probability))
     # Rounding too can make a loss infinite: where a drawn parameter meets an end of its range, or very far out.
     users_own = loss.wraps_function or not loss.is_built_in() or not bound_rule.estimator.is_built_in()
     users_own |= bound_rule.rule.function is not None

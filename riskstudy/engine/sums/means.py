@@ -42,9 +42,12 @@ def means(all_sums: Sequence[Sums], sizes: Array, scrambles: int = 0) -> Means:
         influence = influence.reshape(len(influence), -1, scrambles).sum(axis=1)
     parts = np.minimum(np.count_nonzero(sizes, axis=-1), np.full(len(mean), influence.shape[1]))
     spread = np.array([sums.squares for sums in all_sums]) / count - mean**2
-    by_parts = bool(scrambles) | (spread < LOST_DIGITS * mean**2)
-    error = np.sqrt(spread / (count - 1))
-    error[by_parts] = scatter(influence[by_parts], parts[by_parts])
+    nearly_constant = spread < LOST_DIGITS * mean**2
+    error, between = np.sqrt(spread / (count - 1)), scatter(influence, parts)
+    # On discrete data every scramble may hold the same outcomes, and their agreement then says nothing of the error.
+    agree = (between <= 1e-12 * abs(mean)) & (spread > 0)
+    by_parts = nearly_constant | (bool(scrambles) & ~agree)
+    error[by_parts] = between[by_parts]
     return Means(count, mean, np.where(count > 1, error, np.nan), influence, parts, by_parts)
 
 
