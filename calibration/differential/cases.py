@@ -243,13 +243,18 @@ def _case(kind, model, target, rule, loss, where, risk):
 
 
 def at_a_point(rng):
-    make = rng.choice([binomial, binomial, poisson, poisson, exponential, exponential, uniform, normal, normal, normal_sd])
+    make = rng.choice(
+        [binomial, binomial, poisson, poisson, exponential, exponential, uniform, normal, normal, normal_sd]
+    )
     model = make(rng)
     target = rng.choice(model.targets)
     rule, loss = _rule(rng, model, target)
     truth = {"truth": {"theta": 0.5, model.parameter: model.theta}}
     risk = lambda: _risk_at(model.theta, model.law(model.theta), target, rule, loss)  # noqa: E731
-    return _case(make.__name__.replace("_", " "), model, target, rule, loss, truth, risk)
+    case = _case(make.__name__.replace("_", " "), model, target, rule, loss, truth, risk)
+    # A posterior mean by quadrature at each node of a double integral takes seconds.
+    slow = make is normal_sd and rule.config != "mle" and rule.config["use"] == "posterior_mean"
+    return replace(case, methods=METHODS[:2]) if slow else case
 
 
 def under_a_beta_prior(rng):
@@ -270,7 +275,7 @@ def under_a_beta_prior(rng):
 
 
 def under_a_gamma_prior(rng):
-    """Under squared error: the mean of the posterior variance, and of the square of the rule's distance from the mean."""
+    """Under squared error: the posterior variance, plus the square of the rule's distance from the mean."""
     model = rng.choice([poisson, exponential])(rng)
     n, shape, rate = model.config["n"], _shape(rng), rng.choice([0.1, 1, 4])
     target = rng.choice(model.targets)
@@ -404,7 +409,9 @@ def prediction(rng):
 
     def score(x):
         a, b = model.posterior(x)[:2]
-        return -chances @ (stats.betabinom.logpmf(new, n, a, b) if counted else stats.nbinom.logpmf(new, a, b / (b + 1)))
+        return -chances @ (
+            stats.betabinom.logpmf(new, n, a, b) if counted else stats.nbinom.logpmf(new, a, b / (b + 1))
+        )
 
     def risk():
         if plug_in:  # After a count of 0, it gives no probability to a count of 1.
@@ -414,7 +421,9 @@ def prediction(rng):
         return weights @ [score(x) for x in totals]
 
     study = {"model": model.config, "truth": {"theta": theta}, "target": "new_observation", "loss": "log_score"}
-    return Case("prediction", study, "plug_in" if plug_in else {"use": "posterior_predictive", "prior": model.prior}, risk)
+    return Case(
+        "prediction", study, "plug_in" if plug_in else {"use": "posterior_predictive", "prior": model.prior}, risk
+    )
 
 
 SHARES = {

@@ -138,8 +138,9 @@ class Counts:
         for x in count():
             total += (new := term(x))
             if not mp.isfinite(total) or (x > 2 * self.mean + 20 and new <= min(last, 1e-16 * total)):
-                return total
+                break
             last = new
+        return total
 
 
 def binomial(n, theta):
@@ -173,7 +174,9 @@ def beta(a, b):
 def beta_prime(a, b, scale):
     """The total of `a` exponential times, whose rate is Gamma(b, scale)."""
     height, up, down = 1 / (mp.beta(a, b) * scale), mp.mpf(a) - 1, mp.mpf(a) + b
-    return Continuous(lambda t: height * (t / scale) ** up / (1 + t / scale) ** down, "positive", np.log(scale * a / b), 1)
+    return Continuous(
+        lambda t: height * (t / scale) ** up / (1 + t / scale) ** down, "positive", np.log(scale * a / b), 1
+    )
 
 
 def student(df, scale=1):

@@ -93,7 +93,9 @@ class Normal(NamedTuple):
     def mean(self, target):
         if target.kind == "exp":
             return exp(target.k * self.centre + (target.k * self.sd) ** 2 / 2)
-        return {1: self.centre, 2: self.centre**2 + self.sd**2, 3: self.centre**3 + 3 * self.centre * self.sd**2}[target.k]
+        return {1: self.centre, 2: self.centre**2 + self.sd**2, 3: self.centre**3 + 3 * self.centre * self.sd**2}[
+            target.k
+        ]
 
     def quantile(self, target, q):
         return target(self.centre + self.sd * float(special.ndtri(_toward(target, q))))

@@ -38,7 +38,9 @@ def answers(number: int, risk: float) -> list[dict]:
 
 def _run(case: Case, estimators: dict) -> list[dict]:
     try:
-        results = rs.Study(**case.study, estimators=estimators, regret=False, challenge=False).run(workers=1, progress=False)
+        results = rs.Study(**case.study, estimators=estimators, regret=False, challenge=False).run(
+            workers=1, progress=False
+        )
     except rs.InputError as error:
         if len(estimators) > 1:
             return [row for label, each in estimators.items() for row in _run(case, {label: each})]
