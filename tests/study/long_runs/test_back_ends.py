@@ -82,7 +82,7 @@ def test_a_call_that_goes_on_is_named_with_its_cell(workers, monkeypatch, capsys
     monkeypatch.setattr("riskstudy.study.workers.hangs._LOOK_SECONDS", 0.02)
 
     def rule(x):
-        time.sleep(0.5 * (x[0] > 50))
+        time.sleep(0.5 * (94 < x[0] < 104))  # Not at the far data that rules are probed with.
         return x[0]
 
     study_of(rule, grid={"mean": [0, 1, 99]}, truth={"theta": "$mean"}, replications=1).run(workers)

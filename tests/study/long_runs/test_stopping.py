@@ -12,7 +12,7 @@ RULES = """
     import os, time
     def rule(x):
         if os.access("slow", os.F_OK):
-            time.sleep(0.02)
+            time.sleep(0.005)
             with open("calls", "a") as file:
                 file.write(".")
         if x[0] > 3.3 and os.access("fatal", os.F_OK):
@@ -43,7 +43,7 @@ def test_the_same_command_goes_on_after_ctrl_c(project, text, monkeypatch):
     project.write("slow", "")
     project.write("calls", "")
     command = project.start("--workers", "1", "--replications", "1500", start_new_session=True)
-    wait_for(lambda: (project.folder / "calls").stat().st_size > 60)
+    wait_for(lambda: (project.folder / "calls").stat().st_size > 400)
     workers = psutil.Process(command.pid).children(recursive=True)
     os.killpg(command.pid, signal.SIGINT)
     _, errors = command.communicate(timeout=30)
