@@ -10,6 +10,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.estimators.base import Decision, Estimator, Problem, Rule
 from riskstudy.estimators.bayesian import loss_to_minimise, search_batch
+from riskstudy.estimators.explained import Explained
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.losses.base import Loss
 from riskstudy.losses.scores import LogScore
@@ -119,7 +120,12 @@ class PlugIn(Estimator):
 
         @np.errstate(all="ignore")
         def decide(statistic: Any) -> Decision:
-            return loss.bayes_decision(HasNewObservation.of(model).observation(model.mle(statistic)))
+            fitted = model.mle(statistic)
+            decision = loss.bayes_decision(HasNewObservation.of(model).observation(fitted))
+            if not model.why_no_mle:
+                return decision
+            missing = np.isnan(fitted["theta"]).reshape(len(statistic), -1).any(axis=1)
+            return Explained(decision, np.where(missing, model.why_no_mle, "").astype(object))
 
         rule = Rule(
             decide,

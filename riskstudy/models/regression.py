@@ -58,7 +58,7 @@ class Regression(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConj
             raise InputError(f"x has rows of {lengths[0]} and of {lengths[-1]} numbers. Give them all one length.")
         if not np.any(self.x):
             raise InputError("x is empty or all zero, so the data say nothing about θ. Give a design.")
-        _ = self._new_design
+        _ = self.new_design
         return self
 
     @cached_property
@@ -78,7 +78,8 @@ class Regression(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConj
         return self._design.matrix
 
     @cached_property
-    def _new_design(self) -> Array:
+    def new_design(self) -> Array:
+        """The rows at which a new observation is made."""
         if self.new_x is None:
             return self.design
         columns, given = self.design.shape[1], self.new_x if isinstance(self.new_x, tuple) else (self.new_x,)
@@ -180,17 +181,17 @@ class Regression(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasConj
         return NaturalParameters(pull[:, 0] if self._is_line else pull, self.information({"theta": 0.0}))
 
     def observation(self, params: Params) -> families.Normal:
-        return families.Normal(self._times(self._new_design, params), self.sd)
+        return families.Normal(self._times(self.new_design, params), self.sd)
 
     def predictive(self, theta: Distribution, given: Params) -> Distribution | None:
         if not isinstance(theta, families.Normal | MultiNormal):
             return None
         sds = theta.sd().reshape(len(theta), -1)
         root = theta.root if isinstance(theta, MultiNormal) else np.eye(sds.shape[1]) * sds[:, None]
-        spread = self._new_design @ (root[0] if root.ndim == 3 and (root == root[0]).all() else root)
+        spread = self.new_design @ (root[0] if root.ndim == 3 and (root == root[0]).all() else root)
         covariance = np.nan_to_num(spread @ np.swapaxes(spread, -1, -2)) + self.sd**2 * np.eye(self.observation_size)
         return MultiNormal(self.observation({"theta": theta.mean()}).mean(), np.linalg.cholesky(covariance))
 
     @property
     def observation_size(self) -> int:
-        return len(self._new_design)
+        return len(self.new_design)

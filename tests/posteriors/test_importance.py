@@ -42,11 +42,13 @@ def test_a_prior_for_each_coefficient_gives_the_normal_models_closed_form():
     assert (post.interval()[1] - mean) / sd == pytest.approx(1.96, abs=0.2)
     assert post.cdf(mean + sd) == pytest.approx(special.ndtr(1), abs=0.03)
     assert post.of("theta[0] * theta[2]").mean() == pytest.approx(mean[0] * mean[2] + covariance[0, 2], abs=0.02)
+    row = X[3]
+    assert post.predictive(x=row).variance() == pytest.approx([4 + row @ covariance @ row], rel=0.02)
     evidence = stats.multivariate_normal(X @ centers, X * sds**2 @ X.T + 4 * np.eye(8)).logpdf(y)
     assert post.log_evidence() == pytest.approx(evidence, abs=0.02)
     bayes = {"Bayes": {"use": "posterior_mean", "prior": priors}}
-    row = rs.Study(model=model, bayes_risk={"Prior": priors}, estimators=bayes, replications=512).run().bayes_risk
-    assert abs(row.estimate[0] - np.trace(covariance)) < 4 * row.mcse[0]
+    risk = rs.Study(model=model, bayes_risk={"Prior": priors}, estimators=bayes, replications=512).run().bayes_risk
+    assert abs(risk.estimate[0] - np.trace(covariance)) < 4 * risk.mcse[0]
     with pytest.raises(rs.InputError, match="2 priors in the list, but θ is 3 numbers"):
         rs.posterior(model, priors[:2], y)
 

@@ -39,7 +39,8 @@ def _random_design(value: Any) -> Any:
 class Glm(HasSufficientStatistic, HasInformation, HasDerivatives):
     """A generalized linear model: independent responses whose log odds, log mean or mean is xθ.
 
-    With `x` a data set is y, and a new observation is a new y at the same design. With `random_x` it is (x, y).
+    With `x` a data set is y, and a new observation is a new y at the same design, or at `new_x`. With `random_x`
+    a data set is (x, y).
 
     Examples
     --------
@@ -58,6 +59,8 @@ class Glm(HasSufficientStatistic, HasInformation, HasDerivatives):
     with that correlation between any two. p counts the intercept."""
     sd: PositiveFloat | None = None
     """For the normal family, the sd of the errors. If it is left out, it is the parameter `sd`."""
+    new_x: float | tuple[float, ...] | tuple[tuple[float, ...], ...] | None = None
+    """For a fixed design, where a new observation is made: one row, or a list of rows like x. By default it is x."""
 
     def __new__(cls, /, *unnamed: Any, **options: Any) -> "Glm":
         return super().__new__(_FixedGlm if cls is Glm and options.get("x") is not None else cls)
@@ -68,6 +71,8 @@ class Glm(HasSufficientStatistic, HasInformation, HasDerivatives):
             raise InputError("give one of x, a fixed design, and random_x, as in random_x = { n = 100, p = 5 }.")
         if self.sd is not None and self.family != "normal":
             raise InputError(f'the {self.family} family has no sd. Remove it, or set family = "normal".')
+        if self.new_x is not None and self.x is None:
+            raise InputError("only a fixed design has new observations. Remove new_x, or give x.")
         _ = self.x is None or self._linear  # Building it checks the design.
         return self
 
@@ -83,7 +88,7 @@ class Glm(HasSufficientStatistic, HasInformation, HasDerivatives):
     def _linear(self) -> Regression:
         """The linear model on the fixed design."""
         assert self.x is not None
-        return Regression(x=self.x)
+        return Regression(x=self.x, new_x=self.new_x)
 
     @cached_property
     def _fixed(self) -> Designs:
@@ -103,7 +108,7 @@ class Glm(HasSufficientStatistic, HasInformation, HasDerivatives):
     def _p(self) -> int:
         return self.random_x.p if self.random_x else int(self._linear.design.shape[1])
 
-    @cached_property
+    @property
     def parameters(self) -> dict[str, Parameter]:
         theta = Parameter(shape=(self._p,)) if self.random_x else self._linear.parameters["theta"]
         return {"theta": theta} | ({"sd": Parameter(low=0)} if self.family == "normal" and self.sd is None else {})
@@ -307,12 +312,15 @@ class _FixedGlm(Glm, HasNewObservation):
     def __repr_name__(self) -> str:
         return Glm.__name__
 
+    def _new_predictors(self, params: Params) -> Array:
+        return np.asarray(self._coefficients(params) @ self._linear.new_design.T)
+
     def observation(self, params: Params) -> Distribution:
-        return self._family.law(self._fixed.times(self._coefficients(params)), self._sd(params))
+        return self._family.law(self._new_predictors(params), self._sd(params))
 
     def draw_observation(self, noise: Noise, params: Params) -> Array:
-        return self.draw_statistic(noise, params)
+        return self._family.draw(self._new_predictors(params), self._sd(params), noise)
 
     @property
     def observation_size(self) -> int:
-        return self._n
+        return len(self._linear.new_design)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from riskstudy.numerics.chunks import power_of_two
 from riskstudy.numerics.peaks import no_nan
 from riskstudy.posteriors.backend import Backend
 from riskstudy.posteriors.base import IMPROPER, Points, Posterior, reasons
-from riskstudy.posteriors.chains import ChainPosterior
+from riskstudy.posteriors.chains import LEAST_EFFECTIVE_SIZE, ChainPosterior
 from riskstudy.posteriors.importance.peak import find_peak, toward_second_peak
 from riskstudy.posteriors.importance.proposal import Proposals, t_points
 from riskstudy.posteriors.importance.weights import pareto_k
@@ -24,12 +24,26 @@ from riskstudy.posteriors.moves import metropolis
 from riskstudy.posteriors.tails import tails
 from riskstudy.posteriors.unnormalised import FromDensity, UnnormalisedPosterior
 
-ROUNDS = ((512, 2.0), (1024, 1.5), (2048, 1.0), (4096, 0.6), (8192, 0.6))
-"""The points of each round, and the t's degrees of freedom for each dimension and one more."""
-LARGEST_PENALTY = 1 / 1800
-"""The most that uneven weights may add to 1/(effective size). It asks for 399 of 512 points, or 1,476 of 8,192."""
+
+class Round(NamedTuple):
+    points: int
+    df_a_dimension: float
+    """The t's degrees of freedom, for each dimension and one more."""
+    least_effective_size: float
+
+
+ROUNDS = (
+    Round(512, 2.0, 400),
+    Round(1024, 1.5, 650),
+    Round(2048, 1.0, 950),
+    Round(4096, 0.5, 1250),
+    Round(8192, 0.4, LEAST_EFFECTIVE_SIZE),
+)
+"""Sobol points beat independent draws only as far as the weights are even, so a larger round must give more effective
+draws: 1/(effective size) − 1/points stays near 1/1800. The last need only match what the chains would give."""
 WORST_PARETO_K = 0.7
 
+_LEAST_DF = 1.5
 _MOST_DIMENSIONS = 30
 _COORDINATES_A_BATCH = 1280
 _NUMBERS_A_CHUNK = 2**16
@@ -47,7 +61,7 @@ class Importance(Backend):
         self.require_at_most(_MOST_DIMENSIONS)
 
     def evaluations(self) -> float:
-        return ROUNDS[0][0]
+        return ROUNDS[0].points
 
     @property
     def most_rows(self) -> int:
@@ -70,11 +84,6 @@ class _Sample:
     log_normaliser: Array
     effective_size: Array
     pareto_k: Array
-
-    @property
-    def passes(self) -> Array:
-        penalty = 1 / self.effective_size - 1 / self.z.shape[1]
-        return np.asarray((penalty <= LARGEST_PENALTY) & ~(self.pareto_k > WORST_PARETO_K))
 
     def take(self, which: Array) -> "_Sample":
         own = (part[which] for part in (self.weights, self.log_normaliser, self.effective_size, self.pareto_k))
@@ -190,14 +199,14 @@ def _samples_that_pass(
     density: UnnormalisedPosterior, rows: Array, proposals: Proposals, rng: np.random.Generator
 ) -> list[_Sample]:
     dimension, samples = density.coordinates.dimension, []
-    for count, df_a_dimension in ROUNDS:
+    dfs = [max(each.df_a_dimension * (dimension + 1), _LEAST_DF) for each in ROUNDS]
+    for (count, _, least_size), df, next_df in zip(ROUNDS, dfs, [*dfs[1:], None], strict=True):
         if not len(rows):
             break
-        points = t_points(dimension, count, max(df_a_dimension * (dimension + 1), 3), rng)
-        sample = _sample(density, rows, proposals.varied(rng), *points)
-        if (passes := sample.passes).any():
+        sample = _sample(density, rows, proposals.varied(rng), *t_points(dimension, count, df, rng))
+        if (passes := (sample.effective_size >= least_size) & ~(sample.pareto_k > WORST_PARETO_K)).any():
             samples.append(sample if passes.all() else sample.take(passes))
         again = sample.take(~passes & np.isfinite(sample.effective_size))
-        if len(rows := again.rows):
-            proposals = again.proposals.refitted(again.z, again.weights, again.effective_size)
+        if len(rows := again.rows) and next_df:
+            proposals = again.proposals.refitted(again.z, again.weights, again.effective_size, next_df)
     return samples

@@ -11,6 +11,7 @@ from scipy import special
 from riskstudy.core.types import Array
 
 _BITS = 30
+_NUMBERS_A_CHUNK = 2**16
 
 
 @cache
@@ -56,10 +57,23 @@ class Proposals:
         signs = rng.choice([-1, 1], (rows, 1, dimension))
         return Proposals(self.center, self.root * signs * rng.uniform(1, 1 + 0.1 / dimension**0.5, (rows, 1, 1)))
 
-    def refitted(self, z: Array, weights: Array, effective_size: Array) -> "Proposals":
-        """With the weighted mean and covariance of the points, as far as there were enough of them to tell."""
-        mean = weights @ z.T
-        covariance = np.array([(z * each) @ z.T for each in weights]) - mean[:, None] * mean[..., None]
-        trust = (effective_size / (effective_size + len(z)))[:, None, None]
-        root = np.linalg.cholesky(trust * covariance + (1 - trust) * np.eye(len(z)))
-        return Proposals(self.center + (self.root @ (trust * mean[..., None]))[..., 0], self.root @ root)
+    def refitted(self, z: Array, weights: Array, effective_size: Array, df: float) -> "Proposals":
+        """The t with `df` degrees of freedom that fits the weighted points, as far as there were enough to tell.
+
+        It comes from weighted moments in which far points count for less (Kent, Tyler and Vardi, 1994). Plain moments
+        would be at the mercy of one point where the posterior's tails are heavy. The heavier they are, the more
+        passes the fit needs, and the more it pays to widen the result.
+        """
+        (rows, dimension), eye = self.center.shape, np.eye(len(z))
+        mean, root = np.zeros((rows, dimension, 1)), np.tile(eye, (rows, 1, 1))
+        trust = (effective_size / (effective_size + dimension))[:, None, None]
+        step = max(_NUMBERS_A_CHUNK // z.size, 1)
+        for part in (slice(at, at + step) for at in range(0, rows, step)):
+            for _ in range(1 + int(5 / df)):
+                standard = np.linalg.inv(root[part]) @ (z - mean[part])
+                shares = weights[part] / (df + np.einsum("rim,rim->rm", standard, standard))
+                weighted = z * (shares / shares.sum(axis=1, keepdims=True))[:, None]
+                mean[part] = weighted.sum(axis=2, keepdims=True)
+                scatter = weighted @ z.T - mean[part] * mean[part].mT
+                root[part] = np.linalg.cholesky(trust[part] * scatter + (1 - trust[part]) * eye)
+        return Proposals(self.center + (self.root @ mean)[..., 0], self.root @ root * (1 + 0.4 / df))
