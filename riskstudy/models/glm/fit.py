@@ -1,6 +1,6 @@
 """Maximum likelihood and Firth's fit for a batch of data sets, by Newton steps in lockstep.
 
-statsmodels fits one data set at a time, about forty times slower, and does not always notice separation.
+statsmodels fits one data set at a time, tens of times slower on small ones, and does not always notice separation.
 
 Each Newton step δ also tests whether the MLE exists. It satisfies Xᵀ(r − W·Xδ) = 0, for the residuals r and weights
 W. If δ moves no linear predictor by as much as 1, then r − W·Xδ has the sign of each response, and so no direction
