@@ -262,4 +262,4 @@ class SinglePosterior(Single):
         if extra := [name for name in where if name.removeprefix("new_") not in allowed]:
             mend = f"Give {' or '.join(allowed)}." if allowed else "Leave it out."
             raise InputError(f'a new observation of the {self.model.config_name()} model takes no "{extra[0]}". {mend}')
-        return self._under(type(self.model)(**dict(self.model) | options))
+        return self._under(Model.parse({"use": self.model, **options}))
