@@ -83,12 +83,12 @@ def paths(
     A vector θ is turned too, unless the risks are `symmetric` under rotations. Toward each truth whose position is in
     `focus`, the stops close in to half of `error`, which is a standard error of θ, if one is known.
     """
-    kinds = {type(truth.get("theta")) for truth in truths}
-    if int in kinds and kinds <= {int, float}:
-        # A user's model may take only whole numbers, if the grid has no others.
-        real = [{**truth, "theta": float(truth["theta"])} for truth in truths]
+    kinds = {name: {type(truth[name]) for truth in truths} for name in truths[0]}
+    whole = kinds.get("theta") == {int}  # A user's model may then take no other numbers.
+    if names := [name for name in kinds if kinds[name] == {int, float} or (whole and name == "theta")]:
+        real = [{**truth, **{name: float(truth[name]) for name in names}} for truth in truths]
         for path in paths(model, real, symmetric, error, focus):
-            yield path if float in kinds else path._replace(move=partial(_whole, path.move))
+            yield path._replace(move=partial(_whole, path.move)) if whole else path
         return
     if symmetric:
         even = np.full(np.shape(truths[0]["theta"]), np.size(truths[0]["theta"]) ** -0.5)

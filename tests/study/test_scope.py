@@ -147,6 +147,16 @@ def test_a_whole_number_stays_whole():
     assert row.fails_at in ("theta = -2", "theta = 2")
 
 
+def test_the_search_moves_a_parameter_that_theta_is_drawn_with():
+    def draw(rng, size, tau):
+        theta = rng.normal(0, tau, size)
+        return rs.Simulated(theta + rng.normal(size=size), theta=theta)
+
+    keys = {"model": quick(draw), "truth": {"tau": "$tau"}, "grid": {"tau": [0.5, 1]}}
+    row, _ = outcome(quick(lambda x: x / 2), quick(lambda x: x), **keys)
+    assert row.scope == "range" and (1 + place(row) ** 2) / 4 > 1
+
+
 def test_a_time_out_beyond_the_grid_ends_the_search_and_not_the_run():
     def hangs(x):
         time.sleep(60 * (abs(x).max() > 200))
