@@ -106,6 +106,9 @@ def paths(
     yield from _between(truths, free, error, focus, rng)
     for name in free:
         values, parameter = np.array([truth[name] for truth in truths]), model.parameters[name]
+        if parameter.positive_definite:
+            moves = (partial(move, truths[-1], name) for move in (_unequal_sds, _correlated))
+            yield from (Path("direction", move, _TURNED) for move in moves)
         if values.ndim > 1:
             if parameter.high == np.inf and parameter.low <= 0:
                 turn = not symmetric and parameter.low < 0 and values.ndim == 2
@@ -188,6 +191,18 @@ def _vector_paths(truths: Sequence[Params], name: str, error: float, rng: np.ran
     for way in _ways(count, rng) if rng else ():
         unit = way / np.linalg.norm(way) * span
         yield Path("direction", partial(ray, longest, unit, lambda power: 2**power), _TURNED)
+
+
+def _unequal_sds(truth: Params, name: str, power: float) -> Params:
+    """A covariance matrix, with its variables stretched more and more from the first to the last."""
+    stretch = np.geomspace(1, 2**power, len(truth[name]))
+    return {**truth, name: truth[name] * np.outer(stretch, stretch)}
+
+
+def _correlated(truth: Params, name: str, power: float) -> Params:
+    """A covariance matrix, with a factor added that all the variables share."""
+    sds = np.sqrt(np.diag(truth[name]))
+    return {**truth, name: truth[name] + 2**power * np.outer(sds, sds)}
 
 
 def _ways(count: int, rng: np.random.Generator) -> Iterator[Array]:

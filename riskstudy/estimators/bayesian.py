@@ -82,7 +82,7 @@ class Bayes(Bayesian):
         return inference.rule(
             loss.bayes_decision,
             loss.gives,
-            loss.numerical,
+            loss.is_numerical(target),
             lacking="no action has the least posterior expected loss",
             searched=search_batch(loss, target),
             simple=isinstance(loss, Entropy | Quantile),

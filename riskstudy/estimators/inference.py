@@ -13,6 +13,7 @@ from riskstudy.estimators.interpolated import Interpolated
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.models.normal_means import NormalMeans
 from riskstudy.models.protocols import conjugacy_of, largest_count_of, sphere_of
+from riskstudy.models.target import Precision
 from riskstudy.posteriors.base import Posterior, Updater
 from riskstudy.posteriors.choose import Method, updater
 from riskstudy.posteriors.targets import mean_of, posterior_of
@@ -69,7 +70,7 @@ class Inference:
     def _batch(self, update: Updater, numerical: bool, searched: int | None) -> int | None:
         target = self.problem.target
         by_formula = target.is_random and not update.batch and conjugacy_of(self.problem.model) != "pareto"
-        if numerical or not (target.selects or by_formula):
+        if numerical or not (target.selects or by_formula or isinstance(target, Precision)):
             return min(update.numeric_batch, searched or update.numeric_batch)
         return update.batch
 

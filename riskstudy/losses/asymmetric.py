@@ -10,7 +10,11 @@ from riskstudy.core.types import Array, Probability
 from riskstudy.distributions.adaptive import expectation
 from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.mapped import Mapped
+from riskstudy.distributions.views import View
+from riskstudy.distributions.wishart import Wishart
 from riskstudy.losses.base import ErrorLoss, Loss, check_shapes, over_coordinates
+from riskstudy.models.target import Target
+from riskstudy.numerics.matrices import cholesky, diagonal, inverse, is_covariance
 
 
 def _not_zero(value: float) -> float:
@@ -99,11 +103,18 @@ class Quantile(ErrorLoss):
         return over_coordinates(posterior.expect(lambda theta: self._terms(action - theta), [action]), self.average)
 
 
+def _is_square(shape: tuple[int, ...]) -> bool:
+    return len(shape) == 2 and shape[0] == shape[1]
+
+
 class Entropy(Loss):
     """Stein's loss a/θ − log(a/θ) − 1 for a positive θ, summed over coordinates (James and Stein, 1961).
 
     It is infinite for an action of zero or less. The Bayes action is 1 / E[1/θ | x], taken as zero where that
     expectation is infinite.
+
+    On a p × p matrix it is tr(Aθ⁻¹) − log det(Aθ⁻¹) − p, which is that sum over the eigenvalues of Aθ⁻¹. It is
+    infinite unless A is positive definite, and the Bayes action is E[θ⁻¹ | x]⁻¹.
     """
 
     numerical: ClassVar[bool] = True
@@ -116,6 +127,8 @@ class Entropy(Loss):
     @np.errstate(all="ignore")
     def __call__(self, theta: Array, action: Array) -> Array:
         check_shapes(theta, action)
+        if _is_square(np.shape(action)[1:]):
+            return self._of_matrices(theta, action)
         self._require_positive(np.less(theta, 0))
         ratio = action / theta
         if not np.min(ratio, initial=1) > 0:
@@ -125,15 +138,34 @@ class Entropy(Loss):
         terms = _exp_excess(logs, ratio) if self.power == 1 else _exp_excess(self.power * logs)
         return over_coordinates(terms, self.average)
 
+    def _of_matrices(self, theta: Array, action: Array) -> Array:
+        root = np.linalg.inv(cholesky(theta)) @ cholesky((action + action.mT) / 2)
+        if self.power == 1:
+            terms = np.einsum("bij,bij->bi", root, root) - 2 * np.log(diagonal(root)) - 1
+        else:
+            terms = _exp_excess(2 * self.power * np.log(np.linalg.svdvals(np.nan_to_num(root))))
+        return np.where(np.isnan(root[:, 0, 0]), np.inf, over_coordinates(terms, self.average))
+
     def _require_positive(self, wrong: Any) -> None:
         if np.any(wrong):
             raise InputError("the entropy loss is for a positive target. Choose another loss, target or truth.")
 
     def check_truth(self, value: Any) -> None:
-        self._require_positive(np.less_equal(value, 0))
+        if not _is_square(np.shape(value)):
+            self._require_positive(np.less_equal(value, 0))
+        elif not is_covariance(np.asarray(value, dtype=float)):
+            raise InputError("on a square matrix, the entropy loss is for a covariance matrix. Choose another loss.")
+
+    def is_numerical(self, target: Target) -> bool:
+        return not _is_square(target.shape)
 
     @np.errstate(all="ignore")
     def bayes_action(self, posterior: Distribution) -> Array:
+        if _is_square(posterior.shape[1:]):
+            law = posterior.inner if isinstance(posterior, View) else posterior
+            if abs(self.power) != 1 or not isinstance(law, Wishart):
+                raise InputError('on a matrix this Bayes action is known at power = 1 or -1, for θ or "precision".')
+            return inverse(law.inverse().mean()) if self.power == 1 else law.mean()
         unit = posterior.quantile(0.9)
         moment = expectation(posterior, lambda theta: np.where(theta < 0, np.nan, (theta / unit) ** -self.power))
         return np.asarray(unit * moment ** (-1 / self.power))

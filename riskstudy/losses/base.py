@@ -66,6 +66,10 @@ class Loss(Component):
         self.check_searchable()
         return self._pack(best_action(self._losses, self.reads, posterior, self._action_limits))
 
+    def is_numerical(self, target: Target) -> bool:
+        """`numerical`, for this target."""
+        return self.numerical
+
     @property
     def is_searched(self) -> bool:
         """Whether its Bayes action is left to the numerical search."""

@@ -8,6 +8,8 @@ import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
+from riskstudy.models.structures import as_matrix
+from riskstudy.numerics.matrices import is_covariance
 
 N_EXAMPLES = 5
 
@@ -37,6 +39,11 @@ class Parameter:
     example : array_like, optional
         A value that the model allows, for trial draws. Give one if the coordinates are tied together, as
         probabilities that add to 1 are. The default for a square matrix is positive definite where the range allows.
+    positive_definite : bool
+        Whether it is a covariance matrix. `[truth]` can then name a structure, and `target = "precision"` is the
+        inverse of such a θ.
+    default : float, optional
+        Its true value, if `[truth]` may leave it out.
 
     Examples
     --------
@@ -49,11 +56,15 @@ class Parameter:
     closed: bool = False
     shape: tuple[int, ...] = ()
     example: Any = field(default=None, compare=False)
+    positive_definite: bool = False
+    default: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(np.atleast_1d(self.shape).astype(int).tolist()))
         if not self.low < self.high:
             raise InputError(f"a Parameter's low = {self.low:g} is not below its high = {self.high:g}. Swap them.")
+        if self.positive_definite and (len(self.shape) != 2 or self.shape[0] != self.shape[1]):
+            raise InputError(f"a positive definite Parameter cannot have the shape {self.shape}. Give it (p, p).")
 
     @property
     def size(self) -> int | None:
@@ -74,7 +85,7 @@ class Parameter:
 
     def check(self, value: Any) -> Any:
         """`value` as a float or an array of floats, refused if it is not a possible true value."""
-        values = np.asarray(value, dtype=object)
+        values = np.asarray(as_matrix(value, self.shape[0]) if self.positive_definite else value, dtype=object)
         if len(self.shape) > 1 and values.shape not in ((), self.shape):
             raise InputError(f"this does not have the model's shape. Give {in_words(self.shape)}, as a list of rows.")
         if not all(isinstance(item, int | float) and not isinstance(item, bool) for item in values.flat):
@@ -86,6 +97,8 @@ class Parameter:
             inside = self.low < item < self.high or (self.closed and item in (self.low, self.high))
             if not inside or abs(item) == np.inf:
                 raise InputError(f"{item:g} is outside the model's range. Keep it in {self.interval}.")
+        if self.positive_definite and not is_covariance(values.astype(float)):
+            raise InputError("this matrix is not symmetric and positive definite. Give a covariance matrix.")
         return np.full(self.shape, values, dtype=float) if self.shape else float(value)
 
     @property

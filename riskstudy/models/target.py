@@ -20,9 +20,10 @@ from riskstudy.models.batches import copied, stacked
 from riskstudy.models.noise import Noise, RandomNoise
 from riskstudy.models.parameter import N_EXAMPLES, Parameter, in_words
 from riskstudy.models.protocols import HasNewObservation
+from riskstudy.numerics.matrices import inverse
 from riskstudy.numerics.near_end import each_of
 
-NEW_OBSERVATION = "new_observation"
+NEW_OBSERVATION, PRECISION = "new_observation", "precision"
 DATA, DECISION = "data", "decision"
 """The names by which a target or a loss asks for the data set, and for the estimator's result."""
 _MIXES_COORDINATES = re.compile(r"\[|\b(sum|mean)\b|\b(max|min)\s*\((?![^()]*,)")
@@ -51,7 +52,7 @@ class Target:
     @classmethod
     def parse(cls, spec: Any, model: Model) -> "Target":
         """The target that `spec` describes: a parameter's name, an expression in the parameters,
-        "new_observation", a function, or a table with a function under "use"."""
+        "new_observation", "precision", a function, or a table with a function under "use"."""
         if isinstance(spec, str) and spec in model.parameters and spec not in model.drawn_parameters:
             return Target(spec, model)
         table = as_table(spec)
@@ -61,6 +62,8 @@ class Target:
             raise InputError(f'{spec!r} is not a target. Write it in quotes, as in "log(theta)" or "file.py:name".')
         elif spec == NEW_OBSERVATION:
             target = _NewObservation(spec, model)
+        elif spec == PRECISION and model.parameters.get("theta", Parameter()).positive_definite:
+            target = Precision(spec, model)
         elif spec.isidentifier() and spec not in model.drawn_parameters:
             raise unknown("target", spec, [*true_names(model), NEW_OBSERVATION])
         else:
@@ -201,6 +204,8 @@ class _Expression(_Derived):
         if len(uses) != 1 or self.sees:
             return None
         ((name, index),) = uses
+        if len(self.model.parameters[name].shape) > 1 and index is not None:
+            return None
         text = _NAME.sub(lambda use: f"{name} " if use["name"] == name else use[0], self.spec)
         coordinate = None if index is None else int(index)
         if text.strip() == name:
@@ -309,6 +314,21 @@ class _Function(_Derived):
                 "Return one value a row, or drop vectorized = true."
             )
         return result
+
+
+class Precision(_Derived):
+    """The inverse of a covariance matrix θ. That of a singular estimate is NaN."""
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return ("theta",)
+
+    @property
+    def through(self) -> None:
+        return None
+
+    def _over(self, batch: dict[str, Array], rows: int) -> Array:
+        return inverse(batch["theta"])
 
 
 class _NewObservation(Target):

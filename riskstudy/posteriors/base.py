@@ -87,6 +87,8 @@ class Posterior(View):
         if index is None:
             return self._marginals[name]
         size = self.joint.model.parameters[name].size
+        if len(self.joint.model.parameters[name].shape) > 1:
+            raise InputError(f'{name} is a matrix. Ask for one entry as a target, as in of("{name}[0][1]").')
         if size is None or not -size <= index < size:
             raise InputError(f"{name} has no coordinate {index}: it is {f'{size} numbers' if size else 'one number'}.")
         return take_coordinate(self._marginals[name], index)

@@ -15,6 +15,7 @@ from riskstudy.posteriors.backend import Backend
 from riskstudy.posteriors.base import IMPROPER, Posterior, Updater, batch_within
 from riskstudy.posteriors.chains import Gibbs, Metropolis
 from riskstudy.posteriors.conjugate import linear_form
+from riskstudy.posteriors.covariance import covariance_updater
 from riskstudy.posteriors.exact import ClosedForm, Quadrature, in_closed_form, solve
 from riskstudy.posteriors.hierarchical.posterior import hierarchical_updater
 from riskstudy.posteriors.horseshoe.posterior import horseshoe_updater
@@ -26,6 +27,7 @@ from riskstudy.posteriors.vectors import ByCoordinate, coordinates_as_rows
 from riskstudy.priors.base import bind
 from riskstudy.priors.hierarchical import TwoLevel
 from riskstudy.priors.horseshoe import GlobalLocal
+from riskstudy.priors.inverse_wishart import CovariancePrior
 from riskstudy.priors.joint import Independent, Joint
 
 BACKENDS: tuple[type[Backend], ...] = (ClosedForm, Quadrature, Importance, Gibbs, Metropolis, Laplace, LargeSample)
@@ -59,6 +61,8 @@ def updater(model: Model, prior: Any, method: Method = "auto") -> Updater:
             return hierarchical_updater(joint, method)
         case GlobalLocal() as joint:
             return horseshoe_updater(joint, method)
+        case CovariancePrior() as joint:
+            return covariance_updater(joint, method)
     raise InputError("this prior can be drawn from, but has no density to give a posterior. Use it in [bayes_risk].")
 
 

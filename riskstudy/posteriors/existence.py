@@ -4,7 +4,7 @@ The target's growth is set against the posterior density along paths: in each co
 and toward 0, and in all of them outward together, as a mean goes with its unknown scale.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import compress
 from typing import TypeAlias
@@ -59,7 +59,7 @@ def _worth_following(first: UnnormalisedPosterior, function: Callable[[Params], 
 
 
 def _along(
-    density: UnnormalisedPosterior, function: Callable[[Params], Array], start: Array, paths: list[Path]
+    density: UnnormalisedPosterior, function: Callable[[Params], Array], start: Array, paths: Sequence[Path]
 ) -> tuple[Array, Array]:
     """At the steps of each path in turn: log |function|, and the log of the density times the volume around."""
     steps = len(next(iter(paths[0].values()))[1])

@@ -1,5 +1,6 @@
 """The posterior of one observed data set, in plain numbers."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -94,8 +95,8 @@ class Single:
 
     @property
     def size(self) -> int | None:
-        """The number of coordinates of a vector, or None for a number."""
-        return self.law.shape[1] if len(self.law.shape) > 1 else None
+        """The number of coordinates of an array, or None for a number."""
+        return math.prod(self.law.shape[1:]) if len(self.law.shape) > 1 else None
 
     def _plain(self, values: Array, what: str) -> Any:
         values = np.take(values, 0, axis=-len(self.law.shape))
@@ -106,9 +107,10 @@ class Single:
         return values if values.ndim else float(values)
 
     def _at(self, x: Array) -> Array:
-        if self.size and x.shape[-1:] not in ((), (1,), (self.size,)):
+        own = self.law.shape[1:]
+        if own and x.shape[-len(own) :] not in ((), (1,), own):
             raise InputError(f"{self.name} has {self.size} coordinates. Give one number, or one for each.")
-        return np.atleast_1d(x)[..., None, :] if self.size else x[..., None]
+        return np.expand_dims(np.array(x, ndmin=len(own)), -len(own) - 1)
 
     def mean(self) -> Any:
         return self._plain(self.law.mean(), "mean")

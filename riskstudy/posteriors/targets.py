@@ -20,8 +20,9 @@ from riskstudy.distributions.cloud import Cloud
 from riskstudy.distributions.mixture import Blend, Mixture
 from riskstudy.distributions.multinormal import MultiNormal
 from riskstudy.distributions.views import Stacked, View
+from riskstudy.distributions.wishart import Wishart
 from riskstudy.models.protocols import noise_sds_of
-from riskstudy.models.target import Target, Through
+from riskstudy.models.target import Precision, Target, Through
 from riskstudy.posteriors.base import Posterior
 from riskstudy.posteriors.existence import has_moment
 from riskstudy.posteriors.unnormalised import FromDensity, UnnormalisedPosterior
@@ -37,6 +38,8 @@ def posterior_of(target: Target, posterior: Posterior) -> Distribution:
         return posterior.predictive()
     if target.through:
         return _through(target.through, posterior)
+    if isinstance(target, Precision) and isinstance(law := posterior.marginal(), Wishart):
+        return law.inverse()
     normal = _linear_in_normal(target, posterior)
     return posterior.of(target.of) if normal is None else normal
 

@@ -187,6 +187,11 @@ class Independent(Joint):
 
 def _fitted(prior: ForOneNumber, model: Model, name: str) -> ScalarPrior:
     parameter = model.parameters[name]
+    if parameter.positive_definite:
+        raise InputError(
+            f"{name} is a covariance matrix, and a prior on each entry would not keep it one. "
+            'Make the whole prior { use = "inverse_wishart", df = … }.'
+        )
     scalar_prior = prior.scalar_prior(model, name, parameter.low, parameter.high)
     if scalar_prior.low < parameter.low or scalar_prior.high > parameter.high:
         raise InputError(

@@ -23,6 +23,7 @@ PROBLEMS = [
     (rs.models.Normal(n=4, sd=2), 0.4, "new_observation"),
     (rs.models.Normal(n=4), 0.4, "theta"),
     (rs.models.Glm(family="poisson", x=X[:, 0]), 0.4, "theta"),
+    (rs.models.Covariance(n=6, p=3), np.eye(3), "theta"),
 ]
 REQUIRED = {"prior": "jeffreys", "alternative": {"use": "uniform", "low": 0, "high": 1}, "x": X}
 

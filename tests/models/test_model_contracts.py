@@ -37,6 +37,8 @@ EXAMPLES = [
     ({"use": "meta_analysis", "sd": [3, 3, 3], "new_sd": 3}, {"theta": 1.0, "tau": 4.0}, stats.norm(1, 5)),
     ({"use": "meta_analysis", "studies": 3, "random_sd": SDS}, {"theta": 1.0, "tau": 2.0}, None),
     ({"use": "normal_means_random_sd", "p": 2, "random_sd": SDS}, {"theta": np.array([1.0, 2])}, None),
+    ({"use": "covariance", "n": 3, "p": 2}, {"theta": np.diag([1.0, 4])}, stats.norm(0, [1, 2])),
+    ({"use": "covariance", "n": 4, "p": 2, "mean": "unknown"}, {"theta": np.eye(2), "mu": SLOPES}, stats.norm(SLOPES)),
 ]
 SIZE = 4000
 
@@ -75,14 +77,15 @@ def test_observations_are_independent_with_the_stated_distribution(example):
     model, params, law, data = example
     if law is None and not isinstance(model, rs.HasNewObservation):
         pytest.skip("there is no distribution to compare with")
-    new = model.draw_observation(Streams("new").window(0, SIZE), params)
-    for values in (data, new) if law else ():
+    predicts = isinstance(model, rs.HasNewObservation)
+    new = model.draw_observation(Streams("new").window(0, SIZE), params) if predicts else None
+    for values in (data, new)[: 1 + predicts] if law else ():
         uniforms = law.cdf(values).reshape(SIZE, -1)
         if hasattr(law.dist, "pmf"):
             uniforms -= (law.pmf(values) * np.random.default_rng(2).random(values.shape)).reshape(SIZE, -1)
         assert stats.kstest(uniforms, "uniform").pvalue.min() > 1e-5
         assert abs(np.triu(np.atleast_2d(np.corrcoef(uniforms.T)), 1)).max() < 4.5 / np.sqrt(SIZE)
-    assert new.shape[1:] == ((model.observation_size,) if model.observation_size else ())
+    assert not predicts or new.shape[1:] == ((model.observation_size,) if model.observation_size else ())
 
 
 def test_the_likelihood_is_the_density_of_the_data(example):

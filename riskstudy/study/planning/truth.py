@@ -31,8 +31,13 @@ def true_values(model: Model, given: Mapping[str, Any]) -> Params:
     values: dict[str, Any] = {}
     if vector and given.keys() & set(spread):
         values["theta"] = _spread(vector, given)
+        if np.isfinite([parameters["theta"].low, parameters["theta"].high]).any():
+            with located("theta"):
+                parameters["theta"].check(values["theta"].tolist())
     for name, parameter in parameters.items():
         if name not in values:
+            if parameter.default is not None:
+                given.setdefault(name, parameter.default)
             if name not in given:
                 raise InputError(f'"{name}" is missing. Add {name} = …{" or norm = …" if spread else ""}.')
             with located(name):
