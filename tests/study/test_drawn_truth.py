@@ -1,5 +1,7 @@
 """Truth that is drawn with the data, targets and losses that read the data or the decision, and any shape."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -91,6 +93,29 @@ def test_drawn_truth_is_paired_kept_replayed_and_cached(tmp_path):
     assert fresh.differences.estimate.tolist() == [0]
     replay, kept = rs.Study(**keys).replay("B", 33), fresh.estimates.query("estimator == 'B' and replicate == 33")
     assert replay.truth["theta"].tolist() == kept.true_value.tolist() and replay.data.tolist() == kept.estimate.tolist()
+
+
+def test_memory_is_flat_with_drawn_truth_two_targets_and_a_loss_that_reads_the_data():
+    def generate(size, rng):
+        theta = rng.normal(size=(size, 8))
+        return rs.Simulated(theta + rng.normal(size=theta.shape), theta=theta)
+
+    def peak(replications):
+        study = rs.Study(
+            model={"use": generate, "vectorized": True},
+            targets={"First": "theta[0]", "Noise": "data[0] - theta[0]"},
+            loss={"use": lambda theta, estimate, data: (estimate - theta) ** 2 * data[:, 1] ** 2, "vectorized": True},
+            estimators={"Half": {"use": lambda y: {"First": y[:, 0] / 2, "Noise": y[:, 0] / 2}, "vectorized": True}},
+            replications=replications,
+        )
+        tracemalloc.start()
+        try:
+            study.run(workers=1, progress=False)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak(2**18) < 1.25 * peak(2**15)
 
 
 def random_design(theta, rng):

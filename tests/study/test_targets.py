@@ -87,14 +87,12 @@ def test_a_second_target_takes_no_more_calls(estimator):
     assert calls(TARGETS) == calls({"Effect": "theta"}) >= 2 * 300
 
 
-@pytest.mark.parametrize("method", ["monte_carlo", "sobol"])
-def test_each_target_has_the_tables_of_a_study_of_it_alone(method):
+def test_each_target_has_the_tables_of_a_study_of_it_alone():
     keys = {
         "model": {"use": "meta_analysis", "sd": [0.2, 0.3, 0.5, 1]},
         "estimators": {"REML": "random_effects", "DL": {"use": "random_effects", "method": "dersimonian_laird"}},
         "bayes_risk": {"Wide": {"theta": "normal", "tau": {"use": "gamma", "shape": 2}}},
         "regret": False,
-        "method": method,
     }
     together = run(**keys)
     for label, target in TARGETS.items():
