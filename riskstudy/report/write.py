@@ -1,5 +1,8 @@
 """All the files of a report."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from riskstudy.report.figures.catalogue import KINDS, figures
@@ -11,6 +14,18 @@ from riskstudy.report.words import opening
 from riskstudy.study.results import Results
 
 
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Figures are made of so many objects that the collector, at its usual pace, takes a tenth of the time."""
+    before = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_collecting_seldom()
 def write_report(results: Results, folder: Path, in_gallery: bool = False) -> None:
     """Write `figures/`, `tables/` and `report.html` in `folder`. The same results give the same bytes."""
     written: dict[str, bytes] = {}

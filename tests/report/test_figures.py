@@ -1,3 +1,4 @@
+import gc
 import io
 import random
 import warnings
@@ -79,7 +80,7 @@ def test_a_report_leaves_the_process_as_it_was(study, tmp_path):
         # Read as a plain dict, as asking rcParams for the back end would choose one.
         settings = dict.copy(mpl.rcParams)
         generators = random.getstate(), str(np.random.get_state())  # noqa: NPY002
-        return settings, plt.get_fignums(), list(warnings.filters), generators
+        return settings, plt.get_fignums(), list(warnings.filters), generators, gc.get_threshold()
 
     results = study("stein", figures=["risk", "dominance"], estimators=["MLE", "James-Stein"])
     with mpl.rc_context({"lines.linewidth": 5, "font.family": "serif", "figure.autolayout": True}):

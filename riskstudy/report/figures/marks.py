@@ -41,17 +41,15 @@ def lines(ax: Axes, points: pd.DataFrame, looks: dict[str, Look], jumps: list[fl
     if drawn.empty:
         return
     palette, before = {name: look.colour for name, look in looks.items()}, len(ax.lines)
-    colours = dict(zip(drawn["piece"], drawn["line"].map(palette), strict=True))
-    sns.lineplot(
-        drawn, x="x", y="through", hue="piece", palette=colours, estimator=None, sort=False, legend=False, ax=ax
-    )
-    # Dashes and widths are set here, as seaborn's `style` and `size` take ten times as long for a dozen estimators.
+    sns.lineplot(drawn, x="x", y="through", units="piece", color=INK, estimator=None, sort=False, legend=False, ax=ax)
+    # Looks are set here, as seaborn's `hue`, `style` and `size` take ten times as long for a dozen estimators.
     names, numbers = drawn["line"].to_numpy(), drawn[["x", "lower", "upper", "exact"]].to_numpy()
     for line, own in zip(ax.lines[before:], drawn.groupby("piece").indices.values(), strict=True):
         name, (x, lower, upper, exact) = names[own][0], numbers[own].T
         # A curve that later ones would hide is drawn wider, so that it shows on both sides of them.
         grown = 1 + 0.9 * depths[name]
-        line.set(label=name, linewidth=thick * grown, linestyle=(0, [dash / grown for dash in looks[name].dashes]))
+        dashes = [dash / grown for dash in looks[name].dashes]
+        line.set(label=name, color=palette[name], linewidth=thick * grown, linestyle=(0, dashes))
         if (upper > lower).any():
             ax.fill_between(x, lower, upper, color=palette[name], alpha=0.2 if len(looks) < 7 else 0.1, lw=0)
         if np.isfinite(exact).any():
@@ -109,9 +107,8 @@ def _markers(ax: Axes, points: pd.DataFrame, looks: dict[str, Look], zoom: Any =
         points,
         x=x,
         y=y,
-        hue="line",
         style="line",
-        palette={name: look.face for name, look in looks.items()},
+        color=[looks[name].face for name in points["line"]],
         markers={name: look.marker for name, look in looks.items()},
         edgecolor=[looks[name].colour for name in points["line"]],
         s=(mpl.rcParams["lines.markersize"] * zoom) ** 2,
