@@ -65,15 +65,17 @@ def forecast(plan: Plan) -> Forecast:
     total = plan.config.most_replications
     pilot = _Pilot(plan, total)
     jobs = jobs_for(plan.entries + plan.unlisted)
-    allowed, started = max(_SECONDS / len(jobs), _LEAST_SECONDS), time.perf_counter()
+    allowed, deadline = max(_SECONDS / len(jobs), _LEAST_SECONDS), np.inf
     order = list(jobs)
     # Jobs are tried in a shuffled order, so that those that fit in the time stand for the rest.
     with pool_for(plan, jobs, workers=1) as pool:
         for position in np.random.default_rng(0).permutation(len(order)):
             job = order[position]
             untried = any(not pilot.tried[pilot.entries[key].rival.label].data_sets for key in jobs[job])
-            if untried or time.perf_counter() - started < _SECONDS:
-                pilot.run(pool, job, jobs[job], allowed)
+            if untried or time.perf_counter() < deadline:
+                spent = pilot.run(pool, job, jobs[job], allowed)
+                # Counted back from the end of the first job, so that starting a worker takes none of the time.
+                deadline = min(deadline, time.perf_counter() - spent + _SECONDS)
     seconds = stored = 0.0
     for job, keys in jobs.items():
         labels = [pilot.entries[key].rival.label for key in keys]
@@ -107,8 +109,8 @@ class _Pilot:
         """The seconds a cell of the jobs that each estimator was in."""
         self.stored: dict[str, float] = {}
 
-    def run(self, pool: Pool, job: Job, keys: list[Key], allowed: float) -> None:
-        """Run spans that double in length, and scale up the last."""
+    def run(self, pool: Pool, job: Job, keys: list[Key], allowed: float) -> float:
+        """Run spans that double in length, and scale up the last. Gives the seconds that they took."""
         done, spent, size, rate = 0, 0.0, job.min_chunk, 0.0
         while done < self.total and (spent < allowed or (done == job.min_chunk and spent < _SECONDS)):
             ((_, outcome),) = pool.each([Task(simulated, job, ReplicateRange(Span(done, size), self.total))])
@@ -125,6 +127,7 @@ class _Pilot:
         self.seconds[job] = spent + rate * (self.total - done)
         for key in keys:
             self.shares[self.entries[key].rival.label].append(self.seconds[job] / len(keys))
+        return spent
 
     def _note(self, entry: Entry, count: int, log: Log) -> None:
         tried = self.tried[entry.rival.label]

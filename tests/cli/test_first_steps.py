@@ -42,6 +42,12 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture
+def unhurried(monkeypatch):
+    """The pilot of `check` tries every data set, however slow the machine is."""
+    monkeypatch.setattr("riskstudy.study.forecast._SECONDS", np.inf)
+
+
 def command(line, **keywords):
     return CliRunner().invoke(app, shlex.split(line), **keywords)
 
@@ -84,7 +90,7 @@ def test_new_with_bad_input(line, said):
     assert said in result.output
 
 
-def test_check_finds_failures_and_prints_the_command_that_replays_one():
+def test_check_finds_failures_and_prints_the_command_that_replays_one(unhurried):
     write(FAILS)
     result = command("check s.toml")
     assert result.exit_code == 1
@@ -106,7 +112,7 @@ def test_check_forecasts_at_least_the_time_that_an_estimator_sleeps_and_the_esti
     assert "about 32 MB for results" in output
 
 
-def test_check_outlives_a_crash():
+def test_check_outlives_a_crash(unhurried):
     write("return __import__('os')._exit(1) if len(x) == 5 else 0", config=CONFIG.replace("400", "2"))
     result = command("check s.toml")
     assert result.exit_code == 1
