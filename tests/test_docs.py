@@ -5,6 +5,7 @@ import runpy
 import shlex
 import shutil
 import tomllib
+from itertools import islice
 from pathlib import Path
 
 import matplotlib
@@ -13,6 +14,7 @@ from typer.testing import CliRunner
 
 import riskstudy as rs
 from riskstudy.cli import app
+from riskstudy.report.figures.catalogue import figures
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,8 +36,10 @@ def test_examples_run(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
     shutil.copytree(ROOT / "experiments", tmp_path / "experiments")
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
-    for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
+    # The first figure of each report stands for the rest, which have their own tests.
+    monkeypatch.setattr("riskstudy.report.write.figures", lambda view: islice(figures(view), 1))
+    namespace, whole = {"__name__": "__main__"}, page.read_text(encoding="utf-8")
+    for language, text in BLOCK.findall(whole):
         named = re.match(r"# (\S+\.(py|toml))\n", text)
         path = Path(named[1] if named else f"example.{language}")
         path.write_text(text, encoding="utf-8")
@@ -43,7 +47,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
             run_commands(text)
         elif language == "python":
             exec(compile(text, page.name, "exec"), namespace)
-        elif "estimators" in tomllib.loads(text) and "model" in tomllib.loads(text):
+        elif {"estimators", "model"} <= set(tomllib.loads(text)) and f"$ riskstudy run {path}\n" not in whole:
             assert not rs.load(path).run(workers=1).failed
 
 

@@ -1,6 +1,5 @@
 """The committed results agree with a fresh run, and the first four experiments with closed forms."""
 
-from functools import cache
 from pathlib import Path
 
 import mpmath
@@ -14,18 +13,13 @@ ROOT = Path(__file__).parent.parent
 NAMES = sorted(path.stem for path in (ROOT / "experiments").glob("*.toml"))
 
 
-@cache
-def run(name):
-    return rs.load(ROOT / "experiments" / f"{name}.toml").run(workers=1)
-
-
 def agrees(table, values):
     np.testing.assert_allclose(table.exact, values, rtol=1e-7, atol=1e-12)
     assert (abs(table.estimate - values) <= 4 * table.mcse + 1e-12).all()
 
 
-def verdicts(name, estimator, rival):
-    return run(name).dominance.query("estimator == @estimator and rival == @rival")
+def verdicts(results, estimator, rival):
+    return results.dominance.query("estimator == @estimator and rival == @rival")
 
 
 def james_stein(p, norm, a):
@@ -33,9 +27,9 @@ def james_stein(p, norm, a):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_the_committed_tables_agree_with_a_fresh_run(name):
+def test_the_committed_tables_agree_with_a_fresh_run(experiment, name):
     """Streams may differ between NumPy builds, so the numbers need only agree within their errors."""
-    stored, fresh = rs.read_results(ROOT / "results" / name), run(name)
+    stored, fresh = rs.read_results(ROOT / "results" / name), experiment(name)
     as_the_command_runs_it = fresh.manifest["config"] | {"isolate": True}
     assert stored.manifest["config"] == as_the_command_runs_it, "run `make experiment`"
     for old, new in ((stored.risk, fresh.risk), (stored.bayes_risk, fresh.bayes_risk)):
@@ -45,32 +39,32 @@ def test_the_committed_tables_agree_with_a_fresh_run(name):
         assert (abs(old.estimate - new.estimate) <= allowed)[old.status == "ok"].all()
 
 
-def test_stein():
-    risk = run("stein").risk
+def test_stein(experiment):
+    risk = experiment("stein").risk
     risk = risk.assign(norm=risk.signal * risk.p**0.5).set_index("estimator")
     agrees(rows := risk.loc["MLE"], rows.p)
     agrees(rows := risk.loc["James-Stein"], [james_stein(row.p, row.norm, row.p - 2) for row in rows.itertuples()])
     agrees(rows := risk.loc["Posterior mean"], (rows.p + rows.norm**2) / 4)
     agrees(rows := risk.loc["Positive part"], rows.exact)
-    bayes = run("stein").bayes_risk.set_index("estimator")
+    bayes = experiment("stein").bayes_risk.set_index("estimator")
     agrees(rows := bayes.loc["James-Stein"], rows.p / 2 + 1)
     agrees(rows := bayes.loc["Posterior mean"], rows.p / 2)
-    assert list(verdicts("stein", "James-Stein", "MLE").verdict) == ["dominates"] * 4
-    assert list(verdicts("stein", "Positive part", "James-Stein").verdict) == ["dominates"] * 4
-    crossing = verdicts("stein", "Posterior mean", "MLE")
+    assert list(verdicts(experiment("stein"), "James-Stein", "MLE").verdict) == ["dominates"] * 4
+    assert list(verdicts(experiment("stein"), "Positive part", "James-Stein").verdict) == ["dominates"] * 4
+    crossing = verdicts(experiment("stein"), "Posterior mean", "MLE")
     np.testing.assert_allclose(crossing.crossings.astype(float), [3**0.5] * 4, atol=0.02)
 
 
-def test_stein_family():
-    rows = run("stein_family").risk.dropna(subset="c")
+def test_stein_family(experiment):
+    rows = experiment("stein_family").risk.dropna(subset="c")
     agrees(rows, [james_stein(row.p, row.norm, row.c * (row.p - 2)) for row in rows.itertuples()])
     assert set(rows.c[rows.groupby(["p", "norm"]).estimate.idxmin()]) == {1}
     for label, c in rows.groupby("estimator").c.first().items():
         expected = {0: "equivalent", 2: "equivalent"}.get(c, "dominates" if c < 2 else "dominated")
-        assert set(verdicts("stein_family", label, "MLE").verdict) == {expected}
+        assert set(verdicts(experiment("stein_family"), label, "MLE").verdict) == {expected}
 
 
-def test_bayes_vs_frequentist():
+def test_bayes_vs_frequentist(experiment):
     def estimates(label, n):
         x = np.arange(n + 1)
         return {
@@ -82,7 +76,7 @@ def test_bayes_vs_frequentist():
             "Minimax": (x + n**0.5 / 2) / (n + n**0.5),
         }[label]
 
-    results = run("bayes_vs_frequentist")
+    results = experiment("bayes_vs_frequentist")
     for (label, n), rows in results.risk.groupby(["estimator", "n"]):
         x, theta = np.arange(n + 1)[:, None], rows.theta.to_numpy()
         agrees(rows, (stats.binom.pmf(x, n, theta) * (estimates(label, n)[:, None] - theta) ** 2).sum(axis=0))
@@ -93,19 +87,19 @@ def test_bayes_vs_frequentist():
         assert abs(row.estimate - value) < 4 * row.mcse
 
 
-def test_bayes_vs_frequentist_normal():
-    results, variances = run("bayes_vs_frequentist_normal"), {"N(0, 1)": 1, "N(0, 0.5²)": 0.25}
+def test_bayes_vs_frequentist_normal(experiment):
+    results, variances = experiment("bayes_vs_frequentist_normal"), {"N(0, 1)": 1, "N(0, 0.5²)": 0.25}
     for prior, variance in variances.items():
         rows = results.risk[results.risk.estimator == f"Bayes {prior}"]
         weight = rows.n * variance / (1 + rows.n * variance)
         agrees(rows, weight**2 / rows.n + ((1 - weight) * rows.theta) ** 2)
-        for row in verdicts("bayes_vs_frequentist_normal", f"Bayes {prior}", "MLE").itertuples():
+        for row in verdicts(experiment("bayes_vs_frequentist_normal"), f"Bayes {prior}", "MLE").itertuples():
             edge = (2 * variance + 1 / row.n) ** 0.5
             np.testing.assert_allclose([float(x) for x in row.crossings.split(";")], [-edge, edge], atol=0.05)
         assert set(results.best.estimator[results.best.prior == prior]) == {f"Bayes {prior}"}
 
 
-def test_generalized_bayes():
-    risk = run("generalized_bayes").risk
+def test_generalized_bayes(experiment):
+    risk = experiment("generalized_bayes").risk
     agrees(risk, np.where(risk.estimator == "Tilted prior", 2, 1))
-    assert list(verdicts("generalized_bayes", "MLE", "Tilted prior").verdict) == ["dominates"]
+    assert list(verdicts(experiment("generalized_bayes"), "MLE", "Tilted prior").verdict) == ["dominates"]

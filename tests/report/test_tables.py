@@ -1,7 +1,6 @@
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -83,9 +82,8 @@ def test_markdown_keeps_labels(study, labels):
     assert not re.search(r"[<>$_&]", re.sub(r"\\.", "", header))
 
 
-def test_stein_s_four_columns_are_one_float_with_a_label():
-    results = rs.load(Path(__file__).parents[2] / "experiments/stein.toml").run(workers=1, progress=False)
-    text = latex([next(paper_tables(results))], "Stein's paradox")
+def test_stein_s_four_columns_are_one_float_with_a_label(experiment):
+    text = latex([next(paper_tables(experiment("stein")))], "Stein's paradox")
     heads = re.findall(r"\\toprule\n(.*)", text)
     assert len(set(heads)) == 1 and heads[0].count("&") == 2 + 4 - 1
     assert text.count(r"\label{") == text.count(r"\label{tab:stein-s-paradox-risk}") == 1

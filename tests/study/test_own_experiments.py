@@ -8,9 +8,8 @@ import riskstudy as rs
 from riskstudy.study.starter import shipped
 
 
-def test_custom():
-    study = rs.load(shipped()["custom"], replications=4000)
-    risk = study.run(workers=1, progress=False).risk
+def test_custom(experiment):
+    study, risk = rs.load(shipped()["custom"]), experiment("custom").risk
     mean = risk[risk.estimator == "Mean"]
     assert (abs(mean.estimate - (1 + 99 * mean.share) / 20) < 4 * mean.mcse).all()
     best = risk.loc[risk.groupby("share").estimate.idxmin(), "estimator"]
@@ -23,8 +22,8 @@ def test_custom():
     assert trimmed.run().decision["estimate"] == pytest.approx(stats.trim_mean(x, 0.1))
 
 
-def test_welch():
-    rates = rs.load(shipped()["welch"], replications=4000).run(workers=1, progress=False).measures
+def test_welch(experiment):
+    rates = experiment("welch").measures
     exact = rates.query("sd_ratio == '1' and estimator == 'Student'")
     power = stats.ncf.sf(stats.f.ppf(0.95, 1, 38), 1, 38, np.maximum(exact.difference**2, 1e-9))
     assert (abs(exact.estimate - power) < 4 * exact.mcse).all()

@@ -1,7 +1,6 @@
 """How far each dominance holds, in the tables and in the sentences."""
 
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -41,10 +40,8 @@ def positive_part(a):
     return lambda y: y * np.maximum(1 - a / (y * y).sum(axis=-1, keepdims=True), 0)
 
 
-def test_the_stein_study_says_who_dominates_for_every_theta_and_why():
-    config = Path(__file__).parents[2] / "experiments" / "stein.toml"
-    results = rs.load(config, replications=256, bayes_risk={}).run(workers=1, progress=False)
-    first, second = (text for text in Findings(results).leading[:2])
+def test_the_stein_study_says_who_dominates_for_every_theta_and_why(experiment):
+    first, second = Findings(experiment("stein")).leading[:2]
     assert first.startswith("James-Stein dominates MLE for every θ under squared error for p = 3, 5, 10 and 50: Stein")
     assert "checked numerically for ‖y‖ from 1e-06 to 1e+06" in first
     assert second.startswith("Positive part dominates MLE and James-Stein for every θ") and "Baranchik" in second
