@@ -95,7 +95,7 @@ def test_a_vague_prior_fails_however_far_out_that_is():
     [
         ("mle", {"use": "posterior_mean", "prior": {"use": "exponential_tilt", "rate": 1}}, {}, "linear"),
         (lambda x: min(x / 8 + 0.1, 1), lambda x: x / 8 + 0.1, {"model": {"use": "binomial", "n": 8}}, "polynomial"),
-        (quick(positive_part(8), equivariant=True), "james_stein", MEANS, "baranchik"),
+        (quick(positive_part(8), equivariant=True), "james_stein", MEANS | {"isolate": True}, "baranchik"),
         ("strawderman", "mle", MEANS | {"model": {"use": "normal_means", "p": 6, "sd": 3}}, "stein"),
     ],
 )

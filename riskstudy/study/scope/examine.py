@@ -39,15 +39,15 @@ def examine(run: Run, cells: pd.DataFrame, estimate: Estimate, verdicts: pd.Data
 
 def argue(run: Run, claims: Sequence[Claim]) -> dict[Duel, Answer]:
     """What the arguments say of each duel. Users' functions are run apart whenever the study runs them so."""
-    found = {duel: Answer() for claim in claims for duel in claim}
+    plan, found = run.plan, {duel: Answer() for claim in claims for duel in claim}
     groups: dict[tuple[bool, float | None], list[Duel]] = defaultdict(list)
     for duel in filter(lambda duel: _worth_arguing(run, duel), found):
-        apart = run.plan.isolated and any(each.rule.function for each in duel.rules)
+        apart = plan.isolated and any(each.rule.function for each in duel.rules)
         groups[apart, max((each.timeout for each in duel.rules if each.timeout), default=None)].append(duel)
     for (apart, timeout), duels in groups.items():
         questions = [Question(duel.scenario, duel.loss, *duel.rules) for duel in duels]
         with suppress(Exception):  # The rules are given data that the study would never draw.
-            given = call_apart(answers, (questions,), timeout, run.plan.name) if apart else answers(questions)
+            given = call_apart(answers, (questions,), timeout, plan.name, plan.reads) if apart else answers(questions)
             found |= zip(duels, given, strict=True)
     return found
 
