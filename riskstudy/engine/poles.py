@@ -4,18 +4,23 @@ If the loss grows like ρ^(−k) at distance ρ from a pole that d directions le
 and the variance of the loss for 2k ≥ d. `scoring/importance.py` mends the second case.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.decisions.apply import decide
 from riskstudy.engine.job import Singularity
 from riskstudy.engine.samplers.data_sets import DataSets, Given
+from riskstudy.engine.samplers.paths import ChosenNoise, along
 from riskstudy.engine.samplers.streams import any_noise
 from riskstudy.engine.scenario import Scenario
 from riskstudy.estimators.base import Pole, Rule
 from riskstudy.models.estimated_sd import NormalMeansEstimatedSd
-from riskstudy.models.protocols import has_normal_mle, noise_sds_of
+from riskstudy.models.noise import Variate, normal_quantile
+from riskstudy.models.protocols import has_normal_mle, noise_sds_of, normal_sample_size_of
 from riskstudy.models.sphere import squared_length
+from riskstudy.models.target_poles import poles_of
 from riskstudy.numerics.finiteness import growth
 
 _DISTANCES = np.array([1e-2, 1e-4, 1e-6, 1e-8, 1e-9])
@@ -67,6 +72,25 @@ def find_pole_at_zero(rule: Rule, scenario: Scenario, truth: Params) -> Singular
     infinite = _growth(rule, near, 1)[1]
     unmoved = (1.0,) * len(infinite)
     return Singularity(Pole(np.zeros(1)), np.array([sd]), tuple(infinite.tolist()), unmoved) if infinite.any() else None
+
+
+def find_pole_of_target(rule: Rule, scenario: Scenario, truth: Params) -> Singularity | None:
+    """Probe a rule for normal data where they point to a pole of the target, which its MLE inherits."""
+    model = scenario.model
+    if not (has_normal_mle(model) or normal_sample_size_of(model)) or rule.batch or not rule.deterministic:
+        return None
+    size, infinite = len(_BOTH_SIDES), np.zeros(len(scenario.losses), dtype=bool)
+    drawn = DataSets(scenario, truth, any_noise(size))
+
+    def no_error(variate: Variate) -> Array:
+        return np.repeat(any_noise(1).of(variate), size, axis=0) * (variate.quantile is not normal_quantile)
+
+    for line in poles_of(scenario.target):
+        statistic = along(replace(scenario, prior=None), line.at(_BOTH_SIDES), ChosenNoise(size, no_error)).statistic
+        near = Given(scenario, size, params=drawn.params, statistic=statistic, target=_a_target(scenario, truth))
+        infinite |= _growth(rule, near, 1)[1]
+    unmoved = (1.0,) * len(infinite)
+    return Singularity(Pole(np.zeros(1)), np.ones(1), tuple(infinite.tolist()), unmoved) if infinite.any() else None
 
 
 def _a_target(scenario: Scenario, truth: Params) -> Array:

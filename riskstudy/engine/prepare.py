@@ -8,7 +8,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Params
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.job import BoundRule
-from riskstudy.engine.poles import find_pole_at_zero, find_singularity
+from riskstudy.engine.poles import find_pole_at_zero, find_pole_of_target, find_singularity
 from riskstudy.engine.reductions.choose import reduction_for, symmetric_losses
 from riskstudy.engine.reductions.rotation import Rotation
 from riskstudy.engine.scenario import Scenario, Unscored
@@ -51,7 +51,11 @@ def prepare(
         if gives and not _scored(gives, scenario):
             raise InputError(f"no loss or measure can score its {', '.join(sorted(gives))}. Add a loss that reads it.")
         stand_in = _stand_in(fallback, scenario, truths, assumed, share) if fallback else None
-        singularity = find_singularity(rule, scenario, truths[0]) or find_pole_at_zero(rule, scenario, truths[0])
+        singularity = (
+            find_singularity(rule, scenario, truths[0])
+            or find_pole_at_zero(rule, scenario, truths[0])
+            or find_pole_of_target(rule, scenario, truths[0])
+        )
     reduction, symmetric = reduction_for(rule, scenario), () if stand_in else symmetric_losses(rule, scenario)
     others = tuple(position for position in range(len(scenario.losses)) if position not in symmetric)
     passes = ({reduction: others} if others or scenario.keep else {}) | ({Rotation(): symmetric} if symmetric else {})

@@ -13,12 +13,15 @@ import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
+from riskstudy.models.target import Target
+from riskstudy.models.target_poles import poles_of
 from riskstudy.numerics.finiteness import growth
 from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
 
 _OUTWARD = 10.0 ** np.array([1, 1.5, 2, 2.5, 3, 5, 10, 15, 20, 25])[:, None]
 _TOWARD_ZERO = 10.0 ** np.array([-20, -30, -40])[:, None]
 _TOWARD_END = 2.0 ** np.array([-20, -30, -40])[:, None]
+_TOWARD_POLE = np.array([1e-7, 1e-9, 1e-11])
 _MOST_AXES = 16
 _ROUNDING = 1e-4
 """A tail index within this of 1 is 1."""
@@ -40,6 +43,24 @@ def has_moment(density: UnnormalisedPosterior, function: Callable[[Params], Arra
                 log_size, log_probability = _along(density, function, start, [path])
                 judged = growth(order * log_size, log_probability, jumps=False)
                 exists = exists & ~(judged.infinite & (judged.tail_index > 1 - _ROUNDING))
+    return exists
+
+
+@np.errstate(all="ignore")
+def has_moment_at_poles(density: UnnormalisedPosterior, target: Target, order: int) -> Array:
+    """The same, along the paths that lead to the poles of the target, wherever they are."""
+    exists, priors = np.array(True), density.joint.scalar_priors
+    for line in poles_of(target):
+        if line.name not in priors or priors[line.name].discrete:
+            continue
+        offsets = _TOWARD_POLE * max(abs(line.origin), 1)
+        free = {name: values for name, values in line.at(offsets).items() if name in priors}
+        with suppress(InputError):
+            log_size = np.log(abs(target.of({**density.joint.fixed, **free})))[:, None]
+            rows = {name: np.repeat(values[:, None], density.size, axis=1) for name, values in free.items()}
+            log_probability = density.log(rows, np.arange(density.size)) + np.log(offsets)[:, None]
+            log_probability = log_probability.reshape(log_probability.shape + (1,) * (log_size.ndim - 2))
+            exists = exists & ~growth(order * log_size, log_probability, jumps=False).infinite
     return exists
 
 

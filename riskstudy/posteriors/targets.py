@@ -24,7 +24,7 @@ from riskstudy.distributions.wishart import Wishart
 from riskstudy.models.protocols import noise_sds_of
 from riskstudy.models.target import Precision, Target, Through
 from riskstudy.posteriors.base import Posterior
-from riskstudy.posteriors.existence import has_moment
+from riskstudy.posteriors.existence import has_moment, has_moment_at_poles
 from riskstudy.posteriors.unnormalised import FromDensity, UnnormalisedPosterior
 from riskstudy.priors.joint import Independent
 from riskstudy.priors.noninformative import Flat
@@ -58,6 +58,13 @@ def variance_of(target: Target, posterior: Posterior) -> Array:
 
 
 def _has_moment(target: Target, posterior: Posterior, order: int) -> Array:
+    exists = _has_moment_at_ends(target, posterior, order)
+    if isinstance(posterior, FromDensity) and posterior.joint.scalar_priors:
+        return np.asarray(exists & has_moment_at_poles(posterior.density, target, order))
+    return exists
+
+
+def _has_moment_at_ends(target: Target, posterior: Posterior, order: int) -> Array:
     """`has_moment`, for the targets whose own posterior could not tell."""
     model, through = posterior.joint.model, target.through
     if target.selects or target.is_random or (through and _quadrature_can_tell(through, posterior)):

@@ -106,6 +106,18 @@ INFINITE = {
             ("a rare Poisson count", "mle", rs.models.Poisson(), {"prior": gamma(1), "loss": RELATIVE}),
         ]
     },
+    "a Bayes rate, linex": (
+        {"use": "posterior_median", "prior": "jeffreys"},
+        rs.models.Exponential(n=20),
+        {"truth": 1, "loss": LINEX, "target": "sqrt(theta)", "method": "exact"},
+    ),
+    "a pole off zero": ("mle", TEN, {"truth": 4, "target": "1 / (theta - 1)"}),
+    "a ratio of means": ("mle", means(2), {"truth": [1, 9], "target": "theta[0] / theta[1]"}),
+    "a coefficient of variation": (
+        "mle",
+        rs.models.Normal(n=10),
+        {"truth": {"theta": 3, "sd": 1}, "target": "sd/theta"},
+    ),
     "mean of ten t2": ("sample_mean", location(10, df=2), {}),
     "median of three Cauchy": (batch(lambda x: np.median(x, axis=1)), location(3, "cauchy"), {}),
 }
@@ -124,6 +136,8 @@ FINITE = {
     "a count, linex": ("mle", rs.models.Poisson(), {"truth": 3, "loss": LINEX | {"c": 2}}),
     "a rarer count": ("mle", rs.models.Binomial(n=3), {"prior": beta(1.2, 1), "loss": RELATIVE}),
     "a rarer Poisson count": ("mle", rs.models.Poisson(), {"prior": gamma(1.2), "loss": RELATIVE}),
+    "a mild pole off zero": ("mle", TEN, {"truth": 4, "target": "abs(theta - 1) ** -0.4"}),
+    "a peak that is no pole": ("mle", TEN, {"truth": 4, "target": "1 / (1e-6 + (theta - 1) ** 2)"}),
     "rate, n = 3": ("mle", rs.models.Exponential(n=3), {"truth": 1}),
     "estimated sd, p = 3": (STEIN, means(3, 10), {"truth": {"norm": 5, "sd": 1}}),
     "mean of ten t2, absolute": ("sample_mean", location(10, df=2), {"loss": "absolute"}),

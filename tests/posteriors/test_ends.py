@@ -160,3 +160,11 @@ def test_a_rate_that_the_data_follow_toward_zero_keeps_step_with_them():
     prior = {"use": "gamma", "shape": 0.01, "rate": 0.01}
     row = bayes_risk(rs.models.Exponential(n=3), prior, "mle", target="log(theta)", replications=4000)
     assert abs(row.estimate - trigamma(3) - (special.digamma(3) - np.log(3)) ** 2) < 4 * row.mcse
+
+
+@pytest.mark.parametrize(("y", "distance"), [([9], "abs(theta[0] - 0.3)"), ([1, 9], "abs(theta[0] - theta[1])")])
+def test_a_pole_far_out_in_a_tail_leaves_no_mean_unless_it_is_mild(y, distance):
+    posterior = rs.posterior(rs.models.NormalMeans(p=len(y)), "flat", y)
+    with pytest.raises(rs.InputError, match="has no mean"):
+        posterior.of(f"1 / {distance}").mean()
+    assert posterior.of(f"{distance} ** -0.5").mean() == pytest.approx(0.35, abs=0.02)

@@ -15,7 +15,7 @@ from riskstudy.engine.job import BoundRule
 from riskstudy.engine.reductions.base import Reduced
 from riskstudy.engine.samplers.data_sets import DataSets, Given
 from riskstudy.engine.samplers.paths import Effort, Paths, along, paths_for
-from riskstudy.engine.scoring.probes import can_be_probed, guarded, probing_decisions
+from riskstudy.engine.scoring.probes import can_be_probed, guarded, is_iterative, probing_decisions
 from riskstudy.engine.scoring.scorer import losses_of
 from riskstudy.models.parameter import params_at
 from riskstudy.models.protocols import HasCountStatistic, largest_count_of
@@ -44,8 +44,8 @@ def _is_one_count(cell: DataSets) -> bool:
 
 def _by_exponent(bound_rule: BoundRule, cell: DataSets) -> set[int]:
     scenario, rule = cell.scenario, bound_rule.rule
-    if rule.batch and not rule.function and scenario.model.n_statistic_values > 1:
-        return set()  # A search over several numbers can take very long on such data.
+    if is_iterative(bound_rule, cell):
+        return set()
     effort = _AXES._replace(deep=not rule.function, light_tails_only=True)
     if _is_one_count(cell) and not scenario.prior:
         model = HasCountStatistic.of(scenario.model)

@@ -63,7 +63,7 @@ def probe(bound_rule: BoundRule, cell: DataSets, positions: Iterable[int], rays:
     model, width = scenario.model, _width(bound_rule, cell)
     slow = bool(rule.batch) or (rule.looped and width > 2)
     closed_form = not (rule.function or rule.batch or bound_rule.tabulated) and bound_rule.estimator.is_built_in()
-    effort = Effort(closed_form, bool(rule.batch and not rule.function), rays, (1 if slow else 3) * rays)
+    effort = Effort(closed_form, is_iterative(bound_rule, cell), rays, (1 if slow else 3) * rays)
 
     def run() -> dict[int, Probed]:
         # Paths serve every point and target of a job, and so does a function's result for all its targets.
@@ -95,6 +95,11 @@ def can_be_probed(bound_rule: BoundRule, cell: DataSets) -> bool:
     too_wide = max(_width(bound_rule, cell), scenario.n_drawn_values) > _WIDEST
     # A conditional risk is defined only on the data sets where the rule exists, whose edge a path would run into.
     return not (random or too_wide or scenario.model.opaque or bound_rule.timeout or bound_rule.rule.conditional)
+
+
+def is_iterative(bound_rule: BoundRule, cell: DataSets) -> bool:
+    """Whether it is a built-in rule that searches or integrates over data of several numbers."""
+    return bool(bound_rule.rule.batch and not bound_rule.rule.function and _width(bound_rule, cell) > 1)
 
 
 def _rules(bound_rule: BoundRule) -> list[Rule]:
