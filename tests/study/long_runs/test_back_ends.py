@@ -78,11 +78,13 @@ def test_a_small_study_of_built_in_rules_starts_no_process(monkeypatch):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_a_call_that_goes_on_is_named_with_its_cell(workers, monkeypatch, capsys):
+def test_a_call_that_goes_on_is_named_with_its_cell(workers, monkeypatch, capsys, tmp_path):
     monkeypatch.setattr("riskstudy.study.workers.hangs._LOOK_SECONDS", 0.02)
 
     def rule(x):
-        time.sleep(0.5 * (94 < x[0] < 104))  # Not at the far data that rules are probed with.
+        if 94 < x[0] < 104 and not (tmp_path / "slept").exists():  # Once, though the rule is probed there many times.
+            (tmp_path / "slept").touch()
+            time.sleep(0.5)
         return x[0]
 
     study_of(rule, grid={"mean": [0, 1, 99]}, truth={"theta": "$mean"}, replications=1).run(workers)
