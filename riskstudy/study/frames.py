@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_TEXT = pd.Series([], dtype=str).dtype
+_TEXT: Any = pd.Series([], dtype=str).dtype
 """`object` before pandas 3, and `str` since."""
 _TYPES = {"f": "number", "i": "count", "b": "flag"}
 

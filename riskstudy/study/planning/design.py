@@ -81,8 +81,8 @@ class Design:
         for name in self.grid:
             if name not in self.risk_factors + self.bayes_factors:
                 raise InputError(f'[grid]: {name}: nothing uses this factor. Write "${name}" where it belongs.')
-        points = self._size(self.risk_factors) + self._size(self.bayes_factors) * len(config.bayes_risk)
-        cells = points * len(self.rivals) * len(self.losses)
+        n_points = self._size(self.risk_factors) + self._size(self.bayes_factors) * len(config.bayes_risk)
+        cells = n_points * len(self.rivals) * len(self.losses)
         at_most(cells, MOST_CELLS, "cells", "Use fewer levels in [grid], or split the study.")
         config.report.check([*self.grid, *self.tuning], [rival.label for rival in self.rivals])
 
