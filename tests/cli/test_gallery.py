@@ -60,7 +60,8 @@ def test_report_explains_a_folder_with_no_results(tmp_path):
 
 def test_a_gallery_goes_on_past_a_bad_config_and_keeps_earlier_reports(config, tmp_path):
     (bad := tmp_path / "bad.toml").write_text(CONFIG.replace("binomial", "binomal"))
-    (other := tmp_path / "other.toml").write_text(CONFIG.replace('"risk", "zip"', ""))
+    for path in (config, other := tmp_path / "other.toml"):
+        path.write_text(CONFIG.replace('"risk", "zip"', ""))
     done = command("gallery", config, bad, config, "--workers", 1)
     assert done.exit_code == 2 and 'Did you mean "binomial"' in done.stderr
     assert done.stdout.count("a coin#1\n  NA has lower risk than =MLE") == 1

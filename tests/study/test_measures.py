@@ -8,6 +8,11 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import riskstudy as rs
+from riskstudy.study.running.estimate import estimate
+from riskstudy.study.running.progress import Progress
+from riskstudy.study.tables.lay_out import layout_of
+from riskstudy.study.tables.measures import measure_table
+from riskstudy.study.tables.run import Run
 
 NORMAL = {"use": "normal", "n": 10, "sd": 1}
 BINOMIAL = {"use": "binomial", "n": 20}
@@ -93,8 +98,15 @@ def test_measures_are_those_of_the_kept_estimates(replications, seed):
 
 
 def test_each_error_matches_the_spread_over_reruns_for_skewed_estimates():
-    reruns, estimators = 300, {"median": "sample_median", "it": batched(skewed)}
-    table = pd.concat(run(estimators, theta=0.5, replications=3000, seed=seed).measures for seed in range(reruns))
+    def rerun(seed):
+        """The table of measures alone: the other tables would take most of the time."""
+        estimators = {"median": "sample_median", "it": batched(skewed)}
+        plan = rs.Study(model=NORMAL, truth={"theta": 0.5}, estimators=estimators, replications=3000, seed=seed).plan
+        outcomes = estimate(plan, Progress("", show=False), 1)
+        return measure_table(Run(plan, layout_of(plan), outcomes), bayes=False)
+
+    reruns = 300
+    table = pd.concat(map(rerun, range(reruns)))
     groups = table[table.estimator == "it"].assign(squared=lambda rows: rows.mcse**2).groupby("measure")
     ratios = np.sqrt(groups.squared.mean()) / groups.estimate.std()
     assert len(ratios) == 12
