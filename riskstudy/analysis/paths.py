@@ -11,6 +11,7 @@ import numpy as np
 from riskstudy.core.types import Array, Params
 from riskstudy.models.base import Model
 from riskstudy.models.parameter import Parameter
+from riskstudy.numerics.unconstrain import UnconstrainingTransform
 
 Region: TypeAlias = Literal["between", "beyond", "direction"]
 """Only "between" lies within the grid's range."""
@@ -20,6 +21,7 @@ _MOST_STOPS = 96
 _CHORDS = 8
 _MOST_AXES = 8
 _OUTWARD = np.concatenate([np.arange(-5, 2, 0.5), np.arange(2, 9)])
+_APART = np.arange(-2.0, 4)
 _TURNED = np.array([-4.0, -3, -2, -1, 0, 1, 2, 4, 8])
 """Powers of two."""
 _HALVINGS_IF_UNKNOWN, _MOST_HALVINGS = 10, 20
@@ -109,6 +111,8 @@ def paths(
         if parameter.positive_definite:
             moves = (partial(move, truths[-1], name) for move in (_unequal_sds, _correlated))
             yield from (Path("direction", move, _TURNED) for move in moves)
+        if values.ndim == 2 and np.isfinite(parameter.low) and not symmetric:
+            yield from _bounded_paths(truths[-1], name, parameter)
         if values.ndim > 1:
             if parameter.high == np.inf and parameter.low <= 0:
                 turn = not symmetric and parameter.low < 0 and values.ndim == 2
@@ -191,6 +195,20 @@ def _vector_paths(truths: Sequence[Params], name: str, error: float, rng: np.ran
     for way in _ways(count, rng) if rng else ():
         unit = way / np.linalg.norm(way) * span
         yield Path("direction", partial(ray, longest, unit, lambda power: 2**power), _TURNED)
+
+
+def _bounded_paths(truth: Params, name: str, parameter: Parameter) -> Iterator[Path]:
+    """Rates or probabilities, moved in their logs or log odds: apart, and between two ends also toward each."""
+    line, count = UnconstrainingTransform(parameter.low, parameter.high), len(truth[name])
+
+    @np.errstate(all="ignore")
+    def move(way: Array | float, power: float) -> Params:
+        return {**truth, name: line.from_line(line.to_line(truth[name]) + 2**power * way)}
+
+    for way in (np.linspace(-1, 1, count), 1.0 * (np.arange(count) == 0)) if count > 1 else ():
+        yield Path("direction", partial(move, way), _APART)
+    for sign in (-1.0, 1.0) if np.isfinite(parameter.high) else ():
+        yield Path("beyond", partial(move, sign), _APART)
 
 
 def _unequal_sds(truth: Params, name: str, power: float) -> Params:

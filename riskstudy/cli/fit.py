@@ -22,6 +22,12 @@ def fit(
     variance: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Their variances, or one number, in place of --sd.")
     ] = None,
+    trials: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="In place of --sd: the values are successes in these trials.")
+    ] = None,
+    exposure: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="In place of --sd: the values are events over this exposure.")
+    ] = None,
     label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The rows' names, for the plot.")] = None,
     estimator: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_ESTIMATOR)] = None,
     x: Annotated[
@@ -39,7 +45,7 @@ def fit(
     seed: Annotated[int, typer.Option(min=0, help="For rules that draw at random.")] = 0,
     no_plot: Annotated[bool, typer.Option("--no-plot", help="Write the table alone.")] = False,
 ) -> None:
-    """Shrink a column of your own estimates, and draw the result."""
+    """Shrink a column of your own estimates or counts, and draw the result."""
     from riskstudy.data.fit_file import fit_file
 
     out = out or Path(f"{data.stem}_fit.csv")
@@ -53,6 +59,8 @@ def fit(
         value=value,
         sd=sd,
         variance=variance,
+        trials=trials,
+        exposure=exposure,
         label=label,
         estimators=estimator or (),
         x=x or (),
@@ -61,7 +69,7 @@ def fit(
         sheet=sheet,
         seed=seed,
     )
-    if sd is None and variance is None:
+    if sd is None and variance is None and not result.of_counts:
         typer.echo("There is no --sd, so every value is taken to have an sd of 1, as z-scores do.", err=True)
     typer.echo(f"{result.summary()}\nThe table is in {out}")
     if not no_plot:

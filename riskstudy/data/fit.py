@@ -1,7 +1,8 @@
-"""Estimators for many normal means, applied to one real data set."""
+"""Estimators for many means, applied to one real data set."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import pandas as pd
 from riskstudy.core.component import Component, as_table
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Array
-from riskstudy.data.fitted import SUFFIXES, Fitted, fit_one, options_of
+from riskstudy.data.fitted import SUFFIXES, Fitted, fit_counts, fit_one, options_of
+from riskstudy.models.count_means import BinomialMeans, CountMeans, PoissonMeans
 
 _LARGEST, _WIDEST_RATIO = 1e50, 1e12
+_LARGEST_COUNT = 1e12
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,10 +23,12 @@ class Fit:
     """The result of `fit`. `fit["npmle"]` is that estimator's column of estimates."""
 
     values: "pd.Series[float]"
-    """The observations, under the name and the index that they came with."""
+    """The observations, under the name and the index that they came with. For counts, their rates."""
     sd: Array
     level: float
     fitted: dict[str, Fitted]
+    of_counts: bool = False
+    """If so, `sd` is the rates' usual standard error, which plays no part in the fit."""
 
     @property
     def columns(self) -> dict[str, Array]:
@@ -54,12 +59,16 @@ class Fit:
         """A line for each estimator, with its estimated risk and what it found of the prior."""
         finite = self.sd[np.isfinite(self.sd)]
         lines = [f"{len(finite):,} values. Left as they are, their total squared error is {finite @ finite:.4g}."]
+        if self.of_counts:
+            lines = [
+                f"{len(finite):,} counts, whose rates run from {self.values.min():.4g} to {self.values.max():.4g}."
+            ]
         if vague := len(self.sd) - len(finite):
             lines.append(
                 f"{vague:,} more with an infinite sd play no part in the fit or the risks. "
                 "Their estimate is the prior's, or is empty where the rule gives none."
             )
-        if known := int((self.sd == 0).sum()):
+        if not self.of_counts and (known := int((self.sd == 0).sum())):
             lines.append(f"{known:,} with an sd of 0 are exact: they are kept, and play no part in the fit.")
         for name, fitted in self.fitted.items():
             facts = [f"{key.replace('_', ' ')} {value:.4g}" for key, value in fitted.numbers.items()]
@@ -75,24 +84,28 @@ class Fit:
 
 def fit(
     values: Any,
-    sd: Any = 1.0,
+    sd: Any = None,
     estimators: Any = "empirical_bayes",
     *,
+    trials: Any = None,
+    exposure: Any = None,
     x: Any = None,
     level: float = 0.95,
     seed: int = 0,
 ) -> Fit:
-    """Estimate the means behind independent normal observations.
+    """Estimate the means behind independent normal observations, or the rates behind counts.
 
     Parameters
     ----------
     values : array_like or Series
         The observations. A Series keeps its index, and a Series or DataFrame given as `sd` or `x` is matched to it.
     sd : float or array_like
-        Their known sd, or one each. A value whose sd is 0 is kept as it is, and one whose sd is infinite gets the
-        prior's estimate. Neither plays a part in the fit.
+        Their known sd, by default 1, or one each. A value whose sd is 0 is kept as it is, and one whose sd is
+        infinite gets the prior's estimate. Neither plays a part in the fit.
     estimators : estimator, list or mapping from labels
         Each as in a study. A prior stands for its posterior mean.
+    trials, exposure : float or array_like, optional
+        In place of `sd`. The values are then binomial counts out of these trials, or Poisson counts over this exposure.
     x : array_like, optional
         Covariates, a row for each value, for the rules that take them.
     level : float
@@ -110,12 +123,63 @@ def fit(
     >>> import riskstudy as rs
     >>> rs.fit([1, 3, 5, 7], sd=0.5)["empirical_bayes"].round(2).tolist()
     [1.15, 3.05, 4.95, 6.85]
+    >>> rs.fit([1, 10, 30], trials=40)["empirical_bayes"].round(2).tolist()
+    [0.04, 0.25, 0.73]
     """
     if not 0 < level < 1:
         raise InputError(f"level = {level!r} should be between 0 and 1, as in 0.95.")
     index = values.index if isinstance(values, pd.Series) else None
     y = _numbers("values", values, index, (1,))
-    sds = np.full(len(y), _numbers("sd", sd, index, (0, 1), len(y)))
+    if sum(spread is not None for spread in (sd, trials, exposure)) > 1:
+        raise InputError("give one of sd, trials and exposure.")
+    named, fitted = _named(estimators), {}
+    if trials is None and exposure is None:
+        sds, covariates = _sds(sd, y, index), None if x is None else _numbers("x", x, index, (1, 2), len(y))
+        if covariates is not None and not any("x" in options_of(spec) for spec in named.values()):
+            raise InputError('none of these estimators takes covariates. Use "empirical_bayes", or leave x out.')
+        one, model = partial(fit_one, y=y, sd=sds, x=covariates), None
+    elif x is not None:
+        raise InputError("no rule for counts takes covariates. Leave x out.")
+    else:
+        model = _model_of_counts(y, trials, exposure, index)
+        one, y = partial(fit_counts, model=model, counts=y.astype(np.int64)), y / model.sizes
+        sds = np.sqrt(model.mle_variance(y))
+    for name, spec in named.items():
+        with located(name):
+            fitted[name] = one(spec, level=level, seed=seed)
+    quantity = getattr(values, "name", None)
+    if model:
+        size = getattr(exposure if trials is None else trials, "name", None) or (
+            "exposure" if trials is None else "trials"
+        )
+        quantity = f"{quantity or 'count'} / {size}"
+    result = Fit(pd.Series(y, index, name=quantity), sds, level, fitted, model is not None)
+    if len({"value", "sd", *result.columns}) < 2 + sum(len(own.parts) for own in fitted.values()):
+        raise InputError('two columns would have one name. Label the estimators apart, and not "value" or "sd".')
+    return result
+
+
+def _model_of_counts(counts: Array, trials: Any, exposure: Any, index: Any) -> CountMeans:
+    name, p = "exposure" if trials is None else "trials", len(counts)
+    sizes = np.full(p, _numbers(name, exposure if trials is None else trials, index, (0, 1), p))
+
+    def refuse(wrong: Array, key: str, numbers: Array, mend: str) -> None:
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise InputError(f"{key}: {numbers[row]:g} at {row if index is None else index[row]!s} {mend}.")
+
+    whole = (counts >= 0) & (counts <= _LARGEST_COUNT) & (counts % 1 == 0)
+    refuse(~whole, "values", counts, f"is not a count. Give whole numbers from 0 to {_LARGEST_COUNT:g}, and not rates")
+    refuse(sizes < 1 / _LARGEST, name, sizes, "is not above 0. Correct it, or drop that row")
+    if trials is None:
+        return PoissonMeans(p=p, exposure=tuple(sizes.tolist()))
+    refuse(sizes % 1 != 0, name, sizes, "is not a whole number. Correct it, or give it as an exposure")
+    refuse(counts > sizes, "values", counts, "is more than its trials. Correct it, or swap the two")
+    return BinomialMeans(p=p, n=tuple(map(int, sizes)))
+
+
+def _sds(sd: Any, y: Array, index: Any) -> Array:
+    sds = np.full(len(y), _numbers("sd", 1.0 if sd is None else sd, index, (0, 1), len(y)))
     if (sds < 0).any():
         raise InputError(f"sd: {sds.min():g} is negative. Give standard deviations, which are 0 or more.")
     finite = np.isfinite(sds)
@@ -127,18 +191,7 @@ def fit(
             f"the smallest sd, {smallest:g}, is lost in the rounding of the other numbers. "
             "Write 0 for an exact value, or subtract a round number from the values."
         )
-    covariates = None if x is None else _numbers("x", x, index, (1, 2), len(y))
-    named = _named(estimators)
-    if covariates is not None and not any("x" in options_of(spec) for spec in named.values()):
-        raise InputError('none of these estimators takes covariates. Use "empirical_bayes", or leave x out.')
-    fitted = {}
-    for name, spec in named.items():
-        with located(name):
-            fitted[name] = fit_one(spec, y, sds, covariates, level, seed)
-    result = Fit(pd.Series(y, index, name=getattr(values, "name", None)), sds, level, fitted)
-    if len({"value", "sd", *result.columns}) < 2 + sum(len(own.parts) for own in fitted.values()):
-        raise InputError('two columns would have one name. Label the estimators apart, and not "value" or "sd".')
-    return result
+    return sds
 
 
 def _numbers(name: str, given: Any, index: Any, dimensions: tuple[int, ...], length: int | None = None) -> Array:

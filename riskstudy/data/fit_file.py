@@ -26,6 +26,8 @@ def fit_file(
     value: str,
     sd: str | None,
     variance: str | None,
+    trials: str | None,
+    exposure: str | None,
     label: str | None,
     estimators: Sequence[str],
     x: Sequence[str],
@@ -35,24 +37,32 @@ def fit_file(
     seed: int,
 ) -> Fit:
     """Write the user's rows to `out`, and after them the fit's columns. The rest are the command's options."""
-    if sd is not None and variance is not None:
-        raise InputError("give --sd or --variance, and not both.")
+    options = {"sd": sd, "variance": variance, "trials": trials, "exposure": exposure}
+    given = [option for option, text in options.items() if text is not None]
+    if len(given) > 1:
+        raise InputError(f"give --{given[0]} or --{given[1]}, and not both.")
+    option = given[0] if given else "sd"
     named = labelled([_parsed(line) for line in estimators or ["empirical_bayes"]])
-    spread = variance or sd or "1"
+    spread = options[option] or "1"
     wanted = [value, *x] if _CONSTANT.fullmatch(spread) else [value, *x, spread]
     table = read_table(path, [*wanted, label or value], decimal, set(wanted) - {label}, sheet)
     numbers = {table.column(name): table.numbers(name) for name in (value, *x)}
-    if _CONSTANT.fullmatch(spread) and (spread not in table.cells or not (variance or sd)):
+    if _CONSTANT.fullmatch(spread) and (spread not in table.cells or not given):
         if float(spread) < 0:
-            raise InputError(f"{'--variance' if variance else '--sd'} {spread} cannot be negative. Correct it.")
+            raise InputError(f"--{option} {spread} cannot be negative. Correct it.")
         sds: Any = np.sqrt(float(spread)) if variance else float(spread)
+    elif trials or exposure:
+        sds = numbers[table.column(spread)] = table.numbers(spread)
     else:
         sds = table.sds(spread, bool(variance), ("--sd {}", "--variance {}"), infinite=True)
         numbers[table.column(spread)] = table.numbers(spread, infinite=True)
     rows = pd.Index(table.text(label), name=table.column(label)) if label else table.cells.index.rename("row")
     values = pd.Series(numbers[table.column(value)], rows, name=table.column(value))
     covariates = np.column_stack([numbers[table.column(name)] for name in x]) if x else None
-    result = fit(values, sds, named, x=covariates, level=level, seed=seed)
+    spreads = pd.Series(sds, rows, name=table.column(spread)) if np.ndim(sds) else sds
+    result = fit(
+        values, estimators=named, **{option.replace("variance", "sd"): spreads}, x=covariates, level=level, seed=seed
+    )
     for heading in result.columns:
         if heading in table.cells:
             raise InputError(

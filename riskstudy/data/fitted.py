@@ -22,6 +22,7 @@ from riskstudy.estimators.shrinkage.empirical_bayes import EmpiricalBayes
 from riskstudy.estimators.shrinkage.npmle import Npmle
 from riskstudy.estimators.shrinkage.spike_and_slab import SpikeAndSlab
 from riskstudy.losses.distance import Squared
+from riskstudy.models.base import Model
 from riskstudy.models.normal_means import NormalMeans
 from riskstudy.models.target import Target
 from riskstudy.posteriors.choose import updater
@@ -115,9 +116,13 @@ def _for_rows(estimator: Estimator, noisy: Array) -> Estimator:
     return Estimator.parse({"use": estimator, **cut}) if cut else estimator
 
 
+def fit_counts(spec: Any, model: Model, counts: Array, level: float, seed: int) -> Fitted:
+    """Fit the estimator in `spec` to one data set of a model of many counts."""
+    return _decided(_estimator(spec, None), model, counts, level, seed)[0]
+
+
 @np.errstate(all="ignore")
-def _apply(estimator: Estimator, y: Array, sd: Array, level: float, seed: int) -> Fitted:
-    model = NormalMeans.model_construct(p=len(y), sd=tuple(sd.tolist()) if np.ptp(sd) else float(sd[0]))
+def _decided(estimator: Estimator, model: Model, y: Array, level: float, seed: int) -> tuple[Fitted, Rule]:
     rule = estimator.rule(Problem(model, Target.parse("theta", model), (Squared(),), level))
     if "truth" in rule.needs:
         raise InputError("an oracle needs the true means, which real data do not come with. Use it in a study.")
@@ -127,14 +132,26 @@ def _apply(estimator: Estimator, y: Array, sd: Array, level: float, seed: int) -
     decisions = apply(rule, y[None], noise, y.shape)
     if decisions.failed[0] or "estimate" not in decisions.parts:
         reasons = [note.message for note in decisions.notes if note.kind != "warning"]
-        return Fitted({"estimate": np.full(len(y), np.nan)}, failure="; ".join(reasons) or "it gave no estimate")
+        return Fitted({"estimate": np.full(len(y), np.nan)}, failure="; ".join(reasons) or "it gave no estimate"), rule
     first = {name: part[0] for name, part in decisions.parts.items() if isinstance(part, np.ndarray)}
     parts = {name: first[name] for name in SUFFIXES if np.ndim(first.get(name, 0)) == 1}
-    numbers, slope = {name: float(value) for name, value in first.items() if np.ndim(value) == 0}, None
+    numbers = {name: float(value) for name, value in first.items() if np.ndim(value) == 0}
     if isinstance(estimator, _BayesRule):
         posterior = updater(model, estimator.prior, estimator.method)(y[None], noise.rng("estimator from 0"))
         (parts["lower"],), (parts["upper"],) = posterior.interval(level)
         (parts["se"],) = posterior.sd()
+    return Fitted(parts, numbers), rule
+
+
+@np.errstate(all="ignore")
+def _apply(estimator: Estimator, y: Array, sd: Array, level: float, seed: int) -> Fitted:
+    """The fit to normal observations, with Stein's estimate of its risk where that holds."""
+    model = NormalMeans.model_construct(p=len(y), sd=tuple(sd.tolist()) if np.ptp(sd) else float(sd[0]))
+    fitted, rule = _decided(estimator, model, y, level, seed)
+    if fitted.failure:
+        return fitted
+    parts, numbers, slope = fitted.parts, fitted.numbers, None
+    if isinstance(estimator, _BayesRule):
         # The derivative of a posterior mean in its own observation is the posterior variance over the noise's.
         slope = np.square(parts["se"] / sd) if isinstance(estimator, PosteriorMean) else None
     elif isinstance(estimator, EmpiricalBayes) and estimator.details:
@@ -143,7 +160,7 @@ def _apply(estimator: Estimator, y: Array, sd: Array, level: float, seed: int) -
         slope = slopes.by_differences(rule, y, sd)
     if slope is not None:
         parts["risk"] = np.square(parts["estimate"] - y) + sd**2 * (2 * slope - 1)
-    return Fitted(parts, numbers)
+    return fitted
 
 
 def _is_continuous(estimator: Estimator, rule: Rule) -> bool:

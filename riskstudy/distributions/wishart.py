@@ -52,6 +52,9 @@ class Wishart(Relay):
     def _variance_products(self) -> Array:
         return np.asarray(diagonal(self.scale)[..., None] * diagonal(self.scale)[..., None, :])
 
+    def support(self) -> tuple[Values, Values]:
+        return np.where(np.eye(self.shape[-1]), 0, -np.inf), np.inf
+
     def inverse(self) -> "Wishart":
         """The distribution of the inverse matrix."""
         return InverseWishart(self.df, inverse(self.scale))
@@ -82,7 +85,9 @@ class Wishart(Relay):
         step = max(_ENTRIES_A_CLOUD // self.scale[0].size, 1)
         full = [np.broadcast_to(each, np.broadcast_shapes(np.shape(each), self.shape)) for each in x]
         answers = [
-            getattr(Cloud(self[at : at + step].points()), question)(*(each[..., at : at + step, :, :] for each in full))
+            getattr(Cloud(self[at : at + step].points(), *self.support()), question)(
+                *(each[..., at : at + step, :, :] for each in full)
+            )
             for at in range(0, len(self), step)
         ]
         return np.concatenate(answers, axis=-3)

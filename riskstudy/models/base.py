@@ -218,6 +218,13 @@ class Model(Component):
             raise InputError(f"data: {values[wrong][0]:g} cannot come from this model. Give finite {words}.")
         return values.reshape(1, *shape)
 
+    @classmethod
+    def needed_by(cls, name: str, model: "Model") -> Self:
+        """`model` itself, or an `InputError` that says that the component called `name` is not for it."""
+        if not isinstance(model, cls):
+            raise InputError(f'{name} needs the model "{cls.config_name()}", not "{model.config_name()}".')
+        return model
+
     def _overrides(self, name: str) -> bool:
         return getattr(type(self), name) is not getattr(Model, name)
 

@@ -7,7 +7,6 @@ from pydantic import PositiveInt, model_validator
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
-from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import HasLikelihood
@@ -32,13 +31,6 @@ class Covariance(HasLikelihood):
         if not self.df:
             raise InputError("one row says nothing of the covariance if the mean is unknown. Make n at least 2.")
         return self
-
-    @classmethod
-    def needed_by(cls, name: str, model: Model) -> Self:
-        """`model` itself, or an `InputError` that says that the component called `name` is not for it."""
-        if not isinstance(model, cls):
-            raise InputError(f'{name} needs the model "covariance", not "{model.config_name()}".')
-        return model
 
     @property
     def parameters(self) -> dict[str, Parameter]:

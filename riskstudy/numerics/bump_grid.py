@@ -16,7 +16,6 @@ NODES = 14
 POINTS = 120
 """Evenly spaced points in a panel."""
 _WIDTH = 3
-_REACH = 1.05
 
 
 def packed(keep: Array, *arrays: Array) -> tuple[Array, ...]:
@@ -35,8 +34,8 @@ class BumpGrid:
     width: Array
 
     @classmethod
-    def around(cls, centers: Array, scales: Array) -> "BumpGrid":
-        """Panels that cover center ± scale, and are at most three scales wide within six scales of a centre."""
+    def around(cls, centers: Array, scales: Array, reach: float = 1.05) -> "BumpGrid":
+        """Panels that cover center ± reach·scale, and are at most three scales wide within six scales of a centre."""
         widths = _WIDTH * dyadic(scales)
         origin = np.median(centers, axis=1, keepdims=True)
         centers = centers - origin
@@ -46,8 +45,8 @@ class BumpGrid:
         edges.sort(axis=1)
         real, left, right = packed(edges[:, 1:] > edges[:, :-1], edges[:, :-1], edges[:, 1:])
         # A panel is wanted if more of the intervals center ± scale begin before its end than end before its start.
-        begun = rank(centers - _REACH * scales, right)
-        ended = rank(centers + _REACH * scales, left)
+        begun = rank(centers - reach * scales, right)
+        ended = rank(centers + reach * scales, left)
         inside = (right >= centers.min(axis=1, keepdims=True)) & (left <= centers.max(axis=1, keepdims=True))
         real, left, right = packed(real & inside & (begun > ended), left, right)
         return cls(real, np.where(real, left, 0) + origin, np.where(real, right - left, 0))

@@ -79,7 +79,7 @@ def _independent_updater(joint: Independent, method: Method) -> Updater:
 
     def update(statistic: Any, rng: Any) -> Posterior:
         density, solver = UnnormalisedPosterior(joint, statistic), partial(backend.posterior, rng=rng)
-        return ByCoordinate(density, solver) if by_coordinate else solver(density)
+        return ByCoordinate(density, solver, backend.random) if by_coordinate else solver(density)
 
     batch, saving = _batch(backend), backend.saving_on_summaries
     if batch is None or batch * saving > _LARGEST_BATCH:

@@ -9,6 +9,7 @@ from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Values
 from riskstudy.distributions.multinormal import MultiNormal
+from riskstudy.models.count_means import CountMeans
 from riskstudy.models.protocols import (
     HasConjugatePrior,
     HasCountStatistic,
@@ -42,7 +43,7 @@ def conditional(joint: Independent, statistic: Any, given: Params) -> Distributi
     model, prior = joint.model, prior_kernel(joint)
     assert prior is not None
     data = HasConjugatePrior.of(model).kernel(statistic, given)
-    if np.ndim(data.downward) == 2:
+    if conjugacy_of(model) == "normal" and np.ndim(data.downward) == 2:
         return _correlated(
             prior.upward + data.upward, prior.downward * np.eye(np.shape(data.downward)[0]) + data.downward
         )
@@ -117,6 +118,10 @@ def linear_form(joint: Independent) -> LinearMean | None:
             if np.isfinite(means).all()
             else None
         )
+    if isinstance(model, CountMeans):
+        ends = np.array([0, 1])[:, None] * model.sizes
+        means = conditional(joint, ends, {}).mean()
+        return LinearMean(means[1] - means[0], means[0], False) if np.isfinite(means).all() else None
     if conjugacy_of(model) != "normal":
         return None
     precision = HasConjugatePrior.of(model).kernel(np.zeros((1, model.n_statistic_values)), {}).downward

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Nodes, Values
-from riskstudy.distributions.views import Stacked, reshape
+from riskstudy.distributions.views import Rearranged, Stacked, View, reshape
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import HasIndependentCoordinates, HasLikelihood, noise_sds_of
@@ -25,18 +26,51 @@ def coordinates_as_rows(density: UnnormalisedPosterior) -> UnnormalisedPosterior
     return UnnormalisedPosterior(replace(density.joint, model=model), statistic)
 
 
+@dataclass(frozen=True, eq=False)
+class _Repeating(View):
+    """Distributions of which many are the same. Summaries are found once for each `distinct` one.
+
+    A question that differs between the copies, as an expected loss does, is far quicker on a batch of them all.
+    """
+
+    distinct: Rearranged
+    every: Callable[[], Distribution]
+
+    @cached_property
+    def inner(self) -> Distribution:
+        return self.every()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.distinct.shape
+
+    def _ask(self, question: str, *x: Values) -> Array:
+        return np.asarray(getattr(self.inner if any(map(np.ndim, x)) else self.distinct, question)(*x))
+
+
 class ByCoordinate(FromDensity):
     """Each coordinate has its own data and an independent prior, and so is a row of a longer batch."""
 
-    def __init__(self, density: UnnormalisedPosterior, solve: Solver) -> None:
+    def __init__(self, density: UnnormalisedPosterior, solve: Solver, random: bool = False) -> None:
+        """If `solve` is `random`, coordinates never share a posterior, since they would share its error."""
         super().__init__(density)
-        self.coordinates = solve(coordinates_as_rows(density))
+        rows = coordinates_as_rows(density)
+        self._solve_every = partial(solve, rows)
+        self._which: Array = np.arange(rows.size)
+        if HasIndependentCoordinates.of(density.model).coordinates_repeat and not random:
+            _, first, self._which = np.unique(rows.statistic, axis=0, return_index=True, return_inverse=True)
+            rows = rows.take(first)
+        self.coordinates = solve(rows)
 
     def _folded(self, values: Array) -> Array:
-        return values.reshape(self._shape("theta"))
+        return np.asarray(values[self._which]).reshape(self._shape("theta"))
 
     def _free_marginal(self, name: str) -> Distribution:
-        return reshape(self.coordinates.marginal(), self._shape(name))
+        shape = self._shape(name)
+        distinct = Rearranged(self.coordinates.marginal(), self._which.reshape(shape))
+        if self.coordinates.size == len(self._which):
+            return distinct
+        return _Repeating(distinct, lambda: reshape(self._solve_every().marginal(), shape))
 
     def predictive(self) -> Distribution:
         """Under normal noise the coordinates stay independent, so each is a mixture of its own."""

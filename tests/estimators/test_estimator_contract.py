@@ -24,6 +24,7 @@ PROBLEMS = [
     (rs.models.Normal(n=4), 0.4, "theta"),
     (rs.models.Glm(family="poisson", x=X[:, 0]), 0.4, "theta"),
     (rs.models.Covariance(n=6, p=3), np.eye(3), "theta"),
+    (rs.models.PoissonMeans(p=4, exposure=2), np.arange(1.0, 5), "theta"),
 ]
 REQUIRED = {"prior": "jeffreys", "alternative": {"use": "uniform", "low": 0, "high": 1}, "x": X}
 

@@ -39,6 +39,12 @@ EXAMPLES = [
     ({"use": "normal_means_random_sd", "p": 2, "random_sd": SDS}, {"theta": np.array([1.0, 2])}, None),
     ({"use": "covariance", "n": 3, "p": 2}, {"theta": np.diag([1.0, 4])}, stats.norm(0, [1, 2])),
     ({"use": "covariance", "n": 4, "p": 2, "mean": "unknown"}, {"theta": np.eye(2), "mu": SLOPES}, stats.norm(SLOPES)),
+    ({"use": "poisson_means", "p": 2, "exposure": [1, 2.5]}, {"theta": np.array([3.0, 2])}, stats.poisson([3, 5])),
+    (
+        {"use": "binomial_means", "p": 2, "n": [4, 30]},
+        {"theta": np.array([0.5, 0.2])},
+        stats.binom([4, 30], [0.5, 0.2]),
+    ),
 ]
 SIZE = 4000
 

@@ -1,10 +1,12 @@
 """Parametric empirical Bayes."""
 
+from functools import partial
 from typing import ClassVar, Literal
 
 import numpy as np
 from scipy import special
 
+from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Decision, Problem, Rule
 from riskstudy.estimators.linear import linear_rule
@@ -18,10 +20,12 @@ from riskstudy.estimators.shrinkage.common import (
     known_sds,
     peaked_rule,
 )
+from riskstudy.estimators.shrinkage.count_priors import under_fitted_prior
 from riskstudy.estimators.spherical import stein_rule
+from riskstudy.models.count_means import CountMeans
 from riskstudy.models.protocols import sphere_of
 from riskstudy.models.random_sds import NormalMeansRandomSd
-from riskstudy.numerics.chunks import in_chunks
+from riskstudy.numerics.chunks import in_chunks, power_of_two
 from riskstudy.numerics.variance_component import VarianceComponent, WeightedRegression
 
 _NODES = 32
@@ -36,6 +40,8 @@ class EmpiricalBayes(_FitsPrior):
     common sd this is the positive-part James-Stein rule with a = p, or by moments p less the fitted columns.
     `se` is the posterior sd under the fitted prior, and is 0 if τ is. The intervals are wider: like Morris's (1983)
     they allow for the error in the centre and in τ, here by averaging the squared error over both.
+
+    For `poisson_means` the prior is a gamma, and for `binomial_means` a beta, fitted by "likelihood" or "moments".
     """
 
     method: Literal["likelihood", "moments", "sure"] = "likelihood"
@@ -51,6 +57,8 @@ class EmpiricalBayes(_FitsPrior):
     @for_any_target
     def rule(self, problem: Problem) -> Rule:
         model = problem.model
+        if isinstance(model, CountMeans):
+            return self._for_counts(model, problem.level)
         shared = None if isinstance(model, NormalMeansRandomSd) else known_sds(problem, self)[:, None] ** 2
         p = model.parameters["theta"].shape[0]
         subspace = center_subspace(self.center, self.x, p)
@@ -80,6 +88,13 @@ class EmpiricalBayes(_FitsPrior):
 
         gives = POSTERIOR_PARTS | {"prior_sd"} if self.details else frozenset({"estimate"})
         return Rule(lambda y: in_chunks(decide, max(2**15 // p, 32 if p < 2**15 else 1), y), gives=gives)
+
+    def _for_counts(self, model: CountMeans, level: float) -> Rule:
+        if self.method == "sure" or self.center != "mean" or self.x is not None:
+            raise InputError('for counts, empirical_bayes takes no center, x or method = "sure". Leave them out.')
+        decide = partial(under_fitted_prior, model, self.method, level if self.details else None)
+        gives = POSTERIOR_PARTS | {"prior_mean", "prior_sd"} if self.details else frozenset({"estimate"})
+        return Rule(decide, gives=gives, batch=power_of_two(2**17 / model.p))
 
 
 def _expected_squared_error(data: VarianceComponent, shrinkage: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The mixing distribution that maximises the likelihood of normal observations.
+"""The mixing distribution that maximises the likelihood of some observations, under one of the `kernels`.
 
 The atoms lie on a grid whose spacing h is at most 1/40 of the sd of any observation nearby. Splitting an atom
 between its two neighbours on the grid costs at most (h/sd)²/8 of log-likelihood an observation, so no finer
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskstudy.core.types import Array
+from riskstudy.estimators.shrinkage.kernels import NORMAL, Kernel
 from riskstudy.numerics.bump_grid import NODES, POINTS, BumpGrid, dyadic, interpolate, packed, rank
 from riskstudy.numerics.chunks import in_chunks
 from riskstudy.numerics.condense import WORTH_CONDENSING, condensed
@@ -38,23 +39,14 @@ class Mixing(NamedTuple):
     weights: Array
 
 
-def kernel(atoms: Array, y: Array, sd: Array) -> Array:
-    """exp(−(y − atom)²/2sd²), of shape (batch, atoms, observations)."""
-    values: Array = y[:, None, :] - atoms[:, :, None]
-    np.square(values, out=values)
-    values *= -0.5 / sd**2
-    # Products of smaller values would be subnormal numbers, which are slow.
-    return np.exp(values.clip(-300, 0, out=values), out=values)
-
-
-def fit_mixing(y: Array, sd: Array) -> Mixing:
+def fit_mixing(y: Array, sd: Array, kernel: Kernel = NORMAL) -> Mixing:
     """The NPMLE for each row of `y`. Rows that need more than the limits above allow are NaN."""
-    panels = BumpGrid.around(y, sd)
+    panels = BumpGrid.around(y, sd, kernel.reach)
     counts = panels.real.sum(axis=1)
     fits = np.flatnonzero((counts <= _MOST_PANELS) & (counts * NODES * len(sd) <= _MOST_ENTRIES))
     size = max(1, _CHUNK_ENTRIES // (2 * POINTS * counts[fits].max(initial=1)))
     groups = [fits[start : start + size] for start in range(0, len(fits), size)]
-    found = [_fit(y[rows], sd, panels[rows]) for rows in groups]
+    found = [_fit(kernel, y[rows], sd, panels[rows]) for rows in groups]
     atoms, weights = np.full((2, len(y), max((part.atoms.shape[1] for part in found), default=1)), np.nan)
     for rows, part in zip(groups, found, strict=True):
         atoms[rows], weights[rows] = part.atoms[:, :1], 0
@@ -62,13 +54,13 @@ def fit_mixing(y: Array, sd: Array) -> Mixing:
     return Mixing(atoms, weights)
 
 
-def _fit(y: Array, sd: Array, panels: BumpGrid) -> Mixing:
+def _fit(kernel: Kernel, y: Array, sd: Array, panels: BumpGrid) -> Mixing:
     """The NPMLE for rows whose grids fit in memory together."""
     grid = np.where(np.repeat(panels.real, POINTS, axis=1), panels.points, np.inf)
 
     def solved(values: Array, sds: Array, shares: Array, weights: Array) -> Array:
         rows = _CHUNK_ENTRIES // (panels.nodes.shape[1] * max(values.shape[1], panels.real.shape[1]))
-        return np.asarray(in_chunks(partial(_solve, sds), rows, values, shares, weights, panels.nodes, grid))
+        return np.asarray(in_chunks(partial(_solve, kernel, sds), rows, values, shares, weights, panels.nodes, grid))
 
     equal_shares = np.full(y.shape, 1 / len(sd))
     if len(sd) >= WORTH_CONDENSING and not np.ptp(sd):
@@ -93,7 +85,7 @@ def _histogram(y: Array, sd: Array, shares: Array, grid: Array) -> Array:
     return np.bincount(positions.ravel(), shares.ravel(), grid.size).reshape(grid.shape)
 
 
-def _solve(sd: Array, y: Array, shares: Array, start: Array, nodes: Array, grid: Array) -> Array:
+def _solve(kernel: Kernel, sd: Array, y: Array, shares: Array, start: Array, nodes: Array, grid: Array) -> Array:
     """The weights on the grid that maximise Σ shares·log density. Padding in the grid is infinite."""
     at_nodes, on_grid = kernel(nodes, y, sd), grid < np.inf
     grid = np.where(on_grid, grid, grid[:, :1])
