@@ -20,7 +20,7 @@ ACCURACY = 1e-9
 
 def exp(x):
     """For arrays too, so that a rule's formula also serves as a user's plain copy of it."""
-    if not isinstance(x, mp.mpf):
+    if isinstance(x, np.ndarray) or (not isinstance(x, mp.mpf) and abs(x) < 700):
         return np.exp(x)
     # Even mpmath cannot hold the exponent of exp(exp(exp(1000))).
     return mp.exp(x) if mp.mag(x) < 10_000 else mp.exp(mp.sign(x) * mp.inf)

@@ -10,6 +10,8 @@ from calibration.differential.laws import ACCURACY
 MOST_ERRORS = 5
 LOOSEST_EXACT = 1e-5
 """The widest relative half-width that docs/exact.md aims for."""
+LAST_TAIL = 1e-12
+"""The probability that exact risk leaves beyond its nodes, and adds to the bounds of a 0-1 loss."""
 POSTERIOR_ACCURACY = 1e-6
 """Relative to the action, or to 1 if that is more."""
 
@@ -67,7 +69,7 @@ def _judged(row: dict, risk: float, method: str) -> dict:
         fault = "the exact column is wrong"
     elif method == "exact" and missed:
         fault = "exact bounds miss"
-    elif method == "exact" and status == "ok" and reach > LOOSEST_EXACT * risk:
+    elif method == "exact" and status == "ok" and reach > LOOSEST_EXACT * risk + LAST_TAIL:
         fault = "exact bounds are loose"
     elif method != "exact" and status == "ok" and errors > MOST_ERRORS:
         fault = f"over {MOST_ERRORS} errors out"

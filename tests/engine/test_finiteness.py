@@ -198,6 +198,12 @@ def test_scrambles_that_happen_to_agree_do_not_give_a_band_of_no_width():
     assert found.lower <= true <= found.upper
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_band_allows_for_rare_events_that_lower_the_loss(seed):
+    found = row(batch(lambda x: 0.5 * (x[:, 0] > 4.5)), ONE, 0.5, seed=seed)
+    assert found.lower <= 0.25 * stats.norm.cdf(4) <= found.upper
+
+
 def test_a_constant_rule_keeps_its_band_of_no_width():
     for model, rule in ((ONE, lambda x: 0), (means(5), lambda y: 0 * y)):
         assert row(rule, model)[["lower", "upper", "status"]].tolist() == [0, 0, "ok"]

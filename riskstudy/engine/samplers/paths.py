@@ -162,11 +162,12 @@ def _axes(variate: Variate, effort: Effort) -> Iterator[tuple[Array, Array]]:
 
 def _far_axes(variate: Variate, effort: Effort) -> Iterator[tuple[Array, Array]]:
     """As `_axes`, with only the leading term of each log probability, which is all that counts so far out."""
-    steps = np.geomspace(10, effort.farthest, _POINTS)
     if variate.quantile is normal_quantile:
+        scores = np.geomspace(4, 1e7, _POINTS)
         for sign in (1, -1):
-            yield sign * np.sqrt(2 * steps)[:, None], -steps
+            yield sign * scores[:, None], -np.square(scores) / 2
     elif shape := variate.gamma_shape:
+        steps = np.geomspace(10, effort.farthest, _POINTS)
         yield (shape + 1) * steps[:, None], -(shape + 1) * steps
 
 

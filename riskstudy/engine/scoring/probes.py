@@ -34,15 +34,22 @@ class Probed(NamedTuple):
     peak: float
     """The largest finite loss on any path."""
     shells: Array | None
-    """(2, shells): the mean and the largest loss of the rays at each distance, if there were rays."""
+    """(3, shells): the mean, the largest and the least loss of the rays at each distance, if there were rays."""
 
     def beyond(self, largest: float) -> float:
         """A generous value of E(loss − `largest`)₊: what losses above the largest one drawn add to the risk."""
         if self.shells is None:
             return 0.0
-        means, peaks = self.shells
+        means, peaks, _ = self.shells
         over = peaks > max(largest, 0)
         return float(_BETWEEN_SHELLS[over] @ (means[over] * (1 - max(largest, 0) / peaks[over])))
+
+    def short_of(self, mean: float, count: int) -> float:
+        """A generous value of what losses below the `mean` take from the risk, where `count` draws may not reach."""
+        if self.shells is None:
+            return 0.0
+        rare = 3 / count > SHELLS
+        return float(_BETWEEN_SHELLS[rare] @ np.maximum(mean - self.shells[2, rare], 0))
 
     def explains(self, largest: float, count: int) -> bool:
         """Whether the rays meet losses like the `largest` of `count` draws, which is then no sign of a heavy tail."""
@@ -140,7 +147,9 @@ def _judged(losses: Array, paths: Paths, bound_rule: BoundRule, data_sets: DataS
     if paths.on_rays.size and not (bound_rule.singularity and bound_rule.singularity.stretch[position] != 1):
         on_rays = np.zeros(paths.on_rays.shape)
         on_rays[paths.on_rays] = finite[count:]
+        least = np.full(paths.on_rays.shape, np.inf)
+        least[paths.on_rays] = np.nan_to_num(losses[count:], nan=np.inf)
         # Among several directions, the edge of a region may fall between two rays.
         allowance = 1 if len(on_rays.T) == 2 else 2
-        shells = np.array([allowance * on_rays.mean(axis=1), on_rays.max(axis=1)])
+        shells = np.array([allowance * on_rays.mean(axis=1), on_rays.max(axis=1), least.min(axis=1)])
     return Probed(float(grows.tail_index.max(initial=0)), bool(grows.infinite.any()), float(finite.max()), shells)

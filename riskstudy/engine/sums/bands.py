@@ -119,6 +119,10 @@ def _allow_for_unseen(risk: Risk, sums: Sums, mean: _Mean, probed: Probed | None
         risk.upper = max(risk.upper, mean.mean + risk.unseen)
     if probed is None:
         return
+    # Rare events may lower a loss too, which matters only where the losses drawn are nearly all the same.
+    spread = np.sqrt(max(sums.squares / mean.n - mean.mean**2, 0) / mean.n)
+    if (short := probed.short_of(mean.mean, mean.n)) > 2 * max(spread, 1e-12 * abs(mean.mean)):
+        risk.lower, risk.mcse = risk.lower - short, max(risk.mcse, short / _NORMAL_REACH)
     hidden = np.inf if probed.tail_index >= BORDER else probed.beyond(largest)
     if hidden > (risk.upper - mean.mean) / 4:
         risk.unseen, risk.upper = max(risk.unseen, hidden), risk.upper + hidden
