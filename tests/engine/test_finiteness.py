@@ -111,6 +111,7 @@ INFINITE = {
         rs.models.Exponential(n=20),
         {"truth": 1, "loss": LINEX, "target": "sqrt(theta)", "method": "exact"},
     ),
+    "rate, n = 2, under a prior": ("mle", rs.models.Exponential(n=2), {"prior": gamma(2), "method": "exact"}),
     "a pole off zero": ("mle", TEN, {"truth": 4, "target": "1 / (theta - 1)"}),
     "a ratio of means": ("mle", means(2), {"truth": [1, 9], "target": "theta[0] / theta[1]"}),
     "a coefficient of variation": (
@@ -138,6 +139,11 @@ FINITE = {
     "a rarer Poisson count": ("mle", rs.models.Poisson(), {"prior": gamma(1.2), "loss": RELATIVE}),
     "a mild pole off zero": ("mle", TEN, {"truth": 4, "target": "abs(theta - 1) ** -0.4"}),
     "a peak that is no pole": ("mle", TEN, {"truth": 4, "target": "1 / (1e-6 + (theta - 1) ** 2)"}),
+    "a Bayes rate under a vague prior": (
+        {"use": "posterior_mean", "prior": gamma(2)},
+        rs.models.Exponential(n=2),
+        {"prior": gamma(0.01), "method": "exact"},
+    ),
     "rate, n = 3": ("mle", rs.models.Exponential(n=3), {"truth": 1}),
     "estimated sd, p = 3": (STEIN, means(3, 10), {"truth": {"norm": 5, "sd": 1}}),
     "mean of ten t2, absolute": ("sample_mean", location(10, df=2), {"loss": "absolute"}),

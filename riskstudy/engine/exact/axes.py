@@ -28,6 +28,7 @@ _PROBE = np.log(16)
 _END = np.log(1 / LAST_TAIL - 1)
 OFFSET = 0.0137042
 """Keeps nodes off round numbers, where a rule may divide zero by zero."""
+_UNDERFLOWING = 1e-280
 _MOST_TERMS = 2**15
 
 
@@ -54,6 +55,9 @@ class Continuous(Axis):
     """An integral over a coordinate t, in which tails that fall like a power fall exponentially."""
 
     can_go_farther = False
+    may_level_off = False
+    """Whether growth in the lower tail is followed farther before it is believed. Given a tiny rate, a Bayes estimate
+    grows like the MLE as the waiting time shrinks, and levels off only beyond `LAST_TAIL`."""
     hints: "Hints | None" = None
     key: Hashable
     """The column that it sets, which rises with t."""
@@ -80,7 +84,8 @@ class Continuous(Axis):
         tails = _tails(integrand, edges[:, [0, -1]], size)
         result = Bounded(*map(np.add, panels.totals(len(edges)), tails))
         short = np.isinf(tails.value) | (tails.error > accuracy.relative * size + accuracy.absolute)
-        if self.can_go_farther and not far and len(rows := np.flatnonzero(short.any(axis=0))):
+        go_on = (short & self.can_go_farther) | (np.isinf(tails.value + tails.error) & self.may_level_off)
+        if not far and len(rows := np.flatnonzero(go_on.any(axis=0))):
             result.value[:, rows], result.error[:, rows] = self._average(inner, accuracy, rows_of(points, rows), True)
         return result
 
@@ -89,7 +94,7 @@ def _tails(integrand: Integrand, ends: Array, size: Array) -> Bounded:
     """The integrals beyond both ends, from how fast the integrand falls at each."""
     t = ends[..., None] + np.outer([1, -1], _PROBE * np.arange(3))
     probes = integrand.weighted(np.repeat(np.arange(len(ends)), 6), t.ravel()).reshape(-1, *t.shape)
-    last = probes[..., 0]
+    last = np.where(abs(probes[..., 0]) < _UNDERFLOWING, 0, probes[..., 0])
     outer, inner = np.moveaxis(np.diff(np.log(abs(probes)), axis=-1), -1, 0) / _PROBE
     change = abs(outer - inner)
     # Rates that disagree by much have a jump or a zero between their probes.
@@ -98,7 +103,9 @@ def _tails(integrand: Integrand, ends: Array, size: Array) -> Bounded:
     value = np.where(rate > 1e-3, last / rate, 0)
     unknown = np.where(abs(last) < 1e-10 * size[..., None], 1e3 * abs(last), np.inf)
     error = np.where(rate > 1e-3, abs(value) * (np.fmin(2 * change, 1) / rate**2 + 1e-4), unknown)
-    return Bounded(np.where(diverges, np.inf, value).sum(axis=-1), np.where(last == 0, 0, error).sum(axis=-1))
+    return Bounded(
+        np.where(diverges & (last != 0), np.inf, value).sum(axis=-1), np.where(last == 0, 0, error).sum(axis=-1)
+    )
 
 
 def _logits(scores: Sequence[float]) -> Array:
@@ -123,7 +130,7 @@ class Quantiles(Continuous):
     def _edges(self, points: Points, far: bool) -> Array:
         edges = _FINE if self.fine else _COARSE
         more = _FAR if far else _FAR[: 2 * (self.fine and self.can_go_farther)]
-        edges = np.concatenate([-more[::-1], edges, more])
+        edges = np.concatenate([-more[::-1], edges, more if self.can_go_farther else []])
         return np.broadcast_to(edges, (len(points["cell"]), len(edges)))
 
     def _integrand(self, inner: Inner, points: Points) -> Integrand:

@@ -122,6 +122,8 @@ class NoiseDomain(IntegrationDomain):
                     _keys(next(iter(variates)))[0], values[probabilities > 0], probabilities[probabilities > 0]
                 )
         continuous = [axis for axis in axes if isinstance(axis, Quantiles)]
+        if of_prior and (variate := list(variates)[-1]).gamma_shape and len(variates) > of_prior and not variate.width:
+            continuous[-1].may_level_off = True
         if len(continuous) == 1 or (continuous and of_prior and not self.bound_rule.rule.batch):
             continuous[0].fine = True
         if names:
