@@ -102,7 +102,7 @@ def _risk(job: Job, cell: int, loss: int, running_sums: RunningSums, mean: _Mean
         _allow_for_unseen(risk, sums, mean, probed)
         if constant and not risk.penalty and _size_is_unknown(mean, probed, users_own):
             risk.unseen = np.inf
-    if risk.unseen == np.inf:
+    if np.inf in (risk.unseen, risk.upper):
         risk.status = "heavy_tail" if risk.status == "ok" else risk.status
         risk.lower, risk.upper = risk.lower if constant else _floor(sums, mean, risk.lower), np.inf
     if stated.nonnegative:
