@@ -59,6 +59,7 @@ def call(rule: Rule, data: Any, noise: Noise, truth: Params, per_row: bool) -> l
         return calling.by_halves(0, len(data))
     with warnings.catch_warnings(record=True) as caught, np.errstate(all="warn", under="ignore"):
         warnings.simplefilter("always")
+        warnings.simplefilter("ignore", ResourceWarning)  # An unclosed file says nothing about the data set.
         calling.caught = caught
         if rule.looped:
             return [seeded(rule.function, noise.each_rng, "estimator", len(data), calling.one_by_one)]

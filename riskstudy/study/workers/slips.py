@@ -7,11 +7,15 @@ is run again. A memo or a counter leaves the results as they were, and is allowe
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from riskstudy.core.errors import InputError
+from riskstudy.engine.decisions.batch import Decisions
 from riskstudy.engine.job import Job
+from riskstudy.engine.sums.running_sums import RunningSums
+from riskstudy.engine.sums.scores import Scores
 from riskstudy.study.fingerprint import Fingerprints, State, state_of, variables_of
 
 _MOST_SECONDS = 0.05
@@ -48,7 +52,7 @@ def checked_for_slips(action: Callable[..., list[Any]], job: Job, *arguments: An
     # A counter moves in every task, so it is tried in the first, second, fourth and so on.
     if not any(watched[variable][variable.name].bit_count() == 1 for variable in after):
         return results
-    digest = Fingerprints().of(results).digest
+    digest = _digest(results)
     for cell in job.cells:
         cell.bound_rule.tables.clear()
     again = action(job, *arguments)
@@ -58,12 +62,25 @@ def checked_for_slips(action: Callable[..., list[Any]], job: Job, *arguments: An
                 f"{variable.name} is a random generator that moves from call to call, so the study could not be "
                 'repeated. Give the function a parameter "rng", and draw from that.'
             )
-    if Fingerprints().of(again).digest != digest:
+    if _digest(again) != digest:
         raise InputError(
             f"the same data gave other results after a call changed {', '.join(each.name for each in after)}, so "
             "they would depend on the order of the calls. Work on a copy, and keep no state between calls."
         )
     return results
+
+
+def _digest(results: list[Any]) -> Any:
+    """Warnings are left out, since a function may give one only on its first call."""
+
+    def unwarned(result: Any) -> Any:
+        if isinstance(result, RunningSums | Scores):
+            return replace(result, log={key: each for key, each in result.log.items() if key[0] != "warning"})
+        if isinstance(result, Decisions):
+            return replace(result, notes=[note for note in result.notes if note.kind != "warning"])
+        return tuple(map(unwarned, result)) if isinstance(result, tuple) else result
+
+    return Fingerprints().of(list(map(unwarned, results))).digest
 
 
 def _watched(job: Job) -> Iterator[tuple[list[_Variable], Counter[str]]]:

@@ -6,6 +6,7 @@ import os
 import pstats
 import sys
 import tracemalloc
+import warnings
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -238,3 +239,20 @@ def test_the_work_of_a_cached_rerun_grows_no_faster_than_the_number_of_estimator
         return pstats.Stats(profile).total_calls
 
     assert calls(120) < 4 * calls(30)
+
+
+@pytest.mark.parametrize("method", ["monte_carlo", "exact"])
+def test_a_memo_whose_first_call_warns_and_leaves_a_file_open_is_allowed(tmp_path, method):
+    (path := tmp_path / "factor.txt").write_text("0.5")
+    memo = {}
+
+    def rule(x):
+        if (key := float(np.round(x[0]))) not in memo:
+            warnings.warn("reading the factor", stacklevel=1)
+            memo[key] = float(path.open().read())
+        return memo[key] * x[0]
+
+    model = {"use": "normal", "n": 1, "sd": 1}
+    results = rs.Study(model=model, truth={"theta": 0}, estimators={"Half": rule}, method=method).run(workers=1)
+    assert results.risk.lower[0] < 0.25 < results.risk.upper[0]
+    assert not results.failures.message.str.contains("unclosed").any()
