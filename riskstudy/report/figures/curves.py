@@ -98,7 +98,11 @@ def _draw_panel(
     along: list[Any],
 ) -> None:
     limits = ax.get_ylim() if chart.x else ax.get_xlim()
-    points = points.assign(**{end: np.clip(points[end].to_numpy(), *limits) for end in ("lower", "upper")})
+    # Ends are cut far outside the panel, and not at its edge, or a band would part from a curve that leaves it.
+    beyond = 1000 * (limits[1] - limits[0])
+    linear = (ax.get_yscale() if chart.x else ax.get_xscale()) == "linear"
+    reach = limits[0] - beyond * linear, limits[1] + beyond
+    points = points.assign(**{end: np.clip(points[end].to_numpy(), *reach) for end in ("lower", "upper")})
     squared = [words.risk_name(loss) for loss in levels(rows, "loss")] == ["mean squared error"]
     label = chart.label.replace("Risk", "MSE", 1) if squared else chart.label
     ax.set(xlabel=view.name(chart.x) if chart.x else label, ylabel=label if chart.x else " ")
