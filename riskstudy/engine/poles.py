@@ -83,7 +83,8 @@ def find_pole_of_target(rule: Rule, scenario: Scenario, truth: Params) -> Singul
     drawn = DataSets(scenario, truth, any_noise(size))
 
     def no_error(variate: Variate) -> Array:
-        return np.repeat(any_noise(1).of(variate), size, axis=0) * (variate.quantile is not normal_quantile)
+        held = np.repeat(any_noise(1).of(variate), size, axis=0)
+        return np.zeros_like(held) if variate.quantile is normal_quantile else held
 
     for line in poles_of(scenario.target):
         statistic = along(replace(scenario, prior=None), line.at(_BOTH_SIDES), ChosenNoise(size, no_error)).statistic

@@ -112,6 +112,12 @@ INFINITE = {
         {"truth": 1, "loss": LINEX, "target": "sqrt(theta)", "method": "exact"},
     ),
     "rate, n = 2, under a prior": ("mle", rs.models.Exponential(n=2), {"prior": gamma(2), "method": "exact"}),
+    "median of nine t30, linex": ("sample_median", location(9, df=30), {"loss": LINEX}),
+    "a reciprocal, linex": (
+        {"use": "posterior_median", "prior": "flat"},
+        rs.models.Binomial(n=1),
+        {"prior": beta(20, 0.2), "target": "1 / theta", "loss": LINEX | {"c": -2}, "method": "exact"},
+    ),
     "a pole off zero": ("mle", TEN, {"truth": 4, "target": "1 / (theta - 1)"}),
     "a ratio of means": ("mle", means(2), {"truth": [1, 9], "target": "theta[0] / theta[1]"}),
     "a coefficient of variation": (

@@ -31,7 +31,7 @@ _POINTS = len(_ANY)
 _HIGHEST_ORDER = 1000
 """A tail that falls faster than this power is taken to be light."""
 _MOST_TOGETHER = 3
-"""How many observations go out together, since a median needs several before it follows."""
+"""Up to this many observations go out together, and then a majority, which a median needs before it follows."""
 
 
 class ChosenNoise(Noise):
@@ -148,9 +148,10 @@ def _axes(variate: Variate, effort: Effort) -> Iterator[tuple[Array, Array]]:
         small = special.gammaincinv(shape, 1 / 16) * _TOWARD_ZERO[5e-7 * (not effort.deep) < _TOWARD_ZERO]
         yield _padded(small[:, None], np.where(small > 1e-100, shape * np.log(small) - small, np.nan))
     else:
-        for together in range(1, min(variate.width or 1, _MOST_TOGETHER) + 1):
+        width = variate.width or 1
+        for together in sorted({*range(1, min(width, _MOST_TOGETHER) + 1), width // 2 + 1}):
             # Unequal shares, so that the observations are not tied.
-            tails = np.outer(_ANY, [1, 0.5, 0.25][:together])
+            tails = np.outer(_ANY, np.geomspace(1, 0.25, max(together, _MOST_TOGETHER))[:together])
             lower, upper = tails[: None if effort.deep else -2], 1 - tails[:-2]
             for values in map(variate.quantile, (lower, upper)):
                 # Near a finite end, values run into each other or underflow.
@@ -179,7 +180,8 @@ def _by_density(variate: Variate, effort: Effort) -> Iterator[tuple[Array, Array
     for values in (middle - distances, middle + distances):
         logs = variate.log_pdf(values) + np.log(distances)
         if logs[-1] > -_HIGHEST_ORDER * np.log(effort.farthest):
-            yield values[:, None], logs
+            for together in sorted({1, (variate.width or 1) // 2 + 1}):
+                yield np.outer(values, np.linspace(1, 2, together)), together * logs
 
 
 def _padded(values: Array, log_probability: Array) -> tuple[Array, Array]:

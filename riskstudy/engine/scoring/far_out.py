@@ -10,18 +10,21 @@ from contextlib import suppress
 import numpy as np
 
 from riskstudy.core.errors import InputError
-from riskstudy.core.types import Array
+from riskstudy.core.types import Array, Params
 from riskstudy.engine.job import BoundRule
 from riskstudy.engine.reductions.base import Reduced
 from riskstudy.engine.samplers.data_sets import DataSets, Given
 from riskstudy.engine.samplers.paths import Effort, Paths, along, paths_for
+from riskstudy.engine.samplers.streams import any_noise
 from riskstudy.engine.scoring.probes import can_be_probed, guarded, is_iterative, probing_decisions
 from riskstudy.engine.scoring.scorer import losses_of
 from riskstudy.models.parameter import params_at
 from riskstudy.models.protocols import HasCountStatistic, largest_count_of
 from riskstudy.numerics.finiteness import growth
+from riskstudy.priors.joint import Independent
 
 _COUNTS_AT_EACH_END = 3
+_TOWARD_END = 2.0 ** -np.arange(4, 41, 3)
 _AXES = Effort(deep=True, iterative=False, normal_axes=True, most_for_rays=0)
 
 
@@ -77,23 +80,40 @@ def _errors(reduced: Reduced) -> Array:
 
 
 def _at_rare_counts(bound_rule: BoundRule, cell: DataSets) -> set[int]:
-    scenario, model = cell.scenario, HasCountStatistic.of(cell.scenario.model)
+    scenario, found = cell.scenario, set[int]()
     paths = paths_for(scenario, cell.truth, _AXES)
-    if not (size := paths.noise.size):
-        return set()
+    if paths.noise.size:
+        found |= _on_paths(bound_rule, cell, paths, along(scenario, cell.truth, paths.noise).params)
+    prior = scenario.prior.scalar_priors.get("theta") if isinstance(scenario.prior, Independent) else None
+    if prior and not prior.discrete and any(loss.exponential_rate for loss in scenario.losses):
+        # A density that falls like a high power has no quantile near enough to its end.
+        for end, inward in ((prior.low, 1), (prior.high, -1)):
+            if np.isfinite(end):
+                gaps = min(prior.high - prior.low, 1) * _TOWARD_END
+                theta = end + inward * gaps
+                log_probability = (prior.log_density(theta) + np.log(gaps))[:, None]
+                paths = Paths(any_noise(len(gaps)), log_probability, np.zeros((0, 0), dtype=bool))
+                found |= _on_paths(bound_rule, cell, paths, {"theta": theta})
+    return found
+
+
+def _on_paths(bound_rule: BoundRule, cell: DataSets, paths: Paths, on_paths: Params) -> set[int]:
+    """The losses that diverge at some count near an end, where the parameters take the values `on_paths`."""
+    scenario, model, size = cell.scenario, HasCountStatistic.of(cell.scenario.model), paths.noise.size
     near = np.arange(_COUNTS_AT_EACH_END)
     ends = np.unique([*near, *(model.largest_count - near)])
     ends = ends[np.isfinite(ends) & (ends >= 0) & (ends <= model.largest_count)].astype(int)
-    drawn = along(scenario, cell.truth, paths.noise)
     rows, counts = np.tile(np.arange(size), len(ends)), ends.repeat(size)
-    params = params_at(drawn.params, rows)
-    chosen = Given(scenario, len(rows), True, params=params, statistic=counts, target=drawn.target[rows])
+    params = params_at(on_paths, rows)
+    chosen = Given(scenario, len(rows), True, params=params, statistic=counts, target=scenario.target.of(params))
     reduced, log_chance = probing_decisions(bound_rule, chosen), model.count_law(params["theta"]).log_pdf(counts)
     found = set()
     for position in range(len(scenario.losses)):
         with suppress(InputError):  # A user's loss may refuse values so extreme.
             for losses in losses_of(scenario, reduced, [position]).values():
-                sizes = np.where(losses < np.inf, np.log(losses) + log_chance, np.nan)
+                rate = scenario.losses[position].exponential_rate
+                overflowed = (rate * _errors(reduced)).max(axis=1) if rate else np.nan
+                sizes = np.where(losses < np.inf, np.log(losses), overflowed) + log_chance
                 if any(_diverges(paths, of_count) for of_count in sizes.reshape(len(ends), size)):
                     found.add(position)
     return found
