@@ -116,7 +116,7 @@ def crossings(cells: pd.DataFrame, changes: Sequence[Change], evaluate: Evaluate
     """
     simulated = ((cells.replications > 0) & cells.exact.isna()).to_numpy()
     searches = [
-        _Search(change, simulated[[*change.cells, *change.rival_cells]].any(), change.positions, change.gaps)
+        _Search(change, bool(simulated[[*change.cells, *change.rival_cells]].any()), change.positions, change.gaps)
         for change in changes
     ]
     active = [search for search in searches if np.isfinite(search.ends).all()]

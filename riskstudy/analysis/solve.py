@@ -95,7 +95,8 @@ class Search:
         # Bisection finds some crossing of a saw-toothed curve. Only its neighbours can show an earlier one.
         reach = _NEIGHBOURS_FOR_COUNTS if self._on_counts else _NEIGHBOURS if curve.monotone else _NEIGHBOURS_IF_RAGGED
         centre = x.item(curve.first)
-        return set(range(max(centre - reach, x[0]), min(centre + reach, x[-1]) + 1)) - self.readings.keys()
+        neighbours = range(max(centre - reach, x[0]), min(centre + reach, x[-1]) + 1)
+        return {each for each in neighbours if each not in self.readings}
 
     def answer(self) -> Answer | None:
         """None if the curve has fewer than two values."""
@@ -135,7 +136,7 @@ class _Curve:
         """That of the first by which the level is shown to have been reached, or their number if there is none."""
         if not self.monotone:
             # Any one point settles it, so the bands must hold for all the doubtful ones at once (Bonferroni).
-            doubtful = max(np.count_nonzero(~self.short & ~arrived), 1)
+            doubtful = max(int(np.count_nonzero(~self.short & ~arrived)), 1)
             widened = self.gap + (low - self.gap) * -special.ndtri(ALPHA / 2 / doubtful) / Z
             self.first_sure = int(np.argmax([*((widened >= 0) | (low == np.inf)), True]))
 

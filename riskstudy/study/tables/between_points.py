@@ -80,7 +80,9 @@ class BetweenPoints:
             except InputError:  # Trouble off the grid must not cost the study its results.
                 return [None] * len(requests)
         return [
-            keys and [self._risks[key][self._loss[probe.cells[0]]] for key, probe in zip(keys, probes, strict=True)]
+            None
+            if keys is None
+            else [self._risks[key][self._loss[probe.cells[0]]] for key, probe in zip(keys, probes, strict=True)]
             for keys, probes in zip(admitted, requests, strict=True)
         ]
 

@@ -24,7 +24,8 @@ def cell_frame(run: Run, bayes: bool) -> pd.DataFrame:
     risks = [risk for _, entry in run.entries(bayes) for risk in run.outcome(entry).risks]
     space = [] if bayes else layout.space
     setting = run.groups((*run.plan.design.bayes_factors, "prior") if bayes else run.setting_factors, entries)
-    estimator = pd.Index(layout.estimators, dtype=object).get_indexer(run.levels("estimator", entries))
+    labels = pd.Index(run.levels("estimator", entries), dtype=object)
+    estimator = pd.Index(layout.estimators, dtype=object).get_indexer(labels)
     by_entry = {
         "entry": entries,
         "setting": setting,
@@ -51,7 +52,7 @@ def _numbered_within(setting: Array, point: Array) -> Array:
     """Each point's number among those of its own setting."""
     width = point.max(initial=0) + 1
     codes, which = np.unique(setting * width + point, return_inverse=True)
-    return which - np.searchsorted(codes, setting * width)
+    return np.asarray(which - np.searchsorted(codes, setting * width))
 
 
 def _positions(run: Run, space: list[str], entries: Array) -> Array:
