@@ -47,7 +47,8 @@ def test_a_jump_at_the_origin_of_one_mean_is_a_jump():
 
 @given(st.floats(0.01, 1000), st.floats(-6, 0), st.sampled_from([-1, 1]))
 def test_any_jump_rules_the_argument_out(place, log_size, sign):
-    assert argument(lambda r: r - 8 / r + sign * 10**log_size * (r > place) * place / r, MLE, 10) is None
+    size = 10**log_size * max(1, 8 / place)  # Jumps are measured against the move itself, where that is over an sd.
+    assert argument(lambda r: r - 8 / r + sign * size * (r > place) * place / r, MLE, 10) is None
 
 
 @given(st.floats(3, 30), st.floats(-6, -2))

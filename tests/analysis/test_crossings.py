@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
 
 import riskstudy as rs
+from riskstudy.study.tables.between_points import BetweenPoints
 
 SHRUNK = {"use": "posterior_mean", "prior": {"use": "normal", "mean": 0, "sd": 0.3}}
 ROOT = np.sqrt(1 + 2 * 0.3**2)
@@ -89,18 +92,26 @@ def test_a_rule_that_fails_between_the_points_costs_only_the_crossing():
     assert results.failures.empty
 
 
-def test_a_slow_rule_adds_at_most_a_fifth_to_its_calls():
-    calls = []
+def test_a_slow_rule_adds_at_most_a_fifth_to_its_calls(tmp_path, monkeypatch):
+    tally = str(tmp_path / "calls")
 
     def counted(x):
-        calls.append(1)
+        # Counted in a file, since a function that changes a variable has its tasks run twice.
+        with Path(tally).open("a") as file:
+            file.write(".")
         return x[0] / 2
 
-    for replications in (100, 4000):
+    def calls(replications):
         made = study(counted, replications=replications)
-        calls.clear()
+        Path(tally).write_text("")
         made.run(workers=1)
-        assert 3 * replications <= len(calls) <= 1.2 * 3 * replications
+        return len(Path(tally).read_text())
+
+    replications = np.array([100, 4000])
+    locating = np.array([calls(count) for count in replications.tolist()])
+    monkeypatch.setattr(BetweenPoints, "__call__", lambda self, requests, reserve=0: [None] * len(requests))
+    added = locating - [calls(count) for count in replications.tolist()]
+    assert (added <= 0.2 * 3 * replications).all() and added[1] > 0
 
 
 def test_a_factor_keeps_its_name_when_a_column_has_it_too():

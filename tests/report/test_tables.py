@@ -36,7 +36,9 @@ def test_cells_with_no_ordinary_risk_say_so(study):
     row = cells(study("troubled"), "risk")[0]
     assert (row["MLE"].text, row["Broken"].text, row["Dropping"].mark) == ("∞", "failed", "‡")
     assert row["Smoothed"].bold and not row["Seer (oracle)"].bold
-    heavy = cells(study("heavy"), "risk")[0]["MLE"]
+    # The MLE of a rate has an infinite risk at n = 2. At n = 3 just the variance of its loss is infinite.
+    infinite, heavy = (row["MLE"] for row in cells(study("heavy"), "risk")[:2])
+    assert infinite.text == "∞"
     assert (heavy.mark, heavy.error) == ("†", "")
 
 
