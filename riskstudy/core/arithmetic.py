@@ -135,3 +135,5 @@ def evaluate(text: str, names: Mapping[str, Any]) -> Any:
         raise unknown("function", error.func_name, FUNCTIONS) from None
     except (simpleeval.InvalidExpression, ArithmeticError, TypeError, ValueError, LookupError) as error:
         raise InputError(f"this cannot be worked out: {error}.") from None
+    finally:
+        evaluator.names = {}  # It refers to itself, so it would hold the arrays until the collector came by.
