@@ -11,7 +11,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 # At its default pace the collector takes a tenth of the suite's time, in walking the libraries' objects.
+_USUAL_PACE = gc.get_threshold()
 gc.set_threshold(100_000)
+
+
+@pytest.fixture
+def usual_collector():
+    """The collector at the pace that users have, for tests that measure memory."""
+    before = gc.get_threshold()
+    gc.set_threshold(*_USUAL_PACE)
+    yield
+    gc.set_threshold(*before)
 
 
 @pytest.fixture(scope="session")

@@ -131,6 +131,7 @@ def test_a_failure_is_counted_and_touches_no_other_estimator(vectorized, raises)
     assert "Fragile" not in {*results.dominance.estimator, *results.dominance.rival}
 
 
+@pytest.mark.usefixtures("usual_collector")
 def test_memory_is_flat_in_the_number_of_replications():
     def peak(replications):
         study = stein(estimators={"JS": "james_stein", "Mine": RULES["Vectorized"]}, replications=replications)

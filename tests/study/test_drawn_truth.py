@@ -95,6 +95,7 @@ def test_drawn_truth_is_paired_kept_replayed_and_cached(tmp_path):
     assert replay.truth["theta"].tolist() == kept.true_value.tolist() and replay.data.tolist() == kept.estimate.tolist()
 
 
+@pytest.mark.usefixtures("usual_collector")
 def test_memory_is_flat_with_drawn_truth_two_targets_and_a_loss_that_reads_the_data():
     def generate(size, rng):
         theta = rng.normal(size=(size, 8))
