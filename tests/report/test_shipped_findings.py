@@ -11,7 +11,7 @@ import riskstudy as rs
 from riskstudy.report.summary import Findings
 
 ROOT = Path(__file__).parents[2]
-BEATS = "(dominates?|ha(s|ve) lower (or tied )?risk than)"
+BEATS = "dominates?"
 OPENINGS = {
     "batting": ["from 0.27 to 0.83 for James-Stein", "For James-Stein, .* is 0.27, 0.38,"],
     "bayes_vs_frequentist": ["least mean squared error for n = 5 belongs to MLE for θ = 0", "lower .* than MLE for θ"],
