@@ -138,7 +138,11 @@ class Folder:
         self.check_free(files)
         own = self.files()
         files = {name: own[name] for name in keeping if name in own} | files
-        text = json.dumps(manifest | self._study | {"files": dict(sorted(files.items()))}, indent=1, ensure_ascii=False)
+        manifest = manifest | self._study | {"files": dict(sorted(files.items()))}
+        # Results that are under version control should not show as changed just because the clock differed.
+        if (present := manifest_in(self.path)) | {"timings": None} == manifest | {"timings": None}:
+            manifest = present
+        text = json.dumps(manifest, indent=1, ensure_ascii=False)
         (self._staging / MANIFEST).write_text(text + "\n", encoding="utf-8")
         self._staging.rename(self._ready)
         try:

@@ -5,6 +5,8 @@ import sqlite3
 from functools import partial
 from pathlib import Path
 
+from types import SimpleNamespace
+
 import pytest
 
 import riskstudy as rs
@@ -192,3 +194,12 @@ def test_a_disk_with_no_locks_is_not_taken_for_another_run(project, monkeypatch)
     monkeypatch.setattr("sqlite3.connect", partial(sqlite3.connect, factory=NoLocks))
     with pytest.raises(rs.InputError, match=r"cannot be locked.*local disk"):
         project.run()
+
+
+def test_the_same_work_again_leaves_the_manifest_as_it_was(tmp_path, monkeypatch):
+    study = rs.Study(model={"use": "binomial", "n": 4}, truth={"theta": 0.5}, estimators={"MLE": "mle"})
+    first = study.run(out=tmp_path).manifest["timings"]
+    before = (tmp_path / "manifest.json").read_bytes()
+    monkeypatch.setattr("riskstudy.study.study.time", SimpleNamespace(perf_counter=iter([0, 1e6]).__next__))
+    assert study.run(out=tmp_path, fresh=True).manifest["timings"] != first
+    assert (tmp_path / "manifest.json").read_bytes() == before
