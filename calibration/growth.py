@@ -14,7 +14,11 @@ from benchmarks.harness import seconds
 
 def study(replications=20_000, points=25, p=10, estimators=BUILT_IN):
     keys = {"grid": {"norm": np.linspace(0, 12, points)}, "truth": {"norm": "$norm"}, "estimators": estimators}
-    return rs.Study(model=rs.models.NormalMeans(p=p), replications=replications, challenge=False, **keys).run(workers=1).risk
+    return (
+        rs.Study(model=rs.models.NormalMeans(p=p), replications=replications, challenge=False, **keys)
+        .run(workers=1)
+        .risk
+    )
 
 
 def megabytes(replications):
