@@ -4,7 +4,6 @@ import shutil
 import sqlite3
 from functools import partial
 from pathlib import Path
-
 from types import SimpleNamespace
 
 import pytest
