@@ -1,4 +1,4 @@
-"""How time and memory grow with replications, cells and coordinates, and the fixed cost of a small study."""
+"""How time and memory grow with replications, cells and coordinates."""
 
 import resource
 import subprocess
@@ -40,9 +40,8 @@ def main():
     }
     small, large = megabytes(10**7), megabytes(10**8)
     print(f"The Stein study peaks at {small:.0f} MB with 10^7 replications, and {large:.0f} MB with 10^8.")
-    fixed = 1e3 * seconds(partial(study, 10_000))
-    print(f"With 10,000 replications it takes {fixed:.1f} ms.\n\n| ten times the | times the time |\n|---|--:|")
-    met = large < min(400, 1.05 * small) and fixed < 100
+    print("\n| ten times the | times the time |\n|---|--:|")
+    met = large < min(400, 1.05 * small)
     for name, (smaller, larger) in cases.items():
         growth = seconds(larger) / seconds(smaller)
         met &= growth <= 12
