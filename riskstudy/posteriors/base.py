@@ -15,6 +15,7 @@ from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.cloud import Cloud
 from riskstudy.distributions.views import View, take_coordinate
 from riskstudy.models.protocols import HasNewObservation, observation_size_of
+from riskstudy.numerics.chunks import power_of_two
 from riskstudy.posteriors.predictive import predictive_of_number, predictive_of_points
 from riskstudy.priors.joint import Joint
 
@@ -34,11 +35,6 @@ def reasons_from_normaliser(log_normaliser: Array, unsound: Array) -> Array:
     """Why each row failed, for a method that integrates: `unsound` marks those that missed their tolerance."""
     improper, impossible = log_normaliser == np.inf, log_normaliser == -np.inf
     return reasons({IMPROPER: improper, IMPOSSIBLE: impossible, UNRESOLVED: unsound | np.isnan(log_normaliser)})
-
-
-def batch_within(budget: float, cost: float) -> int:
-    """The largest power of two of data sets that fit the budget at this cost each, and at least one."""
-    return 1 << max(int(budget // cost).bit_length() - 1, 0)
 
 
 class Points(NamedTuple):
@@ -181,7 +177,7 @@ class Updater:
     def numeric_batch(self) -> int:
         """The most data sets to pass at once for questions that hold hundreds of nodes for each coordinate."""
         coordinates = sum(parameter.size or 1 for parameter in self.joint.model.parameters.values())
-        fits = _NUMBERS_A_BATCH if coordinates == 1 else batch_within(_COORDINATES_A_BATCH, coordinates)
+        fits = _NUMBERS_A_BATCH if coordinates == 1 else power_of_two(_COORDINATES_A_BATCH // coordinates)
         return min(self.batch // self.saving_on_summaries if self.batch else fits, fits)
 
     def __call__(self, statistic: Any, rng: np.random.Generator | None = None) -> Posterior:

@@ -10,9 +10,10 @@ from riskstudy.core.errors import InputError, unknown
 from riskstudy.models.base import Model
 from riskstudy.models.noise import RandomNoise
 from riskstudy.models.protocols import HasLikelihood, largest_count_of
+from riskstudy.numerics.chunks import power_of_two
 from riskstudy.numerics.unconstrain import UnconstrainingTransform
 from riskstudy.posteriors.backend import Backend
-from riskstudy.posteriors.base import IMPROPER, Posterior, Updater, batch_within
+from riskstudy.posteriors.base import IMPROPER, Posterior, Updater
 from riskstudy.posteriors.chains import Gibbs, Metropolis
 from riskstudy.posteriors.conjugate import linear_form
 from riskstudy.posteriors.covariance import covariance_updater
@@ -109,7 +110,7 @@ def _batch(backend: Backend) -> int | None:
     rows, values = (model.n_values, 1) if backend.by_coordinate else (1, model.n_statistic_values)
     users = model.one_at_a_time or any(prior.opaque for prior in backend.joint.scalar_priors.values())
     cost = _COST_OF_A_USERS_DENSITY if users else max(values / _VALUES_IN_A_QUICK_DENSITY, 1)
-    return min(batch_within(_EVALUATIONS_A_BATCH, rows * evaluations * cost), backend.most_rows or _LARGEST_BATCH)
+    return min(power_of_two(_EVALUATIONS_A_BATCH // (rows * evaluations * cost)), backend.most_rows or _LARGEST_BATCH)
 
 
 def _refuse_if_always_improper(joint: Independent) -> None:

@@ -16,8 +16,9 @@ from riskstudy.distributions.views import Deferred
 from riskstudy.models.protocols import NaturalParameters
 from riskstudy.models.random_sds import with_sds
 from riskstudy.models.sphere import squared_length
+from riskstudy.numerics.chunks import power_of_two
 from riskstudy.numerics.truncated_gamma import unit_gamma_mean
-from riskstudy.posteriors.base import IMPROPER, Posterior, Updater, batch_within
+from riskstudy.posteriors.base import IMPROPER, Posterior, Updater
 from riskstudy.posteriors.chains import Gibbs
 from riskstudy.posteriors.exact import solve
 from riskstudy.posteriors.hierarchical.hyperparameters import Components, SpreadDensity, hyperprior
@@ -138,7 +139,7 @@ def hierarchical_updater(joint: TwoLevel, method: str) -> Updater:
         fixed = {name: prior.low for name, prior in hyper.scalar_priors.items() if name not in free}
         gibbs = Gibbs(replace(hyper, scalar_priors=free, fixed=fixed))
         gibbs.check()
-        batch = batch_within(_MEANS_A_BATCH["chains"], p)
+        batch = power_of_two(_MEANS_A_BATCH["chains"] // p)
         return Updater(joint, method, partial(_ByChains, joint, gibbs), batch, needs_rng=True)
 
     radial, quick_mean = None, None
@@ -147,7 +148,7 @@ def hierarchical_updater(joint: TwoLevel, method: str) -> Updater:
     elif len(joint.variance) and (lattice := Lattice.of(joint)):
         quick_mean = partial(Lattice.mean, lattice)
     closed = joint.fixed_mu is not None or "normal" in joint.mu.kernels
-    batch = batch_within(_MEANS_A_BATCH["one quadrature" if closed else "two quadratures"], p)
+    batch = power_of_two(_MEANS_A_BATCH["one quadrature" if closed else "two quadratures"] // p)
     return Updater(
         joint, "quadrature", lambda y, rng: HierarchicalPosterior(joint, hyper, y, quick_mean), batch, radial=radial
     )
