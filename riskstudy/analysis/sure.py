@@ -114,9 +114,26 @@ def agreement(values: Array, error: float, risk: Risk, reach: float) -> tuple[st
 
 
 def sure(estimator: Any, data: Any, sd: Any = 1.0) -> float:
-    """Stein's unbiased estimate of the total squared error of `estimator` on one vector of normal means.
+    """Stein's unbiased estimate of an estimator's total squared error, from one vector of normal observations.
 
-    `estimator` is anything that `[estimators]` takes, and `sd` one number or one for each mean.
+    Parameters
+    ----------
+    estimator
+        Anything that `[estimators]` takes. A rule that jumps, or draws random numbers, is refused.
+    data : array_like
+        One observation of each mean.
+    sd : float or array_like
+        Their known sd, or one for each.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> round(rs.sure("james_stein", [1, 2, 2, 0, 0]), 6)  # p − (p − 2)²/‖y‖²
+    4.0
     """
     model = NormalMeans(p=max(np.size(np.asarray(data, dtype=object)), 1), sd=sd)
     y = model.observed(data)

@@ -24,12 +24,14 @@ def by_part(result: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Problem:
-    """All that an estimator may know in advance."""
+    """All that an estimator may know before it sees any data. `Estimator.rule` is given one."""
 
     model: Model
     """The model that it assumes, which need not be the true one."""
     target: Target
+    """What it is to estimate."""
     losses: tuple[Loss, ...]
+    """The losses that will score it."""
     level: float = 0.95
     """The level of its intervals and tests, unless it has its own."""
 
@@ -82,6 +84,7 @@ class Rule:
     """Maps a batch to estimates or a `Decision`. It leaves the batch unchanged, each row's result depends on
     that row alone, and a row that fails is NaN."""
     reads: Literal["statistic", "observations"] = "statistic"
+    """Whether `decide` gets the model's sufficient statistics, or the data sets themselves."""
     gives: frozenset[str] = frozenset({"estimate"})
     """The parts of its decisions."""
     function: UserFunction | None = None
@@ -102,6 +105,7 @@ class Rule:
     """For a rule that commutes with rotations, maps ‖y‖ to the signed length of the estimate along y: in a new
     array of floats, or as its argument."""
     pole: Pole | None = None
+    """Where a rule for normal means may blow up, so that its risk there is estimated with care."""
     linear: tuple[Array, Array] | None = None
     """For a rule that is linear in θ's MLE, its slope and intercept: each one number, or one a coordinate."""
     risk: Callable[[Loss, Array], Array | None] | None = None

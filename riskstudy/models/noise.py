@@ -37,7 +37,11 @@ class Variate:
 
 
 class Noise(ABC):
-    """Noise for `size` data sets. Arrays have shape (size,), or (size, width) in column-major order."""
+    """The random numbers behind a batch of `size` data sets, which a model's `draw_batch` turns into data.
+
+    A request gives an array of shape (size,), or (size, width) if it has a `width`. The same request gives the same
+    numbers, so give each independent one its own `name`.
+    """
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -68,9 +72,11 @@ class Noise(ABC):
         return self.shared(variate, lambda: self._values(variate))
 
     def normal(self, width: int | None = None, name: str = "") -> Array:
+        """Standard normal variates."""
         return self.of(Variate(f"normal {name}", width, _normal, normal_quantile, in_order=True))
 
     def uniform(self, width: int | None = None, name: str = "") -> Array:
+        """Uniform variates from 0 to 1."""
         return self.of(Variate(f"uniform {name}", width, _uniform, np.asarray, in_order=True))
 
     def gamma(self, shape: float, width: int | None = None, name: str = "") -> Array:

@@ -41,7 +41,10 @@ class Through(NamedTuple):
 
 @dataclass(frozen=True)
 class Target:
-    """The quantity that estimators aim at, under the true model."""
+    """The quantity that estimators aim at: a parameter, a function of the parameters, or a new observation.
+
+    An `Estimator` finds it in `problem.target`.
+    """
 
     spec: Any = field(hash=False)
     """Text, or a table with a function under "use"."""

@@ -31,8 +31,28 @@ PriorClass: TypeAlias = Literal["all", "symmetric", "unimodal_symmetric", "norma
 def bayes_factor_bound(model: Any, data: Any, null: Any, over: PriorClass = "all", *, log: bool = False) -> float:
     """The least Bayes factor, null over alternative, that any prior in a class gives for one data set.
 
-    The classes are "all" priors, those "symmetric" about the null, those that are also unimodal
-    ("unimodal_symmetric"), and the "normal" ones centred on it. With `log`, it is the natural logarithm.
+    Parameters
+    ----------
+    model : Model or its config value
+        Its only parameter must be θ.
+    data : array_like
+        One data set of the model.
+    null : float
+        The value of θ under the null hypothesis.
+    over : {"all", "symmetric", "unimodal_symmetric", "normal"}
+        The class of priors under the alternative. The last three are centred on the null.
+    log : bool
+        Whether to return the bound's natural logarithm.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> round(rs.bayes_factor_bound(rs.models.Normal(n=1, sd=1), 1.96, null=0, over="normal"), 4)
+    0.4734
     """
     with located("model"):
         parsed = Model.parse(model)
@@ -42,7 +62,25 @@ def bayes_factor_bound(model: Any, data: Any, null: Any, over: PriorClass = "all
 def null_probability_bound(
     model: Any, data: Any, null: Any, over: PriorClass = "all", *, prior_probability: float = 0.5
 ) -> float:
-    """The least P(null | data) over the same classes, when the null has `prior_probability` beforehand."""
+    """The least posterior probability of a point null that any prior in a class gives for one data set.
+
+    Parameters
+    ----------
+    model, data, null, over
+        As for `bayes_factor_bound`.
+    prior_probability : float
+        The null's probability before the data are seen.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> round(rs.null_probability_bound(rs.models.Normal(n=1, sd=1), 1.96, null=0, over="normal"), 4)
+    0.3213
+    """
     if not isinstance(prior_probability, float) or not 0 < prior_probability < 1:
         raise InputError(f"prior_probability = {prior_probability!r} should be a number between 0 and 1.")
     log_odds = bayes_factor_bound(model, data, null, over, log=True) + special.logit(prior_probability)

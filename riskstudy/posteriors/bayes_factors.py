@@ -32,12 +32,33 @@ class LogFactor(NamedTuple):
 def bayes_factor(
     model: Any, data: Any, null: Any, alternative: Any, *, parameter: str = "theta", log: bool = False
 ) -> float:
-    """p(data | null) / p(data | alternative) for one data set, or its natural logarithm if `log`.
+    """The Bayes factor p(data | null) / p(data | alternative) for one data set. Small values count against the null.
 
-    `null` is a value of `parameter`, an interval [low, high], or a prior of its own. For a point, `alternative`
-    is the prior under the alternative. For an interval, it is one prior over the whole range, which is cut in
-    two, so the factor is the posterior odds of the interval over its prior odds. It must be proper for
-    `parameter`; other parameters have the same prior under both hypotheses, which may be improper.
+    Parameters
+    ----------
+    model : Model or its config value
+    data : array_like
+        One data set of the model.
+    null : float, [low, high] or prior
+        A value of `parameter`, an interval, or a prior of its own.
+    alternative : prior
+        The prior under the alternative. For an interval null it covers the whole range and is cut in two, so the
+        factor is the interval's posterior odds over its prior odds. It must be proper for `parameter`. Other
+        parameters have the same prior under both hypotheses, which may be improper.
+    parameter : str
+        The parameter that is tested.
+    log : bool
+        Whether to return the factor's natural logarithm.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> round(rs.bayes_factor(rs.models.Binomial(n=20), 15, null=0.5, alternative="uniform"), 4)
+    0.3105
     """
     with located("model"):
         parsed = Model.parse(model)

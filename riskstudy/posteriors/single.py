@@ -113,9 +113,11 @@ class Single:
         return np.expand_dims(np.array(x, ndmin=len(own)), -len(own) - 1)
 
     def mean(self) -> Any:
+        """The mean."""
         return self._plain(self.law.mean(), "mean")
 
     def median(self) -> Any:
+        """The median."""
         return self._plain(self.law.median(), "median")
 
     def mode(self) -> Any:
@@ -123,12 +125,15 @@ class Single:
         return self._plain(self.law.mode(), "mode")
 
     def variance(self) -> Any:
+        """The variance."""
         return self._plain(self.law.variance(), "variance")
 
     def sd(self) -> Any:
+        """The standard deviation."""
         return self.variance() ** 0.5
 
     def quantile(self, q: Any) -> Any:
+        """The least x with P(X ≤ x) ≥ q."""
         return self._plain(self.law.quantile(self._at(_share(q, "q", closed=True))), "such quantile")
 
     def cdf(self, x: Any) -> Any:
@@ -145,6 +150,7 @@ class Single:
             return self._plain(self.law.log_pdf(self._at(_numbers(x, "x"))), "density")
 
     def pdf(self, x: Any) -> Any:
+        """The density, or the probability of a discrete quantity."""
         return np.exp(self.log_pdf(x))
 
     def probability(self, low: Any, high: Any = None) -> Any:

@@ -27,7 +27,9 @@ class Attempt:
     """What an estimator made of one data set."""
 
     decision: dict[str, Any]
+    """Its result by part, such as `estimate` and `se`."""
     losses: dict[str, float]
+    """The value of each loss, by name."""
     notes: list[tuple[str, str]]
     """The kind and message of each failure and warning."""
     error: BaseException | None
@@ -35,13 +37,21 @@ class Attempt:
 
     @property
     def failed(self) -> bool:
+        """Whether the estimator failed. A warning is no failure."""
         return any(kind != "warning" for kind, _ in self.notes)
 
 
 class Replay:
-    """One replicate of one cell, just as a run draws it: `data`, the parameters in `truth`, and the `target`.
+    """One data set of one cell, just as a run draws it. `Study.replay` makes these.
 
-    A target that reads the decision is NaN until `run`.
+    Attributes
+    ----------
+    data
+        The data set.
+    truth : dict
+        The values of the parameters that it was drawn at.
+    target
+        The true value of the target. One that reads the decision is NaN until `run`.
     """
 
     def __init__(

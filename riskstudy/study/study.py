@@ -49,9 +49,24 @@ _EITHER_OR = (*permutations(("replications", "precision")), *permutations(("targ
 
 
 class Study:
-    """A simulation study. The keywords are a config's keys, and may hold objects and functions too.
+    """A simulation study: a model, true values or priors, estimators and losses.
 
-    Any mistake in them raises `InputError` here, before anything runs.
+    Parameters
+    ----------
+    source : Path, optional
+        The config file that the keys came from. `load` sets it.
+    **keys
+        The keys of a config, such as `model`, `truth` and `estimators`. They may hold objects and functions too.
+
+    Raises
+    ------
+    InputError
+        For any mistake in the keys, before anything runs.
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> study = rs.Study(model=rs.models.Binomial(n=4), truth={"theta": 0.5}, estimators={"MLE": "mle"})
     """
 
     def __init__(self, source: Path | None = None, /, **keys: Any) -> None:
@@ -75,12 +90,35 @@ class Study:
         fresh: bool = False,
         replace: bool = False,
     ) -> Results:
-        """Estimate every risk. `out` is a folder to store the tables in, and a cache that later runs go on from.
+        """Estimate every risk, and compare the estimators.
 
-        By default, work starts in this process and spreads to every core only if enough is left to gain from it.
-        `scheduler` sends it to Dask instead: an address, a client or a cluster. `report(results, folder)` writes
-        more files to store with the tables. `fresh` empties the cache first. `replace` takes over a folder that holds
-        another config's results, or whose manifest is damaged.
+        Parameters
+        ----------
+        workers : int, optional
+            The number of processes. By default work starts in this one, and spreads to every core if enough is left.
+        out : str or path, optional
+            A folder for the tables, and for a cache that later runs go on from. By default nothing is written.
+        progress : bool
+            Whether to show a progress bar.
+        scheduler : str, Client or cluster, optional
+            A Dask cluster to run on, in place of `workers`.
+        report : callable, optional
+            `report(results, folder)` writes more files to store with the tables, as `write_report` does.
+        fresh : bool
+            Whether to empty the cache first.
+        replace : bool
+            Whether to take over a folder that holds another config's results, or whose manifest is damaged.
+
+        Returns
+        -------
+        Results
+
+        Examples
+        --------
+        >>> import riskstudy as rs
+        >>> study = rs.Study(model=rs.models.Binomial(n=4), truth={"theta": 0.5}, estimators={"MLE": "mle"})
+        >>> study.run().risk.exact.tolist()
+        [0.0625]
         """
         _check_workers(workers, scheduler)
         self._refresh()
@@ -156,6 +194,14 @@ class Study:
         -------
         Challenge
             Its `frame()` has a row for each verdict and each region that was searched.
+
+        Examples
+        --------
+        >>> import riskstudy as rs
+        >>> keys = {"grid": {"theta": [0.4, 0.6]}, "model": rs.models.Binomial(n=4), "truth": {"theta": "$theta"}}
+        >>> study = rs.Study(**keys, estimators={"MLE": "mle", "Half": lambda x: 0.5})
+        >>> study.challenge().frame().set_index("searched").verdict.to_dict()
+        {'between': 'stands', 'beyond': 'fails'}
         """
         with Progress(self.config.title or "Simulating", progress) as bar:
             run = Run(self.plan, layout_of(self.plan), estimate(self.plan, bar, workers, None, None))
@@ -226,7 +272,31 @@ class Study:
         at: Mapping[str, Any] | None = None,
         prior: str | None = None,
     ) -> "Replay":
-        """One data set, as a run draws it in the cell whose factors have the levels `at`. See `Replay.run`."""
+        """Draw one data set again, just as a run draws it, to see what an estimator makes of it.
+
+        Parameters
+        ----------
+        estimator : str, optional
+            The estimator's label. It may be left out if there is just one.
+        replicate : int
+            The data set, numbered from 0 as in the table `failures`.
+        at : mapping, optional
+            The cell's level of each factor, such as `{"n": 10}`.
+        prior : str, optional
+            A prior's label, for a cell of the table `bayes_risk`.
+
+        Returns
+        -------
+        Replay
+            Its `data` is the data set, and its `run()` applies the estimator.
+
+        Examples
+        --------
+        >>> import riskstudy as rs
+        >>> study = rs.Study(model=rs.models.Normal(n=3, sd=1), truth={"theta": 0}, estimators={"MLE": "mle"})
+        >>> study.replay("MLE", 7).data.shape
+        (3,)
+        """
         from riskstudy.study.replay import Replay
 
         return Replay(self.plan, estimator, replicate, at or {}, prior)
@@ -247,7 +317,24 @@ def _shareable(path: Path) -> str:
 
 
 def load(path: str | PathLike[str], **changes: Any) -> Study:
-    """The study in a TOML config, with `changes` in place of those keys."""
+    """Read a study from a config file.
+
+    Parameters
+    ----------
+    path : str or path
+        The TOML file. The functions and data files that it names are found beside it.
+    **changes
+        Keys that take the place of the file's, such as `seed=5`.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> rs.load("experiments/stein.toml", replications=1000).run().risk  # doctest: +SKIP
+    """
     path = Path(path)
     with located(str(path)):
         keys = read_toml(path)

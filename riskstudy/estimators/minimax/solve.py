@@ -36,7 +36,9 @@ class LeastFavourable:
     """A least favourable prior, and the bounds that it proves on the minimax risk."""
 
     values: Array
+    """The points that the prior puts mass on."""
     probabilities: Array
+    """Their probabilities."""
     lower: float
     """The prior's Bayes risk, which no rule's maximum risk is below."""
     upper: float
@@ -44,6 +46,7 @@ class LeastFavourable:
 
     @property
     def prior(self) -> Prior:
+        """The same prior as a component, for `bayes_risk` or a Bayes rule."""
         options = {"values": self.values.tolist(), "probabilities": self.probabilities.tolist()}
         return Prior.parse({"use": "discrete", **options})
 
@@ -51,7 +54,29 @@ class LeastFavourable:
 def least_favourable(
     model: Any, low: float | None = None, high: float | None = None, loss: Any = "squared", target: Any = "theta"
 ) -> LeastFavourable:
-    """The least favourable prior for a scalar θ in [low, high], which is by default the model's whole range."""
+    """The prior on a scalar θ whose Bayes risk is greatest. Its Bayes rule is minimax.
+
+    Parameters
+    ----------
+    model : Model or its config value
+        It must have Fisher information, and a sufficient statistic of one number.
+    low, high : float, optional
+        The ends of the range of θ. By default, those of the model.
+    loss, target : optional
+        As in a study. The loss must be smooth and strictly convex.
+
+    Returns
+    -------
+    LeastFavourable
+        The prior, and `lower` and `upper` bounds on the minimax risk.
+
+    Examples
+    --------
+    >>> import riskstudy as rs
+    >>> found = rs.least_favourable(rs.models.Normal(n=1, sd=1), low=-1, high=1)
+    >>> found.values.round(3).tolist(), round(found.lower, 4)
+    ([-1.0, 1.0], 0.4496)
+    """
     with located("model"):
         model = Model.parse(model)
     with located("loss"):
