@@ -41,6 +41,11 @@ def cells_of(risks: Sequence[Risk], **keys: Array) -> pd.DataFrame:
     return pd.DataFrame(keys | columns | evidence, copy=False)
 
 
+def arrays_of(frame: pd.DataFrame, *names: str) -> dict[str, Array]:
+    """These columns of a frame, or all of them. Selecting several with pandas takes ten times as long."""
+    return {name: frame[name].to_numpy() for name in names or frame.columns}
+
+
 def batches(sizes: Array, most: int) -> Iterator[slice]:
     """Runs of consecutive items whose sizes add up to about `most`, or to more for one large item."""
     before = np.cumsum(sizes) - sizes

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
-from riskstudy.analysis.cells import CELLS_AT_ONCE, batches, ranges
+from riskstudy.analysis.cells import CELLS_AT_ONCE, arrays_of, batches, ranges
 from riskstudy.core.types import Array
 from riskstudy.engine.sums.bands import ALPHA
 
@@ -61,6 +61,24 @@ class Difference(NamedTuple):
         return {name: getattr(self, name) for name in ("estimate", "mcse", "lower", "upper", "exact")}
 
 
+class Curves(NamedTuple):
+    """Each field has a value for each estimator in each contest, in that order."""
+
+    contest: Array
+    """Numbered from 0."""
+    competes: Array
+    reference: Array
+    row: Array
+    """The curve's first cell."""
+    points: Array
+    """How many its contest has."""
+    whole: Array
+    """Whether it has all of those points."""
+    sound: Array
+    length: Array
+    """The most replications behind any of its cells' influences."""
+
+
 class Comparison:
     """Paired comparisons among `cells`, a frame of whole contests as `analysis.cells` describes it.
 
@@ -71,8 +89,9 @@ class Comparison:
 
     def __init__(self, cells: pd.DataFrame, tolerance: float, family: int | None = None) -> None:
         self.cells, self._tolerance = cells, max(tolerance, _LEAST_TOLERANCE)
-        self._numbers = cells[["estimate", "lower", "upper", "exact", "penalty", "unseen"]].to_numpy().T
-        self.value: Array = np.where(np.isnan(cells.exact), cells.estimate, cells.exact)
+        numbers = arrays_of(cells, "estimate", "lower", "upper", "exact", "penalty", "unseen")
+        self._numbers = np.array(list(numbers.values()))
+        self.value: Array = np.where(np.isnan(numbers["exact"]), numbers["estimate"], numbers["exact"])
         """Each cell's exact risk, or else its estimate."""
         self._checkpoints = cells.checkpoints.tolist()
         self.length = np.array([max(own, default=0) for own in self._checkpoints], dtype=np.int64)
@@ -80,44 +99,41 @@ class Comparison:
         self.groups = next((len(point.influence) for own in self._checkpoints for point in own.values()), 2)
         """How many independent groups of replicates the errors come from."""
         # A copy in one array is quicker to read, which in a large contest repays its memory only among many rivals.
-        stack = len(cells) <= 2 * CELLS_AT_ONCE or (family is None and len(self.curves) > _FEW_CURVES)
+        stack = len(cells) <= 2 * CELLS_AT_ONCE or (family is None and len(self.curves.row) > _FEW_CURVES)
         self._stacked = self._looked_up(np.arange(len(cells)), self.length) if stack else None
         families = np.full(len(cells), family) if family else self._families()
         sizes, which = np.unique(families, return_inverse=True)
-        self._tail, self._t = ALPHA / 2 / families, stats.t.isf(ALPHA / sizes / 2, self.groups - 1)[which]
+        self._tail, self._t = ALPHA / 2 / families, -special.stdtrit(self.groups - 1, ALPHA / sizes / 2)[which]
 
     @cached_property
     def curve(self) -> Array:
-        """Each cell's row in `curves`."""
+        """Each cell's place in `curves`."""
         estimator = self.cells.estimator.to_numpy()
         codes = self.cells.contest.to_numpy() * (estimator.max() + 1) + estimator
         return np.asarray(np.unique(codes, return_inverse=True)[1])
 
     @cached_property
-    def curves(self) -> pd.DataFrame:
-        """A row for each estimator in each contest, in that order.
-
-        `row` is its first cell, `points` the number that its contest has, and `whole` whether it has them all.
-        """
+    def curves(self) -> Curves:
         _, first, sizes = np.unique(self.curve, return_index=True, return_counts=True)
-        columns = {name: self.cells[name].to_numpy()[first] for name in ("contest", "competes", "reference")}
-        columns["contest"] = contest = np.unique(columns["contest"], return_inverse=True)[1]
+        contest, competes, reference, point = arrays_of(
+            self.cells, "contest", "competes", "reference", "point"
+        ).values()
+        contest = np.unique(contest[first], return_inverse=True)[1]
         points, longest = np.zeros(contest[-1] + 1, dtype=np.int64), np.zeros(len(first), dtype=np.int64)
-        np.maximum.at(points, contest[self.curve], self.cells.point.to_numpy() + 1)
+        np.maximum.at(points, contest[self.curve], point + 1)
         np.maximum.at(longest, self.curve, self.length)
-        sound = np.bincount(self.curve, self.cells.sound) == sizes
-        shape = {"row": first, "points": points[contest], "whole": sizes == points[contest]}
-        return pd.DataFrame(columns | shape | {"sound": sound, "length": longest})
+        whole, sound = sizes == points[contest], np.bincount(self.curve, self.cells.sound) == sizes
+        return Curves(contest, competes[first], reference[first], first, points[contest], whole, sound, longest)
 
     def _families(self) -> Array:
-        contest = self.curves.contest.to_numpy()
+        contest = self.curves.contest
         rivals = np.bincount(contest, self.curves.competes)[contest] - 1
-        return np.asarray(np.maximum(self.curves.points.to_numpy(), rivals)[self.curve])
+        return np.asarray(np.maximum(self.curves.points, rivals)[self.curve])
 
     @cached_property
     def _slots(self) -> tuple[Array, Array, Array]:
         """Every curve's rows by point, end to end, with −1 for a point that it lacks; and their starts and sizes."""
-        sizes = self.curves.points.to_numpy()
+        sizes = self.curves.points
         starts, rows = np.cumsum(sizes) - sizes, np.full(sizes.sum(), -1)
         rows[starts[self.curve] + self.cells.point.to_numpy()] = np.arange(len(self.cells))
         return rows, starts, sizes

@@ -32,7 +32,7 @@ def of_risks(
         parts["maximum_risk"].append(maximum_risk(comparison))
         parts["best"].append(best(comparison))
     tables = _joined(parts)
-    beaten = pd.Series([], dtype=int)
+    beaten = np.empty(0, dtype=int)
     if (table := tables.get("dominance")) is not None:
         if changes and evaluate:
             table = table.merge(crossings(cells, changes, evaluate), how="left", on=["cell", "rival_cell"])
@@ -40,9 +40,9 @@ def of_risks(
         contest, estimator = cells.contest.to_numpy(), cells.estimator.to_numpy()
         order = np.lexsort((estimator[table.rival_cell], estimator[table.cell], contest[table.cell]))
         tables["dominance"] = table.take(order)
-        beaten = table.cell[table.verdict.isin(["dominated", "worse"])]
+        beaten = table.cell.to_numpy()[np.isin(table.verdict, ["dominated", "worse"])]
     if (table := tables.get("maximum_risk")) is not None:
-        table["unbeaten"] = (~table.cell.isin(beaten)).astype("boolean").where(table.pop("judged"))
+        table["unbeaten"] = np.where(table.judged, ~np.isin(table.cell, beaten), np.nan)
     return tables
 
 

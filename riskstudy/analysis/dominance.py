@@ -6,12 +6,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from riskstudy.analysis.cells import ranges
+from riskstudy.analysis.cells import arrays_of, ranges
 from riskstudy.analysis.comparison import Comparison, Evidence
 from riskstudy.core.types import Array
 
 _MIRRORED = {"dominates": "dominated", "dominated": "dominates", "better": "worse", "worse": "better"}
 _SWAPPED = {"cell": "rival_cell", "better_at": "worse_at", "largest_gain": "largest_loss"}
+_SWAPPED |= {new: old for old, new in _SWAPPED.items()}
 
 Examine: TypeAlias = Callable[[pd.DataFrame], pd.DataFrame]
 """Maps `dominates` verdicts to their `scope` and the columns that go with it. Two more say whether an exception was
@@ -39,18 +40,18 @@ def dominance(comparison: Comparison) -> Iterator[tuple[pd.DataFrame, list[Chang
     """
     curves, cells = comparison.curves, comparison.cells
     competing = np.flatnonzero(curves.competes)
-    contest, after = curves.contest.to_numpy()[competing], np.arange(len(competing)) + 1
+    contest, after = curves.contest[competing], np.arange(len(competing)) + 1
     later = np.searchsorted(contest, contest, side="right") - after
     first, second = np.repeat(competing, later), competing[ranges(after, later)]
-    names, length = cells.index.to_numpy()[curves.row], curves.length.to_numpy()
+    names, length = cells.index.to_numpy()[curves.row], curves.length
     for pair, rows, rivals in _where_sound(comparison, first, second):
         evidence = comparison.difference(rows, rivals).evidence
         judged, starts = np.unique(pair, return_index=True)
         table, own, other = judge(evidence, starts), first[judged], second[judged]
         counts = table.pop("growth") * np.minimum(length[own], length[other])
-        table["replications_needed"] = [float(f"{count:.1e}") if count > 0 else np.nan for count in counts]
+        table["replications_needed"] = np.array([float(f"{count:.1e}") if count > 0 else np.nan for count in counts])
         table["cell"], table["rival_cell"] = names[own], names[other]
-        yield table, list(_changes(cells, table, starts, rows, rivals, evidence))
+        yield pd.DataFrame(table), list(_changes(cells, table, starts, rows, rivals, evidence))
 
 
 def _where_sound(comparison: Comparison, curves: Array, rivals: Array) -> Iterator[tuple[Array, Array, Array]]:
@@ -61,7 +62,7 @@ def _where_sound(comparison: Comparison, curves: Array, rivals: Array) -> Iterat
             yield pair[kept], own[kept], other[kept]
 
 
-def judge(gap: Evidence, starts: Array) -> pd.DataFrame:
+def judge(gap: Evidence, starts: Array) -> dict[str, Array]:
     """The verdict on each curve of differences. The curves lie end to end in `gap`, and begin at `starts`.
 
     The margin excuses a point whose sign is unsettled, but never one where the estimator is shown to be worse. For
@@ -83,17 +84,15 @@ def judge(gap: Evidence, starts: Array) -> pd.DataFrame:
     verdict = np.select(list(conditions.values()), list(conditions), "undecided")
     gain, loss = np.fmax.reduceat(np.fmax([0 - gap.value, gap.value], 0), starts, axis=1)
     undecided = verdict == "undecided"
-    return pd.DataFrame(
-        {
-            "verdict": verdict,
-            "compared_at": points,
-            "better_at": better_at,
-            "worse_at": worse_at,
-            "largest_gain": gain,
-            "largest_loss": loss,
-            "growth": np.where(undecided, _growth_needed(gap, starts) if undecided.any() else 0, np.nan),
-        }
-    )
+    return {
+        "verdict": verdict,
+        "compared_at": points,
+        "better_at": better_at,
+        "worse_at": worse_at,
+        "largest_gain": gain,
+        "largest_loss": loss,
+        "growth": np.where(undecided, _growth_needed(gap, starts) if undecided.any() else 0, np.nan),
+    }
 
 
 @np.errstate(all="ignore")
@@ -122,13 +121,13 @@ def _growth_needed(gap: Evidence, starts: Array) -> Array:
 
 
 def _changes(
-    cells: pd.DataFrame, table: pd.DataFrame, starts: Array, rows: Array, rivals: Array, gap: Evidence
+    cells: pd.DataFrame, table: dict[str, Array], starts: Array, rows: Array, rivals: Array, gap: Evidence
 ) -> Iterator[Change]:
     names, x = cells.index.to_numpy(), cells.position.to_numpy()[rows]
     signs = (gap.lower > 0).astype(int) - (gap.upper < 0)
-    crossed = ((table.verdict == "cross") & ~np.isnan(x[starts])).to_numpy()
-    columns = table[["cell", "rival_cell", "compared_at"]].to_numpy()[crossed].tolist()
-    for start, (cell, rival_cell, points) in zip(starts[crossed].tolist(), columns, strict=True):
+    crossed = (table["verdict"] == "cross") & ~np.isnan(x[starts])
+    curves = np.column_stack([starts, table["compared_at"], table["cell"], table["rival_cell"]])
+    for start, points, cell, rival_cell in curves[crossed].tolist():
         order = start + np.argsort(x[start : start + points])
         for left, step, right in sign_changes(signs[order], gap.value[order]):
             ends, shown = order[step : step + 2], order[[left, right]]
@@ -146,31 +145,30 @@ def sign_changes(signs: Array, values: Array) -> Iterator[tuple[int, int, int]]:
 
 def with_scope(verdicts: pd.DataFrame, examine: Examine) -> pd.DataFrame:
     """The verdicts, with how far each dominance holds. One that fails within the grid's range is a `cross`."""
-    won, lost = verdicts.verdict == "dominates", verdicts.verdict == "dominated"
+    verdict = verdicts.verdict.to_numpy()
+    won, lost = verdict == "dominates", verdict == "dominated"
     if not (won | lost).any():
         return verdicts
-    wins = pd.concat([verdicts[won], _mirrored(verdicts[lost])])
-    found = examine(wins)
+    wins = both_ways(verdicts).take(np.flatnonzero([won, lost]))
+    own, found = arrays_of(wins), arrays_of(examine(wins))
     inside = found.pop("inside")
-    wins["largest_loss"] = np.fmax(wins.largest_loss, found.pop("excess").astype(float))
-    wins.loc[inside, "verdict"], found.loc[inside, "scope"] = "cross", None
-    return pd.concat([verdicts[~(won | lost)], wins.join(found)], ignore_index=True)
+    found["largest_loss"] = np.fmax(own["largest_loss"], found.pop("excess").astype(float))
+    found["verdict"], found["scope"] = np.where(inside, "cross", "dominates"), np.where(inside, np.nan, found["scope"])
+    return pd.concat([verdicts.take(np.flatnonzero(~(won | lost))), pd.DataFrame(own | found)], ignore_index=True)
 
 
 def both_ways(verdicts: pd.DataFrame) -> pd.DataFrame:
     """These verdicts, and then each again from the rival's side."""
-    return pd.concat([verdicts, _mirrored(verdicts)], ignore_index=True)
-
-
-def _mirrored(verdicts: pd.DataFrame) -> pd.DataFrame:
-    mirrored = verdicts.rename(columns=_SWAPPED | {new: old for old, new in _SWAPPED.items()})
-    return mirrored.assign(verdict=[_MIRRORED.get(verdict, verdict) for verdict in verdicts.verdict.tolist()])
+    own = arrays_of(verdicts)
+    mirrored = {name: own[_SWAPPED.get(name, name)] for name in own}
+    mirrored["verdict"] = np.array([_MIRRORED.get(verdict, verdict) for verdict in own["verdict"]], dtype=object)
+    return pd.DataFrame({name: np.concatenate([own[name], mirrored[name]]) for name in own})
 
 
 def differences(comparison: Comparison) -> Iterator[pd.DataFrame]:
     """Each curve less the reference's, point by point with the verdict there, in batches."""
     curves, names = comparison.curves, comparison.cells.index.to_numpy()
-    references = np.full(len(curves), -1)
+    references = np.full(len(curves.row), -1)
     references[curves.contest[curves.reference]] = np.flatnonzero(curves.reference)
     against = references[curves.contest]
     own = np.flatnonzero((against >= 0) & ~curves.reference)

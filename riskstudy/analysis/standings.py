@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
-from riskstudy.analysis.cells import CELLS_AT_ONCE, batches, ranges
+from riskstudy.analysis.cells import CELLS_AT_ONCE, arrays_of, batches, ranges
 from riskstudy.analysis.comparison import Comparison, Evidence
 from riskstudy.core.types import Array
 from riskstudy.engine.risk import WORST_FIRST
@@ -84,24 +84,24 @@ def maximum_risk(comparison: Comparison) -> pd.DataFrame:
     (Bonferroni). The upper ends need no widening: the greatest of them is at least that at the true maximum.
     """
     cells, curves, curve = comparison.cells, comparison.curves, comparison.curve
-    estimate, lower, upper, exact = cells[["estimate", "lower", "upper", "exact"]].to_numpy().T
+    estimate, lower, upper, exact = arrays_of(cells, "estimate", "lower", "upper", "exact").values()
     sizes = np.bincount(curve)
     starts, (kinds, which) = np.cumsum(sizes) - sizes, np.unique(sizes, return_inverse=True)
-    quantiles = stats.t.isf(ALPHA / (2 * np.append(kinds, 1)), comparison.groups - 1)
+    quantiles = special.stdtrit(comparison.groups - 1, ALPHA / (2 * np.append(kinds, 1)))
     widening = np.where(comparison.length > 0, (quantiles[:-1] / quantiles[-1])[which][curve], 1)
     widened = np.where(widening > 1, estimate - widening * (estimate - lower), lower)
     widened = np.maximum(widened, np.where(lower >= 0, 0, -np.inf))
     order = np.lexsort((-estimate, curve))
     greatest = np.maximum.reduceat(np.array([estimate, widened, upper, exact])[:, order], starts, axis=1)
-    status = np.minimum.reduceat(pd.Index(WORST_FIRST).get_indexer(pd.Index(cells.status))[order], starts)
-    judged, names = curves.competes.to_numpy() & curves.sound.to_numpy(), cells.index.to_numpy()
+    status = np.minimum.reduceat(np.array([WORST_FIRST.index(each) for each in cells.status.tolist()])[order], starts)
+    judged, names = curves.competes & curves.sound, cells.index.to_numpy()
     top = np.lexsort((-comparison.value, curve))[starts]
     # A maximum over part of the parameter space is no rival to one over all of it.
-    whole, minimax = judged & curves.whole.to_numpy(), np.full(len(curves), None, dtype=object)
+    whole, minimax = judged & curves.whole, np.full(len(top), None, dtype=object)
     minimax[whole] = "beaten"
     finite = np.flatnonzero(whole & (comparison.value[top] < np.inf))
     minimax[finite] = _standings(
-        finite, curves.contest.to_numpy()[finite], comparison.value[top[finite]], partial(_of_maxima, comparison, top)
+        finite, curves.contest[finite], comparison.value[top[finite]], partial(_of_maxima, comparison, top)
     )
     return pd.DataFrame(
         {

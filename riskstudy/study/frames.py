@@ -1,6 +1,7 @@
 """The four types of column that tables of results have, and the pandas dtypes that hold them."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,16 @@ def typed(columns: pd.DataFrame | Mapping[str, Any], types: Mapping[str, str]) -
     return pd.DataFrame({name: converted(columns[name], kind) for name, kind in types.items()}, copy=False)
 
 
+def empty(types: Mapping[str, str]) -> pd.DataFrame:
+    """A table with these columns and no rows. Most studies have several, and a copy takes a twentieth of the time."""
+    return _empty(*types.items()).copy()
+
+
+@lru_cache
+def _empty(*types: tuple[str, str]) -> pd.DataFrame:
+    return typed({name: [] for name, _ in types}, dict(types))
+
+
 def converted(values: Any, kind: str) -> Any:
     """One column, as an array of that type."""
     if kind == "number":
@@ -29,7 +40,7 @@ def converted(values: Any, kind: str) -> Any:
         return pd.array(values, dtype="Int64") if np.any(pd.isna(values)) else np.asarray(values, dtype=np.int64)
     # Text columns repeat a few labels, so each is converted once. The code of a missing value is −1.
     codes, labels = pd.factorize(values if isinstance(values, pd.Series) else np.asarray(values, dtype=object))
-    return pd.array([*(str(label) or None for label in labels), None], dtype=_TEXT)[codes]
+    return pd.array([*(str(label) or None for label in labels), None], dtype=_TEXT).take(codes)
 
 
 def types_in(table: pd.DataFrame) -> dict[str, str]:

@@ -45,7 +45,7 @@ def _short_forms(paths: Iterable[str], redactor: Redactor) -> dict[str, str]:
 
 
 def _changed(table: pd.DataFrame, columns: Iterable[str], change: Callable[[str], str]) -> pd.DataFrame:
-    texts = [table[name] for name in columns if name in table and table[name].dtype.kind == "O" and len(table)]
+    texts = [table[name] for name in columns if len(table) and name in table and table[name].dtype.kind == "O"]
     once = cache(lambda value: change(value) if isinstance(value, str) else value)
     new = {str(column.name): column.map(once).astype(column.dtype) for column in texts}
     return table.assign(**new) if new else table

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,7 +13,7 @@ from riskstudy.analysis.dominance import judge, sign_changes
 def judged(estimates, reach):
     estimates = np.array(estimates, dtype=float)
     gap = Evidence(estimates, estimates - reach, estimates + reach, np.full(len(estimates), 0.1))
-    return judge(gap, np.array([0])).iloc[0]
+    return pd.DataFrame(judge(gap, np.array([0]))).iloc[0]
 
 
 @pytest.mark.parametrize(

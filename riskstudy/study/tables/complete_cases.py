@@ -30,7 +30,7 @@ from riskstudy.study.tables.run import Run
 def complete_case_tables(run: Run, estimate: Callable[[Plan], Mapping[Key, Outcome]]) -> dict[str, pd.DataFrame]:
     """`complete_risk`, `complete_differences` and `complete_measures`. `estimate` runs a plan as the study was run."""
     run, left_out = _on_complete_cases(run, estimate)
-    risks, gaps = [], []
+    risks, gaps = [], {}
     for bayes in (False, True):
         cells = cell_frame(run, bayes)
         cells = cells[~(cells.reference & bayes)]
@@ -42,14 +42,13 @@ def complete_case_tables(run: Run, estimate: Callable[[Plan], Mapping[Key, Outco
         standing = pd.concat([best(each).set_index("cell").standing for each in judged]) if judged else None
         risks.append(cells.assign(standing=standing, loss=np.array(run.layout.losses, dtype=object)[cells.loss]))
         if found := [rows for each in judged if not bayes for rows in differences(each) if len(rows)]:
-            rows = named(run, cells, pd.concat(found), ["contest", "estimator", "entry"])
-            assert rows is not None
-            gaps.append(rows.assign(status=cells.status.to_numpy()[rows.cell]))
+            gaps = named(run, cells, pd.concat(found), ["contest", "estimator", "entry"])
+            gaps["status"] = cells.status.to_numpy()[gaps["cell"]]
     measures = pd.concat([measure_rows(run, bayes=False), measure_rows(run, bayes=True)])
     factors, prior = run.all_factors, bool(run.layout.priors)
     return {
         "complete_risk": run.table("complete_risk", factors, pd.concat(risks), prior),
-        "complete_differences": run.table("complete_differences", run.factors(bayes=False), gaps[0] if gaps else None),
+        "complete_differences": run.table("complete_differences", run.factors(bayes=False), gaps),
         "complete_measures": run.table("complete_measures", factors, measures, prior),
     }
 

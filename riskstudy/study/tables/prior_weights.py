@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from riskstudy.analysis.prior_weights import prior_weights
-from riskstudy.study.tables.run import Run
+from riskstudy.study.tables.run import Run, as_rows
 
 
 def weights_table(run: Run) -> pd.DataFrame:
@@ -24,4 +24,4 @@ def weights_table(run: Run) -> pd.DataFrame:
                 numbers = [curve[level] for level in sorted(curve)]
                 weights = prior_weights(prior, [entries[x].design_point.truth.get("theta") for x in numbers])
                 rows += [(x, design_point.prior, weight) for x, weight in zip(numbers, weights, strict=False)]
-    return run.table("prior_weights", factors, pd.DataFrame(rows, columns=["entry", "prior", "prior_weight"]))
+    return run.table("prior_weights", factors, as_rows(rows, ["entry", "prior", "prior_weight"]))

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from riskstudy.analysis.cells import cells_of
+from riskstudy.analysis.cells import arrays_of, cells_of
 from riskstudy.core.types import Array
 from riskstudy.engine.decisions.incidents import failures_in
 from riskstudy.engine.risk import Risk
 from riskstudy.study.planning.plan import Entry
-from riskstudy.study.tables.run import Run
+from riskstudy.study.tables.run import Run, as_rows
 
 
 def cell_frame(run: Run, bayes: bool) -> pd.DataFrame:
@@ -24,8 +24,8 @@ def cell_frame(run: Run, bayes: bool) -> pd.DataFrame:
     risks = [risk for _, entry in run.entries(bayes) for risk in run.outcome(entry).risks]
     space = [] if bayes else layout.space
     setting = run.groups((*run.plan.design.bayes_factors, "prior") if bayes else run.setting_factors, entries)
-    labels = pd.Index(run.levels("estimator", entries), dtype=object)
-    estimator = pd.Index(layout.estimators, dtype=object).get_indexer(labels)
+    numbers = {label: number for number, label in enumerate(layout.estimators)}
+    estimator = np.array([numbers[label] for label in run.levels("estimator", entries)], dtype=int)
     by_entry = {
         "entry": entries,
         "setting": setting,
@@ -67,8 +67,9 @@ def _least_risk(run: Run, entry: Entry, loss: int) -> Risk:
 
 
 def risk_table(run: Run, cells: pd.DataFrame, bayes: bool) -> pd.DataFrame:
-    listed = cells[~cells.reference] if bayes else cells
-    rows = listed.assign(loss=np.array(run.layout.losses, dtype=object)[listed.loss])
+    listed = cells.take(np.flatnonzero(~cells.reference.to_numpy())) if bayes else cells
+    losses = np.array(run.layout.losses, dtype=object)[listed.loss]
+    rows = arrays_of(listed) | {"loss": losses} if len(listed) else {}
     return run.table("bayes_risk" if bayes else "risk", run.factors(bayes), rows)
 
 
@@ -83,5 +84,5 @@ def failure_table(run: Run) -> pd.DataFrame:
         for loss, risk in zip(run.layout.losses, outcome.risks, strict=True):
             if risk.failures > explained:
                 rows.append((number, "nan", f"the {loss} loss is NaN{left_out}", risk.failures - explained, None))
-    frame = pd.DataFrame(rows, columns=["entry", "failure_kind", "message", "occurrences", "first_replicate"])
-    return run.table("failures", run.all_factors, frame, prior="prior" not in run.all_factors)
+    columns = ["entry", "failure_kind", "message", "occurrences", "first_replicate"]
+    return run.table("failures", run.all_factors, as_rows(rows, columns))

@@ -3,18 +3,21 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from riskstudy.core.types import Array
 from riskstudy.study.columns import COLUMNS, IF_USED, heading_for
-from riskstudy.study.frames import converted, type_of
+from riskstudy.study.frames import converted, empty, type_of
 from riskstudy.study.layout import Layout
 from riskstudy.study.planning.plan import Entry, Plan
 from riskstudy.study.running.estimate import Outcome
 from riskstudy.study.running.jobs import Key
+
+Rows: TypeAlias = pd.DataFrame | Mapping[str, Any]
+"""Columns of one length, by name."""
 
 
 @dataclass(frozen=True)
@@ -80,32 +83,39 @@ class Run:
         for name in names:
             codes, levels = self._labels[name]
             used, which = np.unique(codes[entries], return_inverse=True)
-            shown, in_grid = [levels[code] for code in used], self.plan.design.grid.get(name, [])
-            kind = type_of([*shown, *(level.shown for level in in_grid)]) if name in self.all_factors else "text"
-            columns[name] = converted(shown, kind)[which]
+            shown = [levels[code] for code in used]
+            columns[name] = converted(shown, self._type_of(name, shown)).take(which)
         return columns
 
-    def table(self, name: str, factors: Sequence[str], rows: pd.DataFrame | None, prior: bool = True) -> pd.DataFrame:
+    def _type_of(self, name: str, shown: Iterable[Any] = ()) -> str:
+        """The type of a column of labels that holds `shown`."""
+        return type_of([*shown, *self.layout.factors.get(name, [])]) if name in self.all_factors else "text"
+
+    def table(self, name: str, factors: Sequence[str], rows: Rows, prior: bool = True) -> pd.DataFrame:
         """The table `name`, led by `factors`. It may leave out its column `prior`.
 
         `rows` has the number of each row's `entry`, and those of the table's columns that are not empty.
         """
-        types = {column: kind for column, kind in COLUMNS[name].items() if prior or column != "prior"}
-        entries = np.empty(0, dtype=int) if rows is None else rows.entry.to_numpy(dtype=int)
+        unused = {column for column in IF_USED if column not in rows or np.all(pd.isna(rows[column]))}
+        if not prior or "prior" in factors:  # A factor has that name only in a study with no priors.
+            unused.add("prior")
+        types = {column: kind for column, kind in COLUMNS[name].items() if column not in unused}
+        if not len(entries := np.asarray(rows.get("entry", []), dtype=int)):
+            headed = {heading_for(column, factors): kind for column, kind in types.items()}
+            return empty({factor: self._type_of(factor) for factor in factors} | headed)
         table = self.labelled(factors, entries)
         for column, kind in types.items():
-            if column == "prior" and column in factors:  # Only in a study with no priors, where this table is empty.
-                continue
-            if column in IF_USED and (rows is None or column not in rows or rows[column].isna().all()):
-                continue
-            if rows is not None and column in rows and column != "estimator":
-                values = converted(rows[column], kind)
-            elif column in ("prior", "estimator"):
+            if column == "estimator" or (column == "prior" and column not in rows):
                 values = self.labelled([column], entries)[column]
             else:
-                values = converted(np.full(len(entries), None), kind)
+                values = converted(rows[column] if column in rows else np.full(len(entries), None), kind)
             table[heading_for(column, factors)] = values
         return pd.DataFrame(table, copy=False)
+
+
+def as_rows(records: Sequence[tuple[Any, ...]], columns: Sequence[str]) -> Rows:
+    """Tuples that have a value for each of `columns`, as `Run.table` takes them."""
+    return dict(zip(columns, zip(*records, strict=True), strict=True)) if records else {}
 
 
 def numbered(values: Iterable[Hashable]) -> tuple[Array, list[Any]]:
