@@ -1,6 +1,6 @@
 """The two rules behind each `dominates` verdict, and the true values at which they met."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -40,6 +40,12 @@ class Duel:
     @property
     def rules(self) -> tuple[BoundRule, BoundRule]:
         return self.entries[0].bound_rule, self.entries[1].bound_rule
+
+    @cached_property
+    def space(self) -> Hashable:
+        """The same for duels whose grids differ only in θ, and so lie in one parameter space."""
+        others = (tuple((name, str(x)) for name, x in point.truth.items() if name != "theta") for point in self.grid)
+        return self.scenario, frozenset(others)
 
     @cached_property
     def _symmetric_losses(self) -> set[int]:

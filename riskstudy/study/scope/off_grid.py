@@ -162,7 +162,8 @@ def _apart(scenario: Scenario, stream: int | None) -> Scenario:
     plain = Scenario(scenario.model, scenario.target, scenario.losses, level=scenario.level, tentative=True)
     if stream is None:
         return replace(plain, method="exact")
-    return replace(plain, seed=-1 - 2 * scenario.seed - stream)
+    # Probing for infinite risks would double the cost of a cell, so it waits for the run that confirms a point.
+    return replace(plain, seed=-1 - 2 * scenario.seed - stream, probes=stream > 0)
 
 
 @np.errstate(all="ignore")

@@ -4,7 +4,7 @@ A scan of many noisy points, and a closer look around the most suspect, prove no
 on fresh draws, can overturn a verdict.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from riskstudy.analysis.paths import Path, Region, describe_truth, paths, size_o
 from riskstudy.core.types import Array, Params
 from riskstudy.study.planning.design_points import DesignPoint
 from riskstudy.study.scope.duels import Claim, Duel
-from riskstudy.study.scope.effort import CONFIRMING, lots
+from riskstudy.study.scope.effort import Lot, lots
 from riskstudy.study.scope.off_grid import Estimate, Gaps, OffGrid, Request
 from riskstudy.study.tables.run import Run
 
@@ -23,6 +23,8 @@ REGIONS: tuple[Region, ...] = ("between", "beyond", "direction")
 _ZOOMS = 2
 _ZOOM = np.linspace(0, 1, 8)[1:-1]
 _MOST_IN_FOCUS = 32
+_STRIDES = {"between": 4, "beyond": 8, "direction": 8}
+"""A brief search tries one in this many of the points."""
 _SURE, _LARGE = 3.0, 0.1
 """An excess is plain when it is this many half-widths of its band, and this share of the risk."""
 
@@ -53,6 +55,12 @@ class Searched:
     sizes: list[float] = field(default_factory=list)
     """θ, or its norm if it is an array, at each point where the rules were compared."""
 
+    @property
+    def in_doubt(self) -> bool:
+        """Whether the winner looked worse somewhere, but was nowhere shown to be. A brief search then says nothing."""
+        findings = self.findings.values()
+        return any(each.estimate > each.mcse for each in findings) and not any(each.fails for each in findings)
+
 
 class _Leg(NamedTuple):
     """Some positions on a path, which lie between `bounds`."""
@@ -75,21 +83,32 @@ def search(
     run: Run, claims: Sequence[Claim], estimate: Estimate, thorough: bool, hints: Mapping[Duel, Array]
 ) -> dict[Claim, Searched]:
     """What came of each claim that the study could afford to search. `hints` are values of θ to be sure to try."""
-    shared, off_grid, found = cache(_paths), OffGrid(run.plan, estimate), dict[Claim, Searched]()
-
-    def paths_of(duel: Duel) -> list[Path]:
-        own = shared(duel.grid, duel.symmetric, duel.standard_error, _focus(duel))
-        return [*own, _to_hint(duel, hints[duel])] if duel in hints else own
-
-    for lot in lots(run, claims, lambda duel: sum(len(path.stops) for path in paths_of(duel)), thorough):
+    off_grid, found, paths_of = OffGrid(run.plan, estimate), dict[Claim, Searched](), _Paths(hints)
+    for lot in lots(run, claims, paths_of, thorough):
         legs = [
             _Leg(claim, duel, path, path.stops, (0, 1) if path.region == "between" else (path.stops[0], path.stops[-1]))
             for claim in lot.claims
             for duel in claim
-            for path in paths_of(duel)
+            for path in paths_of(duel, lot.effort.brief)
         ]
-        found |= _Search(off_grid, lot.replications).along(legs)
+        found |= _Search(off_grid, lot).along(legs)
     return found
+
+
+class _Paths:
+    """Each duel's paths, made once for all the duels on one grid so that they share the cells along them."""
+
+    def __init__(self, hints: Mapping[Duel, Array]) -> None:
+        self._hints, self._on_grid = hints, cache(_paths)
+        self._turns: dict[Hashable, list[Path]] = {}
+
+    def __call__(self, duel: Duel, brief: bool) -> list[Path]:
+        own = self._on_grid(duel.grid, duel.symmetric, duel.standard_error, _focus(duel), brief)
+        if brief and (turns := [path for path in own if path.region == "direction"]):
+            # Grids that differ in θ alone, as in how many of its coordinates are 0, can try the same directions.
+            shared = self._turns.setdefault(duel.space, turns)
+            own = [path for path in own if path.region != "direction"] + shared
+        return [*own, _to_hint(duel, self._hints[duel])] if duel in self._hints else own
 
 
 def _focus(duel: Duel) -> frozenset[int]:
@@ -98,8 +117,21 @@ def _focus(duel: Duel) -> frozenset[int]:
         return frozenset(np.argsort(duel.risks[0] / duel.risks[1], kind="stable")[:_MOST_IN_FOCUS].tolist())
 
 
-def _paths(grid: Sequence[DesignPoint], symmetric: bool, error: float | None, focus: frozenset[int]) -> list[Path]:
-    return list(paths(grid[0].scenario.model, [point.truth for point in grid], symmetric, error, focus))
+def _paths(
+    grid: Sequence[DesignPoint], symmetric: bool, error: float | None, focus: frozenset[int], brief: bool
+) -> list[Path]:
+    found = list(paths(grid[0].scenario.model, [point.truth for point in grid], symmetric, error, focus))
+    return [path for region in REGIONS for path in _thinned(found, region)] if brief else found
+
+
+def _thinned(paths: Sequence[Path], region: Region) -> Iterator[Path]:
+    """The region's paths with every so many of their stops, counted on from each path to the next."""
+    stride, passed = _STRIDES[region], 0
+    for path in paths:
+        if path.region == region:
+            if len(stops := path.stops[(stride // 2 - passed) % stride :: stride]):
+                yield path._replace(stops=stops)
+            passed += len(path.stops)
 
 
 def _to_hint(duel: Duel, theta: Array) -> Path:
@@ -112,8 +144,8 @@ def _to_hint(duel: Duel, theta: Array) -> Path:
 class _Search:
     """Takes many claims through each stage together, so that their cells share runs."""
 
-    def __init__(self, off_grid: OffGrid, replications: int) -> None:
-        self._off_grid, self._replications = off_grid, replications
+    def __init__(self, off_grid: OffGrid, lot: Lot) -> None:
+        self._off_grid, self._effort, self._replications = off_grid, lot.effort, lot.replications
         self._truth = cache(truth_at)
         self._suspects: dict[tuple[Claim, Region], _Suspect] = {}
         self._counts: dict[tuple[Claim, Region], int] = {}
@@ -123,17 +155,18 @@ class _Search:
         # Apart, so that a time-out far away cannot cut short the search within the grid's range.
         self._scan([leg for leg in legs if leg.path.region == "between"])
         self._scan([leg for leg in legs if leg.path.region != "between"])
-        for _ in range(_ZOOMS):
+        for _ in range(0 if self._effort.brief else _ZOOMS):
             self._scan(list(self._closer()))
         doubted = {key: suspect.leg for key, suspect in self._suspects.items() if suspect.gap.value[0] > 0}
-        fresh = dict(zip(doubted, self._gaps(list(doubted.values()), CONFIRMING * self._replications, 1), strict=True))
+        confirming = self._effort.confirming * self._replications
+        fresh = dict(zip(doubted, self._gaps(list(doubted.values()), confirming, 1), strict=True))
         for (claim, region), (_, leg, gap) in self._suspects.items():
             value, mcse, lower, upper, loser = (float(x[0]) for x in fresh.get((claim, region), gap))
             place = leg.duel.levels + describe_truth(self._truths(leg)[0], leg.duel.symmetric)
             ratio = 1 + value / loser if loser > 0 else np.inf if loser == 0 else np.nan
             finding = Finding(self._counts[claim, region], place, value, mcse, lower, upper, ratio)
             self._found[claim].findings[region] = finding
-        return self._found
+        return {claim: found for claim, found in self._found.items() if not (self._effort.brief and found.in_doubt)}
 
     def _closer(self) -> Iterator[_Leg]:
         for _, leg, gap in self._suspects.values():
