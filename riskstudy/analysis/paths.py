@@ -224,7 +224,7 @@ def _correlated(truth: Params, name: str, power: float) -> Params:
 
 
 def _ways(count: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Sparse and dense directions of both signs, and with few coordinates each axis and some at random."""
+    """Sparse and dense directions. With few coordinates also each axis and some at random; with many, a spread."""
     index = np.arange(count)
     for axis in index if count <= _MOST_AXES else (0, count - 1):
         yield 1.0 * (index == axis)
@@ -234,4 +234,6 @@ def _ways(count: int, rng: np.random.Generator) -> Iterator[Array]:
     if count > 1:
         yield -np.ones(count)
         yield np.where(index < count // 2, 1.0, -1.0)
+    if count > _MOST_AXES:
+        yield np.linspace(-1, 1, count)
     yield from rng.standard_normal((3 if 1 < count <= _MOST_AXES else 0, count))

@@ -159,7 +159,8 @@ class Study:
         def estimate_more(plan: Plan) -> dict[Key, Outcome]:
             return estimate(plan, Progress("", show=False), workers, scheduler, cache_file, again=True)
 
-        between, beyond = BetweenPoints(run, cells, estimate_more), partial(examine, run, cells, estimate_more)
+        between = BetweenPoints(run, cells, estimate_more)
+        beyond = partial(examine, run, cells, estimate_more, cache_file)
         tables = {
             "risk": risk_table(run, cells, bayes=False),
             "bayes_risk": risk_table(run, bayes_cells, bayes=True),

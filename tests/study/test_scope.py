@@ -186,3 +186,42 @@ def test_results_that_were_stored_with_no_scope_claim_nothing_beyond_their_grid(
     results = study("james_stein", **MEANS).run(workers=1, progress=False)
     results.tables["dominance"] = results.dominance.loc[:, :"replications_needed"]
     assert summary(results).startswith("Rule has lower risk than Rival under squared error at all 4 points for norm")
+
+
+def test_an_argument_is_cached_until_a_file_that_the_rule_reads_changes(tmp_path):
+    (limit := tmp_path / "limit").write_text("inf")
+    calls = tmp_path / "calls"
+
+    def rule(y):
+        if (far := np.linalg.norm(y, axis=1, keepdims=True) > 1e5).any():  # Only the argument goes this far out.
+            with calls.open("a") as record:
+                record.write(".")
+            y = y * np.where(far & (float(limit.read_text()) < 1e5), 2, 1)
+        return positive_part(8)(y)
+
+    def scope():
+        own = study(quick(rule, equivariant=True), challenge=False, **MEANS)
+        return own.run(workers=1, out=tmp_path / "out", progress=False).dominance.scope[0]
+
+    assert scope() == "everywhere"
+    before = calls.read_text()
+    assert scope() == "everywhere" and calls.read_text() == before
+    limit.write_text("0")
+    assert scope() == "grid"
+
+
+def test_rules_that_are_too_slow_for_a_full_search_get_a_brief_one():
+    keys = {"model": {"use": "normal_means", "p": 1000}, "truth": {"theta": "$theta", "nonzero": 5}}
+    row, _ = outcome("spike_and_slab", thetas=[3.0, 7.0], replications=50, **keys)
+    assert row.scope == "range" and row.fails_by > 1
+
+
+def test_an_exception_in_another_setting_of_the_study_is_not_missed():
+    def rule(y):  # Shrinks, but for a narrow set of data that no path of the search comes near.
+        odd = (abs(y[:, :3] - 50).max(axis=1) < 10) & (abs(y[:, 3:]).max(axis=1) < 10)
+        return positive_part(8)(y) + 5 * odd[:, None]
+
+    keys = {"model": MEANS["model"], "truth": {"theta": "$size", "nonzero": "$k"}, "space": ["size"]}
+    results = study(quick(rule), grid={"k": [1, 3], "size": [0.0, 50.0]}, **keys).run(workers=1, progress=False)
+    row = results.dominance.query("k == 1 and estimator == 'Rule'").iloc[0]
+    assert (row.scope, row.fails_at) == ("range", "theta = [50, 50, 50, 0 × 7]")

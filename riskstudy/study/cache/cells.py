@@ -77,16 +77,16 @@ class Cache:
 
     def replay(self, key: Key) -> Replay | None:
         """What `keep_replay` was last given for this cell."""
-        replay: Replay | None = self._record(key, f"replay {self.names.of(key).label()}")
+        replay: Replay | None = self.record(key, f"replay {self.names.of(key).label()}")
         return replay
 
     def keep_replay(self, key: Key, replay: Replay) -> None:
-        self._keep_record(key, f"replay {self.names.of(key).label()}", replay)
+        self.keep_record(key, f"replay {self.names.of(key).label()}", replay)
 
     def exact(self, key: Key) -> Any:
         """What `keep_exact` was given for this cell, or None."""
         name = self.names.of(key)
-        if record := self._record(key, name.label()):
+        if record := self.record(key, name.label()):
             losses, (risks, running_sums) = record
             if still_holds(running_sums.log, key[1]):
                 return [risks[losses.index(loss)] for loss in name.losses], running_sums
@@ -94,7 +94,7 @@ class Cache:
 
     def keep_exact(self, key: Key, result: Any) -> None:
         name = self.names.of(key)
-        self._keep_record(key, name.label(), [name.losses, result])
+        self.keep_record(key, name.label(), [name.losses, result])
 
     def decisions(self, key: Key) -> dict[int, Decisions]:
         """What `keep_decisions` was given for this cell's rule, by the first count of each run."""
@@ -116,10 +116,11 @@ class Cache:
     def _counts_label(self, key: Key) -> str:
         return f"counts {self.names.of_rule(key[1], key[0].scenario).digest.hex()}"
 
-    def _record(self, key: Key, label: str) -> Any:
+    def record(self, key: Key, label: str) -> Any:
+        """What `keep_record` was given under `label`, or None if that has lapsed with what the cell's code reads."""
         return next((decoded(node.data) for node in self._read(key, f"{label}.")), None)
 
-    def _keep_record(self, key: Key, label: str, value: Any) -> None:
+    def keep_record(self, key: Key, label: str, value: Any) -> None:
         self._add(key, Node(f"{label}.", 0, 0, 0, encoded(value)), final=True)
 
     def _encode(self, results: PartialResults) -> None:

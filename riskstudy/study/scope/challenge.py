@@ -6,7 +6,7 @@ import pandas as pd
 
 from riskstudy.analysis import conclusions
 from riskstudy.study.scope.duels import claims_of
-from riskstudy.study.scope.examine import argue, hints_in
+from riskstudy.study.scope.examine import argue, hints_for
 from riskstudy.study.scope.off_grid import Estimate
 from riskstudy.study.scope.search import REGIONS, search
 from riskstudy.study.tables.conclusions import named
@@ -35,7 +35,7 @@ def challenge(run: Run, estimate: Estimate) -> Challenge:
     if verdicts is not None:
         verdicts = verdicts[verdicts.verdict == "dominates"]
         claims = list(claims_of(run, cells, verdicts))
-        searched = search(run, claims, estimate, thorough=True, hints=hints_in(argue(run, claims)))
+        searched = search(run, claims, estimate, thorough=True, hints=hints_for(run, argue(run, claims)))
         for cell, rival_cell, claim in zip(verdicts.cell, verdicts.rival_cell, claims, strict=True):
             for region in REGIONS if claim in searched else ():
                 if finding := searched[claim].findings.get(region):

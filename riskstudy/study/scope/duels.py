@@ -1,13 +1,14 @@
 """The two rules behind each `dominates` verdict, and the true values at which they met."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from riskstudy.analysis.paths import describe_truth
 from riskstudy.core.types import Array
 from riskstudy.engine.formulas import formula
 from riskstudy.engine.job import BoundRule, Cell, Job
@@ -18,6 +19,21 @@ from riskstudy.study.planning.design import shown
 from riskstudy.study.planning.design_points import DesignPoint
 from riskstudy.study.planning.plan import Entry
 from riskstudy.study.tables.run import Run
+
+
+class Space(NamedTuple):
+    """A parameter space, which grids share if they differ only in θ, as in how many of its coordinates are 0."""
+
+    scenario: Scenario
+    others: frozenset[str]
+    """The values that the other parameters take."""
+
+    def holds(self, point: DesignPoint) -> bool:
+        return point.scenario is self.scenario and _apart_from_theta(point) in self.others
+
+
+def _apart_from_theta(point: DesignPoint) -> str:
+    return describe_truth({name: value for name, value in point.truth.items() if name != "theta"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +58,8 @@ class Duel:
         return self.entries[0].bound_rule, self.entries[1].bound_rule
 
     @cached_property
-    def space(self) -> Hashable:
-        """The same for duels whose grids differ only in θ, and so lie in one parameter space."""
-        others = (tuple((name, str(x)) for name, x in point.truth.items() if name != "theta") for point in self.grid)
-        return self.scenario, frozenset(others)
+    def space(self) -> Space:
+        return Space(self.scenario, frozenset(map(_apart_from_theta, self.grid)))
 
     @cached_property
     def _symmetric_losses(self) -> set[int]:

@@ -110,27 +110,28 @@ class _Bill:
 
 
 def lots(run: Run, claims: Sequence[Claim], paths_of: PathsOf, thorough: bool) -> Iterator[Lot]:
-    """Those of `claims` that the study can afford, in their order.
+    """Those of `claims` that the study can afford: those of quick rules in their order, and then the cheapest.
 
     If `thorough`, each gets a full search, and twenty times the work is allowed.
     """
     budget = max(_SHARE * _work(run), _SECOND) / (_SHARE if thorough else 1)
-    costly: dict[Claim, bool] = {}
+    costs: dict[Claim, float] = {}
     for claim in claims:
         rules = [(rule, duel.scenario) for duel in claim for rule in duel.rules if duel.method != "formula"]
         if thorough or not any(is_looped(*each) for each in rules):
-            costly[claim] = any(_data_set_cost(*each) >= _COSTLY for each in rules)
+            costs[claim] = max((_data_set_cost(*each) for each in rules), default=0)
+    in_order = sorted(costs, key=lambda claim: max(costs[claim], _COSTLY))
 
     def billed(efforts: dict[bool, Effort], wanted: list[Claim], allowed: float) -> tuple[list[_Bill], list[Claim]]:
         """The bills for those of the `wanted` claims that fit in the `allowed` work, and the claims that do not."""
         bills, left_out = [_Bill(efforts[False]), _Bill(efforts[True])], []
         for claim in wanted:
-            if not bills[costly[claim]].add(claim, paths_of, allowed - _least(bills)):
+            if not bills[costs[claim] >= _COSTLY].add(claim, paths_of, allowed - _least(bills)):
                 left_out.append(claim)
         return bills, left_out
 
-    promised, _ = billed(_BRIEF, list(costly), budget)
-    full, others = billed(_FULL, list(costly), float("inf") if thorough else budget - _least(promised))
+    promised, _ = billed(_BRIEF, in_order, budget)
+    full, others = billed(_FULL, in_order, float("inf") if thorough else budget - _least(promised))
     brief, _ = billed(_BRIEF, others, budget - _least(full))
     bills = [bill for bill in (*full, *brief) if bill.claims]
     spare = (budget - _least(bills)) / _HEAVIER / max(1, sum(bill.each > 0 for bill in bills))

@@ -3,15 +3,24 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from riskstudy.analysis.paths import size_of
+from riskstudy.analysis.paths import is_number, size_of
 from riskstudy.analysis.radial import EVALUATIONS
+from riskstudy.core.reads import recorded
+from riskstudy.core.types import Array
+from riskstudy.engine.job import BoundRule
+from riskstudy.study.cache.cells import Cache
+from riskstudy.study.cache.names import Key, summary
+from riskstudy.study.planning.design_points import DesignPoint
+from riskstudy.study.planning.plan import Plan
 from riskstudy.study.scope.arguments import Answer, Question, answers
-from riskstudy.study.scope.duels import Claim, Duel, claims_of
+from riskstudy.study.scope.duels import Claim, Duel, Space, claims_of
 from riskstudy.study.scope.off_grid import Estimate
 from riskstudy.study.scope.search import REGIONS, Searched, search
 from riskstudy.study.tables.run import Run
@@ -22,34 +31,68 @@ _MOST_VERDICTS = 2048
 _COLUMNS = ["scope", "fails_at", "fails_by", "grounds", "checked", "excess", "inside"]
 
 
-def examine(run: Run, cells: pd.DataFrame, estimate: Estimate, verdicts: pd.DataFrame) -> pd.DataFrame:
+def examine(
+    run: Run, cells: pd.DataFrame, estimate: Estimate, cache_file: Path | None, verdicts: pd.DataFrame
+) -> pd.DataFrame:
     """The `Examine` of a run's `cells`. `estimate` runs a plan as the study was run, on its workers and cache."""
     challenge, reference = run.plan.config.challenge, cells.reference.to_numpy()
     order = np.argsort(~(reference[verdicts.cell] | reference[verdicts.rival_cell]), kind="stable")
     chosen = verdicts.take(order if challenge else order[:_MOST_VERDICTS])
     claims = list(claims_of(run, cells, chosen))
-    argued = argue(run, claims)
+    argued = argue(run, claims, cache_file)
     unproven = [claim for claim in claims if not all(argued[duel].argument for duel in claim)]
     wanted = unproven and challenge is not False
-    searched = search(run, unproven, estimate, bool(challenge), hints_in(argued)) if wanted else {}
+    searched = search(run, unproven, estimate, bool(challenge), hints_for(run, argued)) if wanted else {}
     rows = [_row(claim, [argued[duel] for duel in claim], searched.get(claim)) for claim in claims]
     table = pd.DataFrame(rows, chosen.index, _COLUMNS, dtype=object).reindex(verdicts.index)
     return table.assign(scope=table.scope.fillna("grid"), inside=table.inside.notna())
 
 
-def argue(run: Run, claims: Sequence[Claim]) -> dict[Duel, Answer]:
-    """What the arguments say of each duel. Users' functions are run apart whenever the study runs them so."""
+def argue(run: Run, claims: Sequence[Claim], cache_file: Path | None = None) -> dict[Duel, Answer]:
+    """What the arguments say of each duel. What they say of users' functions, which may be slow, is cached."""
     plan, found = run.plan, {duel: Answer() for claim in claims for duel in claim}
+    duels = [duel for duel in found if _worth_arguing(run, duel)]
+    costly = {duel for duel in duels if any(each.rule.function for each in duel.rules)}
+    if not (cache_file and costly):
+        return found | _answered(plan, duels)
+    with Cache(cache_file, plan.depends.files(plan.config.depends), plan.reads, prune=False) as stored:
+        known = {duel: answer for duel in costly if (answer := _recalled(stored, duel))}
+        new = _answered(plan, [duel for duel in duels if duel not in known])
+        for duel in costly.intersection(new):
+            for key, label in _places(stored, duel):
+                stored.keep_record(key, label, list(new[duel]))
+    return found | known | new
+
+
+def _answered(plan: Plan, duels: Sequence[Duel]) -> dict[Duel, Answer]:
+    """Users' functions are run apart whenever the study runs them so. Duels that end in an error are left out."""
+    found: dict[Duel, Answer] = {}
     groups: dict[tuple[bool, float | None], list[Duel]] = defaultdict(list)
-    for duel in filter(lambda duel: _worth_arguing(run, duel), found):
+    for duel in duels:
         apart = plan.isolated and any(each.rule.function for each in duel.rules)
         groups[apart, max((each.timeout for each in duel.rules if each.timeout), default=None)].append(duel)
-    for (apart, timeout), duels in groups.items():
-        questions = [Question(duel.scenario, duel.loss, *duel.rules) for duel in duels]
+    for (apart, timeout), own in groups.items():
+        questions = [Question(duel.scenario, duel.loss, *duel.rules) for duel in own]
         with suppress(Exception):  # The rules are given data that the study would never draw.
-            given = call_apart(answers, (questions,), timeout, plan.name, plan.reads) if apart else answers(questions)
-            found |= zip(duels, given, strict=True)
+            if apart:
+                given = call_apart(answers, (questions,), timeout, plan.name, plan.reads)
+            else:
+                given = recorded(plan.reads, answers, questions)
+            found |= zip(own, given, strict=True)
     return found
+
+
+def _places(stored: Cache, duel: Duel) -> list[tuple[Key, str]]:
+    """An answer is stored once for each rule, so that it lapses when anything that either has read changes."""
+    keys = [(duel.grid[0], rule) for rule in duel.rules]
+    names = [stored.names.of(key) for key in keys]
+    label = " ".join([*(name.decisions for name in names), names[0].losses[duel.loss], summary([duel.risks])])
+    return [(key, f"argument {side} {label}") for side, key in enumerate(keys)]
+
+
+def _recalled(stored: Cache, duel: Duel) -> Answer | None:
+    own, other = (stored.record(key, label) for key, label in _places(stored, duel))
+    return Answer(*own) if own and other else None
 
 
 def _worth_arguing(run: Run, duel: Duel) -> bool:
@@ -61,9 +104,29 @@ def _worth_arguing(run: Run, duel: Duel) -> bool:
     return bool(affordable) or not any(each.rule.looped for each in duel.rules)
 
 
-def hints_in(argued: dict[Duel, Answer]) -> dict[Duel, Any]:
-    """The values of θ at which the arguments found duels to be lost."""
-    return {duel: answer.exception for duel, answer in argued.items() if answer.exception is not None}
+def hints_for(run: Run, argued: dict[Duel, Answer]) -> dict[Duel, Array]:
+    """For each duel, a θ at which an argument, or else the study's own risks in another setting, show it to be lost."""
+    points: dict[BoundRule, list[DesignPoint]] = defaultdict(list)
+    for point, rule in run.outcomes:
+        if point.prior is None and is_number(point.truth.get("theta")):
+            points[rule].append(point)
+
+    @cache
+    def worst(winner: BoundRule, loser: BoundRule, loss: int, space: Space) -> Array | None:
+        ratios = {}
+        for point in points[winner]:
+            if (point, loser) in run.outcomes and space.holds(point):
+                own, other = (run.outcomes[point, rule].risks[loss] for rule in (winner, loser))
+                if own.lower > other.estimate > 0:
+                    ratios[point] = own.estimate / other.estimate
+        return np.asarray(max(ratios, key=ratios.__getitem__).truth["theta"]) if ratios else None
+
+    hints = {
+        duel: answer.exception if answer.exception is not None else worst(*duel.rules, duel.loss, duel.space)
+        for duel, answer in argued.items()
+        if not answer.argument
+    }
+    return {duel: theta for duel, theta in hints.items() if theta is not None}
 
 
 def _row(claim: Claim, argued: list[Answer], searched: Searched | None) -> dict[str, Any]:

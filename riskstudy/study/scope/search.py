@@ -4,7 +4,7 @@ A scan of many noisy points, and a closer look around the most suspect, prove no
 on fresh draws, can overturn a verdict.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -14,7 +14,7 @@ import numpy as np
 from riskstudy.analysis.paths import Path, Region, describe_truth, paths, size_of, truth_at
 from riskstudy.core.types import Array, Params
 from riskstudy.study.planning.design_points import DesignPoint
-from riskstudy.study.scope.duels import Claim, Duel
+from riskstudy.study.scope.duels import Claim, Duel, Space
 from riskstudy.study.scope.effort import Lot, lots
 from riskstudy.study.scope.off_grid import Estimate, Gaps, OffGrid, Request
 from riskstudy.study.tables.run import Run
@@ -100,13 +100,12 @@ class _Paths:
 
     def __init__(self, hints: Mapping[Duel, Array]) -> None:
         self._hints, self._on_grid = hints, cache(_paths)
-        self._turns: dict[Hashable, list[Path]] = {}
+        self._turns: dict[Space, list[Path]] = {}
 
     def __call__(self, duel: Duel, brief: bool) -> list[Path]:
         own = self._on_grid(duel.grid, duel.symmetric, duel.standard_error, _focus(duel), brief)
         if brief and (turns := [path for path in own if path.region == "direction"]):
-            # Grids that differ in θ alone, as in how many of its coordinates are 0, can try the same directions.
-            shared = self._turns.setdefault(duel.space, turns)
+            shared = self._turns.setdefault(duel.space, turns)  # One set of directions serves all its grids.
             own = [path for path in own if path.region != "direction"] + shared
         return [*own, _to_hint(duel, self._hints[duel])] if duel in self._hints else own
 
@@ -138,7 +137,7 @@ def _to_hint(duel: Duel, theta: Array) -> Path:
     thetas = np.array([point.truth["theta"] for point in duel.grid])
     value = theta.reshape(thetas.shape[1:]) if thetas.ndim > 1 else theta.item()
     inside = thetas.ndim == 1 and thetas.min() < value < thetas.max()
-    return Path("between" if inside else "beyond", lambda _: {"theta": value}, np.zeros(1))
+    return Path("between" if inside else "beyond", lambda _: {**duel.grid[0].truth, "theta": value}, np.zeros(1))
 
 
 class _Search:
