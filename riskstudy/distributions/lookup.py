@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from riskstudy.core.errors import InputError, unknown
 
@@ -36,6 +36,7 @@ def _freeze(family: Any, **options: float) -> Any:
 
 def frozen(name: str, options: Mapping[str, Any], discrete: bool = False) -> Any:
     """The scipy.stats distribution with this name and these options, or an `InputError`."""
+    stats = scipy.stats  # It is imported on first use, which takes half a second.
     kinds = (stats.rv_continuous, stats.rv_discrete) if discrete else stats.rv_continuous
     family = getattr(stats, _ALSO_KNOWN_AS.get(name, name), None)
     if not isinstance(family, kinds):

@@ -10,7 +10,8 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
@@ -73,7 +74,7 @@ class Standard:
         self.low, self.high = map(float, law.support())
         if self._name == "pearson3" and abs(skew := self._shapes[0]) > 1e-3:  # SciPy leaves its one end undeclared.
             self.low, self.high = (-2 / skew, np.inf) if skew > 0 else (-np.inf, -2 / skew)
-        self._searched = type(law.dist)._ppf is stats.rv_continuous._ppf
+        self._searched = type(law.dist)._ppf is scipy.stats.rv_continuous._ppf
         """Whether the family has no quantile function of its own."""
 
     def log_pdf(self, z: Array) -> Array:

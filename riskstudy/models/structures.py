@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 import numpy as np
+import scipy
 from pydantic import Field, PositiveFloat
-from scipy import linalg
 
 from riskstudy.core.component import as_table
 from riskstudy.core.errors import InputError, unknown
@@ -34,7 +34,7 @@ class Ar1(Structure):
     rho: Correlation
 
     def matrix(self, p: int) -> Array:
-        return np.asarray(linalg.toeplitz(self.rho ** np.arange(p)))
+        return np.asarray(scipy.linalg.toeplitz(self.rho ** np.arange(p)))
 
 
 class EqualCorrelation(Structure):

@@ -49,7 +49,8 @@ class Horseshoe(Prior):
     found by quadrature. With a fixed `tau` it is a prior for each coordinate in any other model too.
     """
 
-    tau: PositiveFloat | Literal["fitted"] | Prior = Scipy(name="halfcauchy")
+    # Checking the default would import scipy.stats, which takes half a second and most studies do not need.
+    tau: PositiveFloat | Literal["fitted"] | Prior = Scipy.model_construct(name="halfcauchy")
     """The global scale, in the units of θ: a number; a prior, by default half-Cauchy(0, 1); or "fitted", for the
     marginal maximum likelihood estimate, held above (median sd)/p (van der Pas, Szabó and van der Vaart, 2017)."""
 

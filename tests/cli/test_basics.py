@@ -60,7 +60,8 @@ def test_list_and_version():
     assert CliRunner().invoke(app, ["--version"]).output == f"riskstudy {rs.__version__}\n"
 
 
-def test_the_engine_needs_neither_pandas_nor_seaborn():
-    code = "import riskstudy as rs, riskstudy.engine.simulate, sys; dir(rs.estimators); print(*sys.modules)"
+def test_the_engine_imports_no_slow_library():
+    code = "import riskstudy as rs, riskstudy.engine.simulate, sys\n"
+    code += "dir(rs.priors), dir(rs.estimators), print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"pandas", "seaborn", "matplotlib"} & set(loaded)
+    assert not {"pandas", "seaborn", "matplotlib", "scipy.stats"} & set(loaded)

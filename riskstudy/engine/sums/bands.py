@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.engine.decisions.incidents import failures_in
@@ -48,7 +48,7 @@ def risks(job: Job, all_running_sums: Sequence[RunningSums]) -> list[list[Risk]]
 def _with_bands(found: Means, total: int) -> list[_Mean]:
     """Student's band, widened by Hall's (1992) correction for skewness."""
     mean, error, influence = found.mean, found.error, found.influence[:, :total]
-    t = stats.t.isf(ALPHA / 2, np.where(found.by_parts, found.parts, found.count) - 1)
+    t = -special.stdtrit(np.where(found.by_parts, found.parts, found.count) - 1, ALPHA / 2)
     standardised = influence / np.sqrt(np.vecdot(influence, influence))[:, None]
     skew = np.nan_to_num(np.vecdot(standardised * standardised, standardised))
     lower = mean - error * np.maximum(t, _hall(t, skew))

@@ -9,7 +9,8 @@ and carries their weights back to the lattice.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import interpolate, special
+import scipy
+from scipy import special
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.families import LOG_ROOT_2PI
@@ -50,7 +51,7 @@ class ScaleRule:
         if len(self.log_tau) <= len(lattice):
             lattice, self.to_nodes = self.log_tau, np.eye(len(self.log_tau))
         else:
-            self.to_nodes = interpolate.make_interp_spline(lattice, np.eye(len(lattice)), k=7)(self.log_tau)
+            self.to_nodes = scipy.interpolate.make_interp_spline(lattice, np.eye(len(lattice)), k=7)(self.log_tau)
         self._log_scale = np.arange(low + 5, max(np.log(reach), self.log_tau.max()) + 8, _STEP)
         self.scale_squared = np.exp(2 * self._log_scale)
         self.scale_prior = self.scale_prior_at(lattice)
