@@ -4,6 +4,8 @@ import sys
 import time
 from typing import Any, Self
 
+from riskstudy.core.randomness import globals_kept
+
 _QUIET_SECONDS = 0.3
 
 
@@ -52,8 +54,9 @@ class Progress:
             self._bar.update(self._bar.task_ids[0], completed=self.done, total=self._expected)
 
     def _start(self) -> None:
-        from rich import progress
-        from rich.console import Console
+        with globals_kept():  # Importing rich draws from Python's generator.
+            from rich import progress
+            from rich.console import Console
 
         console = Console(stderr=True)
         self._show = console.is_interactive or console.is_jupyter
