@@ -50,7 +50,7 @@ class Count(Family):
 
     def cdf(self, x: Values) -> Array:
         k = np.floor(x)
-        inside = self._cdf(np.clip(k, 0, min(self.largest - 1, 1e300)))
+        inside = self._cdf(np.clip(k, 0, np.minimum(self.largest - 1, 1e300)))
         return np.where(k < 0, 0, np.where(k >= self.largest, 1, inside))
 
     def quantile(self, q: Values) -> Array:

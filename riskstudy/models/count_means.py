@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import counts
+from riskstudy.models.counting import draw_counts, random_uniforms
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import (
@@ -65,6 +66,12 @@ class CountMeans(HasInformation, HasUnbiasedMle, HasConjugatePrior, HasIndepende
     @property
     def parameters(self) -> dict[str, Parameter]:
         return {"theta": Parameter(0, self.largest_theta, closed=True, shape=(self.p,))}
+
+    def draw_batch(self, noise: Noise, params: Params) -> Array:
+        law = self.law(self.sizes, np.asarray(params["theta"], dtype=float))
+        if (largest := law.mean().max()) > _LARGEST:
+            raise InputError(f"{self.size_option}·theta = {largest:g} is too large. Keep it below {_LARGEST:g}.")
+        return draw_counts(law, random_uniforms(noise, self.p))
 
     def mle(self, statistic: Array) -> dict[str, Array]:
         return {"theta": statistic / self.sizes}
@@ -127,12 +134,6 @@ class PoissonMeans(CountMeans):
     def jeffreys(self, name: str, jointly: bool) -> NaturalParameters:
         return NaturalParameters(-0.5, 0)
 
-    def draw_batch(self, noise: Noise, params: Params) -> Array:
-        means = np.asarray(self.sizes * params["theta"])
-        if means.max() > _LARGEST:
-            raise InputError(f"exposure·theta = {means.max():g} is too large. Keep it below {_LARGEST:g}.")
-        return noise.rng("counts").poisson(means, (noise.size, self.p))
-
 
 class BinomialMeans(CountMeans):
     """One count x_i ~ Binomial(n_i, θ_i) for each of p probabilities."""
@@ -154,9 +155,6 @@ class BinomialMeans(CountMeans):
 
     def jeffreys(self, name: str, jointly: bool) -> NaturalParameters:
         return NaturalParameters(-0.5, -0.5)
-
-    def draw_batch(self, noise: Noise, params: Params) -> Array:
-        return noise.rng("counts").binomial(self.sizes.astype(np.int64), params["theta"], (noise.size, self.p))
 
 
 class _OneCount(HasConjugatePrior):

@@ -10,6 +10,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import counts, families
 from riskstudy.distributions.base import Distribution, Values
+from riskstudy.models.counting import split_evenly
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import Conjugacy, HasCountStatistic, HasInformation, HasUnbiasedMle, NaturalParameters
@@ -40,9 +41,7 @@ class Poisson(HasCountStatistic, Summarised, HasInformation, HasUnbiasedMle):
         return counts.Poisson(self.n * theta)
 
     def complete(self, statistic: Array, noise: Noise, params: Params) -> Array:
-        if self.n == 1:
-            return statistic[:, None]
-        return np.asfortranarray(noise.rng("split").multinomial(statistic, np.full(self.n, 1 / self.n)))
+        return statistic[:, None] if self.n == 1 else split_evenly(statistic, self.n, noise)
 
     def statistic(self, data: Array) -> Array:
         return np.asarray(data.sum(axis=1))

@@ -242,7 +242,7 @@ class HasCountStatistic(_Protocol):
         """The distribution of the count."""
 
     def draw_statistic(self, noise: Noise, params: Params) -> Array:
-        return draw_counts(self.count_law, params["theta"], noise)
+        return draw_counts(self.count_law(params["theta"]), noise.uniform())
 
     def outcomes(self, params: Params) -> tuple[Array, Array]:
         """Consecutive counts that hold all but a negligible tail, and their probabilities."""

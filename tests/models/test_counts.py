@@ -8,6 +8,8 @@ from scipy import stats
 
 from riskstudy import models
 from riskstudy.core.errors import InputError
+from riskstudy.engine.samplers.streams import any_noise
+from riskstudy.models.counting import random_uniforms, split_evenly
 from riskstudy.models.noise import RandomNoise
 
 
@@ -69,3 +71,33 @@ def test_counts_just_beside_a_step_of_the_distribution_function_fall_on_the_righ
     uniform = below + mass * np.where(rng.random(len(theta)) < 0.5, inside, 1 - inside)
     source = SimpleNamespace(uniform=lambda: uniform)
     assert (models.Binomial(n=n).draw_statistic(source, {"theta": theta}) == count).all()
+
+
+@given(st.sampled_from([1, 3, 40, 700]), st.floats(-3, 7), st.booleans())
+def test_each_of_many_counts_is_the_quantile_of_its_uniform(p, power, each):
+    rng, source = np.random.default_rng(p), RandomNoise(50, np.random.default_rng(0))
+    sizes = rng.integers(1, 2 + 10**power, p, dtype=np.int64)
+    theta = rng.choice([0, 0.01, 0.4, 0.97, 1], (50, p) if each else p)
+    for model, law in (
+        (models.BinomialMeans(p=p, n=sizes.tolist()), stats.binom(sizes, theta)),
+        (models.PoissonMeans(p=p, exposure=sizes.tolist()), stats.poisson(sizes * theta)),
+    ):
+        drawn, uniform = model.draw_statistic(source, {"theta": theta}), random_uniforms(source, p)
+        assert ((law.cdf(drawn - 1) <= uniform) & (uniform < law.cdf(drawn))).all()
+
+
+@pytest.mark.parametrize(("n", "theta"), [(2, 0.3), (7, 4.0), (12, 30.0), (9, 2000.0)])
+def test_poisson_observations_are_independent_poisson_counts_that_add_up_to_the_statistic(n, theta):
+    model, source = models.Poisson(n=n), RandomNoise(size := 20_000, np.random.default_rng(n))
+    total = model.draw_statistic(source, {"theta": theta})
+    data = model.complete(total, source, {"theta": theta})
+    assert (data.sum(axis=1) == total).all()
+    cuts = stats.poisson.ppf([0.05, 0.3, 0.7, 0.95], theta)
+    assert abs((data[..., None] <= cuts).mean(axis=0) - stats.poisson.cdf(cuts, theta)).max() < 4 * 0.5 / size**0.5
+    assert abs(np.corrcoef(data.T) - np.eye(n)).max() < 4 / size**0.5
+
+
+def test_a_total_is_split_alike_in_a_large_batch_and_a_small_one():
+    totals = np.random.default_rng(0).poisson(40, 5000)
+    large, small = (split_evenly(totals[:size], 11, any_noise(size)) for size in (5000, 20))
+    assert (large[:20] == small).all()
