@@ -28,7 +28,7 @@ bench: .venv/develops ## Time everything against its baseline, or one area with 
 calibrate: .venv/develops ## Measure the coverage of bands and verdicts over many seeds (slow)
 	$(BIN)/python -m calibration $(NAME)
 
-docs: .venv/develops ## Write docs/reference.md from the classes
+docs: .venv/develops ## Write the reference pages that come from the code
 	$(BIN)/python docs/make_reference.py
 
 $(BIN)/python:

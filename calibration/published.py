@@ -1,6 +1,6 @@
 """Do the shrinkage rules reproduce outside results, and do their intervals cover?
 
-python -m calibration.published    prints the tables of docs/published.md and the coverage in docs/shrinkage.md
+python -m calibration.published    prints the tables of docs/published.md and the coverage in docs/calibration.md
 """
 
 import sys

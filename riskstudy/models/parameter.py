@@ -47,7 +47,8 @@ class Parameter:
 
     Examples
     --------
-    >>> Parameter(low=0, shape=(2, 3)).size
+    >>> import riskstudy as rs
+    >>> rs.Parameter(low=0, shape=(2, 3)).size
     6
     """
 

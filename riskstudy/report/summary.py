@@ -164,6 +164,7 @@ def summary(results: Results, config: Path | None = None) -> str:
     Examples
     --------
     >>> import riskstudy as rs
+    >>> from riskstudy.report.summary import summary
     >>> rules = {"MLE": "mle", "JS": "james_stein"}
     >>> study = rs.Study(model={"use": "normal_means", "p": 10}, truth={"norm": 0}, estimators=rules)
     >>> summary(study.run(progress=False)).splitlines()[0]

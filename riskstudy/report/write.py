@@ -27,7 +27,17 @@ def _collecting_seldom() -> Iterator[None]:
 
 @_collecting_seldom()
 def write_report(results: Results, folder: Path, in_gallery: bool = False) -> None:
-    """Write `figures/`, `tables/` and `report.html` in `folder`. The same results give the same bytes."""
+    """Write `figures/`, `tables/` and `report.html` in `folder`. The same results give the same bytes.
+
+    Parameters
+    ----------
+    results : Results
+        What `Study.run` or `read_results` gave.
+    folder : Path
+        Where to write them.
+    in_gallery : bool
+        Whether the page links to the `index.html` in the folder above.
+    """
     written: dict[str, bytes] = {}
     pictures, missing = [], {}
     for name, figure in figures(View(results)):
