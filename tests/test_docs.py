@@ -9,6 +9,7 @@ import tomllib
 from itertools import islice
 from pathlib import Path
 
+import joblib
 import matplotlib
 import pytest
 from typer.testing import CliRunner
@@ -52,6 +53,15 @@ def is_run_by(text, config):
     return any(use in text for use in (f"$ riskstudy run {config}", f"$ riskstudy solve {config}", f'load("{config}")'))
 
 
+@pytest.fixture
+def one_process(monkeypatch):
+    """Workers take seconds to start, and have their own tests."""
+    monkeypatch.setattr("riskstudy.study.workers.processes.start_early", lambda: None)
+    with joblib.parallel_config("loky", n_jobs=1):
+        yield
+
+
+@pytest.mark.usefixtures("one_process")
 @each([page for page in PAGES if BLOCK.search(text_of(page))])
 def test_examples_run(page, tmp_path, monkeypatch):
     matplotlib.use("agg")
@@ -64,7 +74,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for language, text in BLOCK.findall(whole):
         named = re.match(r"# (\S+\.(py|toml))\n", text)
         path = Path(named[1] if named else f"example.{language}")
-        path.write_text(text, encoding="utf-8")
+        path.write_text(f"isolate = false\n{text}" if language == "toml" else text, encoding="utf-8")
         if language == "console":
             run_commands(text)
         elif language == "pycon":
@@ -72,7 +82,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         elif language == "python":
             exec(compile(text, page.name, "exec"), namespace)
         elif {"estimators", "model"} <= set(tomllib.loads(text)) and not is_run_by(whole, path):
-            assert not rs.load(path, challenge=False).run(workers=1).failed
+            assert not rs.load(path, challenge=False).run().failed
 
 
 def anchors(page):
