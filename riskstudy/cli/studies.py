@@ -1,7 +1,10 @@
 """What the commands that take a config share."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -36,6 +39,7 @@ def load_isolated(config: Path, **options: int | None) -> "Study":
 
     if config.is_file() and b".py:" in config.read_bytes():
         start_early()  # The worker can import while this process does.
+    _import_for_good()
 
     from riskstudy.study.config import read_toml
     from riskstudy.study.study import load
@@ -43,6 +47,15 @@ def load_isolated(config: Path, **options: int | None) -> "Study":
     with located(str(config)):
         isolate = read_toml(config).get("isolate", True)
     return load(config, isolate=isolate, **given(**options))
+
+
+@cache
+def _import_for_good() -> None:
+    """Import the libraries, and exempt their objects from garbage collection, which is a fifth of a small command."""
+    gc.disable()
+    import_module("riskstudy.study.study")
+    gc.freeze()
+    gc.enable()
 
 
 @contextmanager
