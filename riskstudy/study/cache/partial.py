@@ -8,7 +8,7 @@ from riskstudy.engine.job import Job
 from riskstudy.engine.scenario import Scenario, Unscored
 from riskstudy.engine.sums.running_sums import RunningSums
 from riskstudy.engine.sums.scores import Scores
-from riskstudy.engine.sums.tree_reducer import Span, TreeReducer
+from riskstudy.engine.sums.tree_reducer import Span, TreeReducer, root_of
 from riskstudy.study.cache.names import Key
 from riskstudy.study.workers.tasks import Reason, not_run, why_given_up
 
@@ -53,6 +53,9 @@ class PartialResults:
             if result.log and (reason := why_given_up(result.log)):
                 self.given_up[position] = reason
         self.reducer.add(span, results)
+        if self.reducer.complete and not self.job.scenario.keep:  # Kept estimates are too large to store twice.
+            # The whole is stored too. A rerun reads just that, and a longer run its parts.
+            self.reducer.held[root_of(self.job.block, self.total)] = self.reducer.finished()
 
     def finish(self) -> list[RunningSums]:
         """Each cell's sums, once every span is in. A cell that was given up shows no sign of when that was."""
