@@ -7,7 +7,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from itertools import chain, islice
 from typing import Any, Self
@@ -176,9 +176,11 @@ class Pool:
         with ExitStack() as stack:
             self._closing.callback(stack.close)
             options |= {"return_as": returned, "batch_size": 1, "require": None, "prefer": None}
-            parallel = stack.enter_context(joblib.Parallel(self.size, **options))
+            starting = starting_workers if "initializer" in options else nullcontext
+            with starting():
+                parallel = stack.enter_context(joblib.Parallel(self.size, **options))
             while first := list(islice(tasks, self.size)):
-                with starting_workers() if "initializer" in options else ExitStack():
+                with starting():
                     results = parallel(calls(first))
                 stack.callback(getattr(results, "close", bool))
                 for name, done in results:

@@ -82,17 +82,22 @@ _starting = threading.RLock()
 
 @contextmanager
 def starting_workers() -> Iterator[None]:
-    """Let this process start workers though it be a daemon, as Dask's are, and beside a user's `signal.py`."""
+    """Let this process start workers though it be a daemon, as Dask's are, and beside a user's `signal.py`.
+
+    loky's resource tracker starts with them. It clears up after a kill, and is told not to warn that it does.
+    """
     this = multiprocessing.current_process()
     with _starting:
-        daemon, safe_path = this.daemon, os.environ.get("PYTHONSAFEPATH")
-        this.daemon, os.environ["PYTHONSAFEPATH"] = False, "1"
+        daemon = this.daemon
+        before = {name: os.environ[name] for name in ("PYTHONSAFEPATH", "PYTHONWARNINGS") if name in os.environ}
+        filters = f"{before.get('PYTHONWARNINGS', '')},ignore:resource_tracker"
+        this.daemon, os.environ["PYTHONSAFEPATH"], os.environ["PYTHONWARNINGS"] = False, "1", filters
         try:
             yield
         finally:
             this.daemon = daemon
-            del os.environ["PYTHONSAFEPATH"]
-            os.environ.update({} if safe_path is None else {"PYTHONSAFEPATH": safe_path})
+            del os.environ["PYTHONSAFEPATH"], os.environ["PYTHONWARNINGS"]
+            os.environ.update(before)
 
 
 class LoneProcess:
