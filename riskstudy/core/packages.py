@@ -1,5 +1,6 @@
 """Installed packages, and the versions that their distributions record."""
 
+import csv
 import hashlib
 import importlib.metadata
 import importlib.util
@@ -9,7 +10,7 @@ import sysconfig
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 from importlib.machinery import EXTENSION_SUFFIXES
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 _HOMES = Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resolve().parents[1]
 _TOP_NAME = re.compile(r"^\w+(?=/|\.py,|\..*(?:so|pyd),)", re.MULTILINE)
@@ -21,7 +22,21 @@ _first_seen: dict[str, tuple[object, str]] = {}
 def is_installed(path: str) -> bool:
     """Whether this file or folder is part of Python, of riskstudy or of an installed package."""
     place = Path(path).resolve()
-    return bool({"site-packages", "dist-packages"} & set(place.parts)) or any(map(place.is_relative_to, _HOMES))
+    if {"site-packages", "dist-packages"} & set(place.parts) or any(map(place.is_relative_to, _HOMES)):
+        return True
+    return any(place.relative_to(folder).as_posix() in _recorded_in(folder) for folder in place.parents)
+
+
+@lru_cache(maxsize=256)
+def _recorded_in(folder: Path) -> set[str]:
+    """The files that were installed in `folder`, as by `pip install --target`, and the folders that hold them.
+
+    Whatever else is there may be the user's own.
+    """
+    distributions = map(importlib.metadata.Distribution.at, folder.glob("*.dist-info"))
+    rows = (row for each in distributions for row in csv.reader((each.read_text("RECORD") or "").splitlines()))
+    files = {row[0] for row in rows if row}
+    return files | {str(parent) for file in files for parent in PurePosixPath(file).parents[:-1]}
 
 
 def package_version(name: str) -> str:

@@ -21,6 +21,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cached_property, lru_cache, partial
+from itertools import islice
 from operator import methodcaller
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
@@ -41,6 +42,9 @@ _BOOKKEEPING = re.compile(
 _SEES_EVERYTHING = ("globals", "eval", "exec")
 _PART_OF_EVERY_NAME = sys.stdlib_module_names | {"riskstudy", "numpy", "scipy", "pydantic", "pydantic_core"}
 _HOLDS_NO_VALUE = type(threading.Lock()), type(threading.RLock()), type(os.environ)
+_MOST_FUNCTIONS = 2000
+"""One pass reads this many, in a few seconds. What leads to more is taken to be `_TOO_LARGE`."""
+_TOO_LARGE = "large library that is not installed"
 
 
 class Fingerprint(NamedTuple):
@@ -73,9 +77,9 @@ class Fingerprints:
 
 
 def variables_of(value: Any) -> dict[str, Callable[[], Any]]:
-    """See `Fingerprints.variables`."""
+    """See `Fingerprints.variables`. Where they run on into a library, only the first few are given."""
     (prints := Fingerprints()).of(value)
-    return prints.variables
+    return dict(islice(prints.variables.items(), 30 if _TOO_LARGE in prints.closed else None))
 
 
 class State(NamedTuple):
@@ -96,6 +100,7 @@ class _Walk:
     def __init__(self, prints: Fingerprints, inside: bool) -> None:
         self._prints, self._inside = prints, inside
         self._seen: dict[int, tuple[int, Any]] = {}
+        self._functions = 0
         self.readers: set[str] = set()
 
     def digest(self, root: Any, top: bool = False) -> bytes:
@@ -129,6 +134,8 @@ class _Walk:
 
     def _parts(self, value: Any) -> list[Any]:
         kind = type(value)
+        if self._functions > _MOST_FUNCTIONS:
+            return self._closed(_TOO_LARGE)
         if kind in (tuple, list):
             return list(value)
         if kind in (dict, MappingProxyType):
@@ -150,7 +157,7 @@ class _Walk:
         if hasattr(kind, "cache_info") and isinstance(memo := getattr(value, "__wrapped__", None), FunctionType):
             # Outside a workspace a memo outlives the study, with whatever it had read.
             return [memo, [] if workspace_of(memo.__module__) else [(*s, state) for s, state in last_read_by(memo)]]
-        return _state(value) or self._closed(value)
+        return _state(value) or self._closed(kind.__name__)
 
     def _member(self, value: Any) -> bytes:
         """The digest of a member of a set, which the members before it have no part in."""
@@ -158,8 +165,8 @@ class _Walk:
         digest, self._seen = self.digest(value), seen
         return digest
 
-    def _closed(self, value: Any) -> list[Any]:
-        self._prints.closed.add(type(value).__name__)
+    def _closed(self, kind: str) -> list[Any]:
+        self._prints.closed.add(kind)
         self.readers.add(ANYONE)
         return [uuid.uuid4().hex]
 
@@ -182,6 +189,7 @@ class _Walk:
                 self.readers.add(reader_name(function))
             listed = getattr(sys.modules.get(function.__module__), function.__name__, None) is function
             return named if listed and not is_users(sys.modules[function.__module__]) else named + bound
+        self._functions += 1
         self.readers.add(reader_name(function))
         name, variables = function.__qualname__, self._prints.variables
         variables[f"a default argument of {name}"] = lambda: (function.__defaults__, function.__kwdefaults__)
@@ -235,7 +243,7 @@ class _DataWalk(_Walk):
             self.generators.append(value)
         return [] if isinstance(value, FunctionType | ModuleType) else super()._parts(value)
 
-    def _closed(self, value: Any) -> list[Any]:
+    def _closed(self, kind: str) -> list[Any]:
         return []
 
 

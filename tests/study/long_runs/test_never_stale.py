@@ -9,6 +9,8 @@ from importlib import invalidate_caches
 import pytest
 from scipy import stats
 
+from riskstudy.core.packages import is_installed
+
 ONE_DRAW = {"model": {"use": "normal", "n": 1, "sd": 1}, "grid": {"theta": [0]}, "replications": 1000}
 
 
@@ -114,11 +116,11 @@ def test_a_function_that_runs_a_program_is_reused_only_if_it_says_what_that_read
     assert follows(lambda c: project.write("c.txt", str(c)), depends="c.txt") == 0
 
 
-@pytest.fixture
-def install(project, monkeypatch):
+@pytest.fixture(params=["site-packages", "target"])
+def install(project, monkeypatch, request):
     """Installs a package with no `__version__`. It takes c from another, on which it does not say that it depends."""
-    home = project.folder / "site-packages"
-    project.write("site-packages/outer/__init__.py", "def c():\n from inner.values import C\n return C")
+    home = project.folder / request.param
+    project.write(home / "outer/__init__.py", "def c():\n from inner.values import C\n return C")
     monkeypatch.syspath_prepend(home)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
@@ -128,12 +130,12 @@ def install(project, monkeypatch):
         invalidate_caches()
 
     def upgrade(c):
-        project.write("site-packages/inner/__init__.py", "")
-        project.write("site-packages/inner/values.py", f"C = {c}")
+        project.write(home / "inner/__init__.py", "")
+        project.write(home / "inner/values.py", f"C = {c}")
         for old in home.glob("*.dist-info"):
             old.rename(home / f"inner-{c}.dist-info")
-        project.write(f"site-packages/inner-{c}.dist-info/METADATA", f"Name: inner\nVersion: {c}")
-        project.write(f"site-packages/inner-{c}.dist-info/RECORD", "inner/__init__.py,,\ninner/values.py,,")
+        project.write(home / f"inner-{c}.dist-info/METADATA", f"Name: inner\nVersion: {c}")
+        project.write(home / f"inner-{c}.dist-info/RECORD", "inner/__init__.py,,\ninner/values.py,,")
         forget()
 
     yield upgrade
@@ -144,6 +146,19 @@ def install(project, monkeypatch):
 def test_the_upgrade_of_a_dependency_is_noticed(project, follows, install, isolate):
     clipping(project, "outer.c()", "import outer")
     assert follows(install, isolate=isolate) == 0
+
+
+def test_beside_an_installed_package_only_its_recorded_files_are_a_librarys(project):
+    project.write("library-1.dist-info/RECORD", 'library/__init__.py,,\n"data/a,b.csv",,\n../../bin/tool,,')
+    names = ["library", "library/__init__.py", "data/a,b.csv", "data/own.csv", "rules.py", "."]
+    assert [is_installed(str(project.folder / name)) for name in names] == [True] * 3 + [False] * 3
+
+
+def test_code_too_large_to_read_through_is_never_taken_as_unchanged(project, monkeypatch, cache_only):
+    monkeypatch.setattr("riskstudy.study.fingerprint._MOST_FUNCTIONS", 2)
+    project.configure('rule = "rules.py:rule"')
+    project.write("rules.py", "def a(x): return x[0]\ndef b(x): return a(x)\ndef rule(x): return b(x)")
+    assert [project.run().manifest["work"]["reused"] for _ in range(2)] == [0, 0]
 
 
 def test_a_missing_file_that_a_fallback_covered_is_tried_again(project, cache_only):
