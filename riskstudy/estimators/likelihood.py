@@ -65,11 +65,17 @@ def with_standard_error(
         fitted = (fit or model.mle)(statistic)
         estimate, variance = target.of(fitted), 0.0
         information = HasInformation.of(model).conditional_information(statistic, fitted)
-        for column in inverse_root(information.reshape(-1, ends[-1], ends[-1])).T:
-            step = _STEP * column
-            moves = {name: step[spans[name]].T.reshape(-1, *fitted[name].shape[1:]) for name in target.reads}
+        for j, column in enumerate(inverse_root(information.reshape(-1, ends[-1], ends[-1])).T):
+            # The root is triangular, so its column j leaves the later parameters where they are.
+            moves = {
+                name: _STEP * column[spans[name]].T.reshape(-1, *fitted[name].shape[1:])
+                for name in target.reads
+                if spans[name].start <= j
+            }
+            if not moves:
+                continue
             above, below = (
-                target.of({name: move(fitted[name], by) for name, by in moves.items()})
+                target.of({**fitted, **{name: move(fitted[name], by) for name, by in moves.items()}})
                 for move in (np.add, np.subtract)
             )
             variance = variance + np.square(above - below)

@@ -17,6 +17,8 @@ from riskstudy.models.poisson import Poisson
 from riskstudy.models.protocols import HasNormalNoise
 
 _MEAN_IS_MLE = (Binomial, Normal, Poisson)
+_FEWEST_SELECTED = 128
+"""A shorter sample is sorted whole, which is as quick as selecting its middle."""
 
 
 def observations(data: Any, size: int | None) -> Array:
@@ -87,11 +89,22 @@ class SampleMedian(Estimator):
         require_sample(problem)
 
         def decide(data: Any) -> Array:
-            # Sorting whole rows is faster than selecting from them, and it leaves any NaN at the end.
-            ordered = np.array(np.moveaxis(observations(data, problem.target.size), 1, -1), order="C")
-            ordered.sort()
-            n = ordered.shape[-1]
-            middle = ordered[..., (n - 1) // 2] / 2 + ordered[..., n // 2] / 2
-            return np.where(np.isnan(ordered[..., -1]), np.nan, middle)
+            return _median(np.moveaxis(observations(data, problem.target.size), 1, -1))
 
         return Rule(any_sizes(decide), reads="observations")
+
+
+def _median(samples: Array) -> Array:
+    """Along the last axis. `np.median` selects several ranks at once, which NumPy does three times as slowly."""
+    n, ordered = samples.shape[-1], np.empty(samples.shape)
+    # Turning a column-major batch round a few columns at a time keeps them in the processor's cache.
+    strip = 8 if samples.strides[-1] > 1024 else n
+    for start in range(0, n, strip):
+        ordered[..., start : start + strip] = samples[..., start : start + strip]
+    if n < _FEWEST_SELECTED:
+        ordered.sort()
+        lower, last = ordered[..., (n - 1) // 2], ordered[..., -1]
+    else:
+        ordered.partition(n // 2)
+        lower, last = ordered[..., : (n + 1) // 2].max(axis=-1), ordered[..., n // 2 :].max(axis=-1)
+    return np.where(np.isnan(last), np.nan, lower / 2 + ordered[..., n // 2] / 2)

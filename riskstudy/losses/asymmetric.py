@@ -28,13 +28,14 @@ NonZeroFloat = Annotated[float, AfterValidator(_not_zero)]
 
 @np.errstate(over="ignore", invalid="ignore")
 def _exp_excess(x: Array, growth: Array | None = None) -> Array:
-    """exp(x) − 1 − x, with its full precision near zero. `growth` is exp(x) − 1 if that is known, and is changed."""
-    excess: Array = np.expm1(x) if growth is None else growth
+    """exp(x) − 1 − x, to ten digits even near zero. `growth` is exp(x) if that is known, and is changed."""
+    excess: Array = np.exp(x) if growth is None else growth
+    excess -= 1
     excess -= x
-    # Cancellation near zero and inf − inf are both rare, so they are mended afterwards.
-    if (rows := np.flatnonzero(~(excess >= 1e-9))).size:
+    # Cancellation near zero and inf − inf are both rare, so they are mended afterwards. That is quicker than expm1.
+    if (rows := np.flatnonzero(~(excess >= 1e-5))).size:
         near = x.take(rows)
-        excess.put(rows, near * near / 2 * (1 + near / 3 * (1 + near / 4)))
+        excess.put(rows, near * near / 2 * (1 + near / 3 * (1 + near / 4 * (1 + near / 5))))
     return excess
 
 
@@ -134,7 +135,6 @@ class Entropy(Loss):
         if not np.min(ratio, initial=1) > 0:
             ratio = np.where(action == theta, 1, np.maximum(ratio, 0))
         logs = np.log(ratio)
-        ratio -= 1
         terms = _exp_excess(logs, ratio) if self.power == 1 else _exp_excess(self.power * logs)
         return over_coordinates(terms, self.average)
 

@@ -62,7 +62,11 @@ class Normal(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasNormalSa
             error = self.sd / np.sqrt(self.n)
             return np.asarray(params["theta"] + noise.shared(self, lambda: error * noise.normal()))
         spread = noise.shared(self, lambda: np.sqrt(2 / self.n * noise.gamma((self.n - 1) / 2)))
-        return np.array([params["theta"] + params["sd"] / np.sqrt(self.n) * noise.normal(), params["sd"] * spread]).T
+        mean, sd = statistic = np.empty((2, noise.size))
+        np.multiply(params["sd"] / np.sqrt(self.n), noise.normal(), out=mean)
+        mean += params["theta"]
+        np.multiply(params["sd"], spread, out=sd)
+        return statistic.T
 
     def complete(self, statistic: Array, noise: Noise, params: Params) -> Array:
         if self.n == 1:

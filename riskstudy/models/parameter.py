@@ -1,6 +1,7 @@
 """The range and shape of a model's parameter."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,7 +62,8 @@ class Parameter:
     default: float | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "shape", tuple(np.atleast_1d(self.shape).astype(int).tolist()))
+        lengths = self.shape if isinstance(self.shape, Iterable) else [self.shape]
+        object.__setattr__(self, "shape", tuple(map(int, lengths)))
         if not self.low < self.high:
             raise InputError(f"a Parameter's low = {self.low:g} is not below its high = {self.high:g}. Swap them.")
         if self.positive_definite and (len(self.shape) != 2 or self.shape[0] != self.shape[1]):

@@ -219,13 +219,19 @@ class _Expression(_Derived):
 
     def _over(self, batch: dict[str, Array], rows: int) -> Array:
         # With the batch along the last axis, theta[1] is a coordinate and a number broadcasts against a vector.
-        names = dict.fromkeys(true_names(self.model)) | {name: np.moveaxis(v, 0, -1) for name, v in batch.items()}
+        names = dict.fromkeys(true_names(self.model)) | {name: _rolled(v, 1) for name, v in batch.items()}
         with located(f'"{self.spec}"'):
             result = np.asarray(evaluate(self.spec, names))
             if result.dtype.kind not in "biuf" or result.shape[-1:] != (rows,):
                 choices = ", ".join(true_names(self.model))
                 raise InputError(f"this is not a function of the parameters. Write it in terms of: {choices}.")
-        return np.moveaxis(result, -1, 0).astype(float, copy=False)
+        return _rolled(result, -1).astype(float, copy=False)
+
+
+def _rolled(array: Array, by: int) -> Array:
+    """`array` with its first axis moved to the end (by 1), or its last to the front (by −1)."""
+    axes = tuple(range(array.ndim))
+    return array.transpose(axes[by:] + axes[:by])
 
 
 def _evaluate_at(text: str, name: str, values: Array) -> Array:

@@ -33,6 +33,11 @@ class Note(NamedTuple):
     rows: Array
 
 
+def has_nan(values: Array) -> bool:
+    """Whether any value is NaN, in one pass that writes nothing."""
+    return math.isnan(np.minimum.reduce(values, None, initial=0))
+
+
 def message_of(problem: object) -> str:
     text = " ".join(str(problem).split())[:300]
     return text if isinstance(problem, ShapeError) else f"{type(problem).__name__}: {text}".removesuffix(": ")
@@ -59,7 +64,7 @@ class Decisions:
     def with_nans_noted(self, message: str) -> "Decisions":
         """`message` says what a NaN means, unless it is the default, which speaks only of an estimate."""
         name = next((name for name in VITAL if name in self.parts), None)
-        if name is not None and math.isnan(np.minimum.reduce(self.parts[name], None, initial=0)):
+        if name is not None and has_nan(self.parts[name]):
             rows = np.flatnonzero(np.isnan(self.parts[name]).reshape(self.count, -1).any(axis=1) & ~self.failed)
             if rows.size:
                 self.notes.append(
@@ -120,7 +125,7 @@ class Decisions:
         return Decisions.join([self, blank]).take(np.where(places, np.cumsum(places) - 1, self.count))
 
     def take(self, rows: Array | slice) -> "Decisions":
-        chosen = np.arange(self.count)[rows] if isinstance(rows, slice) else rows
+        chosen = np.arange(*rows.indices(self.count)) if isinstance(rows, slice) else rows
         notes = [note._replace(rows=np.flatnonzero(np.isin(chosen, note.rows))) for note in self.notes]
         parts = {
             name: (part if isinstance(part, Distribution) else one_a_row(part, self.count))[rows]

@@ -54,7 +54,7 @@ def _grouped_by_pattern(log: Log) -> Log:
 
 def bounded(log: Log) -> Log:
     """`log` with like messages grouped and all but the earliest groups pooled, since a message may quote the data."""
-    log = _grouped_by_pattern(log)
+    log = _grouped_by_pattern(log) if len(log) > 1 else log
     if len(log) <= _MOST_MESSAGES:
         return log
     keys = sorted(log, key=lambda key: (log[key].first, key))

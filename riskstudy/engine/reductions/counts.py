@@ -59,12 +59,12 @@ def decisions_from(rule: Rule, scenario: Scenario, start: int) -> Decisions:
     return _decide(rule, scenario, np.arange(start, int(stop)))
 
 
-def _distinct_counts(data_sets: DataSets) -> tuple[Array, Repeats] | None:
+def _distinct_counts(data_sets: DataSets) -> tuple[Array | range, Repeats] | None:
     """Counts, in order, that include all those of the batch; and which of them each data set has."""
     counts = data_sets.statistic
     low, high = int(counts.min()), int(counts.max())
     if high - low < max(len(counts), 256):
-        return np.arange(low, high + 1), Repeats(counts - low, high - low + 1)
+        return range(low, high + 1), Repeats(counts - low, high - low + 1)
     distinct, index = np.unique(counts, return_inverse=True)
     scattered = high - low >= WIDEST and np.count_nonzero(np.diff(distinct) > 1) > len(distinct) / 4
     return None if scattered else (distinct, Repeats(index, len(distinct)))
@@ -81,18 +81,23 @@ def _distinct_pairs(data_sets: DataSets) -> tuple[Array, Array, Repeats] | None:
     return seen.min() + rows, new.min() + columns, Repeats(index, len(rows))
 
 
-def decisions_on(rule: Rule, scenario: Scenario, tables: Tables, counts: Array) -> Decisions:
+def decisions_on(rule: Rule, scenario: Scenario, tables: Tables, counts: Array | range) -> Decisions:
     """The decisions on these counts, from the rule's tables, which are filled as need be."""
     if len(tables) > MOST_REMEMBERED:
         tables.clear()
     length = run_length(rule)
-    runs, within = np.divmod(counts, length)
-    wanted = np.unique(runs)
-    starts = (length * wanted).tolist()
+    rows: Array | slice
+    if isinstance(counts, range):
+        first = counts.start - counts.start % length
+        starts, rows = list(range(first, counts.stop, length)), slice(counts.start - first, counts.stop - first)
+    else:
+        runs, within = np.divmod(counts, length)
+        wanted, place = np.unique(runs, return_inverse=True)
+        starts, rows = (length * wanted).tolist(), length * place + within
     for start in starts:
         if start not in tables:
             tables[start] = decisions_from(rule, scenario, start)
-    return Decisions.join([tables[start] for start in starts]).take(length * np.searchsorted(wanted, runs) + within)
+    return Decisions.join([tables[start] for start in starts]).take(rows)
 
 
 def _decide(rule: Rule, scenario: Scenario, counts: Array) -> Decisions:

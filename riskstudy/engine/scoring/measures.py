@@ -1,6 +1,7 @@
 """What each replicate adds to the performance measures: bias, coverage and the rest."""
 
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import special
 
 from riskstudy.core.errors import unknown
 from riskstudy.core.types import PARTS, Array
+from riskstudy.engine.decisions.batch import has_nan
 
 Channel: TypeAlias = int | str
 """A number that each replicate yields: a loss by its position, or a measure's ingredient by name.
@@ -38,9 +40,10 @@ def raw_material(
 ) -> dict[Channel, Array]:
     """The values that the measures are made from, one a replicate. Ends of intervals are relative to the target."""
     values: dict[Channel, Array] = {OTHER + name: part for name, part in parts.items() if name not in PARTS}
-    ends = _interval(parts, target, level)
+    error = parts["estimate"] - target if "estimate" in parts and (scalar or "se" in parts) else None
+    ends = _interval(parts, target, error, level)
     if scalar:
-        values |= {ERROR: parts["estimate"] - target} if "estimate" in parts else {}
+        values |= {} if error is None else {ERROR: error}
         values |= {SQUARED_SE: parts["se"] ** 2} if "se" in parts else {}
         values |= ends.items()
         values |= _for_extras(extras, values[ERROR], target) if extras and ERROR in values else {}
@@ -94,10 +97,12 @@ def _of_coordinate(coordinate: int | None, values: dict[Channel, T]) -> dict[Cha
     return values if coordinate is None else {f"{coordinate}:{name}": each for name, each in values.items()}
 
 
+@cache
 def _has_coordinate(channel: Channel) -> bool:
     return isinstance(channel, str) and channel[0].isdigit()
 
 
+@cache
 def ingredient_of(channel: Channel) -> Channel:
     """The channel's name without any coordinate."""
     return str(channel).partition(":")[2] if _has_coordinate(channel) else channel
@@ -112,34 +117,29 @@ def by_coordinate(values: Mapping[Channel, T]) -> dict[int | None, dict[Channel,
     return found
 
 
-def _interval(parts: Mapping[str, Any], target: Any, level: float) -> dict[str, Array]:
+def _interval(parts: Mapping[str, Any], target: Any, error: Array | None, level: float) -> dict[str, Array]:
     """The ends that were given, or else those of Wald's interval."""
     ends = {name: parts[name] - target for name in ("lower", "upper") if name in parts}
-    if ends or not {"estimate", "se"} <= parts.keys():
+    if ends or error is None or "se" not in parts:
         return ends
-    error, reach = parts["estimate"] - target, -special.ndtri((1 - level) / 2) * parts["se"]
+    reach = -special.ndtri((1 - level) / 2) * parts["se"]
     return {"lower": error - reach, "upper": error + reach}
 
 
 def _of_interval(lower: Any, upper: Any) -> dict[Channel, Array]:
-    """One of the ends may be None."""
-    covered: dict[Channel, Array] = {COVERED: _covers(lower, upper, 0.0)}
-    return covered if lower is None or upper is None else covered | {LENGTH: upper - lower}
+    """Coverage, which is NaN where there is no interval, and length. One of the ends may be None."""
+    covered = _holds(lower, upper, 0.0).astype(float)
+    ends = [end for end in (lower, upper) if end is not None]
+    length = upper - lower if len(ends) == 2 else ends[0]
+    if has_nan(length):
+        covered[np.isnan(ends).any(axis=0)] = np.nan
+    return {COVERED: covered, LENGTH: length} if len(ends) == 2 else {COVERED: covered}
 
 
 def _holds(lower: Any, upper: Any, point: float) -> Array:
     if lower is None or upper is None:
         return np.asarray(upper >= point if lower is None else lower <= point)
     return np.asarray((lower <= point) & (upper >= point))
-
-
-def _covers(lower: Any, upper: Any, point: float) -> Array:
-    """1 where the interval holds `point`, 0 where it does not, and NaN where there is no interval."""
-    covered = _holds(lower, upper, point).astype(float)
-    for end in (lower, upper):
-        if end is not None and (absent := np.isnan(end)).any():
-            covered[absent] = np.nan
-    return covered
 
 
 def ingredients(values: dict[Channel, Array], weights: Array | None = None) -> dict[Channel, Array]:
@@ -150,46 +150,53 @@ def ingredients(values: dict[Channel, Array], weights: Array | None = None) -> d
     channels = dict(values)
     lower, upper = channels.pop("lower", None), channels.pop("upper", None)
     if ERROR in values and SQUARED_ERROR not in values:
-        channels[SQUARED_ERROR] = values[ERROR] * values[ERROR]
+        channels[SQUARED_ERROR] = np.square(values[ERROR])
     if ERROR in values and SQUARED_SE in values:
-        lacks_se = np.isnan(values[SQUARED_SE])
+        lacks_se = np.isnan(values[SQUARED_SE]) if has_nan(values[SQUARED_SE]) else None
         for name, whole in ((ERROR_WITH_SE, ERROR), (SQUARED_ERROR_WITH_SE, SQUARED_ERROR)):
-            channels[name] = np.where(lacks_se, np.nan, channels[whole]) if lacks_se.any() else channels[whole]
+            channels[name] = channels[whole] if lacks_se is None else np.where(lacks_se, np.nan, channels[whole])
     if lower is not None or upper is not None:
         channels |= _of_interval(lower, upper)
         if ERROR in values:
-            channels[CENTRE_COVERED] = _covers_centre(values[ERROR], lower, upper, weights)
+            channels[CENTRE_COVERED] = _covers_centre(values[ERROR], lower, upper, channels[COVERED], weights)
     return channels
 
 
-def _covers_centre(error: Array, lower: Any, upper: Any, weights: Array | None) -> Array:
+def _covers_centre(error: Array, lower: Any, upper: Any, covered: Array, weights: Array | None) -> Array:
     """Whether each interval holds the block's mean estimate, plus that replicate's pull on the rate through the mean.
 
     The second term sums to zero. It puts the noise of the mean into the rate's error, which matters under skewness.
     """
+    count = len(error) if weights is None else weights.sum()
 
-    def mean(values: Array) -> float:
-        total = values.sum() if weights is None else weights @ values
-        if np.isfinite(total):
-            return float(total / (len(values) if weights is None else weights.sum()))
-        present = np.isfinite(values) * (1.0 if weights is None else weights)
-        return float(present @ np.where(present > 0, values, 0) / present.sum())
+    def total(values: Array) -> Any:
+        if weights is not None:
+            return weights @ values
+        return np.count_nonzero(values) if values.dtype == bool else values.sum()
 
-    centre = mean(error)
-    covered, offset = _covers(lower, upper, centre), error - centre
-    step = 2 * np.sqrt(mean(offset * offset) / (len(error) if weights is None else weights.sum()))
+    def finite_mean(values: Array) -> Any:
+        finite = np.isfinite(values)
+        return total(np.where(finite, values, 0)) / total(finite)
+
+    centre = total(error) / count
+    complete = np.isfinite(centre) and not has_nan(covered)
+    centre = centre if complete else finite_mean(error)
+    offset, holds = error - centre, _holds(lower, upper, centre)
+    variance = offset @ offset / count if complete and weights is None else finite_mean(offset * offset)
+    step = 2 * np.sqrt(variance / count)
     if not 0 < step < np.inf:
-        return covered
-    above, below = (_holds(lower, upper, centre + shift) for shift in (step, -step))
-    change = np.count_nonzero(above) - np.count_nonzero(below) if weights is None else weights @ above - weights @ below
-    intervals = len(covered) if weights is None else weights.sum()
-    if not np.isfinite(covered @ offset):
+        return np.asarray(holds + 0 * covered)
+    if not complete:
         offset = np.where(np.isfinite(offset), offset, 0) + 0 * covered
-        offset -= mean(offset)
-        intervals = np.sum(~np.isnan(covered) * (1 if weights is None else weights))
-    return np.asarray(covered + change / (2 * step * intervals) * offset)
+        offset -= finite_mean(offset)
+        count = total(~np.isnan(covered))
+    above, below = (total(_holds(lower, upper, centre + shift)) for shift in (step, -step))
+    offset *= (above - below) / (2 * step * count)
+    offset += holds
+    return np.asarray(offset)
 
 
+@cache
 def may_be_heavy(channel: Channel) -> bool:
     """Whether this channel's tail needs watching. That of the error shows in its square."""
     return ingredient_of(channel) not in _UNWATCHED

@@ -35,7 +35,9 @@ class Scores:
         """`values`, with an entry for each replicate."""
         if self.repeats is None:
             return self.values
-        return {channel: values[self.repeats.index] for channel, values in self.values.items()}
+        distinct = {id(values): values for values in self.values.values()}
+        spread = {key: values.take(self.repeats.index, mode="clip") for key, values in distinct.items()}
+        return {channel: spread[id(values)] for channel, values in self.values.items()}
 
     def only(self, wanted: Array) -> "Scores":
         """These scores as if the rule had failed on the replicates that are not `wanted`."""
