@@ -59,17 +59,16 @@ def find_singularity(rule: Rule, scenario: Scenario, truth: Params) -> Singulari
     return None
 
 
-def find_pole_at_zero(rule: Rule, scenario: Scenario, truth: Params) -> Singularity | None:
+def find_pole_at_zero(rule: Rule, scenario: Scenario, truth: Params, fallback: Rule | None) -> Singularity | None:
     """Probe a rule for one normal mean where that mean is estimated near zero, as its reciprocal blows up there."""
     model = scenario.model
-    suspect = (rule.function or not scenario.target.is_theta) and not scenario.target.sees
-    if not (suspect and has_normal_mle(model) and model.n_statistic_values == 1 and rule.deterministic):
+    if scenario.target.sees or not (has_normal_mle(model) and model.n_statistic_values == 1 and rule.deterministic):
         return None
     drawn = DataSets(scenario, truth, any_noise(len(_BOTH_SIDES)))
     sd = drawn.statistic.std()
     statistic = (sd * _BOTH_SIDES).reshape(drawn.statistic.shape)
     near = Given(scenario, len(statistic), params=drawn.params, statistic=statistic, target=_a_target(scenario, truth))
-    infinite = _growth(rule, near, 1)[1]
+    infinite = _growth(rule, near, 1, fallback)[1]
     unmoved = (1.0,) * len(infinite)
     return Singularity(Pole(np.zeros(1)), np.array([sd]), tuple(infinite.tolist()), unmoved) if infinite.any() else None
 
@@ -99,9 +98,10 @@ def _a_target(scenario: Scenario, truth: Params) -> Array:
     return np.asarray(drawn.target[0] if drawn.target_per_row else drawn.target)
 
 
-def _growth(rule: Rule, near: DataSets, codimension: int) -> tuple[Array, Array]:
+def _growth(rule: Rule, near: DataSets, codimension: int, fallback: Rule | None = None) -> tuple[Array, Array]:
     """For each loss, its power k where draws can reach, and whether its mean is infinite on either side of the pole."""
-    parts, nothing = decide(rule, near).parts, np.zeros(len(_BOTH_SIDES))
+    decisions, nothing = decide(rule, near), np.zeros(len(_BOTH_SIDES))
+    parts = (decisions.patched(decide(fallback, near)) if fallback and decisions.notes else decisions).parts
     losses = [
         loss.score(near.target, parts) if loss.fits(parts) and position not in near.scenario.seen_by else nothing
         for position, loss in enumerate(near.scenario.losses)

@@ -138,7 +138,9 @@ class Quantiles(Continuous):
             tail, upper = special.expit(-abs(t)), t > 0
             if self.can_go_farther:
                 return inner(rows_of(points, owner) | {self.key: np.copysign(special.ndtri(tail), t)})
-            values = self._quantile(np.where(upper, 1 - tail, tail))
+            # Most nodes are the same for every owner, and a quantile function is slow.
+            levels, which = np.unique(np.where(upper, 1 - tail, tail), return_inverse=True)
+            values = self._quantile(levels)[which]
             found = inner(rows_of(points, owner) | {self.key: values})
             # Near 1, floating point holds few digits of 1 − u.
             return Bounded(found.value, found.error + abs(found.value) * (upper * 2.0**-53 / tail))

@@ -41,13 +41,6 @@ class IntegrationDomain(ABC):
     def start(self, cells: Array) -> Points:
         return {"cell": cells}
 
-    def near_origin(self, cells: Array) -> Points | None:
-        """For a normal statistic of one number, points at two distances on each side of zero, for each cell.
-
-        Rules often divide by the statistic, and quadrature does not see a pole that is far out in a tail.
-        """
-        return None
-
 
 def rules_of(bound_rule: BoundRule) -> list[Rule]:
     return [each.rule for each in (bound_rule, bound_rule.fallback) if each]

@@ -60,9 +60,6 @@ class Expectations:
         domain = self._domain(bool(weight and self.scenario.sphere))
         known = self._shared(domain) if weight else None
         means = self._means(domain, channels, 1, weight * known[:, -1:] if weight and known is not None else None)
-        if points := domain.near_origin(self.cells):
-            far, near = channels(Seen().sample(domain, points), points["cell"])[0][0].reshape(-1, 2, 2).swapaxes(0, 1)
-            means.value[0, ((far > 0) & (near > 1000**0.99 * far)).any(axis=1)] = np.inf
         if domain.integrals:
             means.error[:] += 4 * LAST_TAIL * (loss.penalty or 0)
         if loss.fits(self.gives) or not self.gives:

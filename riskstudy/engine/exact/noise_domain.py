@@ -79,14 +79,6 @@ class NoiseDomain(IntegrationDomain):
         independent = size == 1 or noise_sds_of(model) is not None
         return np.sqrt(variance) if variance is not None and independent and len(self.axes) == size else None
 
-    def near_origin(self, cells: Array) -> Points | None:
-        model = self.scenario.model
-        if self.error_sds is None or model.parameters["theta"].size:
-            return None
-        fitted = np.tile(self.error_sds * [1e-6, -1e-6, 1e-9, -1e-9], len(cells))
-        still = ChosenNoise(len(fitted), lambda variate: np.zeros((len(fitted), 1) if variate.width else len(fitted)))
-        return {"cell": np.repeat(cells, 4), "statistic": model.draw_statistic(still, {"theta": fitted})}
-
     def _too_many(self) -> InputError:
         mend = SIMULATE
         if self.scenario.sphere and not self.scenario.prior:

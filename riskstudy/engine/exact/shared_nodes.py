@@ -120,13 +120,17 @@ def _errors(domain: NoiseDomain, seen: Seen, points: Points) -> Bounded:
     return Bounded(table, np.broadcast_to(0.0, table.shape))
 
 
-def _weighted(nodes: Array, width: Array, offset: Array, values: Array) -> Array:
-    """Each panel's integral under the density of N(offset, 1), and then its error. `values` are overwritten."""
-    density = nodes - offset
+def _density(nodes: Array, offset: Array) -> Array:
+    """That of N(offset, 1), times √(2π)."""
+    density: Array = nodes - offset
     density *= density
     density *= -0.5
-    values *= np.exp(density, out=density)
-    sums = RULE @ values
+    return np.exp(density, out=density)
+
+
+def _by_panel(terms: Array, width: Array) -> Array:
+    """Each panel's integral of terms that are weighted by `_density`, and then its error."""
+    sums = RULE @ terms
     return np.asarray([sums[..., 0, :], abs(sums[..., 1:, :]).sum(axis=-2)] * (width / np.sqrt(2 * np.pi)))
 
 
@@ -140,7 +144,8 @@ def _on_line(panels: Panels, offsets: Array, sd: Array) -> Array:
     for some in np.array_split(offsets[:, :, None], 1 + len(offsets) * nodes.size // _NUMBERS):
         values = np.empty((2, len(some), *nodes.shape))
         np.square(np.subtract(panels.samples[0], sd * some, out=values[0]), out=values[1])
-        found.append(_weighted(nodes, width, some, values).sum(axis=-1))
+        values *= _density(nodes, some)
+        found.append(_by_panel(values, width).sum(axis=-1))
     return np.asarray(np.concatenate(found, axis=-1) + np.array([[[0]], [[_beyond(panels, sd)]]]))
 
 
@@ -151,11 +156,16 @@ def _on_plane(outer: Panels, calls: list[tuple[Points, Panels]], key: Hashable, 
     lines = order[np.searchsorted(places[order], nodes, side="right") - 1]
     numbered = (each._replace(owner=each.owner + first) for (_, each), first in zip(calls, firsts, strict=False))
     inner = Panels.join(*(each.take(np.isin(each.owner, lines)) for each in numbered))
-    along, width, beyond, found = inner.nodes, inner.high - inner.low, _beyond(inner, sd), []
+    # Most lines have the same panels, and so the same densities.
+    _, distinct, which = np.unique(inner.low + 1j * inner.high, return_index=True, return_inverse=True)
+    along, width, beyond, found = inner.nodes[:, distinct], inner.high - inner.low, _beyond(inner, sd), []
     for offset in offsets:
         errors = inner.samples[:-1] - (sd * offset)[:, None, None]
-        by_panel = _weighted(along, width, offset[1], np.einsum("cnp,cnp->np", errors, errors))
+        terms = np.einsum("cnp,cnp->np", errors, errors)
+        terms *= _density(along, offset[1]).take(which, axis=1, mode="clip")
+        by_panel = _by_panel(terms, width)
         by_node = by_owner(inner.owner, by_panel, len(places))[:, lines]
-        (value, inherited), (error, _) = _weighted(nodes, outer.high - outer.low, offset[0], by_node).sum(axis=-1)
+        by_node *= _density(nodes, offset[0])
+        (value, inherited), (error, _) = _by_panel(by_node, outer.high - outer.low).sum(axis=-1)
         found.append([value, error + inherited + beyond])
     return np.array(found).T[:, None]
