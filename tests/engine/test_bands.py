@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import riskstudy as rs
-from riskstudy.engine.sums.tails import pareto_fit
+from riskstudy.engine.sums.tails import pareto_fit, unseen
 
 NORMAL = rs.models.Normal(n=1, sd=1)
 
@@ -157,3 +157,30 @@ def test_a_mild_pole_or_a_jump_at_zero_has_finite_risk():
 
 def test_exact_is_left_empty_where_the_listed_counts_do_not_hold_the_sum():
     assert np.isnan(risk_of(lambda x: (-4.0) ** x[0], rs.models.Poisson(), {"theta": 3}).exact)
+
+
+class Reciprocal(rs.Estimator):
+    def rule(self, problem):
+        return rs.Rule(lambda mean: 1 / mean)
+
+
+@pytest.mark.parametrize("method", ["monte_carlo", "exact"])
+@pytest.mark.parametrize(
+    "rule", [Reciprocal(), {"use": lambda x: x[0] if abs(x[0]) > 0.5 else np.nan, "on_failure": lambda x: 1 / x[0]}]
+)
+def test_the_pole_of_a_class_or_a_fallback_is_found_far_out_in_a_tail(rule, method):
+    keys = {"replications": 200} if method == "monte_carlo" else {}
+    assert risk_of(rule, truth={"theta": 12}, method=method, **keys).status == "infinite"
+
+
+def test_the_squared_error_of_a_variance_is_seldom_taken_for_a_heavy_tail():
+    model, truth = rs.models.Covariance(n=10, p=1), {"theta": [[1.0]]}
+    rows = [risk_of("mle", model, truth, replications=300, seed=seed) for seed in range(40)]
+    assert sum(row.status == "heavy_tail" for row in rows) <= 2  # The draws alone would say so in six.
+
+
+def test_a_mean_that_is_only_just_infinite_is_caught_more_often_where_nothing_was_probed():
+    # The largest 256 of 10,000 draws from a Pareto law of index 1, by Rényi's representation.
+    tops = 10_000 / np.random.default_rng(0).standard_exponential((1000, 256)).cumsum(axis=1)
+    usual, wary = (np.mean([unseen(top, 10_000, wary=each) < np.inf for top in tops]) for each in (False, True))
+    assert wary < min(usual, 0.02)

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import riskstudy as rs
+from riskstudy.models.target import Target
 
 
 @pytest.mark.parametrize("container", [np.asarray, pd.Series])
@@ -33,3 +34,13 @@ def test_samples_may_differ_in_size(container):
             kept.p_value["Test", row],
         ]
         assert found == pytest.approx([np.mean(x), np.median(x), test.confidence_interval().low, test.pvalue])
+
+
+@pytest.mark.parametrize("n", [1, 2, 9, 127, 128, 301])
+@pytest.mark.parametrize("order", "CF")
+def test_the_median_is_numpys_and_is_nan_with_any_observation(n, order):
+    model = rs.models.Normal(n=n, sd=1)
+    rule = rs.estimators.SampleMedian().rule(rs.Problem(model, Target.parse("theta", model), ()))
+    data = np.array(np.random.default_rng(n).normal(size=(200, n)), order=order)
+    data[3, 0] = np.nan
+    np.testing.assert_allclose(rule.decide(data), np.median(data, axis=1), rtol=1e-14)

@@ -22,6 +22,9 @@ T = TypeVar("T")
 
 _WIDEST = 2**14
 """Data sets of more numbers than this are not probed, since a hundred of them are held at once."""
+_LIGHT = 0.3
+"""Up to this tail index, a loss has a finite third moment."""
+_NEAR = 2.0**-24.5
 _BETWEEN_SHELLS = -np.diff(SHELLS, prepend=1)
 
 
@@ -35,6 +38,8 @@ class Probed(NamedTuple):
     """The largest finite loss on any path."""
     shells: Array | None
     """(3, shells): the mean, the largest and the least loss of the rays at each distance, if there were rays."""
+    near_peak: float
+    """The largest loss on the axes, out to a probability of `_NEAR`."""
 
     def beyond(self, largest: float) -> float:
         """A generous value of E(loss − `largest`)₊: what losses above the largest one drawn add to the risk."""
@@ -53,9 +58,13 @@ class Probed(NamedTuple):
 
     def explains(self, largest: float, count: int) -> bool:
         """Whether the rays meet losses like the `largest` of `count` draws, which is then no sign of a heavy tail."""
-        if self.shells is None or self.tail_index > 0.3:
+        if self.shells is None or self.tail_index > _LIGHT:
             return False
         return bool(largest <= 1.5 * self.shells[1, 1e-3 / count < SHELLS].max())
+
+    def vouches_for(self, largest: float) -> bool:
+        """Whether a light tail soon gives losses like the `largest` drawn, which is then no sign of a hidden pole."""
+        return self.tail_index <= _LIGHT and largest <= self.near_peak
 
 
 def probe(bound_rule: BoundRule, cell: DataSets, positions: Iterable[int], rays: bool = True) -> dict[int, Probed]:
@@ -152,4 +161,6 @@ def _judged(losses: Array, paths: Paths, bound_rule: BoundRule, data_sets: DataS
         # Among several directions, the edge of a region may fall between two rays.
         allowance = 1 if len(on_rays.T) == 2 else 2
         shells = np.array([allowance * on_rays.mean(axis=1), on_rays.max(axis=1), least.min(axis=1)])
-    return Probed(float(grows.tail_index.max(initial=0)), bool(grows.infinite.any()), float(finite.max()), shells)
+    near_peak = float(paths.on_axes(finite)[paths.log_probability > np.log(_NEAR)].max(initial=0))
+    tail_index, infinite = float(grows.tail_index.max(initial=0)), bool(grows.infinite.any())
+    return Probed(tail_index, infinite, float(finite.max()), shells, near_peak)

@@ -115,7 +115,8 @@ def _allow_for_unseen(risk: Risk, sums: Sums, mean: _Mean, probed: Probed | None
     tail = sums.tail(mean.n)
     largest = most_unremarkable(float(sums.groups.sum()), sums.squares, mean.n) if tail is None else float(tail.max())
     if tail is not None and not (probed and probed.explains(largest, mean.n)):
-        risk.unseen = np.inf if sums.squares == np.inf else unseen(tail, mean.n)
+        finite = probed is not None and probed.vouches_for(largest)
+        risk.unseen = np.inf if sums.squares == np.inf else unseen(tail, mean.n, finite=finite, wary=probed is None)
         risk.upper = max(risk.upper, mean.mean + risk.unseen)
     if probed is None:
         return

@@ -12,10 +12,15 @@ _CAUTION = 2.3
 """How many standard errors above its fit ξ is allowed to be."""
 _SKEWED = 0.35
 """Below this ξ the third moment is finite, and the correction for skewness is enough."""
+_NEARLY_ONE = 0.77
+"""At ξ = 1, the mean of two estimates from 256 values is above this 99 times in 100."""
 
 
-def unseen(largest: Array, count: int) -> float:
-    """How far above the mean of `count` losses the risk could be, judging by the `largest`; perhaps infinitely."""
+def unseen(largest: Array, count: int, *, finite: bool = False, wary: bool = False) -> float:
+    """How far above the mean of `count` losses the risk could be, judging by the `largest`; perhaps infinitely.
+
+    With `finite`, other evidence says that the mean is. With `wary`, nothing else could show that it is not.
+    """
     top = np.sort(largest)[-(min(count // 2, int(3 * np.sqrt(count))) + 1) :]
     # Most tails are cleared by Hill's estimate on the very largest values, at little cost.
     extreme = top[-33:] - min(top[0], 0)
@@ -40,9 +45,11 @@ def unseen(largest: Array, count: int) -> float:
         return 0.0
     worst_shape, its_scale = shape + _CAUTION * (1 + shape) * noise, scale * np.exp(-_CAUTION * noise)
     # A fit to few values is too noisy to open the band, unless it is itself near 1 or Hill's estimate agrees.
-    if len(excesses) < 100 and len(extreme) == 33 and shape < 0.9 and extreme[0] > 0 and _hill(extreme) < 0.65:
-        worst_shape = min(worst_shape, 0.9)
-    if worst_shape >= 1:
+    noisy = len(excesses) < 100 and len(extreme) == 33 and shape < 0.9 and extreme[0] > 0 and _hill(extreme) < 0.65
+    worst_shape = min(worst_shape, 0.9) if finite or noisy else worst_shape
+    # With all the values kept, Hill's estimate from the upper half has little bias, and steadies the fit.
+    steadied = (shape + _hill(top[len(top) // 2 :])) / 2 if wary and len(excesses) >= 200 and top[0] > 0 else 0
+    if worst_shape >= 1 or steadied >= _NEARLY_ONE:
         return np.inf
     return max(float(len(excesses) * its_scale / (1 - worst_shape) - excesses.sum()) / count, 0.0)
 
