@@ -62,6 +62,11 @@ class Wishart(Relay):
     def mean(self) -> Array:
         return self.df * self.scale
 
+    def harmonic_mean(self) -> Array:
+        """The inverse of the mean of the inverse."""
+        spare = self.df - self.shape[-1]
+        return (spare - 1 if spare > 1 else np.nan) * self.scale
+
     def variance(self) -> Array:
         return np.asarray(self.df * (self.scale**2 + self._variance_products))
 
@@ -105,6 +110,9 @@ class InverseWishart(Wishart):
     def mean(self) -> Array:
         spare = self.df - self.shape[-1]
         return self.scale / (spare - 1 if spare > 1 else np.nan)
+
+    def harmonic_mean(self) -> Array:
+        return self.scale / self.df
 
     def variance(self) -> Array:
         if (spare := self.df - self.shape[-1]) <= 3:

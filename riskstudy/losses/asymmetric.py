@@ -14,7 +14,7 @@ from riskstudy.distributions.views import View
 from riskstudy.distributions.wishart import Wishart
 from riskstudy.losses.base import ErrorLoss, Loss, check_shapes, over_coordinates
 from riskstudy.models.target import Target
-from riskstudy.numerics.matrices import cholesky, diagonal, inverse, is_covariance
+from riskstudy.numerics.matrices import cholesky, diagonal, inverse_triangular, is_covariance
 
 
 def _not_zero(value: float) -> float:
@@ -139,7 +139,7 @@ class Entropy(Loss):
         return over_coordinates(terms, self.average)
 
     def _of_matrices(self, theta: Array, action: Array) -> Array:
-        root = np.linalg.inv(cholesky(theta)) @ cholesky((action + action.mT) / 2)
+        root = inverse_triangular(cholesky(theta)) @ cholesky((action + action.mT) / 2)
         if self.power == 1:
             terms = np.einsum("bij,bij->bi", root, root) - 2 * np.log(diagonal(root)) - 1
         else:
@@ -165,7 +165,7 @@ class Entropy(Loss):
             law = posterior.inner if isinstance(posterior, View) else posterior
             if abs(self.power) != 1 or not isinstance(law, Wishart):
                 raise InputError('on a matrix this Bayes action is known at power = 1 or -1, for θ or "precision".')
-            return inverse(law.inverse().mean()) if self.power == 1 else law.mean()
+            return law.harmonic_mean() if self.power == 1 else law.mean()
         unit = posterior.quantile(0.9)
         moment = expectation(posterior, lambda theta: np.where(theta < 0, np.nan, (theta / unit) ** -self.power))
         return np.asarray(unit * moment ** (-1 / self.power))

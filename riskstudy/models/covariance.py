@@ -12,6 +12,8 @@ from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import HasLikelihood
 from riskstudy.numerics.matrices import inverse, log_determinant
 
+_MOST_VALUES = 2**24
+
 
 class Covariance(HasLikelihood):
     """n rows from N(0, θ), where θ is a p × p covariance matrix. A data set is an n × p array.
@@ -27,9 +29,14 @@ class Covariance(HasLikelihood):
     """If "unknown", the rows' mean is the parameter `mu`, which is 0 unless `[truth]` gives it."""
 
     @model_validator(mode="after")
-    def _has_scatter(self) -> Self:
+    def _possible(self) -> Self:
         if not self.df:
             raise InputError("one row says nothing of the covariance if the mean is unknown. Make n at least 2.")
+        if self.n_statistic_values > _MOST_VALUES:
+            raise InputError(
+                f"a {max(self.n, self.p):,} × {self.p:,} matrix is over the limit of {_MOST_VALUES:,} numbers. "
+                "Use a smaller n or p."
+            )
         return self
 
     @property

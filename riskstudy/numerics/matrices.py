@@ -3,15 +3,22 @@
 from contextlib import suppress
 
 import numpy as np
+import scipy
 
 from riskstudy.core.types import Array
 
+_MOST_IN_LOCKSTEP = 12
+"""LAPACK takes matrices one by one, which is slow at the size of a few parameters and quick above this."""
+
 
 def inverse_root(matrices: Array) -> Array:
-    """For (batch, d, d) positive definite matrices A, the upper triangular R with R·Rᵀ = A⁻¹. Others give NaNs.
-
-    LAPACK takes them one by one, which is slow at the size of a few parameters.
-    """
+    """For (batch, d, d) positive definite matrices A, the upper triangular R with R·Rᵀ = A⁻¹. Others give NaNs."""
+    if matrices.shape[-1] > _MOST_IN_LOCKSTEP:
+        roots = np.empty(matrices.shape)
+        for matrix, root in zip(matrices, roots, strict=True):
+            upper, failed = scipy.linalg.lapack.dpotrf(matrix.T)
+            root[...] = np.nan if failed else scipy.linalg.lapack.dtrtri(upper, overwrite_c=True)[0]
+        return roots
     rest = np.array(matrices.T, dtype=float, order="C")
     columns = np.zeros(rest.shape)
     for j, column in enumerate(columns):
@@ -45,9 +52,23 @@ def cholesky(matrices: Array) -> Array:
     return np.where(sound, np.linalg.cholesky(np.where(sound, matrices, np.eye(matrices.shape[-1]))), np.nan)
 
 
+def inverse_triangular(lower: Array) -> Array:
+    """The inverse of each lower triangular matrix. NumPy's general inverse takes several times as long."""
+    result = np.zeros(lower.shape)
+    if lower.shape[-1] > _MOST_IN_LOCKSTEP:
+        for index in np.ndindex(lower.shape[:-2]):
+            result[index] = scipy.linalg.lapack.dtrtri(lower[index].T)[0].T
+        return result
+    for i in range(lower.shape[-1]):
+        result[..., i, :i] = -np.einsum("...j,...jk->...k", lower[..., i, :i], result[..., :i, :i])
+        result[..., i, i] = 1
+        result[..., i, : i + 1] /= lower[..., i, i, None]
+    return result
+
+
 def inverse(matrices: Array) -> Array:
     """The inverse of each positive definite matrix, and NaNs for any other."""
-    root = np.linalg.inv(cholesky(matrices))
+    root = inverse_triangular(cholesky(matrices))
     return np.asarray(root.mT @ root)
 
 

@@ -14,6 +14,7 @@ from riskstudy.models.noise import Noise
 
 _MOST_PRODUCTS = 2**21
 _MOST_VALUES = 2**24
+_VALUES_IN_CACHE = 2**15
 _HERMITE_NODES = 120
 
 _gauss_hermite = cache(np.polynomial.hermite_e.hermegauss)
@@ -50,9 +51,14 @@ class Designs:
 
     def gram(self, weights: Array) -> Array:
         """Xᵀ·diag(weights)·X, for weights of shape (batch, n)."""
-        if self._products is None:
-            return np.asarray((self.columns * weights[:, None]) @ self.columns.mT)
-        return np.asarray((weights @ self._products.T).reshape(len(weights), len(self.columns), len(self.columns)))
+        p = self.columns.shape[-2]
+        if self._products is not None:
+            return np.asarray((weights @ self._products.T).reshape(len(weights), p, p))
+        grams, step = np.empty((len(weights), p, p)), max(_VALUES_IN_CACHE // (p * weights.shape[1]), 1)
+        for at in range(0, len(weights), step):
+            columns = self.take(rows := slice(at, at + step)).columns
+            np.matmul(columns * weights[rows, None], columns.mT, out=grams[rows])
+        return grams
 
     def squared_lengths(self, roots: Array) -> Array:
         """‖Rᵀx‖² for each row x, where R is (batch, p, p)."""

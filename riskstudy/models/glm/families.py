@@ -13,7 +13,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions import counts, families
 from riskstudy.distributions.base import Distribution, Values
-from riskstudy.models.counting import count_quantiles
+from riskstudy.models.counting import draw_counts
 from riskstudy.models.noise import Noise
 
 _LARGEST_MEAN = 1e14
@@ -146,9 +146,7 @@ class Poisson(CountFamily):
                 f"a Poisson mean of exp({eta.max():.3g}) is over the limit of {_LARGEST_MEAN:g}. "
                 "Use a smaller θ or x, or a prior with lighter tails."
             )
-        uniform = noise.uniform(eta.shape[-1])
-        means = np.broadcast_to(np.exp(np.maximum(eta, -300)), uniform.shape)
-        return count_quantiles(counts.Poisson(means.ravel()), uniform.ravel()).reshape(uniform.shape).astype(float)
+        return draw_counts(counts.Poisson(np.exp(np.maximum(eta, -300))), noise.uniform(eta.shape[-1])).astype(float)
 
     def possible(self, y: Array) -> tuple[Array | bool, str]:
         return (y >= 0) & (y == np.floor(y)), "whole numbers of 0 or more"
