@@ -1,5 +1,6 @@
 """Ridge regression."""
 
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -15,7 +16,7 @@ from riskstudy.models.sphere import squared_length
 from riskstudy.numerics.chunks import in_chunks
 
 _CANDIDATES = 50
-_NUMBERS_A_CHUNK = 2**15
+_NUMBERS_A_CHUNK, _FORMS_A_PRODUCT = 2**15, 128
 
 
 class _RidgePath:
@@ -45,30 +46,37 @@ class _RidgePath:
 class _CrossValidation:
     """Leaving out observation i changes its residual by the factor 1/(1 − h_i), where h_i is its leverage.
 
-    The generalized form puts the average leverage in place of each h_i.
+    The generalized form puts the average leverage in place of each h_i. A residual is that of least squares, e, plus
+    L·u, where u holds the unfitted share of y along the singular vectors L. So with W = 1/(1 − h)², the criterion is
+    eᵀWe + uᵀ(LᵀWL·u + 2·LᵀW·e), and no penalty's residuals need be formed.
     """
 
     def __init__(self, path: _RidgePath, penalties: Array, generalized: bool) -> None:
-        self._path, self._penalties, self._generalized = path, penalties, generalized
-        self._left = path.basis[:, : len(path.values)]
+        self._path, self._penalties = path, penalties
+        self._left = left = np.ascontiguousarray(path.basis[:, : len(path.values)].T)
         self._unfitted = penalties[:, None] / (path.values**2 + penalties[:, None])
         """The share of y along each singular vector that stays in the residuals, (penalties, rank)."""
-        free = np.maximum(1 - squared_length(path.basis), 0) + self._unfitted @ np.square(self._left.T)
+        free = np.maximum(1 - squared_length(path.basis), 0) + self._unfitted @ np.square(left)
         self._weights = (free.mean(axis=1, keepdims=True) if generalized else free) ** -2
+        self._grams = None if generalized else np.array([left * weights @ left.T for weights in self._weights])
 
     def __call__(self, y: Array) -> Array:
         """The coefficients at each data set's best penalty."""
         along = self._path.basis.T @ y.T
-        least_squares, penalised = y.T - self._path.basis @ along, along[: len(self._path.values)]
-        if self._generalized:
+        least_squares, penalised = y.T - self._path.basis @ along, along[: len(self._left)]
+        if self._grams is None:
             errors = self._weights * (squared_length(least_squares.T) + self._unfitted**2 @ np.square(penalised))
         else:
-            errors = np.empty((len(self._penalties), len(y)))
-            for at, (unfitted, weights) in enumerate(zip(self._unfitted, self._weights, strict=True)):
-                residuals = (self._left * unfitted) @ penalised
-                residuals += least_squares
-                errors[at] = weights @ np.square(residuals, out=residuals)
+            terms = partial(self._terms_in_u, np.vstack([penalised, 2 * least_squares]))
+            errors = in_chunks(terms, _FORMS_A_PRODUCT // len(penalised), self._unfitted, self._weights, self._grams)
+            errors += self._weights @ np.square(least_squares)
         return self._path.coefficients(along, self._penalties[errors.argmin(axis=0)])
+
+    def _terms_in_u(self, parts: Array, unfitted: Array, weights: Array, grams: Array) -> Array:
+        """uᵀ(…) for some penalties, where `parts` has y's coordinates along L and then 2e."""
+        forms = np.concatenate([grams * unfitted[:, None], self._left * weights[:, None]], axis=2) * unfitted[..., None]
+        products = (forms.reshape(-1, len(parts)) @ parts).reshape(*unfitted.shape, -1)
+        return np.asarray(np.einsum("lib,ib->lb", products, parts[: len(self._left)]))
 
 
 class Ridge(Estimator):
@@ -87,9 +95,7 @@ class Ridge(Estimator):
 
     @for_any_target
     def rule(self, problem: Problem) -> Rule:
-        model = problem.model
-        if not isinstance(model, Regression):
-            raise InputError(f'ridge needs the model "regression", not "{model.config_name()}".')
+        model = Regression.needed_by(self.config_name(), problem.model)
         if self.candidates and not isinstance(self.penalty, str):
             raise InputError('candidates are for penalty = "cv" or "gcv". Leave out one of the two options.')
         if self.penalty == 0 and not model.full_rank:
@@ -102,7 +108,7 @@ class Ridge(Estimator):
         if isinstance(self.penalty, str) and path.values.size:
             usual = np.geomspace(path.values[-1] ** 2 / 100, 100 * path.values[0] ** 2, _CANDIDATES)
             penalties = np.array(self.candidates or usual, dtype=float)
-            rows = max(_NUMBERS_A_CHUNK // model.n_values, 32)
+            rows = max(_NUMBERS_A_CHUNK // model.n_values, 256)
             fit = _CrossValidation(path, penalties, self.penalty == "gcv")
             return Rule(lambda y: shaped(in_chunks(fit, rows, y)), reads="observations")
 

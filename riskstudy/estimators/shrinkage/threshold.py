@@ -14,7 +14,7 @@ from riskstudy.estimators.shrinkage.common import known_sds
 from riskstudy.losses.base import Loss
 from riskstudy.numerics.chunks import in_chunks
 
-_NUMBERS_A_CHUNK = 50_000
+_NUMBERS_A_CHUNK = 2**15
 
 
 class SoftThreshold(Estimator):
@@ -32,8 +32,9 @@ class SoftThreshold(Estimator):
     def rule(self, problem: Problem) -> Rule:
         sd = known_sds(problem, self)
         if self.threshold == "sure":
-            rows = _NUMBERS_A_CHUNK // len(sd)
-            return Rule(lambda y: _soft(y, in_chunks(partial(sure_threshold, sd=sd), rows, y)[:, None] * sd))
+            choose, rows = partial(sure_threshold, sd=sd), _NUMBERS_A_CHUNK // len(sd)
+            unit = sd if np.ptp(sd) else sd[0]
+            return Rule(lambda y: _soft(y, in_chunks(choose, rows, y)[:, None] * unit))
         level = _level(self.threshold, sd)
         cut = level * sd
         return Rule(lambda y: _soft(y, cut), risk=lambda loss, theta: _risk(loss, theta, sd, level, level))
@@ -69,25 +70,29 @@ def _level(threshold: float | str, sd: Array) -> float:
 
 
 def _soft(y: Array, cut: Array) -> Array:
-    removed: Array = y.clip(-cut, cut, dtype=float)
+    removed: Array = np.maximum(y, -cut)  # `clip` takes twice as long between arrays.
+    np.minimum(removed, cut, out=removed)
     return np.subtract(y, removed, out=removed)
 
 
 def sure_threshold(y: Array, sd: Array) -> Array:
     """The λ that minimises Σ sd²·(min(z², λ²) − 2·[|z| ≤ λ]), which is 0 or one of the |z|.
 
-    With the z² in rising order, the sum at the j-th is that of sd²·(z² − 2) up to it, plus z² times the other sd².
+    With the z² in rising order, the sum at the j-th is that of sd²·z² up to it, less twice those sd², plus z² times
+    the other sd².
     """
-    squares = np.square(y / sd, order="C")
-    variances = sd**2
-    if np.ptp(sd):
-        variances = variances[squares.argsort(axis=1)]
+    squares, weights = np.square(y * (1 / sd), order="C"), np.square(sd / sd.max())
+    if unequal := np.ptp(sd):
+        weights = weights[squares.argsort(axis=1)]
     squares.sort(axis=1)
-    risks = (variances * (squares - 2)).cumsum(axis=1)
-    risks += squares * (np.sum(sd**2) - variances.cumsum(axis=-1))
-    risks[squares > _level("universal", sd) ** 2] = np.inf
-    rows, best = np.arange(len(y)), risks.argmin(axis=1)
-    return np.where(risks[rows, best] < 0, np.sqrt(squares[rows, best]), 0)
+    passed = weights.cumsum(axis=-1)
+    risks = squares * (passed[..., -1:] - passed)
+    risks -= 2 * passed
+    risks += (weights * squares if unequal else squares).cumsum(axis=1)
+    rows, best, limit = np.arange(len(y)), risks.argmin(axis=1), _level("universal", sd) ** 2
+    over = np.flatnonzero(squares[rows, best] > limit)
+    best[over] = np.where(squares[over] > limit, np.inf, risks[over]).argmin(axis=1)
+    return np.where((risks[rows, best] < 0) & (squares[rows, best] <= limit), np.sqrt(squares[rows, best]), 0)
 
 
 def _risk(loss: Loss, theta: Array, sd: Array, level: float, pull: float) -> Array | None:
