@@ -33,7 +33,6 @@ class CountMeans(HasInformation, HasUnbiasedMle, HasConjugatePrior, HasIndepende
     size_option: ClassVar[str]
     """The option that gives the sizes."""
     largest_theta: ClassVar[float]
-    coordinates_repeat: ClassVar[bool] = True
 
     p: PositiveInt
     """The number of means."""
@@ -104,7 +103,7 @@ class CountMeans(HasInformation, HasUnbiasedMle, HasConjugatePrior, HasIndepende
 
     def by_coordinate(self, statistic: Array) -> tuple[HasLikelihood, Array]:
         one = _OneCount(like=type(self)(p=1, **{self.size_option: 1}))
-        return one, np.array([statistic.ravel(), np.resize(self.sizes, statistic.size)]).T
+        return one, np.array([statistic.ravel(), np.tile(self.sizes, len(statistic))]).T
 
     def possible(self, data: Array) -> tuple[Array, str]:
         counts = data.reshape(self.p)

@@ -167,8 +167,6 @@ class HasIndependentCoordinates(HasLikelihood):
     """A model in which each coordinate of θ has data of its own, so that its posterior can be found by itself."""
 
     _offers: ClassVar[str] = "independent coordinates"
-    coordinates_repeat: ClassVar[bool] = False
-    """Whether many coordinates have the same statistic, as counts do. Each distinct one is then solved once."""
 
     @abstractmethod
     def by_coordinate(self, statistic: Any) -> tuple[HasLikelihood, Any]:

@@ -11,9 +11,11 @@ from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.views import Rearranged, Stacked, View, reshape
+from riskstudy.models.count_means import CountMeans
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import HasIndependentCoordinates, HasLikelihood, noise_sds_of
+from riskstudy.numerics.condense import distinct_counts
 from riskstudy.posteriors.base import Points
 from riskstudy.posteriors.predictive import around, compound
 from riskstudy.posteriors.unnormalised import Derived, FromDensity, Solver, UnnormalisedPosterior
@@ -52,13 +54,14 @@ class ByCoordinate(FromDensity):
     """Each coordinate has its own data and an independent prior, and so is a row of a longer batch."""
 
     def __init__(self, density: UnnormalisedPosterior, solve: Solver, random: bool = False) -> None:
-        """If `solve` is `random`, coordinates never share a posterior, since they would share its error."""
+        """Equal counts of one size share a posterior, unless `solve` is `random` and they would share its error."""
         super().__init__(density)
         rows = coordinates_as_rows(density)
         self._solve_every = partial(solve, rows)
         self._which: Array = np.arange(rows.size)
-        if HasIndependentCoordinates.of(density.model).coordinates_repeat and not random:
-            _, first, self._which = np.unique(rows.statistic, axis=0, return_index=True, return_inverse=True)
+        if isinstance(density.model, CountMeans) and not random:
+            first, which = distinct_counts(density.statistic, np.unique(density.model.sizes, return_inverse=True)[1])
+            self._which = which.ravel()
             rows = rows.take(first)
         self.coordinates = solve(rows)
 

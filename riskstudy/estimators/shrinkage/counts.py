@@ -7,6 +7,7 @@ from riskstudy.core.types import Array
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.estimators.plug_in import for_any_target
 from riskstudy.models.count_means import PoissonMeans
+from riskstudy.numerics.condense import tallied
 
 
 class ClevensonZidek(Estimator):
@@ -39,10 +40,9 @@ class Robbins(Estimator):
             raise InputError('robbins needs the same exposure for every count. Use "npmle" or "empirical_bayes".')
 
         def decide(x: Array) -> Array:
-            # Each data set's counts are moved clear of the others', so that one tally serves them all.
-            keys = x.astype(np.int64) + (int(x.max()) + 2) * np.arange(len(x))[:, None]
-            values, which, tally = np.unique(keys, return_inverse=True, return_counts=True)
-            above = np.append(np.where(np.diff(values) == 1, tally[1:], 0), 0)
-            return np.asarray((x + 1) * (above / tally)[which] / model.sizes)
+            values, times, places = tallied(x)
+            above = np.zeros(times.shape)
+            above[:, :-1] = np.where(np.diff(values) == 1, times[:, 1:], 0)
+            return np.take_along_axis((values + 1) * above / (np.maximum(times, 1) * model.sizes[0]), places, axis=1)
 
         return Rule(decide)

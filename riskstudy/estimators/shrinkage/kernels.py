@@ -29,15 +29,19 @@ class Kernel:
         return place
 
     def log(self, atoms: Array, y: Array, sd: Array) -> Array:
-        """The log likelihood less its peak, in a new array."""
-        values: Array = y - atoms
+        """The log likelihood less its peak, in a new array of shape (batch, atoms, observations)."""
+        values: Array = y[:, None, :] - atoms[:, :, None]
         np.square(values, out=values)
         values *= -0.5 / sd**2
         return values
 
+    def rounding(self, y: Array, sd: Array) -> Array:
+        """For each row, a bound on the rounding error of `log` near the bumps."""
+        return np.zeros(len(y))
+
     def __call__(self, atoms: Array, y: Array, sd: Array) -> Array:
-        """The likelihood over its peak, of shape (batch, atoms, observations)."""
-        values = self.log(atoms[:, :, None], y[:, None, :], sd)
+        """The likelihood over its peak."""
+        values = self.log(atoms, y, sd)
         # Products of smaller values would be subnormal numbers, which are slow.
         return np.exp(values.clip(-300, 0, out=values), out=values)
 
@@ -51,9 +55,25 @@ class PoissonKernel(Kernel):
     def theta(self, place: Array) -> Array:
         return np.square(place)
 
+    def factors(self, place: Array) -> tuple[Array, Array]:
+        """Two functions of θ, and two of a raw rate, whose products add up to the log likelihood at size 1.
+
+        Both are taken at `place`, and stacked on axis 1.
+        """
+        theta = self.theta(place)
+        return np.stack([np.log(theta + _TINY), theta], axis=1), np.stack([theta, np.full(theta.shape, -1)], axis=1)
+
     def log(self, atoms: Array, y: Array, sd: Array) -> Array:
-        theta, rate = self.theta(atoms), self.theta(y)
-        return np.asarray((_log_ratio(rate, theta) + (rate - theta)) / (4 * sd**2))
+        at_peak, of_counts = self.factors(y)
+        of_counts /= 4 * sd**2
+        values: Array = self.factors(atoms)[0].mT @ of_counts
+        values -= np.einsum("bjo,bjo->bo", at_peak, of_counts)[:, None]
+        return values
+
+    def rounding(self, y: Array, sd: Array) -> Array:
+        """It passes the solver's own tolerance at counts of about ten million."""
+        at_peak, of_counts = self.factors(y)
+        return np.asarray(np.finfo(float).eps * ((1 + abs(at_peak)) * abs(of_counts) / sd**2).sum(axis=1).max(axis=1))
 
 
 class BinomialKernel(PoissonKernel):
@@ -63,16 +83,11 @@ class BinomialKernel(PoissonKernel):
     def theta(self, place: Array) -> Array:
         return np.square(np.sin(place))
 
-    def log(self, atoms: Array, y: Array, sd: Array) -> Array:
-        successes = _log_ratio(self.theta(y), self.theta(atoms))
-        return np.asarray((successes + _log_ratio(np.cos(y) ** 2, np.cos(atoms) ** 2)) / (4 * sd**2))
+    def factors(self, place: Array) -> tuple[Array, Array]:
+        shares = np.square(np.stack([np.sin(place), np.cos(place)], axis=1))
+        return np.log(shares + _TINY), shares
 
 
 NORMAL = Kernel()
 OF_COUNTS = {"gamma": PoissonKernel(), "beta": BinomialKernel()}
 """By the family of the model's conjugate prior."""
-
-
-def _log_ratio(rate: Array, theta: Array) -> Array:
-    """rate·log(θ/rate), which is 0 where the rate is."""
-    return np.asarray(rate * (np.log(theta + _TINY) - np.log(rate + _TINY)))

@@ -39,14 +39,18 @@ class Mixing(NamedTuple):
     weights: Array
 
 
-def fit_mixing(y: Array, sd: Array, kernel: Kernel = NORMAL) -> Mixing:
-    """The NPMLE for each row of `y`. Rows that need more than the limits above allow are NaN."""
+def fit_mixing(y: Array, sd: Array, kernel: Kernel = NORMAL, shares: Array | None = None) -> Mixing:
+    """The NPMLE for each row of `y`. Rows that need more than the limits above allow are NaN.
+
+    Each value stands for its share of the observations, or without `shares` for one.
+    """
+    shares = np.full(y.shape, 1 / len(sd)) if shares is None else shares
     panels = BumpGrid.around(y, sd, kernel.reach)
     counts = panels.real.sum(axis=1)
     fits = np.flatnonzero((counts <= _MOST_PANELS) & (counts * NODES * len(sd) <= _MOST_ENTRIES))
     size = max(1, _CHUNK_ENTRIES // (2 * POINTS * counts[fits].max(initial=1)))
     groups = [fits[start : start + size] for start in range(0, len(fits), size)]
-    found = [_fit(kernel, y[rows], sd, panels[rows]) for rows in groups]
+    found = [_fit(kernel, y[rows], sd, shares[rows], panels[rows]) for rows in groups]
     atoms, weights = np.full((2, len(y), max((part.atoms.shape[1] for part in found), default=1)), np.nan)
     for rows, part in zip(groups, found, strict=True):
         atoms[rows], weights[rows] = part.atoms[:, :1], 0
@@ -54,7 +58,7 @@ def fit_mixing(y: Array, sd: Array, kernel: Kernel = NORMAL) -> Mixing:
     return Mixing(atoms, weights)
 
 
-def _fit(kernel: Kernel, y: Array, sd: Array, panels: BumpGrid) -> Mixing:
+def _fit(kernel: Kernel, y: Array, sd: Array, shares: Array, panels: BumpGrid) -> Mixing:
     """The NPMLE for rows whose grids fit in memory together."""
     grid = np.where(np.repeat(panels.real, POINTS, axis=1), panels.points, np.inf)
 
@@ -62,17 +66,16 @@ def _fit(kernel: Kernel, y: Array, sd: Array, panels: BumpGrid) -> Mixing:
         rows = _CHUNK_ENTRIES // (panels.nodes.shape[1] * max(values.shape[1], panels.real.shape[1]))
         return np.asarray(in_chunks(partial(_solve, kernel, sds), rows, values, shares, weights, panels.nodes, grid))
 
-    equal_shares = np.full(y.shape, 1 / len(sd))
-    if len(sd) >= WORTH_CONDENSING and not np.ptp(sd):
+    if len(sd) >= WORTH_CONDENSING and not np.ptp(sd) and not np.ptp(shares):
         # Most steps are taken on a summary of the data, and the last few on the data themselves. With 10,000
         # means that makes a study four times as fast.
-        values, shares = condensed(y, sd[0] / 4)
-        start = _histogram(values, sd[:1], shares, grid)
-        rough = solved(values, sd[:1], shares, start)
+        values, their_shares = condensed(y, sd[0] / 4)
+        start = _histogram(values, sd[:1], their_shares, grid)
+        rough = solved(values, sd[:1], their_shares, start)
         start = np.where(np.isnan(rough), start, rough)
     else:
-        start = _histogram(y, sd, equal_shares, grid)
-    weights = solved(y, sd, equal_shares, start)
+        start = _histogram(y, sd, shares, grid)
+    weights = solved(y, sd, shares, start)
     return Mixing(*packed(weights != 0, np.where(grid < np.inf, grid, grid[:, :1]), weights)[1:])
 
 
@@ -94,11 +97,12 @@ def _solve(kernel: Kernel, sd: Array, y: Array, shares: Array, start: Array, nod
     weights, density = _em_step(likelihood, shares, weights, _mixture_density(weights, likelihood))
 
     result, live = np.full(start.shape, np.nan), np.arange(len(y))
+    tolerance = np.maximum(TOLERANCE, kernel.rounding(y, sd))
     for _ in range(_MOST_STEPS):
         gradient = np.where(on_grid[live], interpolate(_weighted_likelihood(at_nodes, shares / density)) - 1, -1)
         grid_weights = np.zeros(gradient.shape)
         np.put_along_axis(grid_weights, support, weights, axis=1)
-        if (done := gradient.max(axis=1) <= TOLERANCE).any():
+        if (done := gradient.max(axis=1) <= tolerance[live]).any():
             result[live[done]] = grid_weights[done]
             if done.all():
                 break
