@@ -51,6 +51,16 @@ def find_mode(function: PointFunction, guesses: Array) -> Mode:
     point, height, widths = guesses[:, heights.argmax(axis=0), rows], heights.max(axis=0), np.empty((dimension, size))
     for axis in [*range(dimension)] * min(dimension, 2):
         point[axis], height, widths[axis] = climb(along(function, point, axis), point[axis], height, rows)
+    return newton_climb(function, point, height, widths)
+
+
+@np.errstate(all="ignore")
+def newton_climb(function: PointFunction, point: Array, height: Array, widths: Array, least_gain: float = 1e-9) -> Mode:
+    """From a `point`, (d, size), of this `height` on a peak of about these `widths`, (d, size), to its top.
+
+    The last step is one whose squared length, in widths, is under `least_gain`. The curvature is found before it.
+    """
+    (dimension, size), point, height = point.shape, point.copy(), height.copy()
     root = np.eye(dimension) * widths.T[:, None]
     reached, quadratic = np.zeros((2, size), dtype=bool)
     active = np.flatnonzero(np.isfinite(height))
@@ -58,30 +68,34 @@ def find_mode(function: PointFunction, guesses: Array) -> Mode:
         if not len(active):
             break
 
-        def moved(steps: Array, active: Array = active) -> Array:
-            return np.asarray(point[:, None, active] + np.einsum("rij,jmr->imr", root[active], steps))
+        here, scale, level = point.take(active, axis=1), root.take(active, axis=0), height.take(active)
+
+        def moved(steps: Array, here: Array = here, scale: Array = scale) -> Array:
+            return np.asarray(here[:, None] + np.einsum("rij,jmr->imr", scale, steps))
 
         def nearby(steps: Array, active: Array = active) -> Array:
             return no_nan(function(moved(steps), active))
 
-        gradient, hessian, smooth = _derivatives(nearby, height[active], dimension)
-        curvatures, axes = np.linalg.eigh(-hessian)
+        gradient, hessian, smooth = _derivatives(nearby, level, dimension)
+        curvatures, axes = np.linalg.eigh(-hessian) if dimension > 1 else (-hessian[:, 0], np.ones(hessian.shape))
         turn = axes / np.sqrt(np.clip(abs(curvatures), 1e-4, 1e8))[:, None]
         slope = np.einsum("rji,rj->ri", turn, gradient)
-        trials = moved(np.einsum("rij,rj->ir", turn, slope)[:, None] * _LENGTHS)
-        values, gain = np.full(trials.shape[1:], -np.inf), np.square(slope).sum(axis=1)
-        values[0] = no_nan(function(trials[:, :1], active))[0]
+        step, gain = np.einsum("rij,rj->ir", turn, slope)[:, None], np.einsum("ri,ri->r", slope, slope)
+        trial = moved(step)
         # Close to the top, rounding hides what a whole step gains, but the gradient still points the way.
-        settled = smooth & (gain < 1e-9)
-        if len(off := np.flatnonzero(~settled & ~(abs(values[0] - height[active] - gain / 2) < gain / 10))):
-            values[1:, off] = no_nan(function(trials[:, 1:, off], active[off]))
-        best, places = values.argmax(axis=0), np.arange(len(active))
-        gains = settled | (values[best, places] > height[active])
-        point[:, active[gains]], height[active[gains]] = trials[:, best, places][:, gains], values[best, places][gains]
-        root[active[smooth]] = (root[active] @ turn)[smooth]
+        settled, value = smooth & (gain < least_gain), level + gain / 2
+        if len(far := np.flatnonzero(~settled)):
+            value[far] = no_nan(function(trial[..., far], active[far]))[0]
+        if len(off := np.flatnonzero(~settled & ~(abs(value - level - gain / 2) < gain / 10))):
+            trials = moved(step[..., off] * _LENGTHS, here[:, off], scale[off])
+            values = no_nan(function(trials, active[off]))
+            trial[:, 0, off], value[off] = trials[:, values.argmax(axis=0), np.arange(len(off))], values.max(axis=0)
+        gains = settled | (value > level)
+        point[:, active], height[active] = np.where(gains, trial[:, 0], here), np.where(gains, value, level)
+        root[active] = np.where(smooth[:, None, None], scale @ turn if dimension > 1 else scale * turn, scale)
         whitened = (abs(np.log(curvatures)) < 1).all(axis=1)
         done = (settled | ~gains) & (whitened | ~smooth)
-        reached[active], quadratic[active] = settled | ~gains, smooth & whitened & (gain < 1e-6)
+        reached[active], quadratic[active] = settled | ~gains, smooth & whitened & (gain < max(least_gain, 1e-6))
         active = active[~done & (abs(root[active]).max(axis=(1, 2)) < 1e100)]
     return Mode(point, height, root, reached, quadratic)
 

@@ -186,12 +186,8 @@ class _CollapsedChains(CollapsedPosterior):
         self._seed, self._draws = int(rng.integers(2**63)), self.source.marginal(self.other).points().values
 
     def _theta_marginal(self) -> Distribution:
-        given, draws, moments, rng = (
-            self.theta_given,
-            self._draws,
-            self.theta_moments,
-            np.random.default_rng(self._seed),
-        )
+        given, draws, moments = self.theta_given, self._draws, self.theta_moments
+        rng = np.random.default_rng(self._seed)
         # The conditional means vary far less than draws would (Rao and Blackwell).
         mean = sum(given(part).mean().sum(axis=0) for part in np.split(draws, _CACHE_SIZED_PARTS)) / DRAWS
         return Deferred(
@@ -272,7 +268,7 @@ def _adapted(tuning: Tuning, draws: Array) -> Tuning:
     # Chains that are far apart should widen the proposal, but not a stray draw from a heavy tail.
     some = np.sort(abs(z.reshape(size, dimension, steps, chains)[:, :, :: max(steps // 12, 1)]), axis=2)
     limit = 10 * np.maximum(some[:, :, some.shape[2] // 2].max(axis=2, keepdims=True), 1)
-    z = np.clip(z, -limit, limit)
+    np.minimum(np.maximum(z, -limit, out=z), limit, out=z)
     share = steps * chains / (steps * chains + 10 * dimension**2)
     mean = z.mean(axis=2, keepdims=True)
     z -= mean

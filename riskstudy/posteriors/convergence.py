@@ -22,15 +22,21 @@ def convergence(draws: Array) -> tuple[Array, Array]:
     means, squares = np.empty((2, 2, pools, *draws.shape[1:]), np.float32), np.zeros((2, *draws.shape[1:]))
     step = max(2**15 // halves[:, 0].size, 1)
     for at in range(0, pools, step):
-        scores = halves[:, at : at + step] - middle
-        scores *= scale
-        scores = np.arcsinh(scores.astype(np.float32))
-        squares += np.einsum("hpscr,hpscr->hcr", scores, scores)
-        scores.sum(axis=2, out=means[0, :, at : at + step])
-        np.abs(scores, out=scores).sum(axis=2, out=means[1, :, at : at + step])
+        offsets = ((halves[:, at : at + step] - middle) * scale).astype(np.float32)
+        sizes = _arcsinh(abs(offsets))
+        squares += np.einsum("hpscr,hpscr->hcr", sizes, sizes)
+        np.copysign(sizes, offsets, out=offsets).sum(axis=2, out=means[0, :, at : at + step])
+        sizes.sum(axis=2, out=means[1, :, at : at + step])
     means /= _POOLED
-    r_hats, sizes = zip(*(_split_chains(part, squares / (pools * _POOLED)) for part in means), strict=True)
-    return np.maximum(*r_hats), np.minimum(*sizes)
+    r_hats, effective = zip(*(_split_chains(part, squares / (pools * _POOLED)) for part in means), strict=True)
+    return np.maximum(*r_hats), np.minimum(*effective)
+
+
+def _arcsinh(sizes: Array) -> Array:
+    """Of numbers from 0 up, in place. In single precision NumPy's own takes five times as long."""
+    np.minimum(sizes, 1e18, out=sizes)
+    sizes += np.sqrt(np.square(sizes) + 1)
+    return np.log(sizes, out=sizes)
 
 
 def _split_chains(means: Array, squares: Array) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ are drawn in single precision, which is much the quicker.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import lgamma, prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,7 +33,11 @@ def t_variates(rng: np.random.Generator, dimension: int, shape: tuple[int, ...])
     pairs, df = (dimension + 1) // 2, _df(dimension)
     radii, angles = np.log(_uniform(rng, (pairs, *shape))), 2 * np.pi * _uniform(rng, (pairs, *shape))
     radii *= df / np.minimum(np.log(_uniform(rng, (df // 2, *shape)).prod(axis=0)), -1e-7)
-    return np.asarray(np.stack([np.cos(angles), np.sin(angles)]) * np.sqrt(radii)).reshape(-1, *shape)[:dimension]
+    variates = np.empty((2, pairs, *shape), np.float32)
+    np.cos(angles, out=variates[0])
+    np.sin(angles, out=variates[1])
+    variates *= np.sqrt(radii, out=radii)
+    return variates.reshape(-1, *shape)[:dimension]
 
 
 def t_log_pdf(z: Array) -> Array:
@@ -44,7 +49,8 @@ def t_log_pdf(z: Array) -> Array:
 
 def _uniform(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
     """Above 0 and up to 1."""
-    return 1 - rng.random(shape, dtype=np.float32)
+    uniform = rng.random(shape, dtype=np.float32)
+    return np.subtract(1, uniform, out=uniform)
 
 
 @dataclass(frozen=True)
@@ -80,9 +86,9 @@ def metropolis(
 ) -> Iterator[Array]:
     """Runs of `steps` steps in all the coordinates together. Yields the points of each, (d, steps, chains, rows)."""
     state = tuning.standard(start)
-    for z, slack in _proposals(state.shape, steps, rng):
-        points, visited = _run(log, rows, tuning, state, z, slack, slice(None))
-        yield points.reshape(len(z), -1).take(visited, axis=1)
+    for proposals in _proposals(state.shape, steps, rng):
+        points, visited = _run(log, rows, tuning, state, proposals, slice(None))
+        yield points.reshape(len(state), -1).take(visited, axis=1)
 
 
 def gibbs(
@@ -90,44 +96,54 @@ def gibbs(
 ) -> Iterator[Array]:
     """Sweeps in which each coordinate of z makes a run of two steps given the rest. Yields `steps` at a time."""
     state = tuning.standard(start)
-    proposals = _proposals((1, *state.shape[1:]), 2, rng)
+    runs = _proposals((1, *state.shape[1:]), 2, rng)
     while True:
         sweeps = []
         for _ in range(steps):
-            for axis, (z, slack) in zip(range(len(state)), proposals, strict=False):
-                _run(log, rows, tuning, state, z, slack, slice(axis, axis + 1))
+            for axis, proposals in zip(range(len(state)), runs, strict=False):
+                _run(log, rows, tuning, state, proposals, slice(axis, axis + 1))
             sweeps.append(tuning.point(state))
         yield np.stack(sweeps, axis=1)
 
 
-def _proposals(shape: tuple[int, ...], steps: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
-    """For each run: t variates (k, 1 + steps, chains, rows), and how far down each step may go and be accepted.
+class _Proposals(NamedTuple):
+    """The random numbers for one run."""
 
-    The first variate is a place for the state, and the second the stride of a random walk. Strides are of all
-    lengths, so that some suit a narrow peak and some can reach another.
-    """
+    z: Array
+    """t variates, (k, 1 + steps, chains, rows). The first is a place for the state, and the second the stride of a
+    random walk. Strides are of all lengths, so that some suit a narrow peak and some can reach another."""
+    log_pdf: Array
+    """That of each, but for the first two."""
+    slack: Array
+    """How far down each step may go and be accepted."""
+
+
+def _proposals(shape: tuple[int, ...], steps: int, rng: np.random.Generator) -> Iterator[_Proposals]:
     count = max(_BLOCK // (prod(shape) * steps), 1)
     while True:
-        z = t_variates(rng, shape[0], (count, 1 + steps, *shape[1:])).astype(float)
+        z = t_variates(rng, shape[0], (count, 1 + steps, *shape[1:]))
+        z, log_pdf = z.astype(float), t_log_pdf(z).astype(float)
         z[:, :, 1] *= np.exp(6 * _uniform(rng, (count, *shape[1:])) - 3) * (2 / shape[0] ** 0.5)
-        yield from zip(z.swapaxes(0, 1), np.log(_uniform(rng, (count, steps, *shape[1:]))), strict=True)
+        yield from map(_Proposals, z.swapaxes(0, 1), log_pdf, np.log(_uniform(rng, (count, steps, *shape[1:]))))
 
 
 def _run(
-    log: PointFunction, rows: Array, tuning: Tuning, state: Array, z: Array, slack: Array, axes: slice
+    log: PointFunction, rows: Array, tuning: Tuning, state: Array, proposals: _Proposals, axes: slice
 ) -> tuple[Array, Array]:
     """Move `axes` of `state`, in place, by a random-walk step and then by steps to independent proposals.
 
     No proposal depends on whether another is accepted, so one call gives the density at them all. Returns them as
     points on the line, and for each step the flat position among them of each chain.
     """
+    z, kernels, slack = proposals
     z[:, 0] = state[axes]
     z[:, 1] += z[:, 0]
+    kernels[:2] = t_log_pdf(z[:, :2])
     whole = z
     if len(z) < len(state):
         whole = np.repeat(state[:, None], z.shape[1], axis=1)
         whole[axes] = z
-    points, kernels = tuning.point(whole.reshape(len(state), -1, len(rows))), t_log_pdf(z)
+    points = tuning.point(whole.reshape(len(state), -1, len(rows)))
     ratios = log(points, rows).reshape(kernels.shape) - kernels
     bars = ratios[1:] - slack
     # The walk is symmetric, so the density of the proposals has no part in it.

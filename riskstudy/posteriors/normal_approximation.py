@@ -13,7 +13,7 @@ from riskstudy.distributions.multinormal import MultiNormal
 from riskstudy.models.protocols import HasInformation, HasNewObservation
 from riskstudy.models.target import examples
 from riskstudy.numerics.matrices import inverse_root
-from riskstudy.numerics.mode import find_mode
+from riskstudy.numerics.mode import find_mode, newton_climb
 from riskstudy.posteriors.backend import Backend
 from riskstudy.posteriors.base import IMPROPER, Points, Posterior, reasons
 from riskstudy.posteriors.predictive import predictive_of_points
@@ -92,11 +92,12 @@ class Laplace(Backend):
         return _EVALUATIONS_AN_ENTRY * self.dimension**2
 
     def posterior(self, density: UnnormalisedPosterior, rng: np.random.Generator) -> Posterior:
+        height = partial(density.on_line, as_density=False)
         if density.coordinates.dimension > 1:
-            starts = density.guessed_points()
+            top = find_mode(height, density.guessed_points())
         else:
-            starts = unpacked(density).mode_search(as_density=False).center[None]
-        top = find_mode(partial(density.on_line, as_density=False), starts)
+            found = unpacked(density).mode_search(as_density=False)
+            top = newton_climb(height, found.center, found.height, found.width)
         center, log_slopes = density.coordinates.unfold(top.point, np.arange(density.size))
         # Towards a mode on the boundary, the function flattens out along the line.
         inside = (np.linalg.norm(top.root, axis=2).T * (log_slopes != 0) < _WIDEST_PEAK).all(axis=0)
