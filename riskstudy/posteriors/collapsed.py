@@ -5,7 +5,7 @@ Any back end then finds the other alone, and θ's posterior is a mixture of norm
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,11 +16,12 @@ from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.mixture import Mixture
 from riskstudy.distributions.normal_mixture import NormalMixture
 from riskstudy.distributions.views import Deferred
+from riskstudy.models.meta_analysis import MetaAnalysis
 from riskstudy.models.protocols import HasConjugatePrior, HasNewObservation, conjugacy_of
-from riskstudy.numerics.chunks import in_chunks
 from riskstudy.numerics.recentred_rule import recentred_rule
 from riskstudy.posteriors.base import Points
 from riskstudy.posteriors.conjugate import prior_kernel
+from riskstudy.posteriors.lattice import Hierarchy, Lattice
 from riskstudy.posteriors.quadrature import coarse_nodes, points_of_pair
 from riskstudy.posteriors.unnormalised import NESTED_REACH, Derived, Solver, UnnormalisedPosterior
 from riskstudy.priors.joint import Independent
@@ -87,31 +88,38 @@ class CollapsedDensity(UnnormalisedPosterior):
         spreads = weights * theta.scale  # If the last of these matters, the mean may not exist.
         return NormalMixture(theta, np.where(spreads[-1] < 1e-8 * spreads.sum(axis=0), weights, np.nan))
 
+    def lattice(self) -> Lattice | None:
+        """For a meta-analysis whose sds do not change, the rule over τ that all data sets can share."""
+        model = self.model
+        if not isinstance(model, MetaAnalysis) or model.sd is None:
+            return None
+        variance = np.square(np.full(model.k, model.sd))
+        return Lattice.of(Hierarchy(variance, model.k, self.theta_prior, self.joint.scalar_priors["tau"]))
+
 
 class _QuickMarginal(Deferred):
-    """θ's mean and central quantiles from `short_mixture`, which makes a meta-analysis several times as fast.
+    """θ's mean and central quantiles from a short rule, which makes a meta-analysis many times as fast.
 
-    `adaptive` gives the posterior of θ in some rows, for those that this leaves and for all other questions.
+    `quick` and `slow` give the posterior of θ in some rows. The first takes `step` at a time, and leaves any that it
+    cannot vouch for as NaN. The second is for those, and for all other questions.
     """
 
-    def __init__(self, density: CollapsedDensity, adaptive: Callable[[Array], Distribution]) -> None:
-        super().__init__((density.size,), lambda: adaptive(np.arange(density.size)))
-        self._density, self._adaptive = density, adaptive
+    def __init__(
+        self, size: int, step: int, quick: Callable[[Array], Distribution], slow: Callable[[Array], Distribution]
+    ) -> None:
+        rows = np.arange(size)
+        super().__init__((size,), lambda: slow(rows))
+        self._chunks, self._quick, self._slow = np.split(rows, range(step, size, step)), quick, slow
 
     @cached_property
+    def _mixtures(self) -> list[Distribution]:
+        return [self._quick(rows) for rows in self._chunks]
+
     @np.errstate(all="ignore")
-    def _mixture(self) -> NormalMixture:
-        def parts(rows: Array) -> dict[str, Array]:
-            mixture = self._density.short_mixture(rows)
-            return {"weights": mixture.weights.T, "mean": mixture.components.mean().T, "sd": mixture.components.sd().T}
-
-        found = in_chunks(parts, max(2**14 // self._density.model.n_statistic_values, 8), np.arange(len(self)))
-        return NormalMixture(families.Normal(found["mean"].T, found["sd"].T), found["weights"].T)
-
     def _completed(self, question: Callable[[Distribution], Array]) -> Array:
-        values = question(self._mixture)
+        values = np.concatenate([question(mixture) for mixture in self._mixtures])
         if len(left := np.flatnonzero(np.isnan(values))):
-            values[left] = question(self._adaptive(left))
+            values[left] = question(self._slow(left))
         return values
 
     def mean(self) -> Array:
@@ -155,12 +163,13 @@ class CollapsedPosterior(Derived):
         return self._theta_marginal() if name == "theta" else self.source.marginal(name)
 
     def _theta_marginal(self) -> Distribution:
-        density, solve = self.density, self._solve
-
-        def adaptive(rows: Array) -> Distribution:
-            return CollapsedPosterior(density.take(rows), solve)._mixture_over_nodes()
-
-        return self._mixture_over_nodes() if self.joint.opaque else _QuickMarginal(self._collapsed, adaptive)
+        if self.joint.opaque:
+            return self._mixture_over_nodes()
+        by_row = partial(_by_short_rule, self.density, self._solve)
+        if (lattice := self._collapsed.lattice()) is None:
+            return by_row(np.arange(self.size))
+        y = self.density.statistic
+        return _QuickMarginal(self.size, lattice.rows, lambda rows: lattice.mu(y[rows]), by_row)
 
     @np.errstate(all="ignore")
     def _mixture_over_nodes(self) -> Distribution:
@@ -175,3 +184,14 @@ class CollapsedPosterior(Derived):
         given = {**self.joint.fixed, self.other: values}
         closed = HasNewObservation.of(self.joint.model).predictive(self.theta_given(values), given)
         return super().predictive() if closed is None else Mixture(closed, weights, self._other_moments)
+
+
+def _by_short_rule(whole: UnnormalisedPosterior, solve: Solver, rows: Array) -> Distribution:
+    """θ's posterior in some rows, with a rule over the other parameter that is fitted to each."""
+    density = whole.take(rows)
+
+    def adaptive(left: Array) -> Distribution:
+        return CollapsedPosterior(density.take(left), solve)._mixture_over_nodes()
+
+    step = max(2**14 // density.model.n_statistic_values, 8)
+    return _QuickMarginal(density.size, step, CollapsedDensity.of(density).short_mixture, adaptive)

@@ -6,7 +6,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.models.noise import RandomNoise
 from riskstudy.models.normal_means import NormalMeans
 from riskstudy.posteriors.choose import updater
-from riskstudy.posteriors.hierarchical.lattice import Lattice
+from riskstudy.posteriors.lattice import Hierarchy, Lattice
 from riskstudy.priors.base import bind
 
 EFFECTS, SDS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12]), np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
@@ -96,7 +96,9 @@ def test_the_shared_rule_is_right_wherever_it_answers(p, spread, options):
     sd, tau = np.exp(spread * rng.standard_normal(p)), np.array([0, 0.3, 1, 3, 50, 1e4])[:, None]
     y = 1 + np.hypot(sd, tau) * rng.standard_normal((6, p))
     found = posterior(options, y, sd)
-    assert not np.isnan(Lattice(found.joint).mean(y)[2:4]).any()
+    joint = found.joint
+    lattice = Lattice(Hierarchy(joint.variance, p, joint.mu, joint.spread, joint.power))
+    assert not np.isnan(lattice.mean(y)[2:4]).any()
     np.testing.assert_allclose(found.mean() / sd, found.means.mean() / sd, atol=1e-6, equal_nan=False)
 
 

@@ -22,8 +22,8 @@ from riskstudy.posteriors.base import IMPROPER, Posterior, Updater
 from riskstudy.posteriors.chains import Gibbs
 from riskstudy.posteriors.exact import solve
 from riskstudy.posteriors.hierarchical.hyperparameters import Components, SpreadDensity, hyperprior
-from riskstudy.posteriors.hierarchical.lattice import Lattice
 from riskstudy.posteriors.hierarchical.means import NormalGivenHyperparameters
+from riskstudy.posteriors.lattice import Hierarchy, Lattice
 from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
 from riskstudy.priors.hierarchical import TwoLevel
 from riskstudy.priors.joint import Independent
@@ -145,7 +145,9 @@ def hierarchical_updater(joint: TwoLevel, method: str) -> Updater:
     radial, quick_mean = None, None
     if method == "auto" and _is_harmonic(joint):
         quick_mean, radial = partial(_harmonic_mean, joint), partial(_harmonic_length, joint)
-    elif len(joint.variance) and (lattice := Lattice.of(joint)):
+    elif len(joint.variance) and (
+        lattice := Lattice.of(Hierarchy(joint.variance, p, joint.mu, joint.spread, joint.power))
+    ):
         quick_mean = partial(Lattice.mean, lattice)
     closed = joint.fixed_mu is not None or "normal" in joint.mu.kernels
     batch = power_of_two(_MEANS_A_BATCH["one quadrature" if closed else "two quadratures"] // p)
