@@ -103,7 +103,9 @@ def _growth(rule: Rule, near: DataSets, codimension: int, fallback: Rule | None 
     decisions, nothing = decide(rule, near), np.zeros(len(_BOTH_SIDES))
     parts = (decisions.patched(decide(fallback, near)) if fallback and decisions.notes else decisions).parts
     losses = [
-        loss.score(near.target, parts) if loss.fits(parts) and position not in near.scenario.seen_by else nothing
+        loss.score(near.target, parts)
+        if parts.keys() >= set(loss.reads) and position not in near.scenario.seen_by
+        else nothing
         for position, loss in enumerate(near.scenario.losses)
     ]
     logs = np.log(losses).reshape(len(losses), 2, -1).T

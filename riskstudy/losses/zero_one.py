@@ -1,5 +1,6 @@
 """Losses that are either zero or a fixed penalty."""
 
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 import numpy as np
@@ -103,6 +104,10 @@ class Hypothesis(Loss):
     @property
     def penalty(self) -> float:
         return max(self.false_rejection, self.false_acceptance)
+
+    def fits(self, parts: Collection[str]) -> bool:
+        """A test that gives only a p-value rejects where that is at most 1 − `level`, as the scorer sees to."""
+        return "reject" in parts or "p_value" in parts
 
     def check(self, target: Target) -> None:
         self._require_number(target)

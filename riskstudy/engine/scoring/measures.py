@@ -55,16 +55,21 @@ def raw_material(
     if "reject" in parts:
         values[REJECT] = parts["reject"]
     elif "p_value" in parts:
-        # Rounded, since 1 − 0.9 falls just short of a permutation test's p = 0.1.
-        values[REJECT] = np.where(np.isnan(parts["p_value"]), np.nan, parts["p_value"] <= round(1 - level, 15))
+        values[REJECT] = rejections(parts["p_value"], level)
     return {name: np.asarray(value, dtype=float) for name, value in values.items() if np.ndim(value) == 1}
 
 
-def require_extras(names: Collection[str]) -> None:
-    """Refuse a name that is not that of an extra measure."""
+def rejections(p_values: Array, level: float) -> Array:
+    """1 where a p-value is at most 1 − `level`, and else 0."""
+    # Rounded, since 1 − 0.9 falls just short of a permutation test's p = 0.1.
+    return np.where(np.isnan(p_values), np.nan, p_values <= round(1 - level, 15))
+
+
+def require_extras(names: Collection[str], also: Collection[str] = ()) -> None:
+    """Refuse a name that is neither that of an extra measure nor among `also`."""
     for name in names:
-        if name not in EXTRAS:
-            raise unknown("extra measure", name, EXTRAS)
+        if name not in (known := (*EXTRAS, *also)):
+            raise unknown("extra measure", name, known)
 
 
 def _for_extras(extras: Collection[str], error: Array, target: Any) -> dict[Channel, Array]:

@@ -16,7 +16,7 @@ from riskstudy.engine.job import BoundRule
 from riskstudy.engine.reductions.base import Reduced, Reduction
 from riskstudy.engine.samplers.data_sets import DataSets, Slice
 from riskstudy.engine.scenario import Scenario
-from riskstudy.engine.scoring.measures import Channel, material_by_coordinate, raw_material
+from riskstudy.engine.scoring.measures import Channel, material_by_coordinate, raw_material, rejections
 from riskstudy.engine.scoring.seeing import loss_that_sees, with_data_sets
 from riskstudy.estimators.base import Rule
 
@@ -41,6 +41,9 @@ def losses_of(
     """
     values: dict[Channel, Array] = {}
     parts, weights = reduced.decisions.parts, scenario.squared_error_weights
+    if "p_value" in parts and "reject" not in parts and any("reject" in loss.reads for loss in scenario.losses):
+        parts = parts | {"reject": rejections(parts["p_value"], scenario.level)}
+        reduced = replace(reduced, decisions=replace(reduced.decisions, parts=parts))
     for position in range(len(scenario.losses)) if positions is None else positions:
         loss = scenario.losses[position]
         if (squares := reduced.squared_error) is not None:
