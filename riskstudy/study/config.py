@@ -18,6 +18,9 @@ from riskstudy.study.report_options import Names, ReportOptions
 LEAST_TIMEOUT = 0.01
 Replications = Annotated[int, Field(ge=1, le=MOST_REPLICATIONS)]
 
+SQUARED_BIAS = "squared_bias"
+"""The extra measure that is of a whole vector of normal means."""
+
 
 class Config(Validated):
     """A study, as its TOML file or the keywords of `Study` give it."""
@@ -45,7 +48,7 @@ class Config(Validated):
     level: Probability = 0.95
     """The level of estimators' intervals and tests. Bands on risks are always 95%."""
     extra_measures: Names = ()
-    """More measures: any of `"median_bias"`, `"median_absolute_error"` and `"relative_bias"`."""
+    """More measures: `"median_bias"`, `"median_absolute_error"`, `"relative_bias"`, or for means `"squared_bias"`."""
     by_coordinate: bool | None = None
     """Whether each coordinate of the target has its own measures. By default, up to 100 do, but for many means."""
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.001
@@ -107,7 +110,7 @@ class Config(Validated):
         if self.method == "exact" and (key := "precision" if self.precision else "keep" if self.keep else ""):
             raise InputError(f'method = "exact" does not simulate. Remove "{key}".')
         with located("extra_measures"):
-            require_extras(self.extra_measures)
+            require_extras(self.extra_measures, also=[SQUARED_BIAS])
         if self.method == "exact" and (medians := [name for name in self.extra_measures if name in MEDIANS]):
             raise InputError(f'extra_measures: method = "exact" gives means, and not {medians[0]}. Remove one of them.')
         if self.complete_cases and self.method == "exact":

@@ -6,7 +6,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.engine.scenario import Scenario
 from riskstudy.models.estimated_sd import NormalMeansEstimatedSd
 from riskstudy.models.protocols import HasIndependentCoordinates
-from riskstudy.study.config import Config
+from riskstudy.study.config import SQUARED_BIAS, Config
 
 _USUAL_COORDINATES, _MOST_COORDINATES = 100, 256
 """How many coordinates get measures of their own: unasked, and at most. Each costs what a whole estimator does."""
@@ -23,14 +23,15 @@ def with_measures(scenario: Scenario, config: Config) -> Scenario:
             f"by_coordinate: the target has {size:,} coordinates, and the limit is {_MOST_COORDINATES}. "
             'Remove the key, or choose some of them as the target, as in target = "theta[0]".'
         )
-    if config.extra_measures and size and not by_coordinate:
+    extras = [name for name in config.extra_measures if name != SQUARED_BIAS]
+    if extras and size and not by_coordinate:
         raise InputError(
-            f"extra_measures: {config.extra_measures[0]} is a measure of one number, and the target has {size:,}. "
+            f"extra_measures: {extras[0]} is a measure of one number, and the target has {size:,}. "
             "Add by_coordinate = true."
         )
     return replace(
         scenario,
         records_successes=config.complete_cases,
-        extra_measures=tuple(sorted(set(config.extra_measures))),
+        extra_measures=tuple(sorted(set(extras))),
         coordinates=size if by_coordinate else 0,
     )
