@@ -7,7 +7,7 @@ import typer
 
 from riskstudy.cli.plain_text import aligned, printable
 from riskstudy.cli.studies import Config, load_isolated
-from riskstudy.core.commands import command_line
+from riskstudy.core.commands import command_line, replay_words
 
 if TYPE_CHECKING:
     from riskstudy.study.planning.plan import Entry
@@ -49,14 +49,8 @@ def check(config: Config) -> None:
 
 
 def _replay_command(config: Path, entry: "Entry", replicate: int) -> str:
-    words = [
-        "riskstudy",
-        "replay",
-        config.as_posix(),
-        *(f"{name}={level.shown}" for name, level in entry.point.items()),
-    ]
-    words += ["--estimator", entry.rival.label, "--replicate", str(replicate)]
-    return command_line(words + (["--prior", entry.design_point.prior] if entry.design_point.prior else []))
+    at = {name: level.shown for name, level in entry.point.items()}
+    return command_line(replay_words(config.as_posix(), at, entry.rival.label, replicate, entry.design_point.prior))
 
 
 def _duration(seconds: float) -> str:

@@ -1,5 +1,6 @@
 """`riskstudy run`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -26,7 +27,7 @@ def run(
     out = out or Path("results") / config.stem
     with resumable(fresh):
         study = load_isolated(config, replications=replications, seed=seed)
-        report = None if no_report else _write_report
+        report = None if no_report else partial(_write_report, out)
         results = study.run(workers, out, scheduler=scheduler, report=report, fresh=fresh, replace=replace)
     from riskstudy.report.summary import summary
 
@@ -35,7 +36,8 @@ def run(
     raise typer.Exit(int(results.failed))
 
 
-def _write_report(results: "Results", folder: Path) -> None:
+def _write_report(out: Path, results: "Results", folder: Path) -> None:
+    from riskstudy.report.index import has_index
     from riskstudy.report.write import write_report
 
-    write_report(results, folder)
+    write_report(results, folder, in_gallery=has_index(out.resolve().parent))
