@@ -1,7 +1,8 @@
 """Sentences on tests' size and power, intervals' coverage, bias, and the measures under a prior."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,13 @@ from scipy import special
 
 from riskstudy.report import words
 from riskstudy.report.frames import factors_of, groups, of_whole_target, option_of, rows_at, standings
+from riskstudy.report.nulls import null_sides
 from riskstudy.report.phrases import MOST_LISTED, Phrases, varying
 
 _NUMERICAL_ERROR = 1e-6
 """The least gap between an exact probability and its nominal value that counts."""
+_PLAIN = 100
+"""A bias of more Monte Carlo errors than this needs no word on chance."""
 
 
 def _measured(say: Phrases, measure: str, table: str = "measures") -> pd.DataFrame:
@@ -36,20 +40,12 @@ def _nominal(say: Phrases, label: str, option: str, default: float) -> float:
 def _at_null(say: Phrases, rates: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
     """The rejection rates where the null hypothesis holds, and whether that place is known and not a guess.
 
-    Under 0-1 loss it is where risk and rejection rate are the same number, or where the factor that gives θ has the
+    It is known from the risks under a test's loss, or else as the level at which the factor that gives θ has the
     tests' null value. Otherwise the guess is the level at which tests reject least, of a factor that spans the
     parameter space, or of any factor if that level is zero.
     """
-    risks = say.results.risk[[*say.factors, "estimator", "loss", "estimate"]].rename(
-        columns={"estimate": "risk_estimate"}
-    )
-    both = rates.merge(risks, on=[*say.factors, "estimator"])
-    same, opposite = (
-        np.isclose(both["risk_estimate"], x, rtol=1e-9, atol=1e-12) for x in (both["estimate"], 1 - both["estimate"])
-    )
-    zero_one = both["loss"].map(pd.Series(same | opposite).groupby(both["loss"]).all()).astype(bool)
-    if zero_one.any():
-        null = both[zero_one & same & ~opposite]
+    if (sides := null_sides(say.results)).notna().any():
+        null = say.results.risk[sides > 0]
         return (rows_at(rates, null, say.factors) if len(null) else rates.iloc[:0]), True
     config = say.results.manifest["config"]
     theta = (config["truth"] or {}).get("theta") if config["target"] == "theta" else None
@@ -73,22 +69,40 @@ def size(say: Phrases) -> Iterator[str]:
     if (rates := _measured(say, "rejection_rate")).empty:
         return
     null, known = _at_null(say, rates)
-    said = []
+    too_high, too_low, sound = list[str](), list[str](), defaultdict(list)
+
+    def sentence(rows: pd.DataFrame, rate: str, verdict: str) -> str:
+        who = say.who(rows["estimator"], "has", "have")
+        if known:
+            return f"{who} size {rate}. That is {verdict}."
+        return f"{who} a rejection rate of {rate}. If the null hypothesis holds there, the size is {verdict}."
+
     for (label,), rows in groups(null, ["estimator"]):
         alpha, reach = _nominal(say, label, "alpha", 1 - say.layout.level), _reach(rows, 0.025) + _NUMERICAL_ERROR
-        sides = {
-            "too high": rows[rows["estimate"] - reach > alpha],
-            "lower than it need be": rows[rows["estimate"] + reach < alpha],
-        }
-        along = varying(rows, say.factors)
-        found = [side + say.where(own, along) * (len(own) < len(rows)) for side, own in sides.items() if len(own)]
-        level, values = words.percent(alpha), say.values(rows, say.factors, words.rate)
-        lead = f"has size {values}." if known else f"rejects at a rate of {values}. If the null hypothesis holds there,"
-        verdict = f"for a level of {level}, that is {', and '.join(found)}"
-        verdict = verdict if found else f"that is in line with a level of {level}"
-        verdict = verdict[0].upper() + verdict[1:] if known else f"this is its size, and {verdict}"
-        said.append((sides["too high"].empty, f"{say.who(label)} {lead} {verdict}."))
-    yield from (sentence for _, sentence in sorted(said, key=lambda pair: pair[0]))
+        sides = {"above": rows[rows["estimate"] - reach > alpha], "below": rows[rows["estimate"] + reach < alpha]}
+        level, clauses = f"the level of {words.percent(alpha)}", list[str]()
+        for side, own in sides.items():
+            if len(own):
+                where = say.where(own, varying(rows, say.factors)) * (len(own) < len(rows))
+                clauses.append(f"{side} {'it' if clauses else level}{where}")
+        if clauses:
+            text = sentence(rows, say.values(rows, say.factors, words.rate), ", and ".join(clauses))
+            (too_high if len(sides["above"]) else too_low).append(text)
+        else:
+            sound[level].append(rows)
+    yield from too_high
+    for level, parts in sound.items():
+        rows = pd.concat(parts)
+        together = _range(rows) + say.where(rows, say.factors)
+        rate = together if len(parts) > 1 else say.values(rows, say.factors, words.rate)
+        yield sentence(rows, rate, f"in line with {level}")
+    yield from too_low
+
+
+def _range(rates: pd.DataFrame) -> str:
+    """ "94.8% to 95.2%": the least and the greatest."""
+    ends = rates.sort_values("estimate").iloc[[0, -1]]
+    return " to ".join(dict.fromkeys(map(words.rate, ends["estimate"], ends["mcse"])))
 
 
 def power(say: Phrases) -> Iterator[str]:
@@ -101,6 +115,10 @@ def power(say: Phrases) -> Iterator[str]:
         by_point = rates.groupby(space)["estimate"]
         interest = by_point.transform("std" if rates["estimator"].nunique() > 1 else "mean")
         rates = rates[interest == interest.max()]
+    if len(rates) > 1 and not varying(rates, say.factors):
+        what = "power" if known else "rejection rate"
+        yield f"The {what}{say.at(rates.iloc[0], say.factors)} is {say.side_by_side(rates, words.rate)}."
+        return
     for (label,), rows in groups(rates, ["estimator"]):
         verb = "has power" if known else "rejects at a rate of"
         yield f"{say.who(label)} {verb} {say.values(rows, say.factors, words.rate)}."
@@ -116,7 +134,7 @@ def coverage(say: Phrases) -> Iterator[str]:
             sound.append(rows.assign(nominal_level=level))
             continue
         text = f"{say.who(label)} covers less than its nominal {words.percent(level)}"
-        text += f" at {len(low):,} of {len(rows):,} points" * (len(rows) > 1)
+        text += f" at {len(low):,} of {len(rows):,} points" if len(low) < len(rows) else " throughout" * (len(rows) > 1)
         worst = low.sort_values("estimate", kind="stable").iloc[0]
         if len(rows) <= MOST_LISTED:
             text += f": its coverage is {say.values(rows, say.factors, words.rate)}."
@@ -126,11 +144,9 @@ def coverage(say: Phrases) -> Iterator[str]:
     sentences = [text for _, text in sorted(short)]
     yield from sentences[:1]
     for (level,), rows in groups(pd.concat(sound), ["nominal_level"]) if sound else ():
-        ends = rows.sort_values("estimate").iloc[[0, -1]]
-        seen = " to ".join(dict.fromkeys(map(words.rate, ends["estimate"], ends["mcse"])))
         who = say.who(rows["estimator"], "covers", "cover")
         where = say.where(rows, say.factors)
-        yield f"{who} {seen}{where}: nowhere shown to be below the nominal {words.percent(level)}."
+        yield f"{who} {_range(rows)}{where}: nowhere shown to be below the nominal {words.percent(level)}."
     yield from sentences[1:]
 
 
@@ -139,16 +155,17 @@ def under_priors(say: Phrases) -> Iterator[str]:
     if "bayes_measures" not in say.results.tables:
         return
     factors, present = factors_of(say.results, "bayes_measures"), say.results.bayes_measures["measure"].unique()
-    kinds = {"rejection_rate": "the chance of rejecting (assurance)", "coverage": "coverage"}
+    kinds = {"rejection_rate": "the chance of rejecting (assurance)", "coverage": "the coverage"}
     kinds |= {name: f"the {words.measure_name(name, capital=False)}" for name in present if name.startswith("mean ")}
     for measure, what in kinds.items():
         shown = words.rounded if measure.startswith("mean ") else words.rate
         for (prior,), rows in groups(_measured(say, measure, "bayes_measures"), ["prior"]):
-            each = [
-                f"{say.who(label)}, {say.values(own, factors, shown)}" for (label,), own in groups(rows, ["estimator"])
-            ]
-            more = "; and more in bayes_measures.csv" * (len(each) > MOST_LISTED)
-            yield f"Averaged over the prior {words.named(prior)}, {what} is: {'; '.join(each[:MOST_LISTED])}{more}."
+            lead = f"Averaged over the prior {words.named(prior)}, {what}"
+            if varying(rows, factors):
+                for (label,), own in groups(rows, ["estimator"]):
+                    yield f"{lead} of {say.who(label)} is {say.values(own, factors, shown)}."
+            else:
+                yield f"{lead}{say.at(rows.iloc[0], factors)} is {say.side_by_side(rows, shown)}."
 
 
 def bias(say: Phrases) -> Iterator[str]:
@@ -161,10 +178,19 @@ def bias(say: Phrases) -> Iterator[str]:
     largest = clear.sort_values("estimate", key=np.abs, ascending=False, kind="stable").drop_duplicates("estimator")
     wins = standings(say.results, "risk").dropna(subset="standing")["estimator"].value_counts()
     largest = largest.sort_values("estimator", key=lambda x: -x.map(wins).fillna(0).astype(int), kind="stable")
-    at, clauses = partial(say.at, factors=varying(rows, say.factors)), []
-    for row in largest.to_dict("records"):
-        errors = f" ({abs(row['estimate']) / row['mcse']:,.0f} Monte Carlo errors)" if row["mcse"] > 1e-12 else ""
-        amount = "+" * (row["estimate"] > 0) + words.rounded(row["estimate"], row["mcse"])
-        clauses.append(f"{say.who(row['estimator'])}, by {'up to ' * bool(at(row))}{amount}{at(row)}{errors}")
-    for start in range(0, len(clauses), 3):
-        yield f"{'Also biased' if start else 'Clearly biased'}: {'; '.join(clauses[start : start + 3])}."
+    for start in range(0, len(largest), 3):
+        worst = largest.iloc[start : start + 3].sort_values("estimate", key=np.abs, ascending=False, kind="stable")
+        first, *rest = ((say.who(row["estimator"]), _amount_of_bias(say, row, rows)) for _, row in worst.iterrows())
+        yield f"{first[0]} is clearly biased, by {first[1]}." + "".join(f" So is {who}, by {by}." for who, by in rest)
+
+
+def _amount_of_bias(say: Phrases, worst: Any, biases: pd.DataFrame) -> str:
+    """ "as much as +0.62 at n = 15 (15 Monte Carlo errors)", from an estimator's `worst` row of `biases`."""
+    own = biases[biases["estimator"] == worst["estimator"]]
+    amount: str = "+" * (worst["estimate"] > 0) + words.rounded(worst["estimate"], worst["mcse"])
+    if len(own) > 1 and np.ptp(own["estimate"]) <= 1e-6 * abs(worst["estimate"]):
+        amount += " throughout"
+    elif len(own) > 1:
+        amount = f"as much as {amount}{say.at(worst, varying(biases, say.factors))}"
+    errors = abs(worst["estimate"]) / worst["mcse"] if worst["mcse"] > 1e-12 else np.inf
+    return f"{amount} ({errors:,.0f} Monte Carlo errors)" if errors < _PLAIN else amount

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from riskstudy.report.figures import dominance, measures, overview, priors, replicates, risks, winners
 from riskstudy.report.figures.belief import posterior as posterior
 from riskstudy.report.figures.catalogue import drawn
-from riskstudy.report.figures.view import View
+from riskstudy.report.figures.view import FigureView
 from riskstudy.report.shrinkage_plot import shrinkage as shrinkage
 from riskstudy.study.results import Results
 
@@ -46,7 +46,7 @@ class Plot(Protocol):
 def _public(draw: Callable[..., Figure]) -> Plot:
     def plot(results: Results, *, ax: Any = None, where: Mapping[str, Any] | None = None, **options: Any) -> Figure:
         own = {name: options.pop(name) for name in list(inspect.signature(draw).parameters)[1:] if name in options}
-        return drawn(View(results, ax, where, **options), partial(draw, **own))
+        return drawn(FigureView(results, ax, where, **options), partial(draw, **own))
 
     plot.__name__ = plot.__qualname__ = draw.__name__
     plot.__doc__ = f"{inspect.getdoc(draw)}{_SECTIONS.format(name=draw.__name__)}"

@@ -13,7 +13,7 @@ import pandas as pd
 
 from riskstudy.report import verdicts, words
 from riskstudy.report.frames import factors_of, group_numbers, groups, rows_at, standings
-from riskstudy.report.phrases import MOST_LISTED, Phrases, beside, saving, two_risks, varying
+from riskstudy.report.phrases import MOST_LISTED, Phrases, beside, excess, risk_pair, saving, two_risks, varying
 
 _MOST_PARTS = 6
 
@@ -28,7 +28,9 @@ class _Leaders(NamedTuple):
     def named(self, say: Phrases) -> str:
         if len(self.labels) == 1:
             return say.who(self.labels)
-        return f"{say.who(self.labels)} (tied)" if self.settled else f"one of {say.who(self.labels)} (unsettled)"
+        return (
+            f"{say.who(self.labels)} (tied)" if self.settled else f"one of {say.who(self.labels)} (cannot tell which)"
+        )
 
 
 def _with_leaders(say: Phrases, table: str, factors: Sequence[str]) -> pd.DataFrame:
@@ -76,7 +78,8 @@ def _least(
 
 
 def _belongs(what: str, clauses: Sequence[str]) -> str:
-    return f"The least {what} belongs to {'; to '.join(clauses[:-1])}; and to {clauses[-1]}."
+    stop = ";" if len(clauses) > 2 else ","
+    return f"The least {what} belongs to {'; to '.join(clauses[:-1])}{stop} and to {clauses[-1]}."
 
 
 def _margin(say: Phrases, rows: pd.DataFrame, leader: str, factors: Sequence[str]) -> str:
@@ -89,9 +92,8 @@ def _margin(say: Phrases, rows: pd.DataFrame, leader: str, factors: Sequence[str
     rival = say.layout.reference if say.layout.reference in totals.index else str(totals["sum"].idxmin())
     both = beside(rows, leader, rival, [name for name in factors if name in rows])
     along = varying(both, factors)
-    if len(both) <= 5 and len(along) <= 1:
-        own = words.listed(map(words.rounded, both["estimate"], both["mcse"]))
-        theirs = words.listed(map(words.rounded, both["rival_estimate"], both["rival_mcse"]))
+    if 0 < len(both) <= 5 and len(along) <= 1:
+        own, theirs = map(words.listed, zip(*map(risk_pair, both.to_dict("records")), strict=True))
         return f": {own}, against {theirs} for {say.who(rival)}"
     if both["ratio_to_rival"].isna().any():
         return ""
@@ -175,7 +177,7 @@ def complete_cases(say: Phrases) -> Iterator[str]:
 
 def _continued(sentence: str) -> str:
     """`sentence` as the second part of another."""
-    return re.sub("^The (?=least |run cannot )", "the ", sentence)
+    return re.sub("^(The (?=least |run cannot )|As (?=.* rises from ))", lambda first: first[0].lower(), sentence)
 
 
 def _with_prior(prior: str, sentence: str) -> str:
@@ -209,10 +211,11 @@ def against_reference(say: Phrases) -> Iterator[str]:
             least, most = lower["ratio_to_rival"].min(), higher["ratio_to_rival"].max()
             setting = words.region(say.layout, part, say.settings)
             text = f"For {setting}, " * bool(setting) + f"{say.who(label)} has lower {words.risk_name(loss)} than "
-            text += say.who(reference) + say.where(lower, space) + (f", by up to {saving(least)}," if least < 1 else "")
+            text += say.who(reference) + say.where(lower, space)
+            text += f", by {'up to ' * (len(lower) > 1)}{saving(least)}," if least < 1 else ""
             text += f" and higher{say.where(higher, space)}"
             # Beside a risk of zero or of infinity, a ratio at the other points would understate the loss.
-            text += f", by a factor of up to {most:.3g}" if higher["ratio_to_rival"].notna().all() and most > 1 else ""
+            text += f", {excess(most, len(higher) > 1)}" if higher["ratio_to_rival"].notna().all() and most > 1 else ""
             places = verdicts.crossings(say, rows_at(pair, part, say.settings))
             yield f"{text}{say.direction(loss, [label, reference])}{f'; {places}' * bool(places)}."
 
@@ -231,30 +234,44 @@ def trend(say: Phrases) -> Iterator[str]:
     others = [name for name in factors if name != x]
 
     def of_setting(own: pd.DataFrame) -> Iterator[str]:
-        first = own.iloc[0]
-        what = words.risk_name(first["loss"])
-        if table == "bayes_risk":
-            what = f"Bayes risk with the prior {words.named(first['prior'])} under {words.loss_name(first['loss'])}"
+        first, rival = own.iloc[0], say.who(reference)
+        what = (
+            words.risk_name(first["loss"]) if table == "risk" else f"Bayes risk under {words.loss_name(first['loss'])}"
+        )
         what += say.where(own, others)
         curves = {label: beside(own, label, reference, [x]).sort_values(x) for label in own["estimator"].unique()}
         levels = sorted(own[x].unique())
         curves = {k: v for k, v in curves.items() if k != reference and v["ratio_to_rival"].count() == len(levels)}
-        ratios = {label: list(map(_ratio, both.to_dict("records"))) for label, both in curves.items()}
-        if len(ratios) > 1 or (ratios and len(levels) > MOST_LISTED):
-            ends = (f"from {own[0]} to {own[-1]} for {say.who(label)}" for label, own in ratios.items())
-            yield (
-                f"As {words.factor_name(say.layout, x)} goes from {words.level(levels[0])} to "
-                f"{words.level(levels[-1])}, the {what}, as a multiple of that of {say.who(reference)}, "
-                f"goes {words.listed(ends, 5)}."
+        ratios = {say.who(label): list(map(_ratio, both.to_dict("records"))) for label, both in curves.items()}
+        said = []
+        if (len(ratios) > 1 and len(levels) > 1) or (ratios and len(levels) > MOST_LISTED):
+            span = (
+                f"{words.factor_name(say.layout, x)} rises from {words.level(levels[0])} to {words.level(levels[-1])}"
             )
-        for label, each in ratios.items() if len(levels) <= MOST_LISTED else ():
-            yield (
-                f"For {say.who(label)}, the {what} is {words.listed(each)} times that of {say.who(reference)} "
-                f"at {words.each_level(say.layout, x, levels)}."
+            said.append(f"As {span}, the {what}, as a multiple of that of {rival}, {_courses(ratios)}.")
+        for who, each in ratios.items() if len(levels) <= MOST_LISTED else ():
+            multiples = words.listed(each) if len(set(each)) > 1 else each[0]
+            said.append(
+                f"{who} has {multiples} times the {what} of {rival} at {words.each_level(say.layout, x, levels)}."
             )
+        return (text if table == "risk" else _with_prior(first["prior"], text) for text in said)
 
     keys = ["loss", *["prior"] * (table == "bayes_risk"), *others]
     yield from _in_turn(*(of_setting(own) for _, own in groups(rows[rows["status"] == "ok"], keys)))
+
+
+def _courses(ratios: dict[str, list[str]]) -> str:
+    """ "goes from 0.8 to 0.5 for A and from 0.7 to 0.5 for B, and stays at 0.5 for C"."""
+    courses: dict[str, list[str]] = {"goes": [], "stays": []}
+    for who, (first, *between, last) in ratios.items():
+        furthest = max([last, *between], key=lambda ratio: abs(float(ratio) - float(first)))
+        if first != last:
+            courses["goes"].append(f"from {first} to {last} for {who}")
+        elif furthest != first:
+            courses["goes"].append(f"from {first} to {furthest} and back for {who}")
+        else:
+            courses["stays"].append(f"at {first} for {who}")
+    return ", and ".join(f"{verb} {words.listed(each, 5)}" for verb, each in courses.items() if each)
 
 
 def _ratio(row: Any) -> str:
@@ -271,11 +288,14 @@ def regret(say: Phrases) -> Iterator[str]:
         worst = own.sort_values("estimate", kind="stable").iloc[-1]
         if worst["lower"] > 0:
             none = (own["estimate"].abs() <= 1e-9 * own["least_risk"].abs()).groupby(own["estimator"]).all()
-            zero = f"{say.who(none.index[none], 'has', 'have')} no regret, and " if none.any() else ""
+            least = f"the least possible Bayes risk under {words.loss_name(loss)}"
+            zero = f"{say.who(none.index[none], 'has', 'have')} no regret, with {least}. " if none.any() else ""
+            statuses = rows_at(say.results.bayes_risk, own, ["prior", "loss"])["status"]
+            finite = " (of those with a bounded risk)" * bool(statuses.isin(["infinite", "heavy_tail"]).any())
             yield (
-                f"With the prior {words.named(prior)} under {words.loss_name(loss)}, {zero}the largest finite regret "
-                f"(Bayes risk above the Bayes rule's) is {words.rounded(worst['estimate'], worst['mcse'])}, "
-                f"that of {say.who(worst['estimator'])}{say.at(worst, factors)}."
+                f"With the prior {words.named(prior)}, {zero}{say.who(worst['estimator'])} is furthest above "
+                f"{'that' if zero else least}{finite}, with a regret of "
+                f"{words.rounded(worst['estimate'], worst['mcse'])}{say.at(worst, factors)}."
             )
 
 

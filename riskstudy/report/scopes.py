@@ -21,6 +21,7 @@ _ARGUMENTS = {
     "linear": "both rules are linear, and by the formula for their risks the difference is nowhere positive",
 }
 _REGIONS = {"between": "between the grid's points", "beyond": "beyond the grid", "direction": "in other directions"}
+_MOST_RUNS = 10
 _BRIEFLY = {
     "everywhere": "dominates for every θ",
     "searched": "dominates wherever we looked",
@@ -141,7 +142,7 @@ def _checked(say: Phrases, rows: pd.DataFrame) -> str:
     if not ranges:
         return ""
     low, high = max(float(each[1]) for each in ranges), min(float(each[3]) for each in ranges)
-    return f"{ranges[0][0]} from {low:.4g} to {high:.4g}" if low < high else ""
+    return f"{ranges[0][0]} from {words.bound(low)} to {words.bound(high)}" if low < high else ""
 
 
 def _exception(say: Phrases, reach: Reach, rows: pd.DataFrame) -> str:
@@ -155,7 +156,7 @@ def _exception(say: Phrases, reach: Reach, rows: pd.DataFrame) -> str:
         """With as many digits as it takes to tell it from the grid's levels."""
         return words.level_names([*map(float, levels), float(number[0])])[float(number[0])]
 
-    place = re.sub(r"-?\d+\.\d+(e[-+]\d+)?", shortened, column(say, rows, "fails_at").iloc[worst])
+    place = re.sub(r"-?\d+\.\d+(e[-+]\d+)?", shortened, _vectors_in_words(column(say, rows, "fails_at").iloc[worst]))
     settings = [name for name in say.settings if rows[name].nunique() > 1]
     place = ", ".join(filter(None, [words.point(say.layout, row, settings), re.sub(r"\btheta =", "θ =", place)]))
     whose = "its risk" if rows["estimator"].nunique() == 1 else f"the risk of {say.who(row['estimator'])}"
@@ -166,3 +167,13 @@ def _exception(say: Phrases, reach: Reach, rows: pd.DataFrame) -> str:
         amount = f"{words.level(ratio, 3)} times{rival}" if ratio >= 2 else f"{100 * (ratio - 1):.2g}% above{rival}"
     lead = "between them, " * (reach.scope == "inside") + "for example, " * (len(rows) > 1)
     return f"{lead}at {place}, {whose} is {amount}"
+
+
+def _vectors_in_words(place: str) -> str:
+    """`fails_at` with "[4 × 250, 0 × 750]" as "(4 repeated 250 times, 0 repeated 750 times)", and long lists cut."""
+
+    def vector(match: re.Match[str]) -> str:
+        runs = re.sub(r" × (\d+)", r" repeated \1 times", match[1]).split(", ")
+        return f"({', '.join(runs if len(runs) <= _MOST_RUNS else [*runs[:3], '…', runs[-1]])})"
+
+    return re.sub(r"\[([^][]*)\]", vector, place)

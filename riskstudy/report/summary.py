@@ -82,29 +82,19 @@ class Findings:
         return list(chain.from_iterable(taken.values())) or [self._no_findings()]
 
     def _for_each_target(self, sentences: Callable[["Findings"], list[str]]) -> list[str]:
-        return [f"{label}: {text}" for label, found in self._by_target.items() for text in sentences(found)]
+        return [f'Target "{label}": {text}' for label, found in self._by_target.items() for text in sentences(found)]
 
     def _usual_order(self) -> list[str]:
         """The kinds by weight. Each mention of a kind takes its next sentence."""
         intervals = words.loss_name(self._say.layout.losses[0]).startswith("interval score")
-        first = ["size", "size", "size", *["coverage"] * (3 * intervals), "dominance", "dominance", "infinite", "best"]
-        first.insert(0, "complete_cases")  # It was asked for by name.
-        first += (
-            ["against_reference"] if self._say.has_curves else ["bayes_risk"] * self._say.results.risk.empty + ["trend"]
-        )
-        then = [
-            "power",
-            "power",
-            "coverage",
-            "bias",
-            "ties",
-            "heavy_tail",
-            "bayes_risk",
-            "maximum_risk",
-            "against_reference",
-            "best",
-        ]
-        return [*first, *then, "bayes_risk", "bayes_measures", "regret", "undecided"]
+        first = ["complete_cases", *["size"] * 3, "power", "power", *["coverage"] * (3 * intervals)]
+        first += ["dominance", "dominance", "infinite", "best"]
+        if self._say.has_curves:
+            first.append("against_reference")
+        else:
+            first += ["bayes_risk"] * self._say.results.risk.empty + ["trend"]
+        then = ["coverage", "bias", "ties", "heavy_tail", "bayes_risk", "maximum_risk"]
+        return [*first, *then, "against_reference", "best", "bayes_risk", "bayes_measures", "regret", "undecided"]
 
     @cached_property
     def others(self) -> list[str]:
@@ -133,10 +123,15 @@ class Findings:
         if len(self._say.results.dominance):
             how = "exact risks" if layout.method == "exact" else "paired 95% bands"
             tied = f"risks shown to be within {words.percent(layout.tolerance)} are tied"
-            wider = scopes.column(self._say, self._say.results.dominance, "scope").isin(scopes.TEXTBOOK).any()
+            scope = scopes.column(self._say, self._say.results.dominance, "scope")
+            wider = scope.isin(scopes.TEXTBOOK).any()
             said.append(
                 f"{'Other comparisons' if wider else 'Comparisons'} hold at the grid's points, by {how}; {tied}."
             )
+            if scope.isin(["grid"]).any() and self._say.results.manifest["config"].get("challenge") is None:
+                said.append("Some wins were not searched beyond the grid; challenge = true in the config does that.")
+        if any(layout.directional.values()) and not words.direction(layout) and self._say.has_curves:
+            said.append("Risks are for the values of θ that the study chose, and may differ in other directions.")
         if layout.oracles:
             said.append(f"Oracles see the truth and get no verdict: {words.estimators(layout, layout.oracles)}.")
         return " ".join(said)

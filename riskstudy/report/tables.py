@@ -1,11 +1,9 @@
 """Tables for a paper: an estimator to a column, each number rounded to the digits that its error supports."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -136,7 +134,8 @@ def _risks(results: Results, source: str, errors: str) -> Iterator[PaperTable]:
         errors = errors.replace(_BRACKETS, "In brackets is half the width of a simultaneous 95% band.")
     for (loss,), rows in groups(table[table["status"] != "skipped"], ["loss"]):
         turned = not under_prior and rows["estimator"].isin(layout.directional.get(loss, ())).any()
-        caption = f"{title} under {words.loss_name(loss)}{f', for {words.direction(layout)}' if turned else ''}."
+        way = words.direction(layout) if turned else ""
+        caption = f"{title} under {words.loss_name(loss)}{f', for {way}' * bool(way)}."
         yield _wide(results, source, caption, rows, stubs, f"{errors} {_BOLD}")
 
 
@@ -199,17 +198,10 @@ def _stubs(rows: pd.DataFrame, columns: Sequence[str]) -> list[list[Cell]]:
     body: list[list[Cell]] = [[] for _ in range(len(rows))]
     for column in columns:
         names = words.level_names(rows[column].dropna().unique().tolist())
-        cells = {level: Cell(name, _as_number(level)) for level, name in names.items()}
+        cells = {level: Cell(name, words.as_number(level)) for level, name in names.items()}
         for lead, level in zip(body, rows[column].tolist(), strict=True):
             lead.append(cells.get(level, Cell("")))
     return body
-
-
-def _as_number(level: Any) -> float:
-    """The number that a level is or spells, such as "1/3", so that it sorts as one. It is NaN for other words."""
-    if isinstance(level, str):
-        return float(Fraction(level)) if re.fullmatch(r"-?\d{1,15}(\.\d+|/[1-9]\d*)?", level, re.ASCII) else math.nan
-    return math.nan if isinstance(level, bool) else float(level)
 
 
 def _verdicts(results: Results) -> Iterator[PaperTable]:
@@ -229,7 +221,7 @@ def _verdicts(results: Results) -> Iterator[PaperTable]:
         note = f"Risks within {words.percent(layout.tolerance)} are tied."
         if np.isfinite(held["replications_needed"]).any():
             note += " An undecided pair shows about how many replications it needs."
-        note += f" For {words.direction(layout)}." * bool(layout.directional.get(loss))
+        note += f" For {words.direction(layout)}." * bool(layout.directional.get(loss) and words.direction(layout))
         headings = [*_headings(results, stubs), "Verdict", "Largest gain", "Largest loss"]
         yield PaperTable("dominance", caption, headings, len(stubs), body, note, len(rows))
 

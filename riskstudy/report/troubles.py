@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from riskstudy.core.commands import command_line
+from riskstudy.core.commands import command_line, replay_words
 from riskstudy.engine.decisions.incidents import FELL_BACK, NUMBERS_VARY, message_pattern
 from riskstudy.report import words
 from riskstudy.report.frames import factors_of, failed_calls, groups, option_of
@@ -94,9 +94,7 @@ def _failed(say: Phrases, failures: pd.DataFrame, cells: pd.DataFrame, place: li
     count, total = int(cells["failures"].sum()) or int(failures["occurrences"].sum()), int(cells["replications"].sum())
     text = f"failed on {_share(count, total)}" if total else "failed on some of the possible data sets"
     if total and len(cells) > 1 and len(hit):
-        worst = hit.loc[(hit["failures"] / hit["replications"]).sort_values(kind="stable", ascending=False).index].iloc[
-            0
-        ]
+        worst = hit.iloc[int((hit["failures"] / hit["replications"]).fillna(0).argmax())]
         if worst["failures"] / max(worst["replications"], 1) > count / total:
             text += f", and{say.at(worst, place)} on {_share(int(worst['failures']), int(worst['replications']))}"
     fates = []
@@ -123,8 +121,7 @@ def replay_command(results: Results, failure: Any, config: Path | None = None) -
     if source is None:
         arguments = [repr(failure["estimator"]), str(replicate), *[f"at={at!r}"] * bool(at)]
         return f"study.replay({', '.join([*arguments, *[f'prior={prior!r}'] * bool(prior)])}).run()"
-    command = ["riskstudy", "replay", source, *(f"{name}={level}" for name, level in at.items())]
-    command += ["--estimator", failure["estimator"], *["--prior", prior] * bool(prior), "--replicate", replicate]
+    command = replay_words(source, at, failure["estimator"], replicate, prior)
     # Either may have been changed on the command line.
     command += ["--seed", keys["seed"], *["--replications", keys["replications"]] * (not keys["precision"])]
     return command_line(command)

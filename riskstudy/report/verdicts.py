@@ -124,7 +124,11 @@ def _gains(say: Phrases, risks: pd.DataFrame, firsts: list[str], seconds: list[s
             return f"{whose} risk is {gains[0]} lower ({two_risks(most)})"
         example = f" ({two_risks(most)}{say.at(most, varying(both, say.factors))})" * (len(pairs) == 1)
         return f"{whose} risk is up to {gains[0]} lower{example}"
-    return f"the risk is lower by up to {words.listed(gains)}, respectively"
+    if len(firsts) == 1:
+        each = (f"up to {gain} below that of {say.who(label)}" for label, gain in zip(seconds, gains, strict=True))
+        return f"its risk is {words.listed(each)}"
+    each = (f"{gain} lower for {say.who(label)}" for label, gain in zip(firsts, gains, strict=True))
+    return f"the risk is up to {words.listed(each)}"
 
 
 class OrderChanges(NamedTuple):
@@ -169,7 +173,9 @@ def crossings(say: Phrases, rows: pd.DataFrame) -> str:
         f"the order changes by a jump at {name} ≈": places(changes.jumps for changes in found),
         f"the order changes somewhere in {name}": words.listed(found[0].unlocated),
     }
-    return ", and ".join(f"{how} {where}" for how, where in parts.items() if where)
+    text = ", and ".join(f"{how} {where}" for how, where in parts.items() if where)
+    settings = words.listed(words.factor_name(say.layout, name) for name in varying(rows, say.settings))
+    return text + f", depending on {settings}" * (len({changes.brief() for changes in found}) > 1)
 
 
 def unbeaten(say: Phrases) -> Iterator[str]:

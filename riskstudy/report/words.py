@@ -4,6 +4,7 @@ import inspect
 import math
 import re
 from collections.abc import Collection, Iterable, Sequence
+from fractions import Fraction
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
@@ -16,6 +17,7 @@ from riskstudy.study.layout import Layout
 from riskstudy.study.results import Results
 
 _MOST_NAMED = 5
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LOSSES = {
     "squared": "squared error",
     "absolute": "absolute error",
@@ -55,6 +57,13 @@ def level_names(values: Iterable[Any]) -> dict[Any, str]:
     return names
 
 
+def as_number(level: Any) -> float:
+    """The number that a level is or spells, such as "1/3". It is NaN for other words."""
+    if isinstance(level, str):
+        return float(Fraction(level)) if re.fullmatch(r"-?\d{1,15}(\.\d+|/[1-9]\d*)?", level, re.ASCII) else math.nan
+    return math.nan if isinstance(level, bool) else float(level)
+
+
 def supported(value: float, error: float) -> tuple[str, str]:
     """A number and its Monte Carlo error, both rounded to the error's first digit (its second, after a 1)."""
     if math.isnan(value):
@@ -88,6 +97,16 @@ def rate(share: float, error: float = 0) -> str:
 
 def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
+
+
+def bound(value: float) -> str:
+    """The end of a wide range, with a power of ten if it is far from 1: "128.1", "10⁻⁶" or "6.9×10⁴"."""
+    return level(value) if value == 0 or 1e-3 <= abs(value) < 1e4 else scientific(value, 2)
+
+
+def scientific(value: float, digits: int) -> str:
+    mantissa, _, power = np.format_float_scientific(value, digits - 1, trim="-").partition("e")
+    return re.sub(r"^(-?)1\.?×", r"\1", f"{mantissa.rstrip('.')}×10{str(int(power)).translate(_RAISED)}")
 
 
 def counted(count: int, noun: str) -> str:
@@ -159,7 +178,7 @@ def span(layout: Layout, factor: str, values: Sequence[Any]) -> str:
         runs = [list(run) for inside, run in groupby(levels, chosen.__contains__) if inside]
         ends = [dict.fromkeys(_level_name(layout, factor, end) for end in (run[0], run[-1])) for run in runs]
         if len(runs) <= 3:
-            return f"{name} {listed(' to '.join(pair) for pair in ends)}"
+            return f"{name} {'= ' * (len(ends[0]) == 1)}{listed(' to '.join(pair) for pair in ends)}"
         if len(values) > _MOST_NAMED + 1:
             low, high = (_level_name(layout, factor, end) for end in (min(values), max(values)))
             return f"{len(values)} values of {name} from {low} to {high}"
@@ -204,8 +223,8 @@ def whole_space(results: Results) -> str:
 
 
 def direction(layout: Layout) -> str:
-    """Which way a vector θ points. Results in format 1 may say so in a config's terms."""
-    return layout.direction.replace("as [truth] gives it", "in the direction given")
+    """Which way a vector θ points, or nothing if that can be told only by listing its coordinates."""
+    return "" if re.search("direction given|gives it", layout.direction) else layout.direction
 
 
 def opening(documented: Any) -> str:
@@ -245,6 +264,6 @@ def risk_name(loss: str) -> str:
     name = loss_name(loss)
     return (
         f"mean {name}"
-        if re.search("(squared|absolute) error", name) and not re.search("(?i)mean|loss", name)
+        if re.search("(squared|absolute) error|(interval|log) score", name) and not re.search("(?i)mean|loss", name)
         else f"risk under {name}"
     )

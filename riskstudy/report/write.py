@@ -8,7 +8,7 @@ from pathlib import Path
 from riskstudy.report.figures.catalogue import KINDS, figures
 from riskstudy.report.figures.files import files
 from riskstudy.report.figures.grid import ThemedFigure
-from riskstudy.report.figures.view import View
+from riskstudy.report.figures.view import FigureView
 from riskstudy.report.page import PAGE, Picture, page, sections
 from riskstudy.report.words import opening
 from riskstudy.study.results import Results
@@ -40,7 +40,7 @@ def write_report(results: Results, folder: Path, in_gallery: bool = False) -> No
     """
     written: dict[str, bytes] = {}
     pictures, missing = [], {}
-    for name, figure in figures(View(results)):
+    for name, figure in figures(FigureView(results)):
         if isinstance(figure, ThemedFigure):
             wide, high = figure.get_size_inches()
             pictures.append(Picture(name, figure.heading, opening(KINDS[name].draw), (wide, high), files(figure)))

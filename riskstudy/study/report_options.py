@@ -19,17 +19,8 @@ _WITH_LIMITS = (
 FIGURES = (*_WITH_LIMITS, "winner_map", "dominance", "dominance_order", "bias_variance", "zip", "nested_loop")
 FINDINGS = (
     *("size", "power", "coverage", "bias", "dominance", "best", "against_reference", "trend", "ties", "infinite"),
-    *(
-        "heavy_tail",
-        "maximum_risk",
-        "bayes_risk",
-        "regret",
-        "pairs",
-        "undecided",
-        "unbeaten",
-        "complete_cases",
-        "bayes_measures",
-    ),
+    *("heavy_tail", "maximum_risk", "bayes_risk", "regret", "pairs", "undecided", "unbeaten", "complete_cases"),
+    "bayes_measures",
 )
 _Inches = Annotated[float, Field(ge=2, le=40)]
 

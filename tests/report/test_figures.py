@@ -18,7 +18,7 @@ import riskstudy as rs
 from riskstudy.report.figures.catalogue import KINDS, figures
 from riskstudy.report.figures.files import files
 from riskstudy.report.figures.layers import covers
-from riskstudy.report.figures.view import View
+from riskstudy.report.figures.view import FigureView
 from riskstudy.report.write import write_report
 from riskstudy.study.report_options import FIGURES
 
@@ -59,10 +59,10 @@ AWKWARD = {
 
 @pytest.mark.parametrize("name", [*CHOSEN, *AWKWARD])
 def test_the_figures_suit_the_study_and_can_be_read(study, faults, name):
-    drawn = dict(figures(View(study(name, figures=AWKWARD.get(name)))))
+    drawn = dict(figures(FigureView(study(name, figures=AWKWARD.get(name)))))
     assert list(drawn) == AWKWARD.get(name, CHOSEN.get(name, "").split())
     assert {kind: found for kind, figure in drawn.items() if (found := faults(figure))} == {}
-    assert all(KINDS[kind].suits(View(study(name))) for kind in drawn)
+    assert all(KINDS[kind].suits(FigureView(study(name))) for kind in drawn)
 
 
 def test_the_check_of_legibility_can_fail(study, faults):

@@ -55,7 +55,7 @@ def test_it_says_who_has_the_lower_mse_where():
     )
     first, second, *_ = Findings(results).leading
     assert first == (
-        "The least mean squared error belongs to MLE for θ 0 to 0.1 and 0.9 to 1; and to Laplace for θ 0.15 to 0.85."
+        "The least mean squared error belongs to MLE for θ 0 to 0.1 and 0.9 to 1, and to Laplace for θ 0.15 to 0.85."
     )
     assert second.startswith("Laplace has lower mean squared error than MLE for θ 0.15 to 0.85, by up to 49%, and hi")
 
@@ -66,9 +66,7 @@ def test_a_winner_s_bias_is_said():
     results = run(model={"use": "exponential", "n": 21}, truth={"theta": 1}, estimators=rules, replications=5000)
     leading = Findings(results).leading
     assert leading[0].startswith("MLE has the least mean squared error")
-    bias, errors = re.search(
-        r"Clearly biased: MLE, by \+([\d.]+) \((\d+) Monte Carlo errors", " ".join(leading)
-    ).groups()
+    bias, errors = re.search(r"So is MLE, by \+([\d.]+) \((\d+) Monte Carlo errors", " ".join(leading)).groups()
     assert abs(float(bias) - 0.05) < 4 * float(bias) / int(errors)
 
 
@@ -89,9 +87,9 @@ def test_size_leads_and_is_set_against_the_test_s_own_level(loss):
         estimators={"Strict": {"use": "z_test", "alpha": 0.01, "null": 0}, "Hasty": {"use": hasty, "vectorized": True}},
     )
     first, second, *_ = Findings(results).leading
-    assert first.startswith("Hasty") and "for mu = 0" in first and first.endswith("level of 5%, that is too high.")
+    assert first.startswith("Hasty") and "at mu = 0" in first and first.endswith("is above the level of 5%.")
     assert float(re.search(r"([\d.]+)%", first)[1]) == pytest.approx(20, abs=4 * 0.4)
-    assert second.startswith("Strict") and second.endswith("in line with a level of 1%.")
+    assert second.startswith("Strict") and second.endswith("in line with the level of 1%.")
     assert ("has size" in first) == (loss != "squared")
 
 
@@ -104,7 +102,7 @@ def test_coverage_leads_a_study_of_intervals():
         estimators={"t": "t_interval", "Wald": "wald_interval", "Half": {"use": "t_interval", "level": 0.5}},
     )
     first, second, third, *_ = Findings(results).leading
-    assert first.startswith("Wald covers less than its nominal 95% at 2 of 2 points")
+    assert first.startswith("Wald covers less than its nominal 95% throughout")
     truth = 100 - 200 * stats.t.sf(1.96 * (2 / 3) ** 0.5, 2)
     assert float(re.search(r"coverage is ([\d.]+)%", first)[1]) == pytest.approx(truth, abs=4 * 0.44)
     assert second.endswith("below the nominal 95%.") and third.endswith("below the nominal 50%.")
@@ -150,7 +148,7 @@ def test_a_verdict_names_only_the_points_that_both_have():
         ("troubled", "get no verdict: Seer."),
         ("heavy", "has no upper bound here: the losses have a heavy tail."),
         ("heavy", "belongs to Bounded for n = 2, 3 and 4"),
-        ("point", "Mean has the least mean squared error: 0.2, against 0.2"),
+        ("point", "Mean has the least mean squared error: 0.196, against 0.285 for Median."),
         ("alone", "There is no verdict"),
         ("coinciding", "B and C are tied with A under squared error for mu -2 to 2."),
         ("intervals", "Wald covers less than its nominal 95% at"),
@@ -198,10 +196,11 @@ def test_a_notebook_shows_findings_and_escapes_labels(study):
 def test_methods_tell_the_config(study):
     text = {heading: " ".join(paragraphs) for heading, paragraphs in methods(study("stein", aims="To see.")).items()}
     assert text["Aims"] == "To see."
-    assert "the length ‖θ‖ = signal·√p" in text["Data generation"]
+    assert "set by ‖θ‖ = signal·√p" in text["Data generation"]
     assert "p = 5 and 10; signal at 7 values from 0 to 3" in text["Data generation"]
     assert "MLE: the maximum likelihood estimate" in text["Estimators"]
-    assert "the prior normal (mean = 0 and sd = 1)" in text["Estimators"]
+    assert "The prior was normal (mean = 0, sd = 1)" in text["Estimators"]
+    assert "a = (the number of directions shrunk) − 2" in text["Estimators"] and "g(θ" not in text["Estimators"]
     assert "20,000 independent data sets" in text["Performance measures"]
     assert f"riskstudy {rs.__version__}" in text["Software"] and "seed was 0" in text["Software"]
 
@@ -216,6 +215,38 @@ def test_prose_has_no_config_syntax():
     )
     told = " ".join(paragraph for paragraphs in methods(results).values() for paragraph in paragraphs)
     found = everything(results)
-    assert "squared error per coordinate" in found and "(θ in the direction given)" in found
+    assert "squared error per coordinate" in found and "may differ in other directions" in found
     assert "replaced by zero wherever it would be negative" in told
     assert not re.findall(r"\[truth\]|\$|True|\w=|\b[a-z]{2,}_[a-z]{2,}|\bmle\b", f"{found} {told}")
+
+
+def test_a_ratio_that_does_not_move_is_said_to_stay(study):
+    assert "for James-Stein, and stays at 0.5 for Posterior mean." in everything(study("stein"))
+
+
+def test_the_winner_is_never_shown_with_the_higher_risk():
+    # The mean's risk has a formula. The rival's has none, and exceeds it by far less than either's error.
+    rules = {"Mean": "mle", "Stretched": {"use": lambda x: 1.002 * x.mean(axis=1), "vectorized": True}}
+    for seed in range(4):
+        results = run(model={"use": "normal", "n": 1, "sd": 1}, truth={"theta": 0}, estimators=rules, seed=seed)
+        own, other = re.search(r"^Mean has the least .*: ([\d.]+), against ([\d.]+)", summary(results)).groups()
+        assert float(own) < float(other)
+
+
+@pytest.mark.parametrize("weights", [{}, {"false_rejection": 5}, {"false_rejection": "$cost", "false_acceptance": 2}])
+def test_a_lone_test_that_gives_a_p_value_is_scored_and_its_risk_jumps_at_the_null(weights):
+    test = {"use": lambda x: {"p_value": 2 * stats.norm.sf(abs(x[:, 0]))}, "vectorized": True}
+    results = run(
+        loss={"use": "hypothesis", "null": 0, **weights},
+        grid={"mu": [-2, -1, 0, 1, 2]} | ({"cost": [5]} if "$cost" in weights.values() else {}),
+        model={"use": "normal", "n": 1, "sd": 1},
+        truth={"theta": "$mu"},
+        estimators={"z": test},
+    )
+    null = results.risk.query("mu == 0").iloc[0]
+    assert abs(null.estimate - (0.25 if weights else 0.05)) < 4 * null.mcse
+    assert summary(results).startswith("z has size")
+    pieces = [
+        line.get_xdata().tolist() for line in rs.plot.risk_curves(results).axes[0].lines if line.get_label() == "z"
+    ]
+    assert pieces == [[-2, -1], [0], [1, 2]]

@@ -83,7 +83,7 @@ def test_measures_under_a_prior_are_averages_over_it():
     assert close(rows.loc["rejection_rate"], stats.norm.sf(Z / 2, 1, np.hypot(2, 0.5)))
     assert close(rows.loc["mean n"], 2 + 2 * stats.norm.cdf(0, 1, np.hypot(2, 1)))
     found = Findings(results)
-    assert any("the chance of rejecting (assurance) is: z, 5" in text for text in found.leading + found.others)
+    assert any("the chance of rejecting (assurance) is 5" in text for text in found.leading + found.others)
     assert "bayes_measures" in [table.source for table in paper_tables(results)]
 
 

@@ -43,7 +43,7 @@ def positive_part(a):
 def test_the_stein_study_says_who_dominates_for_every_theta_and_why(experiment):
     first, second = Findings(experiment("stein")).leading[:2]
     assert first.startswith("James-Stein dominates MLE for every θ under squared error for p = 3, 5, 10 and 50: Stein")
-    assert "checked numerically for ‖y‖ from 1e-06 to 1e+06" in first
+    assert "checked numerically for ‖y‖ from 10⁻⁶ to 10⁶" in first
     assert second.startswith("Positive part dominates MLE and James-Stein for every θ") and "Baranchik" in second
 
 
@@ -225,3 +225,4 @@ def test_an_exception_in_another_setting_of_the_study_is_not_missed():
     results = study(quick(rule), grid={"k": [1, 3], "size": [0.0, 50.0]}, **keys).run(workers=1, progress=False)
     row = results.dominance.query("k == 1 and estimator == 'Rule'").iloc[0]
     assert (row.scope, row.fails_at) == ("range", "theta = [50, 50, 50, 0 × 7]")
+    assert "at θ = (50, 50, 50, 0 repeated 7 times), its risk is" in summary(results)

@@ -198,7 +198,7 @@ def test_mistakes_are_refused_before_the_run(changes, message):
 
 
 def test_findings_tables_and_panels_are_for_one_target_each(results):
-    assert {sentence.partition(":")[0] for sentence in Findings(results).leading} == set(TARGETS)
+    assert {sentence.partition(":")[0] for sentence in Findings(results).leading} == {f'Target "{x}"' for x in TARGETS}
     captions = [table.caption for table in paper_tables(results) if table.source == "risk"]
     assert captions == [f"{label}: Risk under squared error." for label in TARGETS]
     effect, heterogeneity = rs.plot.risk_curves(results).axes

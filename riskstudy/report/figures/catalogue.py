@@ -8,54 +8,55 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from riskstudy.report.figures import dominance, measures, overview, priors, replicates, risks, winners
-from riskstudy.report.figures.view import MOST_PANELS, NothingToDraw, View, levels, varying
+from riskstudy.report.figures.view import MOST_PANELS, FigureView, NothingToDraw, levels, varying
 from riskstudy.report.frames import of_whole_target
 
 
 class Kind(NamedTuple):
-    draw: Callable[[View], Figure]
+    draw: Callable[[FigureView], Figure]
     """Its docstring's first line is the caption."""
-    suits: Callable[[View], bool] = lambda view: True
+    suits: Callable[[FigureView], bool] = lambda view: True
     """Whether it is worth drawing unasked, where it can be drawn at all."""
 
 
-def _has_verdicts(view: View) -> bool:
+def _has_verdicts(view: FigureView) -> bool:
     """Whether the matrix would be more than a grey square, in which several curves all cross."""
     rows = dominance.verdicts(view, [])
     return rows["estimator"].nunique() < 3 or levels(rows, "verdict") != ["cross"]
 
 
-def _has_order(view: View) -> bool:
+def _has_order(view: FigureView) -> bool:
     rows = dominance.verdicts(view, [])
     return rows["estimator"].nunique() > 2 and bool(rows["verdict"].isin(dominance.BEATS).any())
 
 
-def _grows_with_n(view: View) -> bool:
+def _grows_with_n(view: FigureView) -> bool:
     return risks.sample_size(view) not in (None, view.along(view.rows("risk")))
 
 
-def _has_space(view: View, factors: int) -> bool:
+def _has_space(view: FigureView, factors: int) -> bool:
     """Whether there are rivals, over a parameter space of at least so many factors."""
     return len(varying(view.rows("risk"), view.layout.space)) >= factors and len(view.estimators) > 1
 
 
-def _has_many_factors(view: View) -> bool:
+def _has_many_factors(view: FigureView) -> bool:
     rows = view.rows("risk")
     factors, x = varying(rows, view.factors(rows)), view.along(rows)
     panels = rows.drop_duplicates([*view.criteria, *(name for name in factors if name != x)])
     return len(factors) > 2 or (len(factors) == 2 and len(panels) > MOST_PANELS)
 
 
-def _has_one_squared_error(view: View) -> bool:
-    """Whether the loss is the squared error of one number. Coordinates would need too many panels to draw unasked."""
-    return "squared" in view.layout.losses and "bias" in levels(_of_whole_target(view), "measure")
+def _has_one_squared_error(view: FigureView) -> bool:
+    """Whether the squared error has one split. Coordinates would need too many panels to draw unasked."""
+    known = levels(_of_whole_target(view), "measure")
+    return "squared_bias" in known or ("squared" in view.layout.losses and "bias" in known)
 
 
-def _of_whole_target(view: View) -> pd.DataFrame:
+def _of_whole_target(view: FigureView) -> pd.DataFrame:
     return of_whole_target(view.results, view.rows("measures"))
 
 
-def _has_few_levels(view: View) -> bool:
+def _has_few_levels(view: FigureView) -> bool:
     """Whether no factor makes a curve, and every combination can have a panel."""
     factors = view.factors(rows := _of_whole_target(view))
     few = len(varying(rows, factors)) > 1 and all(rows[name].nunique() < 5 for name in factors)
@@ -88,13 +89,13 @@ KINDS: dict[str, Kind] = {
 }
 
 
-def drawn(view: View, draw: Callable[[View], Figure]) -> Figure:
+def drawn(view: FigureView, draw: Callable[[FigureView], Figure]) -> Figure:
     """A figure in our theme, or in the user's on their own axes. Either way their rcParams are put back."""
     with matplotlib.style.context(view.settings, after_reset=view.ax is None):
         return draw(view)
 
 
-def figures(view: View) -> Iterator[tuple[str, Figure | NothingToDraw]]:
+def figures(view: FigureView) -> Iterator[tuple[str, Figure | NothingToDraw]]:
     """The figures that suit the study; or those that `[report]` asks for, with the reason where one is impossible."""
     asked = view.options.figures
     for name in KINDS if asked is None else dict.fromkeys(asked):

@@ -15,7 +15,7 @@ from riskstudy.report import words
 from riskstudy.report.figures import labels, marks, scales
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.theme import RULE, Look
-from riskstudy.report.figures.view import MOST_ESTIMATORS, Facets, View, is_numeric, levels, matched
+from riskstudy.report.figures.view import MOST_ESTIMATORS, Facets, FigureView, is_numeric, levels, matched
 
 _NUMBERS = ["estimate", "lower", "upper", "exact"]
 
@@ -56,7 +56,7 @@ class Chart:
     """The share of each panel to keep free for that: at the bottom, or beyond the ends of lollipops."""
 
 
-def draw(view: View, chart: Chart) -> Figure:
+def draw(view: FigureView, chart: Chart) -> Figure:
     """Lines along a number, dots side by side along names, or lollipops."""
     x, notes = chart.x, [*chart.notes, *view.direction_note(chart.rows)]
     names, looks = _lines(view, chart, notes)
@@ -88,7 +88,7 @@ def draw(view: View, chart: Chart) -> Figure:
 
 
 def _draw_panel(
-    view: View,
+    view: FigureView,
     chart: Chart,
     grid: PanelGrid,
     ax: Axes,
@@ -126,7 +126,7 @@ def _draw_panel(
         chart.extra(grid, ax, rows, points)
 
 
-def _lines(view: View, chart: Chart, notes: list[str]) -> tuple[dict[str, str], dict[str, Look]]:
+def _lines(view: FigureView, chart: Chart, notes: list[str]) -> tuple[dict[str, str], dict[str, Look]]:
     """The name of each estimator's line, and each line's look. Along a tuning factor, many estimators share a line."""
     if chart.x not in view.layout.tuning:
         names = {label: view.label(label) for label in view.present(chart.rows, notes)}
@@ -146,7 +146,7 @@ def _lines(view: View, chart: Chart, notes: list[str]) -> tuple[dict[str, str], 
 
 
 def _points(
-    view: View, chart: Chart, rows: pd.DataFrame, names: dict[str, str], looks: dict[str, Look], joined: bool
+    view: FigureView, chart: Chart, rows: pd.DataFrame, names: dict[str, str], looks: dict[str, Look], joined: bool
 ) -> pd.DataFrame:
     """What to draw for each row, in order along each line, under column names that no factor can get in the way of."""
     points = rows.reindex(columns=_NUMBERS).astype(float)
@@ -188,7 +188,7 @@ def _cut_off(points: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return points
 
 
-def _grid(view: View, facets: Facets, chart: Chart, looks: dict[str, Look], named_levels: int) -> PanelGrid:
+def _grid(view: FigureView, facets: Facets, chart: Chart, looks: dict[str, Look], named_levels: int) -> PanelGrid:
     """Panels that are tall enough for their lollipops, or wide enough for their dots."""
     single = len(facets.frames) == 1
     if not chart.x:
@@ -211,7 +211,7 @@ def _peaks(points: pd.DataFrame) -> Array:
     return points["estimate"].clip(upper=points["top"].max()).abs().groupby(points["place"]).max().to_numpy()
 
 
-def _scale(view: View, chart: Chart, ax: Axes, points: pd.DataFrame, dwarfed: bool) -> str:
+def _scale(view: FigureView, chart: Chart, ax: Axes, points: pd.DataFrame, dwarfed: bool) -> str:
     """Set the axis of values to show these points. Gives a note if it is logarithmic."""
     side, asked, fixed = "y" if chart.x else "x", view.options.y_scale, view.options.limits.get(chart.name)
     log = asked == "log" or (asked == "auto" and (dwarfed if chart.log is None else chart.log))
@@ -234,7 +234,7 @@ def _scale(view: View, chart: Chart, ax: Axes, points: pd.DataFrame, dwarfed: bo
     return note
 
 
-def _reading(view: View, chart: Chart, points: pd.DataFrame, joined: bool, exact: bool) -> str:
+def _reading(view: FigureView, chart: Chart, points: pd.DataFrame, joined: bool, exact: bool) -> str:
     """How to read the marks."""
     if view.layout.method == "exact":
         return "Computed exactly, with no simulation."

@@ -16,7 +16,7 @@ from riskstudy.report import scopes, words
 from riskstudy.report.figures import labels
 from riskstudy.report.figures.layers import Layers
 from riskstudy.report.figures.theme import INK
-from riskstudy.report.figures.view import MOST_PANELS, Facets, NothingToDraw, View, levels
+from riskstudy.report.figures.view import MOST_PANELS, Facets, FigureView, NothingToDraw, levels
 from riskstudy.report.frames import groups, rows_at
 
 _EQUALS = Path([(-1, 0.4), (1, 0.4), (-1, -0.4), (1, -0.4)], [Path.MOVETO, Path.LINETO] * 2)
@@ -34,7 +34,7 @@ BEATS = ("dominates", "better")
 _ON_THE_GRID = {"dominates": "better", "dominated": "worse"}
 
 
-def verdicts(view: View, notes: list[str]) -> pd.DataFrame:
+def verdicts(view: FigureView, notes: list[str]) -> pd.DataFrame:
     """The verdicts between the estimators that a figure can show."""
     shown = view.present(rows := view.rows("dominance"), notes)
     if rows.empty or (rows := rows[rows["estimator"].isin(shown) & rows["rival"].isin(shown)]).empty:
@@ -49,7 +49,7 @@ def _pairs(rows: pd.DataFrame, kinds: Collection[str]) -> frozenset[tuple[str, s
     return frozenset((estimator, rival) for estimator, rival, verdict in triples if verdict in kinds)
 
 
-def _facets(view: View, kinds: Collection[str], notes: list[str]) -> Facets:
+def _facets(view: FigureView, kinds: Collection[str], notes: list[str]) -> Facets:
     """A panel for each set of settings that agree on which pairs have these `kinds` of verdict."""
     rows, alike = verdicts(view, notes), dict[Any, list[pd.DataFrame]]()
     factors, by_loss = view.factors(rows), view.facets(rows, [])
@@ -71,7 +71,7 @@ def _columns(facets: Facets, most: float) -> int:
     return min(max(1, int(most)), 3 if len(facets.frames) in (5, 6, 9) else 4)
 
 
-def dominance_matrix(view: View) -> Figure:
+def dominance_matrix(view: FigureView) -> Figure:
     """The verdict on each estimator, in its row, against each rival. Settings that agree share a panel."""
     facets = _facets(view, _CELLS, notes := list[str]())
     # Each loss has its own field of estimators.
@@ -102,7 +102,7 @@ def dominance_matrix(view: View) -> Figure:
     return grid.finish(facets.heading("Each estimator against each rival"))
 
 
-def dominance_order(view: View) -> Figure:
+def dominance_order(view: FigureView) -> Figure:
     """Who dominates whom. An arrow points from the better estimator to the worse; tied ones share a box."""
     notes = ["Arrows point from lower risk to higher; those that a path implies are left out."]
     facets, size, diagrams = _facets(view, [*BEATS, "equivalent"], notes), labels.font_size(), []

@@ -16,8 +16,6 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from riskstudy.report import words
 
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-
 
 def font_size(setting: Any = "xtick.labelsize") -> float:
     """The points that an rcParam comes to."""
@@ -112,10 +110,5 @@ def _numbers(ticks: list[float], even: bool) -> list[str]:
         places = max(len(np.format_float_positional(x, trim="-").partition(".")[2]) for x in ticks)
         return [f"{x:.{places}f}".replace("-", "−") for x in ticks]
     powers = any(x and not 1e-4 <= abs(x) < 1e5 for x in ticks)
-    texts = (_power(x) if powers and x and not 0.1 <= abs(x) <= 100 else words.level(x) for x in ticks)
+    texts = (words.scientific(x, 4) if powers and x and not 0.1 <= abs(x) <= 100 else words.level(x) for x in ticks)
     return [text.replace("-", "−") for text in texts]
-
-
-def _power(x: float) -> str:
-    mantissa, _, power = np.format_float_scientific(x, 3, trim="-").partition("e")
-    return re.sub("^(-?)1×", r"\1", f"{mantissa}×10{str(int(power)).translate(_RAISED)}")

@@ -15,14 +15,14 @@ from riskstudy.report.figures import curves, scales
 from riskstudy.report.figures.curves import Chart
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.theme import INK
-from riskstudy.report.figures.view import NothingToDraw, View, is_numeric, levels, matched
+from riskstudy.report.figures.view import FigureView, NothingToDraw, is_numeric, levels, matched
 from riskstudy.report.frames import coordinate_of, groups, of_whole_target
 
 _RATES = ("coverage", "bias_eliminated_coverage", "rejection_rate")
 _AROUND_ZERO = ("bias", "relative_precision", "model_se_error", "relative_bias", "median_bias")
 
 
-def measured(view: View, measure: str, table: str = "measures") -> pd.DataFrame:
+def measured(view: FigureView, measure: str, table: str = "measures") -> pd.DataFrame:
     """The rows of one measure, with bands of 1.96 Monte Carlo errors: for the whole target, or else by coordinate."""
     if table not in view.results.tables:
         raise NothingToDraw("the study has no measures under a prior. Add [bayes_risk].")
@@ -43,7 +43,7 @@ def measured(view: View, measure: str, table: str = "measures") -> pd.DataFrame:
     return rows.assign(lower=lower, upper=upper.mask(rows["status"] == "heavy_tail", np.inf))
 
 
-def _chart(view: View, measure: str, table: str = "measures") -> Chart:
+def _chart(view: FigureView, measure: str, table: str = "measures") -> Chart:
     rows, name = measured(view, measure, table), words.measure_name(measure)
     chart = Chart(measure, rows, view.along(rows), name, name)
     if measure in _RATES:
@@ -54,29 +54,29 @@ def _chart(view: View, measure: str, table: str = "measures") -> Chart:
     return chart
 
 
-def measure_curves(view: View, measure: str = "bias") -> Figure:
+def measure_curves(view: FigureView, measure: str = "bias") -> Figure:
     """Any one measure, such as measure="empirical_se", with 95% bands."""
     return curves.draw(view, _chart(view, measure))
 
 
-def coverage(view: View) -> Figure:
+def coverage(view: FigureView) -> Figure:
     """How often each interval holds the true value, against the nominal level."""
     return measure_curves(view, "coverage")
 
 
-def interval_length(view: View) -> Figure:
+def interval_length(view: FigureView) -> Figure:
     """The mean length of each interval: the price of its coverage."""
     return measure_curves(view, "interval_length")
 
 
-def rejection_rate(view: View) -> Figure:
+def rejection_rate(view: FigureView) -> Figure:
     """How often each test rejects: its size where the null hypothesis holds, and its power elsewhere."""
     chart = _chart(view, "rejection_rate")
     chart.title = "Size and power"
     return curves.draw(view, chart)
 
 
-def means(view: View) -> Figure:
+def means(view: FigureView) -> Figure:
     """The mean of a further number that the estimators return, such as the size at which a trial stops."""
     if not (names := [name for name in levels(view.rows("measures"), "measure") if name.startswith("mean ")]):
         raise NothingToDraw("no estimator returns a further number.")
@@ -86,35 +86,37 @@ def means(view: View) -> Figure:
     return curves.draw(view, chart)
 
 
-def average_coverage(view: View) -> Figure:
+def average_coverage(view: FigureView) -> Figure:
     """How often each interval holds a true value that is drawn from the prior, against the nominal level."""
     chart = _chart(view, "coverage", "bayes_measures")
     chart.name, chart.title, chart.label = "average_coverage", "Average coverage", "Average coverage"
     return curves.draw(view, chart)
 
 
-def assurance(view: View) -> Figure:
+def assurance(view: FigureView) -> Figure:
     """How often each test rejects when the true value is drawn from the prior."""
     rows = measured(view, "rejection_rate", "bayes_measures")
     return curves.draw(view, Chart("assurance", rows, view.along(rows), "Assurance", "Chance of rejecting", log=False))
 
 
-def lollipop(view: View, measure: str = "bias") -> Figure:
+def lollipop(view: FigureView, measure: str = "bias") -> Figure:
     """Each estimator's distance from the ideal value of a measure, in a panel for each combination of the factors."""
     chart = _chart(view, measure)
     chart.name, chart.x = "lollipop", None
     return curves.draw(view, chart)
 
 
-def bias_variance(view: View) -> Figure:
+def bias_variance(view: FigureView) -> Figure:
     """Mean squared error and its two parts, squared bias and variance."""
-    variance, bias, mse = (measured(view, name) for name in ("variance", "bias", "mse"))
-    size = bias[["lower", "upper"]].abs()
-    least = size.min(axis=1).mask(bias["lower"] * bias["upper"] < 0, 0)
-    squared = bias.assign(measure="squared bias", estimate=bias["estimate"] ** 2, lower=least**2)
-    squared["upper"] = size.max(axis=1) ** 2
+    if view.rows("measures").empty and view.layout.direction:
+        raise NothingToDraw('a vector θ needs extra_measures = ["squared_bias"], or by_coordinate = true.')
+    variance, squared, mse = measured(view, "variance"), _squared_bias(view), measured(view, "mse")
     x, point = view.along(mse), [*view.factors(mse), *view.target, "estimator"]
     chart = Chart("bias_variance", mse, x, "Squared bias + variance = mean squared error", "MSE", rule=0, log=False)
+    if "squared_bias" in levels(squared, "measure"):
+        chart.notes.append("Each is summed over the coordinates.")
+        if missing := set(view.estimators) - set(squared["estimator"]):
+            chart.notes.append(f"The bias of {words.estimators(view.layout, missing)} is not known.")
     if x and is_numeric(mse, x) and mse[x].nunique() > 4:
         chart.rows, chart.parts, chart.label = pd.concat([squared, variance, mse]), ["measure"], "Squared error"
     else:
@@ -134,8 +136,20 @@ def bias_variance(view: View) -> Figure:
     return curves.draw(view, chart)
 
 
+def _squared_bias(view: FigureView) -> pd.DataFrame:
+    """The rows of the total over a vector's coordinates, if the study has that, or else those of the bias, squared."""
+    if "squared_bias" in levels(view.rows("measures"), "measure") and not view.selects(coordinate_of(view.results)):
+        return measured(view, "squared_bias")
+    bias = measured(view, "bias")
+    size = bias[["lower", "upper"]].abs()
+    least = size.min(axis=1).mask(bias["lower"] * bias["upper"] < 0, 0)
+    return bias.assign(
+        measure="squared bias", estimate=bias["estimate"] ** 2, lower=least**2, upper=size.max(axis=1) ** 2
+    )
+
+
 def _stack(
-    view: View,
+    view: FigureView,
     share: "pd.Series[float]",
     across: bool,
     grid: PanelGrid,

@@ -5,26 +5,29 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from riskstudy.report import words
-from riskstudy.report.figures import curves, labels, scales
+from riskstudy.report.figures import curves, labels, scales, winners
 from riskstudy.report.figures.curves import Chart
 from riskstudy.report.figures.measures import measured
 from riskstudy.report.figures.theme import FAINT
-from riskstudy.report.figures.view import NothingToDraw, View, levels, varying
+from riskstudy.report.figures.view import FigureView, NothingToDraw, levels, varying
 
 _MOST_COMBINATIONS = 2000
 
 
-def maximum_risk(view: View) -> Figure:
+def maximum_risk(view: FigureView) -> Figure:
     """The greatest risk of each estimator over the parameter space. The least of these is the minimax choice."""
     rows = view.rows("maximum_risk")
     x = view.along(rows)
     x = x if x and (x == view.options.x or rows[x].nunique() > 4) else None
     reach = view.whole_space()
     title = f"Maximum risk over {reach}" if reach else "Maximum risk"
-    return curves.draw(view, Chart("maximum_risk", rows, x, title, "Maximum risk", bands="simultaneous 95% bands"))
+    chart = Chart("maximum_risk", rows, x, title, "Maximum risk", bands="simultaneous 95% bands")
+    if not x:
+        winners.add_rings(view, chart)
+    return curves.draw(view, chart)
 
 
-def nested_loop(view: View, measure: str = "risk") -> Figure:
+def nested_loop(view: FigureView, measure: str = "risk") -> Figure:
     """Every combination of the factors in a row, with the levels of each shown below (Rücker and Schwarzer, 2014)."""
     rows = view.rows("risk") if measure == "risk" else measured(view, measure)
     factors = sorted(varying(rows, view.factors(rows)), key=lambda factor: rows[factor].nunique())

@@ -11,7 +11,7 @@ from riskstudy.report.figures import curves, winners
 from riskstudy.report.figures.curves import Chart
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.risks import ceiling, draw_risks
-from riskstudy.report.figures.view import NothingToDraw, View, levels
+from riskstudy.report.figures.view import FigureView, NothingToDraw, levels
 from riskstudy.report.frames import rows_at
 
 _HATCHES = ("", "////", "\\\\\\\\", "....", "xxxx", "||||")
@@ -19,18 +19,18 @@ _PRIOR_HEIGHT = 0.2
 _MOST_LOLLIPOP_PANELS = 12
 
 
-def bayes_risk(view: View) -> Figure:
+def bayes_risk(view: FigureView) -> Figure:
     """The Bayes risk of each estimator under each prior, with the least marked."""
     rows = view.rows("bayes_risk")
     chart = Chart("bayes_risk", rows, _along(view, rows, _MOST_LOLLIPOP_PANELS), "Bayes risk", "Bayes risk")
     if chart.x not in (None, "prior"):
         winners.add_strip(view, chart, "bayes_risk")
-    elif view.options.mark_best and rows["estimator"].nunique() > 1:
+    else:
         winners.add_rings(view, chart)
     return curves.draw(view, chart)
 
 
-def regret(view: View) -> Figure:
+def regret(view: FigureView) -> Figure:
     """How far each Bayes risk is above that of the Bayes rule for the prior."""
     if not levels(rows := view.rows("regret"), "estimate"):
         raise NothingToDraw("the study has no rows for this figure.")
@@ -39,7 +39,7 @@ def regret(view: View) -> Figure:
     return curves.draw(view, chart)
 
 
-def _along(view: View, rows: pd.DataFrame, most_panels: int = 0) -> str | None:
+def _along(view: FigureView, rows: pd.DataFrame, most_panels: int = 0) -> str | None:
     """A factor with many levels; or else the priors, unless each can have its panel within `most_panels`."""
     x = view.along(rows)
     if x and (x == view.options.x or rows[x].nunique() > 4):
@@ -48,7 +48,7 @@ def _along(view: View, rows: pd.DataFrame, most_panels: int = 0) -> str | None:
     return "prior" if rows["prior"].nunique() > 1 and panels > most_panels else None
 
 
-def risk_over_prior(view: View) -> Figure:
+def risk_over_prior(view: FigureView) -> Figure:
     """The risk curves above the priors that weight them: Bayes risk is the weighted average of each curve."""
     if (weights := view.table("prior_weights")).empty:
         raise NothingToDraw(

@@ -9,14 +9,14 @@ from scipy import stats
 from riskstudy.report import words
 from riskstudy.report.figures import scales
 from riskstudy.report.figures.theme import INK, RULE
-from riskstudy.report.figures.view import NothingToDraw, View
+from riskstudy.report.figures.view import FigureView, NothingToDraw
 
 _DRAWN = 250
 """Intervals in a panel, evenly spaced in rank."""
 _COLOURS = {"Covers": "#9ecae1", "Misses": "#8c2d04"}
 
 
-def zip_plot(view: View) -> Figure:
+def zip_plot(view: FigureView) -> Figure:
     """Intervals ranked by their distance from the true value; those that miss it form the top of the zip.
 
     After Morris, White and Crowther (2019). It needs `keep = "estimates"`.
@@ -46,7 +46,7 @@ def zip_plot(view: View) -> Figure:
     return grid.finish(facets.heading("Zip plot"))
 
 
-def _intervals(view: View) -> pd.DataFrame:
+def _intervals(view: FigureView) -> pd.DataFrame:
     """The replicates that have an interval, their own or else Wald's, with its ends less the true value."""
     rows = view.table("estimates")
     given = rows.reindex(columns=["true_value", "estimate", "se", "lower", "upper"])

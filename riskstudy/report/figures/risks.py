@@ -13,19 +13,19 @@ from riskstudy.report.figures import curves, scales, winners
 from riskstudy.report.figures.curves import Chart
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.theme import INK
-from riskstudy.report.figures.view import NothingToDraw, View, is_numeric, levels, matched
+from riskstudy.report.figures.view import FigureView, NothingToDraw, is_numeric, levels, matched
 from riskstudy.report.frames import rows_at
 
 _CROSSING: dict[str, Any] = {"marker": "o", "facecolor": "white", "linewidth": 1.1, "s": 24}
 
 
-def reference_rows(view: View, rows: pd.DataFrame) -> pd.DataFrame:
+def reference_rows(view: FigureView, rows: pd.DataFrame) -> pd.DataFrame:
     """For each row, the reference's risk at the same point."""
     risks = view.table("risk")
     return matched(rows, risks[risks["estimator"] == view.layout.reference], [*view.factors(risks), *view.criteria])
 
 
-def ceiling(view: View, rows: pd.DataFrame, less: float = 0) -> "pd.Series[float] | float":
+def ceiling(view: FigureView, rows: pd.DataFrame, less: float = 0) -> "pd.Series[float] | float":
     """For each row, `[report] ceiling` less a number, times the reference's risk."""
     if view.options.ceiling is None:
         return np.nan
@@ -33,31 +33,27 @@ def ceiling(view: View, rows: pd.DataFrame, less: float = 0) -> "pd.Series[float
     return (view.options.ceiling - less) * risk.where(risk.between(0, np.inf, inclusive="neither"))
 
 
-def _jumps(view: View, x: str | None, rows: pd.DataFrame) -> list[float]:
+def _jumps(view: FigureView, x: str | None, rows: pd.DataFrame) -> list[float]:
     """Where the risks of one panel jump: as the verdicts have found, and where a null hypothesis ends."""
     if x not in view.layout.space:
         return []
-    verdicts, measures, found = view.table("dominance"), view.table("measures"), list[float]()
+    verdicts, found = view.table("dominance"), list[float]()
     if [x] == view.layout.space and levels(verdicts, "jumps"):
         here = rows_at(verdicts, rows, [*view.factors(verdicts), *view.criteria])
         found += [float(at) for text in levels(here, "jumps") for at in text.split(";")]
-    if not (rates := measures[measures["measure"] == "rejection_rate"]).empty:
-        # Under 0-1 loss, a test's risk is its rejection rate where the null holds, and one minus that elsewhere.
-        risk = view.results.risk["estimate"][rows.index]
-        rate = matched(rows, rates, [*view.factors(rows), *view.target, "estimator"])["estimate"]
-        sides = pd.Series(1 * np.isclose(risk, rate) - np.isclose(risk, 1 - rate), rows[x]).groupby(level=0).mean()
-        at, side = sides.index.to_numpy(dtype=float), sides.to_numpy()
-        found += ((at[1:] + at[:-1]) / 2)[side[1:] * side[:-1] < 0].tolist()
-    return found
+    sides = view.null_sides[rows.index].groupby(rows[x]).mean()
+    sides = sides[sides.abs() > 0]
+    at, side = sides.index.to_numpy(dtype=float), sides.to_numpy()
+    return [*found, *((at[1:] + at[:-1]) / 2)[side[1:] * side[:-1] < 0].tolist()]
 
 
-def draw_risks(view: View, chart: Chart) -> Figure:
+def draw_risks(view: FigureView, chart: Chart) -> Figure:
     """Draw a chart whose rows stand for those of the table of risk."""
     chart.jumps = partial(_jumps, view, chart.x)
     return curves.draw(view, chart)
 
 
-def risk_curves(view: View) -> Figure:
+def risk_curves(view: FigureView) -> Figure:
     """The risk of each estimator, with 95% bands, and exact where a formula is known."""
     rows = view.rows("risk")
     chart = Chart("risk", rows, view.along(rows), "Risk", "Risk", ceiling=ceiling(view, rows))
@@ -67,7 +63,7 @@ def risk_curves(view: View) -> Figure:
     return draw_risks(view, chart)
 
 
-def ratio_curves(view: View) -> Figure:
+def ratio_curves(view: FigureView) -> Figure:
     """Each risk as a multiple of the reference's. Below 1 is better."""
     rows, top = _against_reference(view, ratio=True), view.options.ceiling or np.inf
     title = f"Risk relative to {view.label(view.layout.reference)}"
@@ -78,7 +74,7 @@ def ratio_curves(view: View) -> Figure:
     return _draw_paired(view, chart)
 
 
-def difference_curves(view: View) -> Figure:
+def difference_curves(view: FigureView) -> Figure:
     """Each risk minus the reference's, with the points where they cross. Below 0 is better."""
     rows, title = _against_reference(view, ratio=False), f"Risk minus that of {view.label(view.layout.reference)}"
     chart = Chart("difference", rows, view.along(rows), title, "Risk difference", rule=0, signed=True)
@@ -86,14 +82,16 @@ def difference_curves(view: View) -> Figure:
     return _draw_paired(view, chart)
 
 
-def _draw_paired(view: View, chart: Chart) -> Figure:
+def _draw_paired(view: FigureView, chart: Chart) -> Figure:
     chart.bands = "paired 95% bands" + ", simultaneous over the parameter space" * bool(view.layout.space)
     if [chart.x] == view.layout.space and levels(view.rows("dominance"), "crossings"):
         chart.extra = partial(_mark_crossings, view, chart.rule or 0)
     return draw_risks(view, chart)
 
 
-def _mark_crossings(view: View, level: float, grid: PanelGrid, ax: Axes, rows: pd.DataFrame, _: pd.DataFrame) -> None:
+def _mark_crossings(
+    view: FigureView, level: float, grid: PanelGrid, ax: Axes, rows: pd.DataFrame, _: pd.DataFrame
+) -> None:
     verdicts = view.table("dominance").dropna(subset="crossings")
     on = [*view.factors(verdicts), *view.criteria, "estimator"]
     verdicts = rows_at(verdicts[verdicts["rival"] == view.layout.reference], rows, on)
@@ -104,7 +102,7 @@ def _mark_crossings(view: View, level: float, grid: PanelGrid, ax: Axes, rows: p
         grid.legend["Crossing "] = Line2D([], [], linestyle="", marker="o", color=INK, mfc="white")
 
 
-def _against_reference(view: View, ratio: bool) -> pd.DataFrame:
+def _against_reference(view: FigureView, ratio: bool) -> pd.DataFrame:
     """The rows of risk, with the paired difference from the reference in place of each, or else the ratio."""
     risk = view.rows("risk")
     base = reference_rows(view, risk)
@@ -125,7 +123,7 @@ def _against_reference(view: View, ratio: bool) -> pd.DataFrame:
     return rows
 
 
-def sample_size(view: View) -> str | None:
+def sample_size(view: FigureView) -> str | None:
     """The factor that is the number of observations, if it has three levels or more."""
     model, rows = view.results.manifest.get("config", {}).get("model"), view.rows("risk")
     given = model.get("n") if isinstance(model, dict) else None
@@ -133,7 +131,7 @@ def sample_size(view: View) -> str | None:
     return name if len(levels(rows, name)) > 2 and is_numeric(rows, name) and rows[name].min() > 0 else None
 
 
-def risk_against_n(view: View) -> Figure:
+def risk_against_n(view: FigureView) -> Figure:
     """Risk against the sample size on logarithmic axes, where the slope is the rate of convergence."""
     if not (n := sample_size(view)):
         raise NothingToDraw('this figure needs a factor "n" with three levels or more.')

@@ -13,6 +13,7 @@ from riskstudy.report import words
 from riskstudy.report.figures import theme
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.frames import coordinate_of, fell_back, groups
+from riskstudy.report.nulls import null_sides
 from riskstudy.study.report_options import ReportOptions
 from riskstudy.study.results import Results
 
@@ -61,7 +62,7 @@ def matched(rows: pd.DataFrame, other: pd.DataFrame, on: Sequence[str]) -> pd.Da
     return rows[list(on)].merge(other.drop_duplicates(list(on)), how="left", on=list(on)).set_axis(rows.index)
 
 
-class View:
+class FigureView:
     """A study's results, with the options and the levels that one call of `rs.plot`, or a report, has chosen."""
 
     def __init__(self, results: Results, ax: Any = None, where: Mapping[str, Any] | None = None, **options: Any):
@@ -155,6 +156,10 @@ class View:
         return f"{estimator} ({', '.join(marks)})" if marks else estimator
 
     @cached_property
+    def null_sides(self) -> "pd.Series[float]":
+        return null_sides(self.results)
+
+    @cached_property
     def _marked(self) -> dict[str, set[str]]:
         tables = ("risk", "bayes_risk")
         dropped = [rows[rows["status"] == "conditional"] for rows in map(self.table, tables)]
@@ -211,4 +216,4 @@ class View:
         """Which way θ points, if any of these risks depends on that."""
         pairs = set(zip(rows["estimator"], rows["loss"], strict=True)) if "loss" in rows else ()
         matters = any(estimator in self.layout.directional.get(loss, ()) for estimator, loss in pairs)
-        return [f"For {words.direction(self.layout)}."] if matters else []
+        return [f"For {way}."] if matters and (way := words.direction(self.layout)) else []

@@ -16,7 +16,7 @@ from riskstudy.report.figures import labels
 from riskstudy.report.figures.curves import Chart
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.theme import INK
-from riskstudy.report.figures.view import NothingToDraw, View, is_numeric, levels, varying
+from riskstudy.report.figures.view import FigureView, NothingToDraw, is_numeric, levels, varying
 from riskstudy.report.frames import rows_at, standings
 
 _STRIP = 0.075
@@ -25,12 +25,12 @@ _MARK: dict[str, Any] = {"linestyle": "", "color": INK, "mfc": "white", "mew": 0
 _RING: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 10, "mfc": "none", "mew": 0.9}
 
 
-def _leaders(view: View, table: str = "risk") -> pd.DataFrame:
+def _leaders(view: FigureView, table: str = "risk") -> pd.DataFrame:
     """At each point, the rows of the best estimator and of any that are not shown to be worse."""
     return view.admitted(standings(view.results, table)).dropna(subset="standing")
 
 
-def add_strip(view: View, chart: Chart, table: str = "risk") -> None:
+def add_strip(view: FigureView, chart: Chart, table: str = "risk") -> None:
     """Below curves of "risk" or "bayes_risk", a strip in the colour of the best estimator at each point."""
     x = chart.x
     if x not in view.layout.factors or not is_numeric(chart.rows, x) or not np.isfinite(chart.rows[x]).all():
@@ -63,9 +63,11 @@ def add_strip(view: View, chart: Chart, table: str = "risk") -> None:
     chart.notes.append(f"The strip shows the best estimator at each grid point{split}.")
 
 
-def add_rings(view: View, chart: Chart) -> None:
-    """Ring the least Bayes risk under each prior, and any that are tied with it. Lollipops also get their values."""
-    standing = standings(view.results, "bayes_risk")["standing"]
+def add_rings(view: FigureView, chart: Chart) -> None:
+    """Ring the least Bayes risk or maximum risk, and any that are tied with it. Lollipops also get their values."""
+    if not view.options.mark_best or chart.rows["estimator"].nunique() < 2:
+        return
+    standing = standings(view.results, chart.name)["standing"]
 
     def rings(grid: PanelGrid, ax: Axes, rows: pd.DataFrame, points: pd.DataFrame) -> None:
         points = points.assign(standing=points["row"].map(standing)).dropna(subset="estimate")
@@ -74,9 +76,8 @@ def add_rings(view: View, chart: Chart) -> None:
                 at = (own["x"], own["estimate"]) if chart.x else (own["estimate"], own["x"])
                 (grid.legend[f"{name} "],) = ax.plot(*at, label=name, color=colour, **_RING)
         for _, point in () if chart.x else points.iterrows():
-            value, _ = words.supported(
-                point["estimate"], max(rows["mcse"][point["row"]], 2e-3 * abs(point["estimate"]))
-            )
+            error = np.fmax((point["upper"] - point["lower"]) / 4, 2e-3 * abs(point["estimate"]))
+            value, _ = words.supported(point["estimate"], error)
             weight = "bold" if point["standing"] in ("best", "tied") else "normal"
             style: dict[str, Any] = {"size": 0.9 * labels.font_size(), "va": "center", "weight": weight}
             end = np.fmax(point["estimate"], point["upper"]), point["x"]
@@ -87,7 +88,7 @@ def add_rings(view: View, chart: Chart) -> None:
     chart.extra, chart.floor = rings, 0 if chart.x else 0.25
 
 
-def winner_map(view: View) -> Figure:
+def winner_map(view: FigureView) -> Figure:
     """The estimator with the least risk at each pair of levels. A pale cell is one where another may be as good."""
     risks = view.table("risk")
     factors = varying(risks, view.factors(risks))
