@@ -1,9 +1,12 @@
 """Simulation studies of decision-theoretic risk.
 
-Public names load on first use, so that the command line starts at once and workers skip pandas.
+Public names load on first use, so that the command line starts at once and workers skip pandas. The imports
+below are the one list of them: type checkers follow them, and `__getattr__` reads them.
 """
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -53,62 +56,20 @@ if TYPE_CHECKING:
 
 __version__ = "0.3.0"
 
-_MODULES = {
-    "estimators": "estimators",
-    "losses": "losses",
-    "models": "models",
-    "plot": "report.plot",
-    "priors": "priors",
+_HOMES = {
+    alias.name: node.module
+    for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
+    if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith(__name__)
+    for alias in node.names
 }
-_NAMES = {
-    "Estimator": "estimators.base",
-    "HasConjugatePrior": "models.protocols",
-    "HasCountStatistic": "models.protocols",
-    "HasDerivatives": "models.protocols",
-    "HasIndependentCoordinates": "models.protocols",
-    "HasInformation": "models.protocols",
-    "HasLikelihood": "models.protocols",
-    "HasNewObservation": "models.protocols",
-    "HasNormalNoise": "models.protocols",
-    "HasSufficientStatistic": "models.protocols",
-    "HasUnbiasedMle": "models.protocols",
-    "InputError": "core.errors",
-    "Loss": "losses.base",
-    "Model": "models.base",
-    "NaturalParameters": "models.protocols",
-    "Noise": "models.noise",
-    "Parameter": "models.parameter",
-    "Prior": "priors.base",
-    "Problem": "estimators.base",
-    "Results": "study.results",
-    "Rule": "estimators.base",
-    "Study": "study.study",
-    "Simulated": "models.simulated",
-    "Target": "models.target",
-    "bayes_factor": "posteriors.bayes_factors",
-    "bayes_factor_bound": "posteriors.bayes_factor_bounds",
-    "check_estimator": "checks.estimator",
-    "check_loss": "checks.loss",
-    "check_model": "checks.model",
-    "check_prior": "checks.prior",
-    "estimate": "engine.observed",
-    "fit": "data.fit",
-    "least_favourable": "estimators.minimax.solve",
-    "load": "study.study",
-    "null_probability_bound": "posteriors.bayes_factor_bounds",
-    "posterior": "posteriors.single",
-    "read_results": "study.storage",
-    "sure": "analysis.sure",
-}
-__all__ = [*_MODULES, *_NAMES]
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return import_module(f"{__name__}.{_MODULES[name]}")
-    if name in _NAMES:
-        return getattr(import_module(f"{__name__}.{_NAMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    home = import_module(_HOMES[name])
+    return import_module(f".{name}", home.__name__) if hasattr(home, "__path__") else getattr(home, name)
 
 
 def __dir__() -> list[str]:

@@ -11,7 +11,7 @@ from pydantic import model_validator
 from riskstudy.core.errors import InputError, unknown
 from riskstudy.core.functions import UserFunction, names_function
 from riskstudy.core.registry import members
-from riskstudy.core.validated import Validated
+from riskstudy.core.validated import Validated, only_numbers
 
 
 class Component(Validated):
@@ -96,9 +96,9 @@ class Component(Validated):
     def spec(self) -> dict[str, Any]:
         """This component as plain data, with defaults left out: what streams and caches are keyed by."""
         options = {
-            name: describe(getattr(self, name))
+            name: value
             for name, field in type(self).model_fields.items()
-            if describe(getattr(self, name)) != describe(field.default)
+            if (value := describe(getattr(self, name))) != describe(field.default)
         }
         return {"use": self.config_name(), **options}
 
@@ -115,7 +115,7 @@ def describe(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): describe(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
-        return [describe(item) for item in value]
+        return list(value if only_numbers(value) else map(describe, value))
     if hasattr(value, "__array__"):
         return describe(np.asarray(value).tolist())
     if callable(value):

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from riskstudy.core.validated import only_numbers
+
 MASK = "(hidden)"
 _SECRET = re.compile(
     r"(^|_)((api|access|private|secret|auth|licen[cs]e)_?key|(access|api|auth)?token|secrets?|password|passwd|pwd"
@@ -33,12 +35,12 @@ def masked(value: Any, labels: bool = False) -> Any:
             key: MASK if not labels and is_secret(key) else masked(item, key in _LABELLED)
             for key, item in value.items()
         }
-    return [masked(item) for item in value] if isinstance(value, list) else value
+    return [masked(item) for item in value] if isinstance(value, list) and not only_numbers(value) else value
 
 
 def texts_in(value: Any) -> Iterator[str]:
     """The text values in nested tables and lists."""
-    if isinstance(value, Mapping | list):
+    if isinstance(value, Mapping) or (isinstance(value, list) and not only_numbers(value)):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from texts_in(item)
     elif isinstance(value, str):
@@ -49,7 +51,7 @@ def with_texts(value: Any, change: Callable[[str], str], keys: bool = True) -> A
     """Nested tables and lists, with `change` made to all their text, and to their `keys`."""
     if isinstance(value, Mapping):
         return {with_texts(k, change) if keys else k: with_texts(v, change, keys) for k, v in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple) and not only_numbers(value):
         return type(value)(with_texts(item, change, keys) for item in value)
     return change(value) if isinstance(value, str) else value
 
@@ -90,6 +92,6 @@ def _secrets_in(value: Any, skip: tuple[str, ...] = ()) -> Iterator[str]:
         for key, item in value.items():
             is_one = isinstance(item, str) and is_secret(key) and key not in skip
             yield from [item] if is_one else _secrets_in(item)
-    elif isinstance(value, list):
+    elif isinstance(value, list) and not only_numbers(value):
         for item in value:
             yield from _secrets_in(item)

@@ -1,7 +1,7 @@
 """Frozen records of options that check themselves and explain what is wrong."""
 
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,6 +20,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
     return value
+
+
+def only_numbers(values: Iterable[Any]) -> bool:
+    """Whether a list holds just Python's numbers. A walk through a config can then skip what may be a long one."""
+    return {int, float}.issuperset(map(type, values))
 
 
 def _holds_text(value: Any) -> bool:

@@ -34,6 +34,7 @@ class Folder:
         self._replace = replace
         self._study: dict[str, str | None] = {}
         self.path, self.private = path.absolute(), path.absolute() / PRIVATE
+        self.cache = self.private / "cache.sqlite"
         self._shown = path
         self._staging, self._ready = self.private / "staging", self.private / "ready"
         self._retired = self.private / "retired"

@@ -14,8 +14,8 @@ from riskstudy.engine.samplers.data_sets import DataSets
 from riskstudy.engine.samplers.streams import Streams
 from riskstudy.engine.sums.running_sums import RunningSums
 from riskstudy.engine.sums.tree_reducer import Span
-from riskstudy.study.planning.plan import Entry, Plan
-from riskstudy.study.running.jobs import Key, jobs_for
+from riskstudy.study.planning.plan import Entry, Key, Plan
+from riskstudy.study.running.jobs import jobs_of
 from riskstudy.study.running.pools import pool_for
 from riskstudy.study.workers.pool import Pool
 from riskstudy.study.workers.tasks import ReplicateRange, Task, simulated
@@ -64,7 +64,7 @@ class Forecast:
 def forecast(plan: Plan) -> Forecast:
     total = plan.config.most_replications
     pilot = _Pilot(plan, total)
-    jobs = jobs_for(plan.entries + plan.unlisted)
+    jobs = jobs_of(entry.key for entry in plan.to_run)
     allowed, deadline = max(_SECONDS / len(jobs), _LEAST_SECONDS), np.inf
     order = list(jobs)
     # Jobs are tried in a shuffled order, so that those that fit in the time stand for the rest.
@@ -101,8 +101,8 @@ def _working_bytes(entry: Entry) -> float:
 class _Pilot:
     def __init__(self, plan: Plan, total: int) -> None:
         self.total = total
-        self.entries = {(entry.design_point, entry.bound_rule): entry for entry in plan.unlisted + plan.entries}
-        cells = Counter(entry.rival.label for entry in plan.entries + plan.unlisted)
+        self.entries = {entry.key: entry for entry in plan.to_run}
+        cells = Counter(entry.rival.label for entry in plan.to_run)
         self.tried = {label: Tried(count) for label, count in cells.items()}
         self.seconds: dict[Job, float] = {}
         self.shares: dict[str, list[float]] = {label: [] for label in cells}

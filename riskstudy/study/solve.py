@@ -22,11 +22,10 @@ from riskstudy.study.config import Config
 from riskstudy.study.planning.design import Point
 from riskstudy.study.planning.factors import Level
 from riskstudy.study.planning.plan import Entry, Plan
-from riskstudy.study.running.estimate import Outcome
-from riskstudy.study.running.jobs import Key
+from riskstudy.study.running.estimate import Estimate
 from riskstudy.study.tables.lay_out import layout_of
 from riskstudy.study.tables.measures import measure_rows
-from riskstudy.study.tables.run import Run
+from riskstudy.study.tables.run import Run, as_rows
 
 _RISKS = {"risk": False, "bayes_risk": True}
 """Whether each is under a prior."""
@@ -50,14 +49,14 @@ class _Curve(NamedTuple):
 class Equation:
     """`measure` = `equals`, to be solved for `factor`. A mistake in it raises `InputError` here.
 
-    `planned(config, points)` plans a config at those points alone, and `estimate(plan)` runs a plan.
+    `planned(config, points)` plans a config at those points alone.
     """
 
     def __init__(
         self,
         plan: Plan,
         planned: Callable[[Config, Sequence[Point]], Plan],
-        estimate: Callable[[Plan], Mapping[Key, Outcome]],
+        estimate: Estimate,
         factor: str,
         measure: str,
         equals: float,
@@ -111,9 +110,8 @@ class Equation:
             entry = self._plan.entries[number]
             for level in sorted(levels):
                 point = entry.point | {self._factor: Level(level, level)}
-                if design.allows(self._config.when, point) and design.allows(
-                    entry.rival.when, point | entry.rival.tuning
-                ):
+                tuned = point | entry.rival.tuning
+                if design.allows(self._config.when, point) and design.allows(entry.rival.when, tuned):
                     for each in (point | target for target in targets):
                         points[tuple((name, at.shown) for name, at in each.items())] = each
         return list(points.values())
@@ -188,8 +186,8 @@ class Equation:
             answer = self._searches[curve].answer()
             numbers = answer[:3] if answer else _MISSING
             rows.append((*curve, *numbers, *self._verdict(curve, answer)))
-        frame = pd.DataFrame(rows, columns=[*_Curve._fields, "estimate", "lower", "upper", "status", "message"])
-        run, entries = Run(self._plan, self._layout, {}), [self._plan.entries[number] for number in frame.entry]
+        frame = as_rows(rows, [*_Curve._fields, "estimate", "lower", "upper", "status", "message"])
+        run, entries = Run(self._plan, self._layout, {}), [self._plan.entries[curve.entry] for curve in self._searches]
         used = {name for entry in entries for name in (*entry.point, *entry.rival.tuning)} - {self._factor}
         factors = [name for name in run.all_factors if name in used]
         table = run.table("solution", factors, frame, prior=any(x.design_point.prior is not None for x in entries))
@@ -233,12 +231,10 @@ def _levels_of(plan: Plan, factor: str) -> list[Any]:
     design = plan.design
     if factor in design.tuning:
         raise InputError(f'"{factor}" is in the grid of one estimator. Move it to [grid] to solve for it.')
+    if not design.grid:
+        raise InputError("the study has no factor. Add [grid].")
     if not isinstance(factor, str) or factor not in design.grid:
-        raise (
-            unknown("factor", factor, design.grid)
-            if design.grid
-            else InputError("the study has no factor. Add [grid].")
-        )
+        raise unknown("factor", factor, design.grid)
     levels = [level.value for level in design.grid[factor]]
     if len(set(map(str, levels))) < 2 or not all(type(x) in (int, float) and math.isfinite(x) for x in levels):
         raise InputError(f"[grid]: {factor}: to solve for it, give two numbers to search between, as in [10, 300].")

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import permutations
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -21,9 +21,9 @@ from riskstudy.study.config import Config, read_toml
 from riskstudy.study.folder import Folder
 from riskstudy.study.planning.design import Point
 from riskstudy.study.planning.plan import Plan
+from riskstudy.study.replay import Replay
 from riskstudy.study.results import Results
-from riskstudy.study.running.estimate import Outcome, estimate
-from riskstudy.study.running.jobs import Key
+from riskstudy.study.running.estimate import Estimate, estimate
 from riskstudy.study.running.progress import Progress
 from riskstudy.study.scope.challenge import Challenge, challenge
 from riskstudy.study.scope.examine import examine
@@ -40,9 +40,6 @@ from riskstudy.study.tables.prior_weights import weights_table
 from riskstudy.study.tables.risks import cell_frame, failure_table, risk_table
 from riskstudy.study.tables.run import Run
 from riskstudy.study.tables.sure_check import require_sure, sure_table
-
-if TYPE_CHECKING:
-    from riskstudy.study.replay import Replay
 
 MOST_WORKERS = 1024
 _EITHER_OR = (*permutations(("replications", "precision")), *permutations(("target", "targets")))
@@ -127,9 +124,9 @@ class Study:
         with Folder(Path(out), replace) as folder:
             folder.claim(self._folder / self.source.name if self.source else None)
             folder.check_free([*(f"{name}.csv" for name in COLUMNS), *(["report.html"] if report else [])])
-            for path in folder.private.glob("cache.sqlite*") if fresh else ():
+            for path in folder.private.glob(f"{folder.cache.name}*") if fresh else ():
                 path.unlink()
-            results = self._results(workers, scheduler, progress, folder.private / "cache.sqlite")
+            results = self._results(workers, scheduler, progress, folder.cache)
             store(results, folder, report)
         return results
 
@@ -156,9 +153,7 @@ class Study:
         bar.say_what_was_reused("cells" if self.config.method == "exact" else "replicates")
         cells, bayes_cells = cell_frame(run, bayes=False), cell_frame(run, bayes=True)
 
-        def estimate_more(plan: Plan) -> dict[Key, Outcome]:
-            return estimate(plan, Progress("", show=False), workers, scheduler, cache_file, again=True)
-
+        estimate_more = _estimating_more(workers, scheduler, cache_file)
         between = BetweenPoints(run, cells, estimate_more)
         beyond = partial(examine, run, cells, estimate_more, cache_file)
         tables = {
@@ -204,9 +199,11 @@ class Study:
         >>> study.challenge().frame().set_index("searched").verdict.to_dict()
         {'between': 'stands', 'beyond': 'fails'}
         """
+        _check_workers(workers, None)
+        self._refresh()
         with Progress(self.config.title or "Simulating", progress) as bar:
-            run = Run(self.plan, layout_of(self.plan), estimate(self.plan, bar, workers, None, None))
-        return challenge(run, lambda plan: estimate(plan, Progress("", show=False), workers, again=True))
+            run = Run(self.plan, layout_of(self.plan), estimate(self.plan, bar, workers))
+        return challenge(run, _estimating_more(workers, None, None))
 
     @naming_users_errors()
     def solve(
@@ -259,11 +256,7 @@ class Study:
             Folder(Path(out)) if out is not None else nullcontext() as folder,
             Progress(f"Solving for {factor}", progress) as bar,
         ):
-            cache_file = folder.private / "cache.sqlite" if folder else None
-
-            def estimate_more(plan: Plan) -> dict[Key, Outcome]:
-                return estimate(plan, bar, workers, scheduler, cache_file, again=True)
-
+            estimate_more = _estimating_more(workers, scheduler, folder.cache if folder else None, bar)
             return Equation(self.plan, self._planned, estimate_more, factor, measure, equals, whole).solve()
 
     def replay(
@@ -272,7 +265,7 @@ class Study:
         replicate: int = 0,
         at: Mapping[str, Any] | None = None,
         prior: str | None = None,
-    ) -> "Replay":
+    ) -> Replay:
         """Draw one data set again, just as a run draws it, to see what an estimator makes of it.
 
         Parameters
@@ -298,9 +291,11 @@ class Study:
         >>> study.replay("MLE", 7).data.shape
         (3,)
         """
-        from riskstudy.study.replay import Replay
-
         return Replay(self.plan, estimator, replicate, at or {}, prior)
+
+
+def _estimating_more(workers: int | None, scheduler: Any, cache: Path | None, bar: Progress | None = None) -> Estimate:
+    return lambda plan: estimate(plan, bar or Progress("", show=False), workers, scheduler, cache, again=True)
 
 
 def _check_workers(workers: int | None, scheduler: Any) -> None:

@@ -10,10 +10,11 @@ from riskstudy.engine.decisions.batch import Decisions
 from riskstudy.engine.sums.tree_reducer import count_in
 from riskstudy.study.cache.codec import decoded, encoded
 from riskstudy.study.cache.database import Database, Node
-from riskstudy.study.cache.names import Key, Names, Replay
+from riskstudy.study.cache.names import Names, Replay
 from riskstudy.study.cache.partial import Known, PartialResults
 from riskstudy.study.cache.stored import Stored, still_holds
 from riskstudy.study.cache.surroundings import STAMP_BYTES, Surroundings
+from riskstudy.study.planning.plan import Key
 
 _UNSAVED_SECONDS = 2.0
 """How much finished work a worker may have waiting to be saved."""
@@ -88,7 +89,7 @@ class Cache:
         name = self.names.of(key)
         if record := self.record(key, name.label()):
             losses, (risks, running_sums) = record
-            if still_holds(running_sums.log, key[1]):
+            if still_holds(running_sums.log, key.bound_rule):
                 return [risks[losses.index(loss)] for loss in name.losses], running_sums
         return None
 
@@ -102,7 +103,7 @@ class Cache:
         return {
             start: decisions
             for start, decisions in runs.items()
-            if decisions and still_holds([(kind, message) for kind, message, _ in decisions.notes], key[1])
+            if decisions and still_holds([(kind, message) for kind, message, _ in decisions.notes], key.bound_rule)
         }
 
     def keep_decisions(self, key: Key, start: int, decisions: Decisions) -> None:
@@ -114,7 +115,7 @@ class Cache:
         self.save()
 
     def _counts_label(self, key: Key) -> str:
-        return f"counts {self.names.of_rule(key[1], key[0].scenario).digest.hex()}"
+        return f"counts {self.names.of_rule(key.bound_rule, key.scenario).digest.hex()}"
 
     def record(self, key: Key, label: str) -> Any:
         """What `keep_record` was given under `label`, or None if that has lapsed with what the cell's code reads."""
@@ -145,7 +146,7 @@ class Cache:
         ]
 
     def _add(self, key: Key, node: Node, final: bool) -> None:
-        stamp = self.surroundings.stamp(self.names.readers(key), self._depends or key[1].depends)
+        stamp = self.surroundings.stamp(self.names.readers(key), self._depends or key.bound_rule.depends)
         self._waiting.append((node._replace(data=stamp + node.data), final))
         self._bytes += len(node.data)
 

@@ -18,11 +18,8 @@ from riskstudy.engine.job import BoundRule
 from riskstudy.engine.scenario import Scenario
 from riskstudy.engine.sums.running_sums import RunningSums
 from riskstudy.study.fingerprint import Fingerprint, Fingerprints
-from riskstudy.study.planning.design_points import DesignPoint
+from riskstudy.study.planning.plan import Key
 from riskstudy.study.workers.tasks import FIRST_FEW
-
-Key: TypeAlias = tuple[DesignPoint, BoundRule]
-"""What a cell's risk depends on. Entries of a plan with the same key share one cell."""
 
 Replay: TypeAlias = dict[str, str]
 """For each digest in a name that a user's code went into, a digest of what that code gave."""

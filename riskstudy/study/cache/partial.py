@@ -9,7 +9,7 @@ from riskstudy.engine.scenario import Scenario, Unscored
 from riskstudy.engine.sums.running_sums import RunningSums
 from riskstudy.engine.sums.scores import Scores
 from riskstudy.engine.sums.tree_reducer import Span, TreeReducer, root_of
-from riskstudy.study.cache.names import Key
+from riskstudy.study.planning.plan import Key
 from riskstudy.study.workers.tasks import Reason, not_run, why_given_up
 
 

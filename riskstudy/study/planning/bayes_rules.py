@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from riskstudy.core.errors import InputError
+from riskstudy.engine.exact import require_exact
 from riskstudy.engine.job import BoundRule
 from riskstudy.engine.prepare import prepare
 from riskstudy.engine.scenario import Scenario, Unscored
@@ -37,8 +38,6 @@ def _unlisted(scenario: Scenario, prior: Prior, loss: Loss, even_if_slow: bool) 
     try:
         bound_rule = prepare(Bayes(prior=prior, loss=loss), scenario, [{}])
         if scenario.method == "exact":
-            from riskstudy.engine.exact import require_exact
-
             require_exact(scenario, bound_rule, [{}])
     except InputError:
         return None

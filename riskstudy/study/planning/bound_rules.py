@@ -6,6 +6,7 @@ from typing import Any
 from riskstudy.core.component import as_table
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.reads import Reads
+from riskstudy.engine.exact import require_exact
 from riskstudy.engine.job import BoundRule
 from riskstudy.engine.prepare import NoRule, prepare
 from riskstudy.engine.scenario import Scenario
@@ -24,6 +25,8 @@ from riskstudy.study.workers.recovery import call_apart
 
 
 class BoundRules:
+    """Makes each rule once, for all the points that share its scenario and its options."""
+
     def __init__(
         self,
         design: Design,
@@ -43,17 +46,23 @@ class BoundRules:
         """Whether any must be run in worker processes."""
 
     def of(self, rival: Rival, point: Point, design_point: DesignPoint) -> BoundRule:
-        uses, scenario = self._design.in_model + rival.uses + self._in_fallback, design_point.scenario
-        bound_rule = self._once((rival, scenario), point, uses, partial(self._made, rival, point, scenario))
+        scenario = design_point.scenario
+        bound_rule = self._once(
+            (rival, scenario), point, self._uses(rival), partial(self._made, rival, point, scenario)
+        )
         if bound_rule.assumed:
             with located(f'[estimators] "{rival.label}": model'):
                 require_same_data(bound_rule.assumed, scenario, design_point.truth)
         return bound_rule
 
+    def _uses(self, rival: Rival) -> tuple[str, ...]:
+        """The factors that the rival's rule depends on."""
+        return self._design.in_model + rival.uses + self._in_fallback
+
     def _share(self, rival: Rival, point: Point) -> Share | None:
         if (label := self._design.target_at(point)) is None:
             return None
-        levels = [point[name].shown for name in self._design.in_model + rival.uses + self._in_fallback]
+        levels = [point[name].shown for name in self._uses(rival)]
         return Share(label, self._design.targets, len(rival.targets) == 1, repr((rival.label, levels)))
 
     def require_some_target(self) -> None:
@@ -97,8 +106,6 @@ class BoundRules:
             bound_rule = self._prepared(arguments, has_function, timeout)
             bound_rule.depends = depends
             if scenario.method == "exact":
-                from riskstudy.engine.exact import require_exact
-
                 require_exact(scenario, bound_rule, self._truths[scenario])
             return bound_rule
 

@@ -39,6 +39,12 @@ class Rival:
 
 
 class Design:
+    """A config, checked as far as it can be without making any component.
+
+    `in_model` are the factors that `[model]` uses, and `scoring` those of the losses and targets. `risk_factors` and
+    `bayes_factors` lead the two tables of risks, and `space` are those that span the parameter space.
+    """
+
     def __init__(self, config: Config, points: Sequence[Point] | None = None) -> None:
         self.config, self._chosen = config, points
         reserved = {name: "a column of the results" for name in RESERVED if name != "prior" or config.bayes_risk}
@@ -57,6 +63,13 @@ class Design:
         for label, spec in config.bayes_risk.items():
             _require_quoted("[bayes_risk]", label, spec)
         self._check_when("when", config.when)
+        self._assign_factors(config)
+        n_points = self._size(self.risk_factors) + self._size(self.bayes_factors) * len(config.bayes_risk)
+        cells = n_points * len(self.rivals) * len(self.losses)
+        at_most(cells, MOST_CELLS, "cells", "Use fewer levels in [grid], or split the study.")
+        config.report.check([*self.grid, *self.tuning], [rival.label for rival in self.rivals])
+
+    def _assign_factors(self, config: Config) -> None:
         in_model, in_truth = self._used("[model]", config.model), self._used("[truth]", config.truth)
         in_targets = self._used("target", config.target) | self._used("[targets]", config.targets)
         in_scoring = self._used("loss", config.loss) | in_targets
@@ -81,10 +94,6 @@ class Design:
         for name in self.grid:
             if name not in self.risk_factors + self.bayes_factors:
                 raise InputError(f'[grid]: {name}: nothing uses this factor. Write "${name}" where it belongs.')
-        n_points = self._size(self.risk_factors) + self._size(self.bayes_factors) * len(config.bayes_risk)
-        cells = n_points * len(self.rivals) * len(self.losses)
-        at_most(cells, MOST_CELLS, "cells", "Use fewer levels in [grid], or split the study.")
-        config.report.check([*self.grid, *self.tuning], [rival.label for rival in self.rivals])
 
     @property
     def tuning(self) -> tuple[str, ...]:

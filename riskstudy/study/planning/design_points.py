@@ -43,6 +43,8 @@ class DesignPoint:
 
 
 class DesignPoints:
+    """Makes each model, scenario and set of true values once, for all the points that share it."""
+
     def __init__(self, design: Design, resolver: Resolver) -> None:
         self._design, self._config, self._resolver, self._once = design, design.config, resolver, Once()
         self._in_truth = tuple(sorted(factors_in(design.config.truth)))
@@ -52,15 +54,10 @@ class DesignPoints:
         self.priors: dict[Scenario, Prior] = {}
         self._drawn_as: dict[Scenario, Scenario] = {}
         self.places = list(self._places())
-        """Each point with its site, in the order of the tables."""
+        """Each point with its design point, in the order of the tables."""
         for scenario, truths in self.truths.items():
             if scenario.model.opaque and self._drawn_as[scenario] is scenario:
-                with located("[model]"), steady_arithmetic():
-                    streams = Streams(f"trial {scenario.stream_key}")
-                    if scenario.prior and scenario.prior.proper and not scenario.model.one_at_a_time:
-                        try_under_prior(scenario.model, scenario.prior, streams)
-                    drawn = [params_at(DataSets(scenario, {}, any_noise(1)).given, 0)] if scenario.prior else truths
-                    try_model(scenario.model, drawn, streams)
+                _try_users_model(scenario, truths)
 
     def _places(self) -> Iterator[tuple[Point, DesignPoint]]:
         design = self._design
@@ -110,9 +107,7 @@ class DesignPoints:
         if self._config.has_risks and point.keys() >= set(self._in_truth):
             with located("[truth]"):
                 model = model.with_truth(self._given_truth(point))
-        with located("[model]"):
-            at_most(model.n_values, MOST_WIDTH, "numbers in a data set", "Use a smaller size.")
-        return model
+        return _checked_size(model)
 
     def _shaped(self, first: Model, point: Point) -> Model:
         """A generator learns its shapes and its size from the true values. Points that agree on them share a model."""
@@ -127,10 +122,7 @@ class DesignPoints:
         first_kind = self._once("kind", point, self._design.in_model, lambda: self._kind(first, point))
         if (kind := self._kind(own, point)) == first_kind:
             return first
-        with located("[model]"):
-            at_most(own.n_values, MOST_WIDTH, "numbers in a data set", "Use a smaller size.")
-        shared: Model = self._once(("model of kind", kind), point, self._design.in_model, lambda: own)
-        return shared
+        return self._once(("model of kind", kind), point, self._design.in_model, lambda: _checked_size(own))
 
     def _kind(self, model: Model, point: Point) -> Hashable:
         """All that a scenario takes from a generator's true values: the size of its data, and the shapes."""
@@ -142,42 +134,38 @@ class DesignPoints:
         return max(model.n_values, _SMALL), *shapes, *targets
 
     def _scenario(self, point: Point, label: str | None) -> Scenario:
-        config, design = self._config, self._design
-        prior_spec = None if label is None else config.bayes_risk[label]
+        """The scenario at `point`, for risks or else under the prior with this `label`."""
+        design = self._design
         first = model = self._once("model", point, design.in_model, lambda: self._model(point))
         if label is None and model.wraps_function and self._in_truth:
             levels = design.in_model + self._in_truth
             model = self._once("own model", point, levels, lambda: self._shaped(first, point))
-
-        def make() -> Scenario:
-            factors = values_at(point)
-            target = self._target(point, model)
-            with located(f'loss, for the target "{target.label}"' if target.label else "loss"):
-                losses = tuple(self._loss(filled(spec, factors), labels, target) for spec, labels in design.losses)
-                if len({loss.name for loss in losses}) < len(losses):
-                    raise InputError('two losses have the same name. Give each a label = "…".')
-            prior = None
-            if label is not None:
-                with located(f'[bayes_risk] "{label}"'):
-                    stated = self._resolver.component(Prior, filled(prior_spec, factors))
-                    prior = bind(stated, model)
-                    if not prior.proper and not (config.method == "exact" and _is_on_one_number(prior)):
-                        raise InputError(
-                            "this prior is improper, so θ cannot be drawn from it. Use a proper one. If just one "
-                            'number is unknown, method = "exact" gives the integrated risk.'
-                        )
-            made = Scenario(model, target, losses, prior, config.level, config.seed, config.method, bool(config.keep))
-            made = with_measures(made, config)
-            if prior:
-                self.priors[made] = stated
+        in_prior = () if label is None else sorted(factors_in(self._config.bayes_risk[label]))
+        uses = (*design.in_model, *design.scoring, *in_prior)
+        scenario = self._once(("scenario", label, id(model)), point, uses, lambda: self._made(point, label, model))
+        if scenario not in self._drawn_as:
             # Sobol points give a new observation dimensions of its own, which moves those of the data.
-            kind = "drawn as", label, id(model), config.method == "sobol" and target.is_random
-            apart = [name for name in uses if name != design.target_factor]
-            self._drawn_as[made] = self._once(kind, point, apart, lambda: made)
-            return made
+            kind = "drawn as", label, id(model), scenario.method == "sobol" and scenario.target.is_random
+            but_target = [name for name in uses if name != design.target_factor]
+            self._drawn_as[scenario] = self._once(kind, point, but_target, lambda: scenario)
+        return scenario
 
-        uses = design.in_model + design.scoring + tuple(sorted(factors_in(prior_spec)))
-        return self._once(("scenario", label, id(model)), point, uses, make)
+    def _made(self, point: Point, label: str | None, model: Model) -> Scenario:
+        config, factors, target = self._config, values_at(point), self._target(point, model)
+        with located(f'loss, for the target "{target.label}"' if target.label else "loss"):
+            losses = tuple(self._loss(filled(spec, factors), labels, target) for spec, labels in self._design.losses)
+            if len({loss.name for loss in losses}) < len(losses):
+                raise InputError('two losses have the same name. Give each a label = "…".')
+        prior = joint = None
+        if label is not None:
+            with located(f'[bayes_risk] "{label}"'):
+                prior = self._resolver.component(Prior, filled(config.bayes_risk[label], factors))
+                _require_usable(joint := bind(prior, model), config.method)
+        scenario = Scenario(model, target, losses, joint, config.level, config.seed, config.method, bool(config.keep))
+        scenario = with_measures(scenario, config)
+        if prior is not None:
+            self.priors[scenario] = prior
+        return scenario
 
     def _target(self, point: Point, model: Model) -> Target:
         label = self._design.target_at(point)
@@ -194,6 +182,28 @@ class DesignPoints:
         return loss
 
 
-def _is_on_one_number(prior: Joint) -> bool:
+def _require_usable(prior: Joint, method: str) -> None:
+    """Refuse an improper prior, unless it is on one number and the risk is integrated over it."""
     numbers = not any(parameter.shape for parameter in prior.model.parameters.values())
-    return numbers and isinstance(prior, Independent) and len(prior.scalar_priors) == 1
+    on_one_number = numbers and isinstance(prior, Independent) and len(prior.scalar_priors) == 1
+    if not (prior.proper or (method == "exact" and on_one_number)):
+        raise InputError(
+            "this prior is improper, so θ cannot be drawn from it. Use a proper one. If just one "
+            'number is unknown, method = "exact" gives the integrated risk.'
+        )
+
+
+def _try_users_model(scenario: Scenario, truths: list[Params]) -> None:
+    """Draw a few data sets, at the true values or under the prior, so that mistakes show before the run."""
+    with located("[model]"), steady_arithmetic():
+        streams = Streams(f"trial {scenario.stream_key}")
+        if scenario.prior and scenario.prior.proper and not scenario.model.one_at_a_time:
+            try_under_prior(scenario.model, scenario.prior, streams)
+        drawn = [params_at(DataSets(scenario, {}, any_noise(1)).given, 0)] if scenario.prior else truths
+        try_model(scenario.model, drawn, streams)
+
+
+def _checked_size(model: Model) -> Model:
+    with located("[model]"):
+        at_most(model.n_values, MOST_WIDTH, "numbers in a data set", "Use a smaller size.")
+    return model

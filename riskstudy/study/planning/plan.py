@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.reads import Reads
@@ -13,6 +14,7 @@ from riskstudy.engine.job import BoundRule
 from riskstudy.engine.scenario import Scenario
 from riskstudy.study.config import Config
 from riskstudy.study.limits import MOST_STORED, at_most
+from riskstudy.study.planning.bayes_rules import bayes_rule
 from riskstudy.study.planning.bound_rules import BoundRules
 from riskstudy.study.planning.depends import Depends
 from riskstudy.study.planning.design import Design, Point, Rival
@@ -20,6 +22,17 @@ from riskstudy.study.planning.design_points import DesignPoint, DesignPoints
 from riskstudy.study.planning.resolve import Resolver
 
 _BAYES_RULE = Rival("Bayes rule", "Bayes rule", None, {}, None, ())
+
+
+class Key(NamedTuple):
+    """What a cell's risk depends on. Entries with the same key share one cell."""
+
+    design_point: DesignPoint
+    bound_rule: BoundRule
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.design_point.scenario
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -31,8 +44,14 @@ class Entry:
     design_point: DesignPoint
     bound_rule: BoundRule
 
+    @property
+    def key(self) -> Key:
+        return Key(self.design_point, self.bound_rule)
+
 
 class Plan:
+    """A study's entries, each with its scenario, its true values and a rule that is ready to run."""
+
     def __init__(self, config: Config, folder: Path, reads: Reads, points: Sequence[Point] | None = None) -> None:
         """With `points`, the plan has those in place of the grid's, and their levels need not be on the grid."""
         self.reads = reads
@@ -62,18 +81,23 @@ class Plan:
         if config.complete_cases and not any(entry.bound_rule.drop_failures for entry in self.entries):
             raise InputError('complete_cases: no estimator may drop a data set. Add on_failure = "drop".')
         self.bayes_rules = self._bayes_rules() if config.bayes_risk and config.regret is not False else {}
-        """For a site under a prior and the position of a loss, the entry that regret is measured against."""
+        """For a design point under a prior and the position of a loss, the entry that regret is measured against."""
         self.unlisted = [entry for entry in self.bayes_rules.values() if entry.rival is _BAYES_RULE]
         """Those of them that the study does not list, which must be run too."""
         if config.keep:
             kept = sum(entry.design_point.scenario.target.size or 1 for entry in self.entries)
-            count = config.max_replications if config.precision else config.replications
-            at_most(kept * count, MOST_STORED, "kept estimates", 'Use fewer replications, or leave out "keep".')
+            mend = 'Use fewer replications, or leave out "keep".'
+            at_most(kept * config.most_replications, MOST_STORED, "kept estimates", mend)
 
-    def with_entries(self, entries: Iterable[Entry], replications: int) -> "Plan":
-        """A plan of just these further cells, which run to a fixed number of replications."""
+    @property
+    def to_run(self) -> list[Entry]:
+        """Every entry, listed or not."""
+        return self.entries + self.unlisted
+
+    def with_entries(self, entries: Iterable[Entry], replications: int, **keys: Any) -> "Plan":
+        """A plan of just these further cells, with a fixed number of replications and these `keys` changed."""
         plan = copy(self)
-        plan.config = self.config.model_copy(update={"replications": replications, "precision": None})
+        plan.config = self.config.model_copy(update={"replications": replications, "precision": None, **keys})
         plan.entries, plan.unlisted = list(entries), []
         return plan
 
@@ -90,8 +114,6 @@ class Plan:
         )
 
     def _bayes_rules(self) -> dict[tuple[DesignPoint, int], Entry]:
-        from riskstudy.study.planning.bayes_rules import bayes_rule
-
         listed: dict[DesignPoint, dict[BoundRule, Entry]] = {}
         for entry in self.entries:
             if entry.design_point.prior is not None:
@@ -99,10 +121,9 @@ class Plan:
         found = {}
         for design_point, own in listed.items():
             scenario, point = design_point.scenario, next(iter(own.values())).point
+            prior = self._design_points.priors[scenario]
             for position, loss in enumerate(scenario.losses):
-                if rule := bayes_rule(
-                    scenario, self._design_points.priors[scenario], loss, own, bool(self.config.regret)
-                ):
+                if rule := bayes_rule(scenario, prior, loss, own, even_if_slow=bool(self.config.regret)):
                     found[design_point, position] = own.get(rule) or Entry(point, _BAYES_RULE, design_point, rule)
         return found
 

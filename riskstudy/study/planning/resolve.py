@@ -10,6 +10,7 @@ from riskstudy.core.component import Component, as_table, describe
 from riskstudy.core.errors import InputError, located
 from riskstudy.core.functions import UserFunction, names_function
 from riskstudy.core.randomness import seeded
+from riskstudy.core.validated import only_numbers
 from riskstudy.engine.decisions.batch import message_of
 from riskstudy.engine.samplers.streams import Streams
 from riskstudy.study.datafile import column_value, names_column
@@ -32,7 +33,9 @@ class Resolver:
             if names_column(spec):
                 return column_value(spec, self._folder, is_sd=key == "sd")
             return {name: item if name == "label" else self.with_files(item, name) for name, item in spec.items()}
-        return [self.with_files(item) for item in spec] if isinstance(spec, list | tuple) else spec
+        if isinstance(spec, list | tuple):
+            return list(spec if only_numbers(spec) else map(self.with_files, spec))
+        return spec
 
     def component(self, kind: type[C], spec: Any) -> C:
         spec = self.with_files(spec)

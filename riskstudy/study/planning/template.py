@@ -11,7 +11,7 @@ from typing import Any
 
 from riskstudy.core.arithmetic import evaluate, names_in, parse
 from riskstudy.core.errors import InputError, located, unknown
-from riskstudy.core.validated import plain
+from riskstudy.core.validated import only_numbers, plain
 
 _FACTOR = re.compile(r"\$([^\W\d]\w*)((?:\.[^\W\d]\w*)*)")
 _TEXT = ("label",)
@@ -37,7 +37,7 @@ def factors_in(value: Any) -> set[str]:
         return {name for name, _ in _FACTOR.findall(value)}
     if isinstance(value, Mapping):
         return {name for key, item in value.items() if key not in _TEXT for name in factors_in(item)}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple) and not only_numbers(value):
         return {name for item in value for name in factors_in(item)}
     return set()
 
@@ -49,7 +49,7 @@ def filled(value: Any, factors: Mapping[str, Any]) -> Any:
     if isinstance(value, Mapping):
         return {key: item if key in _TEXT else _filled_at(key, item, factors) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [filled(item, factors) for item in value]
+        return list(value) if only_numbers(value) else [filled(item, factors) for item in value]
     return value
 
 

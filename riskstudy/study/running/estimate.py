@@ -1,11 +1,11 @@
 """The risks of all a plan's cells: for a fixed number of replications, or until they are precise enough."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from riskstudy.analysis.measures import measured
 from riskstudy.analysis.performance import Performance
@@ -16,11 +16,10 @@ from riskstudy.engine.sums.bands import risks
 from riskstudy.engine.sums.running_sums import RunningSums
 from riskstudy.engine.sums.tree_reducer import Span, widest
 from riskstudy.study.cache.cells import Cache
-from riskstudy.study.cache.names import Key
 from riskstudy.study.cache.partial import Known, PartialResults
 from riskstudy.study.config import Config
-from riskstudy.study.planning.plan import Plan
-from riskstudy.study.running.jobs import job_of, jobs_for
+from riskstudy.study.planning.plan import Key, Plan
+from riskstudy.study.running.jobs import job_of, jobs_of
 from riskstudy.study.running.pools import pool_for
 from riskstudy.study.running.progress import Progress
 from riskstudy.study.running.recheck import FailuresAtTheStart, recheck, try_first_few
@@ -45,6 +44,10 @@ class Outcome:
     measures: Performance | None
 
 
+Estimate: TypeAlias = Callable[[Plan], Mapping[Key, Outcome]]
+"""Runs a further plan as the study was run: on its workers, and with its cache."""
+
+
 def estimate(
     plan: Plan,
     progress: Progress,
@@ -57,7 +60,7 @@ def estimate(
 
     `again` marks a further call in the same run, which keeps the cache's other cells and the decisions made on counts.
     """
-    config, jobs = plan.config, jobs_for(plan.entries + plan.unlisted)
+    config, jobs = plan.config, jobs_of(entry.key for entry in plan.to_run)
     keys = [key for own in jobs.values() for key in own]
     with (
         pool_for(plan, jobs, workers, scheduler, progress.say) as pool,
@@ -89,7 +92,7 @@ def _integrated(jobs: dict[Job, list[Key]], pool: Pool, cache: Cache | None, pro
     for job, own in jobs.items():
         for key in own:
             if key not in known:
-                groups[job, key[1]].append(key)
+                groups[job, key.bound_rule].append(key)
     progress.expect(len(keys))
     progress.skip(len(known))
     for task, done in pool.each([Task(integrated, job_of(group), owner=group) for group in groups.values()]):
@@ -153,7 +156,7 @@ class _Simulation:
         groups: dict[Hashable, dict[Key, Known]] = defaultdict(dict)
         for key in keys:
             spans, scored = self._cache.known(key, total) if self._cache else ({}, {})
-            if (earlier := self._imprecise.pop(key, None)) and earlier.count >= key[1].block(key[0].scenario):
+            if (earlier := self._imprecise.pop(key, None)) and earlier.count >= key.bound_rule.block(key.scenario):
                 spans[Span(0, earlier.count)] = earlier
             chosen = widest(spans)
             groups[chosen, *scored][key] = Known({span: spans[span] for span in chosen}, scored)

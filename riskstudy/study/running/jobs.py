@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
 from riskstudy.engine.job import BoundRule, Cell, Job
-from riskstudy.study.cache.names import Key as Key
-from riskstudy.study.planning.plan import Entry
+from riskstudy.study.planning.plan import Key
 
 _MOST_CELLS = 128
 _LONGEST_MIN_CHUNK = 2.0
@@ -16,19 +15,15 @@ _SLOW_BATCH = 0.25
 """The seconds to allow for one batch of a built-in rule that calls itself slow."""
 
 
-def jobs_for(entries: Iterable[Entry]) -> dict[Job, list[Key]]:
-    """The jobs, each with the key of each of its cells."""
-    return jobs_of(dict.fromkeys((entry.design_point, entry.bound_rule) for entry in entries))
-
-
 def jobs_of(keys: Iterable[Key]) -> dict[Job, list[Key]]:
+    """The jobs of these cells, each with the key of each of its own. A key that is repeated counts once."""
     groups: dict[Hashable, list[Key]] = defaultdict(list)
     shapes: dict[BoundRule, Hashable] = {}
-    for key in keys:
-        scenario, bound_rule = key[0].scenario, key[1]
+    for key in dict.fromkeys(keys):
+        scenario, bound_rule = key.scenario, key.bound_rule
         if bound_rule not in shapes:
             shapes[bound_rule] = (
-                key[0].drawn_as or scenario,
+                key.design_point.drawn_as or scenario,
                 bound_rule.block(scenario),
                 bound_rule.min_chunk(scenario),
                 bound_rule.timeout,
@@ -41,7 +36,7 @@ def job_of(keys: list[Key]) -> Job:
     """The job of cells that can share their noise."""
     points = {point: position for position, point in enumerate(dict.fromkeys(point for point, _ in keys))}
     cells = tuple(Cell(points[design_point], bound_rule) for design_point, bound_rule in keys)
-    scenario = keys[0][0].scenario
+    scenario = keys[0].scenario
     others = {position: point.scenario for point, position in points.items() if point.scenario is not scenario}
     return Job(scenario, tuple(design_point.truth for design_point in points), cells, others)
 
@@ -50,12 +45,12 @@ def _chunks(keys: list[Key]) -> Iterator[list[Key]]:
     """`keys` in runs that are few and quick enough for one job. Cells that share their calls stay side by side."""
     calls: dict[Hashable, list[Key]] = defaultdict(list)
     for key in keys:
-        share = key[1].rule.share
-        calls[(id(key[0].truth), share.call) if share and share.call else key].append(key)
+        share = key.bound_rule.rule.share
+        calls[(id(key.design_point.truth), share.call) if share and share.call else key].append(key)
     chunk: list[Key] = []
     seconds, held = 0.0, 0
     for together in calls.values():
-        bound_rule = together[0][1]
+        bound_rule = together[0].bound_rule
         # A trial on a few data sets says little about a whole batch.
         cost = bound_rule.seconds if bound_rule.rule.looped else _SLOW_BATCH * bool(bound_rule.rule.batch)
         cost *= not bound_rule.tabulated

@@ -30,7 +30,7 @@ def in_words(plan: Plan, job: Job, position: int | None) -> tuple[str, str]:
     point, bound_rule = job.cells[position or 0]
     entry = next(
         entry
-        for entry in plan.entries + plan.unlisted
+        for entry in plan.to_run
         if entry.bound_rule.rule is bound_rule.rule and entry.design_point.truth is job.truths[point]
     )
     levels = [f"{name} = {shown(level)}" for name, level in entry.point.items()]

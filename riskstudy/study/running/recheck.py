@@ -13,8 +13,8 @@ from riskstudy.engine.decisions.incidents import Log, failures_in
 from riskstudy.engine.job import BoundRule
 from riskstudy.engine.sums.tree_reducer import Span
 from riskstudy.study.cache.cells import Cache
-from riskstudy.study.cache.names import Key, Replay
-from riskstudy.study.planning.plan import Plan
+from riskstudy.study.cache.names import Replay
+from riskstudy.study.planning.plan import Key, Plan
 from riskstudy.study.running.jobs import job_of, jobs_of
 from riskstudy.study.running.pools import in_words
 from riskstudy.study.workers.pool import Pool
@@ -32,7 +32,7 @@ class FailuresAtTheStart:
         self._seen: set[BoundRule] = set()
 
     def __call__(self, key: Key, log: Log) -> None:
-        rule = key[1]
+        rule = key.bound_rule
         if failures_in(log) >= FIRST_FEW and not (rule.fallback or rule.drop_failures or rule in self._seen):
             self._seen.add(rule)
             estimator, cell = in_words(self._plan, job_of([key]), 0)
@@ -47,7 +47,7 @@ class FailuresAtTheStart:
 
 def try_first_few(keys: Sequence[Key], pool: Pool, warn: FailuresAtTheStart) -> None:
     """The same trial for a run with no cache, of the cells of users' estimators."""
-    own = [key for key in keys if key[1].rule.function or not key[1].estimator.is_built_in()]
+    own = [key for key in keys if key.bound_rule.rule.function or not key.bound_rule.estimator.is_built_in()]
     affordable = _affordable(own)
     for task, done in pool.each(list(_tasks([key for key in own if key in affordable]))):
         for key, running_sums in zip(task.owner, done.results, strict=True):
@@ -79,7 +79,7 @@ def recheck(keys: Sequence[Key], pool: Pool, stored: Cache, warn: FailuresAtTheS
 def _tasks(keys: Sequence[Key]) -> Iterator[Task]:
     keeping = cache(lambda scenario: replace(scenario, keep=True, probes=False, method="monte_carlo"))
     for on_counts in (False, True):
-        for job, own in jobs_of(key for key in keys if (key[1].tabulated) == on_counts).items():
+        for job, own in jobs_of(key for key in keys if key.bound_rule.tabulated == on_counts).items():
             start = job.block * on_counts  # The first block of count data would try every possible count.
             replicates = ReplicateRange(Span(start, job.block), start + FIRST_FEW)
             yield Task(simulated, job.changed(keeping), replicates, owner=own)
@@ -89,7 +89,7 @@ def _affordable(keys: Sequence[Key]) -> set[Key]:
     """All of `keys`, or for a slow estimator some that are evenly spread, from the last."""
     by_rule: dict[BoundRule, list[Key]] = defaultdict(list)
     for key in keys:
-        by_rule[key[1]].append(key)
+        by_rule[key.bound_rule].append(key)
     return {
         key
         for bound_rule, own in by_rule.items()

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from riskstudy.analysis import conclusions
+from riskstudy.study.running.estimate import Estimate
 from riskstudy.study.scope.duels import claims_of
 from riskstudy.study.scope.examine import argue, hints_for
-from riskstudy.study.scope.off_grid import Estimate
 from riskstudy.study.scope.search import REGIONS, search
 from riskstudy.study.tables.conclusions import named
 from riskstudy.study.tables.risks import cell_frame

@@ -16,12 +16,12 @@ from riskstudy.core.reads import recorded
 from riskstudy.core.types import Array
 from riskstudy.engine.job import BoundRule
 from riskstudy.study.cache.cells import Cache
-from riskstudy.study.cache.names import Key, summary
+from riskstudy.study.cache.names import summary
 from riskstudy.study.planning.design_points import DesignPoint
-from riskstudy.study.planning.plan import Plan
+from riskstudy.study.planning.plan import Key, Plan
+from riskstudy.study.running.estimate import Estimate
 from riskstudy.study.scope.arguments import Answer, Question, answers
 from riskstudy.study.scope.duels import Claim, Duel, Space, claims_of
-from riskstudy.study.scope.off_grid import Estimate
 from riskstudy.study.scope.search import REGIONS, Searched, search
 from riskstudy.study.tables.run import Run
 from riskstudy.study.workers.recovery import call_apart
@@ -84,7 +84,7 @@ def _answered(plan: Plan, duels: Sequence[Duel]) -> dict[Duel, Answer]:
 
 def _places(stored: Cache, duel: Duel) -> list[tuple[Key, str]]:
     """An answer is stored once for each rule, so that it lapses when anything that either has read changes."""
-    keys = [(duel.grid[0], rule) for rule in duel.rules]
+    keys = [Key(duel.grid[0], rule) for rule in duel.rules]
     names = [stored.names.of(key) for key in keys]
     label = " ".join([*(name.decisions for name in names), names[0].losses[duel.loss], summary([duel.risks])])
     return [(key, f"argument {side} {label}") for side, key in enumerate(keys)]
@@ -116,7 +116,7 @@ def hints_for(run: Run, argued: dict[Duel, Answer]) -> dict[Duel, Array]:
         ratios = {}
         for point in points[winner]:
             if (point, loser) in run.outcomes and space.holds(point):
-                own, other = (run.outcomes[point, rule].risks[loss] for rule in (winner, loser))
+                own, other = (run.outcomes[Key(point, rule)].risks[loss] for rule in (winner, loser))
                 if own.lower > other.estimate > 0:
                     ratios[point] = own.estimate / other.estimate
         return np.asarray(max(ratios, key=ratios.__getitem__).truth["theta"]) if ratios else None

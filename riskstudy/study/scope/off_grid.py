@@ -2,8 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from copy import copy
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -21,14 +20,12 @@ from riskstudy.engine.risk import Risk
 from riskstudy.engine.samplers.streams import any_noise
 from riskstudy.engine.scenario import Scenario
 from riskstudy.study.planning.design_points import DesignPoint
-from riskstudy.study.planning.plan import Entry, Plan
+from riskstudy.study.planning.plan import Entry, Key, Plan
 from riskstudy.study.planning.truth import require_visible_noise
-from riskstudy.study.running.estimate import Outcome
-from riskstudy.study.running.jobs import Key
+from riskstudy.study.running.estimate import Estimate
 from riskstudy.study.scope.duels import Duel
 from riskstudy.study.workers.recovery import CallLost
 
-Estimate = Callable[[Plan], Mapping[Key, Outcome]]
 """Runs a plan as the study was run."""
 
 _FAMILY = 200
@@ -66,7 +63,7 @@ class _Cell(NamedTuple):
 
     @property
     def key(self) -> Key:
-        return self.point, self.entry.bound_rule
+        return Key(self.point, self.entry.bound_rule)
 
 
 class OffGrid:
@@ -130,7 +127,11 @@ class OffGrid:
         by_method: dict[str, dict[Key, _Cell]] = defaultdict(dict)
         for cell in cells:
             if cell and (cell.key, cell.loss) not in self._risks:
-                group = by_formula[cell.key[1], cell.loss] if cell.by_formula else by_method[cell.point.scenario.method]
+                group = (
+                    by_formula[cell.key.bound_rule, cell.loss]
+                    if cell.by_formula
+                    else by_method[cell.point.scenario.method]
+                )
                 group[cell.key] = cell
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -147,12 +148,11 @@ class OffGrid:
         positions = list(range(len(points)))
         job = Job(points[0].scenario, tuple(x.truth for x in points), tuple(Cell(at, bound_rule) for at in positions))
         for point, value in zip(points, formula(job, bound_rule, positions, loss), strict=True):
-            self._risks[(point, bound_rule), loss] = Risk("ok", 0, 0, value, 0.0, value, value, value)
+            self._risks[Key(point, bound_rule), loss] = Risk("ok", 0, 0, value, 0.0, value, value, value)
 
     def _by_running(self, cells: Iterable[_Cell], method: str, replications: int) -> None:
-        plan = copy(self._plan)
-        plan.config = plan.config.model_copy(update={"method": method, "replications": replications, "precision": None})
-        plan.entries, plan.unlisted = [replace(cell.entry, design_point=cell.point) for cell in cells], []
+        entries = (replace(cell.entry, design_point=cell.point) for cell in cells)
+        plan = self._plan.with_entries(entries, replications, method=method)
         for key, outcome in self._estimate(plan).items():
             self._risks |= {(key, loss): risk for loss, risk in enumerate(outcome.risks)}
 

@@ -14,9 +14,10 @@ import numpy as np
 from riskstudy.analysis.paths import Path, Region, describe_truth, paths, size_of, truth_at
 from riskstudy.core.types import Array, Params
 from riskstudy.study.planning.design_points import DesignPoint
+from riskstudy.study.running.estimate import Estimate
 from riskstudy.study.scope.duels import Claim, Duel, Space
 from riskstudy.study.scope.effort import Lot, lots
-from riskstudy.study.scope.off_grid import Estimate, Gaps, OffGrid, Request
+from riskstudy.study.scope.off_grid import Gaps, OffGrid, Request
 from riskstudy.study.tables.run import Run
 
 REGIONS: tuple[Region, ...] = ("between", "beyond", "direction")

@@ -1,7 +1,6 @@
 """Running cells between the grid's points, to locate crossings, within a budget that is set by counts."""
 
-from collections.abc import Callable, Mapping, Sequence
-from copy import copy
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,12 +11,10 @@ from riskstudy.core.errors import InputError
 from riskstudy.engine.job import BoundRule
 from riskstudy.engine.risk import Risk
 from riskstudy.engine.scenario import Scenario
-from riskstudy.study.config import Config
 from riskstudy.study.planning.design_points import DesignPoint
 from riskstudy.study.planning.factors import Level
-from riskstudy.study.planning.plan import Entry, Plan
-from riskstudy.study.running.estimate import Outcome
-from riskstudy.study.running.jobs import Key
+from riskstudy.study.planning.plan import Entry, Key
+from riskstudy.study.running.estimate import Estimate
 from riskstudy.study.tables.run import Run
 
 _SHORTER = 32
@@ -38,9 +35,9 @@ def is_slow(bound_rule: BoundRule, scenario: Scenario) -> bool:
 
 
 class BetweenPoints:
-    """The `Evaluate` of a run's `cells`. `estimate` runs a plan as the study was run, on its workers and cache."""
+    """The `Evaluate` of a run's `cells`."""
 
-    def __init__(self, run: Run, cells: pd.DataFrame, estimate: Callable[[Plan], Mapping[Key, Outcome]]) -> None:
+    def __init__(self, run: Run, cells: pd.DataFrame, estimate: Estimate) -> None:
         self._run, self._estimate = run, estimate
         self._entry, self._loss = cells.entry.to_numpy(), cells.loss.to_numpy()
         self._replications = cells.replications.to_numpy()[self._loss == 0]
@@ -52,19 +49,20 @@ class BetweenPoints:
         return [is_slow(x.bound_rule, x.design_point.scenario) for _, x in self._run.entries(bayes=False)]
 
     @cached_property
-    def _config(self) -> Config:
-        config, slow = self._run.plan.config, any(self._slow)
+    def _count(self) -> int:
+        """The replications of each further cell."""
+        slow = any(self._slow)
         usual = int((self._replications[self._slow] if slow else self._replications).mean())
         shorter = max(usual // _SHORTER, _FEWEST_IF_SLOW if slow else _FEWEST)
-        count = min(shorter, _MOST, max(usual, 1))
-        return config.model_copy(update={"replications": count, "precision": None})
+        return min(shorter, _MOST, max(usual, 1))
 
     @cached_property
     def _budget(self) -> dict[bool, float]:
         """How many more cells may be run: of slow rules, and of the rest."""
-        if self._config.method == "exact":
+        config = self._run.plan.with_entries((), self._count).config
+        if config.method == "exact":
             return dict.fromkeys((True, False), max(_SHARE * len(self._slow), _FREE_INTEGRALS))
-        count, slow = self._config.most_replications, self._replications[self._slow]
+        count, slow = config.most_replications, self._replications[self._slow]
         quick = _SHARE * (self._replications + _OVERHEAD).sum() / (count + _OVERHEAD)
         return {True: _SHARE * slow.sum() / count, False: max(quick, _FREE_CELLS)}
 
@@ -73,8 +71,7 @@ class BetweenPoints:
         wanted: dict[Key, Entry] = {}
         admitted = [self._admit(probes, wanted, kept) for probes in requests]
         if wanted:
-            plan = copy(self._run.plan)
-            plan.config, plan.entries, plan.unlisted = self._config, list(wanted.values()), []
+            plan = self._run.plan.with_entries(wanted.values(), self._count)
             try:
                 self._risks |= {key: outcome.risks for key, outcome in self._estimate(plan).items()}
             except InputError:  # Trouble off the grid must not cost the study its results.
@@ -94,7 +91,7 @@ class BetweenPoints:
         for probe in probes:
             if (entry := self._entry_at(probe)) is None:
                 return None
-            keys.append(key := (entry.design_point, entry.bound_rule))
+            keys.append(key := entry.key)
             if key not in self._risks and key not in wanted:
                 new[key] = entry
         costs = [is_slow(rule, point.scenario) for point, rule in new]

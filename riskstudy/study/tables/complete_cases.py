@@ -5,7 +5,6 @@ those replicates left out, as cells like any other: on the study's workers, and 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
 
@@ -18,17 +17,16 @@ from riskstudy.analysis.standings import best
 from riskstudy.core.types import Array
 from riskstudy.engine.decisions.incidents import failures_in
 from riskstudy.engine.sums.successes import MOST_RECORDED, unpacked
-from riskstudy.study.planning.plan import Entry, Plan
-from riskstudy.study.running.estimate import Outcome
-from riskstudy.study.running.jobs import Key
+from riskstudy.study.planning.plan import Entry
+from riskstudy.study.running.estimate import Estimate
 from riskstudy.study.tables.conclusions import named
 from riskstudy.study.tables.measures import measure_rows
 from riskstudy.study.tables.risks import cell_frame
 from riskstudy.study.tables.run import Run
 
 
-def complete_case_tables(run: Run, estimate: Callable[[Plan], Mapping[Key, Outcome]]) -> dict[str, pd.DataFrame]:
-    """`complete_risk`, `complete_differences` and `complete_measures`. `estimate` runs a plan as the study was run."""
+def complete_case_tables(run: Run, estimate: Estimate) -> dict[str, pd.DataFrame]:
+    """`complete_risk`, `complete_differences` and `complete_measures`."""
     run, left_out = _on_complete_cases(run, estimate)
     risks, gaps = [], {}
     for bayes in (False, True):
@@ -53,7 +51,7 @@ def complete_case_tables(run: Run, estimate: Callable[[Plan], Mapping[Key, Outco
     }
 
 
-def _on_complete_cases(run: Run, estimate: Callable[[Plan], Mapping[Key, Outcome]]) -> tuple[Run, Array]:
+def _on_complete_cases(run: Run, estimate: Estimate) -> tuple[Run, Array]:
     """The run as it would be on complete cases, and how many data sets each of its entries leaves out."""
     entries, left_out = list(run.plan.entries), np.zeros(len(run.plan.entries), dtype=int)
     to_run: dict[int, list[Entry]] = defaultdict(list)

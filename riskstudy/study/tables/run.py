@@ -12,9 +12,8 @@ from riskstudy.core.types import Array
 from riskstudy.study.columns import COLUMNS, IF_USED, heading_for
 from riskstudy.study.frames import converted, empty, type_of
 from riskstudy.study.layout import Layout
-from riskstudy.study.planning.plan import Entry, Plan
+from riskstudy.study.planning.plan import Entry, Key, Plan
 from riskstudy.study.running.estimate import Outcome
-from riskstudy.study.running.jobs import Key
 
 Rows: TypeAlias = pd.DataFrame | Mapping[str, Any]
 """Columns of one length, by name."""
@@ -29,7 +28,7 @@ class Run:
     outcomes: Mapping[Key, Outcome]
 
     def outcome(self, entry: Entry) -> Outcome:
-        return self.outcomes[entry.design_point, entry.bound_rule]
+        return self.outcomes[entry.key]
 
     def entries(self, bayes: bool) -> Iterator[tuple[int, Entry]]:
         """Those under a prior, or those at a true value, each after its number in the plan."""
