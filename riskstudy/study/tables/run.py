@@ -114,7 +114,7 @@ class Run:
 
 def as_rows(records: Sequence[tuple[Any, ...]], columns: Sequence[str]) -> Rows:
     """Tuples that have a value for each of `columns`, as `Run.table` takes them."""
-    return dict(zip(columns, zip(*records, strict=True), strict=True)) if records else {}
+    return dict(zip(columns, map(list, zip(*records, strict=True)), strict=True)) if records else {}
 
 
 def numbered(values: Iterable[Hashable]) -> tuple[Array, list[Any]]:
