@@ -58,11 +58,11 @@ class Fit:
     def summary(self) -> str:
         """A line for each estimator, with its estimated risk and what it found of the prior."""
         finite = self.sd[np.isfinite(self.sd)]
-        lines = [f"{len(finite):,} values. Left as they are, their total squared error is {finite @ finite:.4g}."]
         if self.of_counts:
-            lines = [
-                f"{len(finite):,} counts, whose rates run from {self.values.min():.4g} to {self.values.max():.4g}."
-            ]
+            low, high = self.values.min(), self.values.max()
+            lines = [f"{len(finite):,} counts, whose rates run from {low:.4g} to {high:.4g}."]
+        else:
+            lines = [f"{len(finite):,} values. Left as they are, their total squared error is {finite @ finite:.4g}."]
         if vague := len(self.sd) - len(finite):
             lines.append(
                 f"{vague:,} more with an infinite sd play no part in the fit or the risks. "
@@ -132,50 +132,60 @@ def fit(
     y = _numbers("values", values, index, (1,))
     if sum(spread is not None for spread in (sd, trials, exposure)) > 1:
         raise InputError("give one of sd, trials and exposure.")
-    named, fitted = _named(estimators), {}
-    if trials is None and exposure is None:
+    named, fitted, quantity = _named(estimators), {}, getattr(values, "name", None)
+    unit, sizes = ("exposure", exposure) if trials is None else ("trials", trials)
+    if sizes is None:
         sds, covariates = _sds(sd, y, index), None if x is None else _numbers("x", x, index, (1, 2), len(y))
         if covariates is not None and not any("x" in options_of(spec) for spec in named.values()):
             raise InputError('none of these estimators takes covariates. Use "empirical_bayes", or leave x out.')
-        one, model = partial(fit_one, y=y, sd=sds, x=covariates), None
+        one = partial(fit_one, y=y, sd=sds, x=covariates)
     elif x is not None:
         raise InputError("no rule for counts takes covariates. Leave x out.")
     else:
-        model = _model_of_counts(y, trials, exposure, index)
+        model = _model_of_counts(y := _nearly_whole(y), unit, _numbers(unit, sizes, index, (0, 1), len(y)), index)
         one, y = partial(fit_counts, model=model, counts=y.astype(np.int64)), y / model.sizes
         sds = np.sqrt(model.mle_variance(y))
+        quantity = f"{quantity or 'count'} / {getattr(sizes, 'name', None) or unit}"
     for name, spec in named.items():
         with located(name):
             fitted[name] = one(spec, level=level, seed=seed)
-    quantity = getattr(values, "name", None)
-    if model:
-        size = getattr(exposure if trials is None else trials, "name", None) or (
-            "exposure" if trials is None else "trials"
-        )
-        quantity = f"{quantity or 'count'} / {size}"
-    result = Fit(pd.Series(y, index, name=quantity), sds, level, fitted, model is not None)
+    result = Fit(pd.Series(y, index, name=quantity), sds, level, fitted, sizes is not None)
     if len({"value", "sd", *result.columns}) < 2 + sum(len(own.parts) for own in fitted.values()):
         raise InputError('two columns would have one name. Label the estimators apart, and not "value" or "sd".')
     return result
 
 
-def _model_of_counts(counts: Array, trials: Any, exposure: Any, index: Any) -> CountMeans:
-    name, p = "exposure" if trials is None else "trials", len(counts)
-    sizes = np.full(p, _numbers(name, exposure if trials is None else trials, index, (0, 1), p))
+def _model_of_counts(counts: Array, name: str, given: Array, index: Any) -> CountMeans:
+    """The model with the `given` sizes, whose `name` is "trials" or "exposure"."""
+    p, sizes = len(counts), np.full(len(counts), given)
 
     def refuse(wrong: Array, key: str, numbers: Array, mend: str) -> None:
         if wrong.any():
             row = int(wrong.argmax())
-            raise InputError(f"{key}: {numbers[row]:g} at {row if index is None else index[row]!s} {mend}.")
+            raise InputError(f"{key}: {numbers[row]:.15g} {_place(row, index)} {mend}.")
 
     whole = (counts >= 0) & (counts <= _LARGEST_COUNT) & (counts % 1 == 0)
     refuse(~whole, "values", counts, f"is not a count. Give whole numbers from 0 to {_LARGEST_COUNT:g}, and not rates")
     refuse(sizes < 1 / _LARGEST, name, sizes, "is not above 0. Correct it, or drop that row")
-    if trials is None:
+    if name == "exposure":
         return PoissonMeans(p=p, exposure=tuple(sizes.tolist()))
+    sizes = _nearly_whole(sizes)
     refuse(sizes % 1 != 0, name, sizes, "is not a whole number. Correct it, or give it as an exposure")
+    refuse(sizes > _LARGEST_COUNT, name, sizes, f"is over the limit of {_LARGEST_COUNT:g}. Give it as an exposure")
     refuse(counts > sizes, "values", counts, "is more than its trials. Correct it, or swap the two")
     return BinomialMeans(p=p, n=tuple(map(int, sizes)))
+
+
+def _nearly_whole(numbers: Array) -> Array:
+    """With any that are whole but for rounding made so, as a rate times its trials often is."""
+    return np.where(np.isclose(numbers, numbers.round(), rtol=1e-14, atol=0), numbers.round(), numbers)
+
+
+def _place(row: int, index: Any) -> str:
+    """Names a row in a message, by its label if it has one."""
+    if index is None:
+        return f"at index {row}"
+    return f"at {index.name or 'index'} {index[row]!s}"
 
 
 def _sds(sd: Any, y: Array, index: Any) -> Array:
@@ -211,7 +221,7 @@ def _numbers(name: str, given: Any, index: Any, dimensions: tuple[int, ...], len
     allowed = (np.abs(numbers) < _LARGEST) | (np.isinf(numbers) & (name == "sd"))
     if len(wrong := np.argwhere(~np.atleast_1d(allowed))):
         row = wrong[0, 0]
-        place = f" at {row if index is None else index[row]!s}" if numbers.ndim else ""
+        place = f" {_place(row, index)}" if numbers.ndim else ""
         raise InputError(
             f"{name}: the number{place} is missing, or beyond ±{_LARGEST:g}. Correct it, or drop that row."
         )

@@ -83,7 +83,7 @@ def test_one_estimators_failure_leaves_the_others():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((pd.Series([1, None], ["a", "b"], dtype="Float64"),), "values: the number at b is missing"),
+        ((pd.Series([1, None], ["a", "b"], dtype="Float64"),), "values: the number at index b is missing"),
         ((["x", 1],), "not all numbers"),
         (([],), "one or more"),
         (([1, 2], [1, 2, 3]), "one for each of the 2"),

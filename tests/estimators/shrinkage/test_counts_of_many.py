@@ -34,6 +34,16 @@ def test_clevenson_and_zideks_risk_is_the_closed_form():
     assert (abs(risk.estimate - [1.069617, 10, 5.384131, 10, 8.582963, 10]) < 4 * risk.mcse).all()
 
 
+@pytest.mark.parametrize("size", [{"exposure": 1}, {"trials": 10**10}])
+def test_the_npmle_leaves_large_counts_far_apart_as_they_are(size):
+    fit = rs.fit(np.random.default_rng(0).poisson([1e9, 2e9, 3e9, 5e9]), estimators="npmle", **size)
+    assert (abs(fit["npmle"] - fit["value"]) < 0.05 * fit["sd"]).all()
+
+
+def test_a_count_that_is_whole_but_for_rounding_is_that_count():
+    assert rs.fit([0.07 * 100, 4], trials=[0.29 * 100, 50], estimators="mle")["mle"].tolist() == [7 / 29, 4 / 50]
+
+
 def test_robbins_is_its_formula():
     x = [0, 0, 0, 1, 1, 2, 4, 5]
     expected = [(own + 1) * x.count(own + 1) / x.count(own) / 2 for own in x]
@@ -113,9 +123,10 @@ def test_fit_takes_columns_of_counts_and_trials(tmp_path):
 @pytest.mark.parametrize(
     ("values", "options", "message"),
     [
-        ([1, 0.4], {"trials": 5}, "0.4 at 1 is not a count"),
+        ([1, 0.4], {"trials": 5}, "0.4 at index 1 is not a count"),
         ([1, 6], {"trials": 5}, "more than its trials"),
-        ([1, 0], {"exposure": [2, 0]}, "exposure: 0 at 1"),
+        ([1, 0], {"exposure": [2, 0]}, "exposure: 0 at index 1"),
+        ([1, 0], {"trials": 1e15}, "over the limit"),
         ([1, 2], {"trials": 4.5}, "whole number"),
         ([1, 2], {"trials": 5, "sd": 1}, "one of"),
         ([1, 2], {"trials": 5, "estimators": "robbins"}, "poisson_means"),
