@@ -11,8 +11,10 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Estimator, Problem, Rule
+from riskstudy.estimators.covariance_risks import with_known_risks
 from riskstudy.estimators.plug_in import for_any_target
 from riskstudy.models.covariance import Covariance
+from riskstudy.models.target import Target
 from riskstudy.numerics.matrices import cholesky
 
 _ROOT_5 = np.sqrt(5)
@@ -29,11 +31,18 @@ class _OfCovariance(Estimator):
     def _check(self, model: Covariance) -> None:
         """Refuse sizes at which the rule is not defined."""
 
+    def _with_risks(self, rule: Rule, model: Covariance, target: Target) -> Rule:
+        return with_known_risks(rule, model, target)
+
     @for_any_target
-    def rule(self, problem: Problem) -> Rule:
+    def _plugged_in(self, problem: Problem) -> Rule:
         model = Covariance.needed_by(self.config_name(), problem.model)
         self._check(model)
         return Rule(partial(self._estimate, model), failure="the sample's covariance matrix is singular")
+
+    def rule(self, problem: Problem) -> Rule:
+        model = Covariance.needed_by(self.config_name(), problem.model)
+        return self._with_risks(self._plugged_in(problem), model, problem.target)
 
 
 def _weighted_outer(columns: Array, weights: Array) -> Array:
@@ -62,6 +71,9 @@ class JamesSteinCovariance(_OfCovariance):
     def _estimate(self, model: Covariance, x: Array) -> Array:
         return _weighted_outer(cholesky(model.scatter(x)), 1 / _divisors(model))
 
+    def _with_risks(self, rule: Rule, model: Covariance, target: Target) -> Rule:
+        return with_known_risks(rule, model, target, _divisors(model))
+
 
 class DeySrinivasan(_OfCovariance):
     """The scatter matrix, with its i-th largest eigenvalue divided by n + p + 1 − 2i (Dey and Srinivasan, 1985).
@@ -73,6 +85,9 @@ class DeySrinivasan(_OfCovariance):
         values, vectors = np.linalg.eigh(model.scatter(x))
         rank = len(divisors := _divisors(model)[::-1])
         return _weighted_outer(vectors[..., -rank:], np.maximum(values[:, -rank:], 0) / divisors)
+
+    def _with_risks(self, rule: Rule, model: Covariance, target: Target) -> Rule:
+        return with_known_risks(rule, model, target, follows_least=model.df >= model.p)
 
 
 class LedoitWolf(_OfCovariance):
@@ -91,6 +106,9 @@ class LedoitWolf(_OfCovariance):
         sample *= (1 - share)[:, None, None]
         sample[:, range(p), range(p)] += (share * mean_variance)[:, None]
         return np.asarray(sample)
+
+    def _with_risks(self, rule: Rule, model: Covariance, target: Target) -> Rule:
+        return with_known_risks(rule, model, target, follows_least=model.p == 1)
 
 
 class NonlinearShrinkage(_OfCovariance):

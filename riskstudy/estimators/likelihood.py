@@ -10,11 +10,13 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.estimators.base import Decision, Estimator, Problem, Rule
 from riskstudy.estimators.bayesian import loss_to_minimise, search_batch
+from riskstudy.estimators.covariance_risks import with_known_risks
 from riskstudy.estimators.explained import Explained
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.losses.base import Loss
 from riskstudy.losses.scores import LogScore
 from riskstudy.models.base import Model
+from riskstudy.models.covariance import Covariance
 from riskstudy.models.protocols import HasInformation, HasLikelihood, HasNewObservation, mle_variance_of
 from riskstudy.models.target import examples
 from riskstudy.numerics.matrices import inverse_root
@@ -104,10 +106,13 @@ class Mle(Estimator):
                 lambda statistic: HasNewObservation.of(model).observation(model.mle(statistic)).mean(),
                 failure="the fitted distribution has no mean",
             )
-        return Rule(
+        rule = Rule(
             lambda statistic: np.asarray(target.of(model.mle(statistic))),
             failure="the likelihood has no maximum, or the target is not defined there",
         )
+        if isinstance(model, Covariance):
+            return with_known_risks(rule, model, target, np.full(model.p, model.n), model.df >= model.p)
+        return rule
 
 
 class PlugIn(Estimator):

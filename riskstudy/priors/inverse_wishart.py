@@ -44,7 +44,7 @@ class CovariancePrior(Joint):
 class InverseWishart(Prior):
     """Density proportional to det(θ)^(−(df + p + 1)/2)·exp(−tr(scale·θ⁻¹)/2), conjugate for `covariance`.
 
-    Its mean is scale/(df − p − 1). It is proper if df > p − 1 and the scale is not 0. With both 0 it is Jeffreys's.
+    Its mean is scale/(df − p − 1). It is proper if df > p − 1 and the scale is not 0.
     """
 
     df: NonNegativeFloat

@@ -8,10 +8,12 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.models.base import Model
+from riskstudy.models.covariance import Covariance
 from riskstudy.models.protocols import HasInformation, NaturalParameters
 from riskstudy.numerics.matrices import inverse_root
 from riskstudy.numerics.peaks import no_nan
 from riskstudy.priors.base import Prior
+from riskstudy.priors.inverse_wishart import CovariancePrior
 from riskstudy.priors.joint import Independent, Joint
 from riskstudy.priors.scalar import RANGES, ScalarPrior
 
@@ -50,6 +52,8 @@ class Jeffreys(Prior):
         return ScalarPrior.numerical(lambda x: np.log(HasInformation.of(model).information({name: x})) / 2, low, high)
 
     def joint(self, model: Model) -> Joint:
+        if isinstance(model, Covariance):  # An unknown mean's information adds a factor of det(θ)^(−1/2).
+            return CovariancePrior(model, model.n - model.df, np.zeros((model.p, model.p)))
         powers = {name: HasInformation.of(model).jeffreys(name, jointly=True) for name in model.parameters}
         (name, own), *_ = model.parameters.items()
         if powers == {name: None} and len(own.shape) == 1:

@@ -27,12 +27,41 @@ def test_the_risks_under_steins_loss_are_the_closed_forms(n, p, risks):
     risk = run({"n": n, "p": p}, rules).risk
     assert (abs(risk.estimate[:2] - risks) < 4 * risk.mcse[:2]).all()
     assert risk.upper[2] < risks[1]
+    assert risk.exact[:2].tolist() == pytest.approx(risks, abs=1e-6)
+
+
+@pytest.mark.parametrize(("n", "infinite"), [(5, [True, True]), (7, [True, False]), (8, [False, False])])
+def test_an_inverted_estimate_has_infinite_risk_where_the_inverse_wishart_lacks_the_moment(n, infinite):
+    """Its mean needs n > p + 1, and its variance n > p + 3."""
+    rules = {name: name for name in ("mle", "james_stein_covariance", "dey_srinivasan", "nonlinear_shrinkage")}
+    options = {"target": "precision", "loss": ["squared", "entropy"], "replications": 50}
+    risk = run({"n": n, "p": 4}, rules | {"LW": "ledoit_wolf"}, **options).risk
+    assert list(risk.status == "infinite") == 4 * infinite + [False, False]
+
+
+@pytest.mark.parametrize(("df", "infinite"), [(6, True), (6.5, False)])
+def test_the_bayes_risk_under_squared_error_needs_the_priors_variance(df, infinite):
+    options = {"model": {"use": "covariance", "n": 9, "p": 3}, "estimators": {"MLE": "mle"}, "replications": 50}
+    risk = rs.Study(bayes_risk={"IW": PRIOR | {"df": df}}, **options).run().bayes_risk
+    assert (risk.status[0] == "infinite") == infinite
+
+
+@pytest.mark.parametrize("mean", ["zero", "unknown"])
+def test_the_bayes_rule_under_jeffreys_prior_and_steins_loss_is_the_mle(mean):
+    found = rs.posterior(rs.models.Covariance(n=9, p=3, mean=mean), "jeffreys", X).bayes_action(rs.losses.Entropy())
+    np.testing.assert_allclose(found, X.T @ X / 9 if mean == "zero" else np.cov(X.T, ddof=0))
+
+
+def test_a_matrix_too_large_for_memory_is_refused_at_once():
+    with pytest.raises(rs.InputError, match="over the limit"):
+        rs.models.Covariance(n=10, p=20_000)
 
 
 def test_an_unknown_mean_costs_one_degree_of_freedom():
     model, truth = {"n": 11, "p": 5, "mean": "unknown"}, {"theta": AR1, "mu": 50}
     row = run(model, {"JS": "james_stein_covariance"}, truth=truth).risk.iloc[0]
     assert abs(row.estimate - 1.654967) < 4 * row.mcse
+    assert row.exact == pytest.approx(1.654967, abs=1e-6)
 
 
 def test_a_singular_estimate_has_infinite_risk_and_no_inverse():
