@@ -20,7 +20,7 @@ from typing import Any
 
 from joblib.externals.loky.backend.process import LokyProcess
 
-from riskstudy.core.packages import installations
+from riskstudy.core.packages import installations, package_version
 
 IDLE_SECONDS = 300
 ONE_THREAD = {
@@ -153,7 +153,10 @@ class LoneProcess:
 def _serve(pipe: Any, parent: int, forks: bool) -> None:
     """Make the calls that come down the pipe: here, or with `forks` in a copy, so that this process stays unspoilt."""
     set_up_worker(parent, makes_calls=not forks)
-    import_module("riskstudy.study.workers.attempts")  # The engine loads while the parent plans.
+    # What every call needs is loaded while the parent plans, and once for all forks.
+    for module in ("study.workers.attempts", "estimators.custom", "losses.distance"):
+        import_module(f"riskstudy.{module}")
+    package_version("numpy")
     with suppress(EOFError, OSError):
         while pipe.poll(IDLE_SECONDS):
             call = pipe.recv()
