@@ -15,7 +15,7 @@ from riskstudy.engine.samplers.streams import Streams
 from riskstudy.engine.sums.running_sums import RunningSums
 from riskstudy.engine.sums.tree_reducer import Span
 from riskstudy.study.planning.plan import Entry, Key, Plan
-from riskstudy.study.running.jobs import jobs_of
+from riskstudy.study.running.jobs import jobs_for
 from riskstudy.study.running.pools import pool_for
 from riskstudy.study.workers.pool import Pool
 from riskstudy.study.workers.tasks import ReplicateRange, Task, simulated
@@ -64,7 +64,7 @@ class Forecast:
 def forecast(plan: Plan) -> Forecast:
     total = plan.config.most_replications
     pilot = _Pilot(plan, total)
-    jobs = jobs_of(entry.key for entry in plan.to_run)
+    jobs = jobs_for(plan.to_run)
     allowed, deadline = max(_SECONDS / len(jobs), _LEAST_SECONDS), np.inf
     order = list(jobs)
     # Jobs are tried in a shuffled order, so that those that fit in the time stand for the rest.

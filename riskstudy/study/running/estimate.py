@@ -19,7 +19,7 @@ from riskstudy.study.cache.cells import Cache
 from riskstudy.study.cache.partial import Known, PartialResults
 from riskstudy.study.config import Config
 from riskstudy.study.planning.plan import Key, Plan
-from riskstudy.study.running.jobs import job_of, jobs_of
+from riskstudy.study.running.jobs import job_of, jobs_for
 from riskstudy.study.running.pools import pool_for
 from riskstudy.study.running.progress import Progress
 from riskstudy.study.running.recheck import FailuresAtTheStart, recheck, try_first_few
@@ -60,7 +60,7 @@ def estimate(
 
     `again` marks a further call in the same run, which keeps the cache's other cells and the decisions made on counts.
     """
-    config, jobs = plan.config, jobs_of(entry.key for entry in plan.to_run)
+    config, jobs = plan.config, jobs_for(plan.to_run)
     keys = [key for own in jobs.values() for key in own]
     with (
         pool_for(plan, jobs, workers, scheduler, progress.say) as pool,

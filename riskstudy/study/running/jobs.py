@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
 from riskstudy.engine.job import BoundRule, Cell, Job
-from riskstudy.study.planning.plan import Key
+from riskstudy.study.planning.plan import Entry, Key
 
 _MOST_CELLS = 128
 _LONGEST_MIN_CHUNK = 2.0
@@ -15,11 +15,15 @@ _SLOW_BATCH = 0.25
 """The seconds to allow for one batch of a built-in rule that calls itself slow."""
 
 
+def jobs_for(entries: Iterable[Entry]) -> dict[Job, list[Key]]:
+    """The jobs, each with the key of each of its cells."""
+    return jobs_of(dict.fromkeys(entry.key for entry in entries))
+
+
 def jobs_of(keys: Iterable[Key]) -> dict[Job, list[Key]]:
-    """The jobs of these cells, each with the key of each of its own. A key that is repeated counts once."""
     groups: dict[Hashable, list[Key]] = defaultdict(list)
     shapes: dict[BoundRule, Hashable] = {}
-    for key in dict.fromkeys(keys):
+    for key in keys:
         scenario, bound_rule = key.scenario, key.bound_rule
         if bound_rule not in shapes:
             shapes[bound_rule] = (
