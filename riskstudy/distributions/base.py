@@ -98,6 +98,11 @@ class Distribution(ABC):
         """Whether all the probability is in atoms."""
         return False
 
+    @property
+    def has_true_tails(self) -> bool:
+        """Whether its tails run on as the exact distribution's do, so that they show which means are infinite."""
+        return True
+
     def __len__(self) -> int:
         return self.shape[0]
 

@@ -37,6 +37,10 @@ class Cloud(Distribution):
     def shape(self) -> tuple[int, ...]:
         return self.rule.values.shape[1:]
 
+    @property
+    def has_true_tails(self) -> bool:
+        return False
+
     def support(self) -> tuple[Values, Values]:
         return self.low, self.high
 

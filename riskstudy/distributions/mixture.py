@@ -151,6 +151,11 @@ class Mixture(_Mixed):
     def discrete(self) -> bool:
         return self.components.discrete
 
+    @property
+    def has_true_tails(self) -> bool:
+        """A mixture over the nodes of a rule cuts heavy ones short."""
+        return not np.isfinite(self.moments).any()
+
     def _each(self, question: str, *arguments: Values) -> Array:
         axis = -len(self.shape) - 1
         spread = [np.expand_dims(x, axis) if np.ndim(x) else x for x in arguments]
@@ -231,6 +236,10 @@ class Blend(_Mixed):
     @property
     def discrete(self) -> bool:
         return all(part.discrete for part in self.parts)
+
+    @property
+    def has_true_tails(self) -> bool:
+        return all(part.has_true_tails for part in self.parts)
 
     def _each(self, question: str, *arguments: Values) -> Array:
         answers = [getattr(part, question)(*arguments) for part in self.parts]

@@ -44,7 +44,13 @@ class Named(Distribution):
 
     def support(self) -> tuple[Values, Values]:
         standard = standard_of(self.standard)
-        return self._placed(standard.low), self._placed(standard.high)
+        return self._end(standard.low), self._end(standard.high)
+
+    @np.errstate(invalid="ignore")
+    def _end(self, z: float) -> Array:
+        """An end that only rounding parts from 0 or 1 is that number, as where 0.3 − 1.5 × 0.2 should be 0."""
+        end, rounding = self._placed(z), 4 * np.spacing(np.abs(self.loc) + np.abs(self.scale * z))
+        return np.where(abs(end) < rounding, 0.0, np.where(abs(end - 1) < rounding, 1.0, end))
 
     def cdf(self, x: Values) -> Array:
         return standard_of(self.standard).cdf((x - self.loc) / self.scale)

@@ -157,7 +157,10 @@ class Standard:
         if self._name in _SAMPLERS:
             return _SAMPLERS[self._name](rng, *self._shapes, size=size)
         levels = np.maximum(rng.random(size), 2**-54)
-        return self._read_quantile(levels) if self._name in _SLOW_QUANTILES else self.quantile(levels)
+        if self._searched or self._name in _SLOW_QUANTILES:
+            return self._read_quantile(levels)
+        # The levels need none of the checks on which SciPy's `ppf` spends half of its time.
+        return np.reshape(self._law.dist._ppf(*np.broadcast_arrays(levels.ravel(), *self._shapes)), size)
 
     @cached_property
     @np.errstate(all="ignore")

@@ -82,6 +82,10 @@ class View(Relay):
     def discrete(self) -> bool:
         return self.inner.discrete
 
+    @property
+    def has_true_tails(self) -> bool:
+        return self.inner.has_true_tails
+
     def log_mgf(self, t: float) -> Array:
         return self._from_inner(self.inner.log_mgf(t))
 
@@ -276,6 +280,10 @@ class Stacked(Relay):
     @property
     def shape(self) -> tuple[int, ...]:
         return (len(self.parts[0]), len(self.parts))
+
+    @property
+    def has_true_tails(self) -> bool:
+        return all(part.has_true_tails for part in self.parts)
 
     def _ask(self, question: str, *x: Values) -> Array:
         wholes = [np.broadcast_to(value, np.broadcast_shapes(np.shape(value), self.shape)) for value in x]

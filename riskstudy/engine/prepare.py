@@ -17,6 +17,7 @@ from riskstudy.engine.trials.scoring import try_scoring
 from riskstudy.engine.trials.targets import try_targets
 from riskstudy.estimators.base import Estimator, Problem, Rule, Share
 from riskstudy.models.base import Model
+from riskstudy.models.protocols import largest_count_of
 from riskstudy.models.target import DATA, DECISION
 
 
@@ -82,7 +83,9 @@ def _stand_in(
 
 def _rule(estimator: Estimator, scenario: Scenario, assumed: Model) -> Rule:
     losses = tuple(loss for loss in scenario.losses if estimator.reads_losses and not isinstance(loss, Unscored))
-    rule = estimator.rule(Problem(assumed, scenario.target.under(assumed), losses, scenario.level))
+    # On counts, a simulation's rule gives the exact risk too.
+    simulated = scenario.method == "monte_carlo" and largest_count_of(scenario.model) is None
+    rule = estimator.rule(Problem(assumed, scenario.target.under(assumed), losses, scenario.level, simulated))
     if assumed == scenario.model:
         return rule
     if assumed.n_values != scenario.model.n_values and not (scenario.model.wraps_function or assumed.wraps_function):

@@ -34,6 +34,8 @@ class Problem:
     """The losses that will score it."""
     level: float = 0.95
     """The level of its intervals and tests, unless it has its own."""
+    simulated: bool = False
+    """Whether its risk is found from random draws, whose error swamps the last digits of a numerical rule."""
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ class Bayesian(Estimator):
     or "large_sample". By default it is the most exact one that applies."""
 
     def _inference(self, problem: Problem) -> Inference:
-        return Inference(problem, updater(problem.model, self.prior, self.method), self.method)
+        return Inference(problem, updater(problem.model, self.prior, self.method, problem.simulated), self.method)
 
 
 class PosteriorMean(Bayesian):

@@ -38,9 +38,12 @@ class HpdInterval(Interval, Bayesian):
         def act(law: Distribution) -> Decision:
             region = law.hpd(level)
             pieces = (~np.isnan(region[..., 0])).sum(axis=-1)
-            lower, upper = region[..., 0, 0], region[..., 0, 1]
+            lower, upper = region[..., 0, 0].copy(), region[..., 0, 1].copy()
             if (broken := pieces > 1).any():
-                lower, upper = np.where(broken, _shortest(law, level), [lower, upper])
+                rows = np.flatnonzero(broken.reshape(len(law), -1).any(axis=1))
+                lower[rows], upper[rows] = np.where(
+                    broken[rows], _shortest(law[rows], level), [lower[rows], upper[rows]]
+                )
             return {"lower": lower, "upper": upper, "hpd_pieces": pieces.reshape(len(law), -1).mean(axis=1)}
 
         return self._inference(problem).rule(act, ("lower", "upper", "hpd_pieces"), numerical=True)

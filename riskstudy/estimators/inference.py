@@ -9,14 +9,22 @@ import numpy as np
 from riskstudy.core.types import VITAL, Array
 from riskstudy.estimators.base import Decision, Problem, Rule
 from riskstudy.estimators.explained import Explained
-from riskstudy.estimators.interpolated import Interpolated
+from riskstudy.estimators.interpolated import OfNormalSample, OfOneNumber, OfTwoCoefficients, OfTwoNumbers
 from riskstudy.estimators.linear import linear_rule
 from riskstudy.models.normal_means import NormalMeans
-from riskstudy.models.protocols import conjugacy_of, largest_count_of, sphere_of
+from riskstudy.models.protocols import (
+    conjugacy_of,
+    largest_count_of,
+    mle_variance_of,
+    noise_sds_of,
+    normal_sample_size_of,
+    sphere_of,
+)
 from riskstudy.models.target import Precision
 from riskstudy.posteriors.base import Posterior, Updater
 from riskstudy.posteriors.choose import Method, updater
 from riskstudy.posteriors.targets import mean_of, posterior_of
+from riskstudy.posteriors.unnormalised import SIMULATION_TOLERANCE
 from riskstudy.priors.joint import Independent
 
 
@@ -59,13 +67,21 @@ class Inference:
 
         rule = Rule(decider(update), gives=frozenset(gives), needs=needs, batch=batch, failure=failure)
         # A test may accept on a stretch too narrow for a table to see.
-        if not batch or needs or {"predictive", "reject"} & set(gives) or not (one := self._of_one(simple)):
+        if not batch or needs or {"predictive", "reject"} & set(gives):
             return rule
-        assert isinstance(one.joint, Independent)
-        tolerance, monotone = (1e-6, False) if searched else (1e-8, target.is_theta)
-        most = self._batch(one, numerical, searched) or batch
-        table = Interpolated(decider(one), one.joint, tuple(sorted(gives)), most, tolerance, monotone)
-        return replace(rule, decide=table, batch=16 * batch)
+        parts = tuple(sorted(gives))
+        if one := self._of_one(simple):
+            assert isinstance(one.joint, Independent)
+            tolerance, monotone = (1e-6, False) if searched else (1e-8, target.is_theta)
+            most = self._batch(one, numerical, searched) or batch
+            return replace(
+                rule, decide=OfOneNumber(decider(one), one.joint, parts, most, tolerance, monotone), batch=16 * batch
+            )
+        if (of_two := self._of_two()) and (simple or not target.shape):
+            assert isinstance(update.joint, Independent)
+            table = of_two(decider(update), update.joint, parts, batch, SIMULATION_TOLERANCE, target.shape)
+            return replace(rule, decide=table, batch=16 * (update.batch or batch))
+        return rule
 
     def _batch(self, update: Updater, numerical: bool, searched: int | None) -> int | None:
         target = self.problem.target
@@ -83,7 +99,21 @@ class Inference:
             one = NormalMeans(p=1, sd=sphere.sd)
             return updater(one, replace(joint, model=one), self.method)
         single = model.n_statistic_values == 1 and largest_count_of(model) is None
-        return self.update if single and not model.parameters["theta"].size and not target.size else None
+        if single and not model.parameters["theta"].size and not target.size:
+            return updater(model, joint, self.method) if self.problem.simulated else self.update
+        return None
+
+    def _of_two(self) -> type[OfTwoNumbers] | None:
+        """The kind of table for a simulation that integrates two numbers, if the statistic is two continuous ones."""
+        model, joint = self.problem.model, self.update.joint
+        integrated = self.problem.simulated and self.update.method == "quadrature"
+        if not integrated or type(joint) is not Independent or joint.fixed or model.opaque:
+            return None
+        if normal_sample_size_of(model):
+            return OfNormalSample
+        pair = model.n_statistic_values == 2 and [own.shape for own in model.parameters.values()] == [(2,)]
+        normal = pair and conjugacy_of(model) == "normal" and mle_variance_of(model, np.zeros(2)) is not None
+        return OfTwoCoefficients if normal and noise_sds_of(model) is None else None
 
     def summary(self, which: Literal["mean", "median", "mode"]) -> Rule:
         target, linear = self.problem.target, self.update.linear

@@ -17,6 +17,7 @@ from riskstudy.distributions.named import Named
 from riskstudy.models.noise import Noise, Variate
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import HasInformation, HasNewObservation, NaturalParameters
+from riskstudy.models.shifts import Shifts, shifts_of
 from riskstudy.models.sums import log_density_sum
 from riskstudy.numerics.peaks import highest_of_rows
 from riskstudy.numerics.rules import total
@@ -25,6 +26,8 @@ from riskstudy.numerics.unconstrain import UnconstrainedDensity, UnconstrainingT
 _MOST_GUESSES = 64
 _MOST_KINKS = 2000
 _CHUNK = 2048
+_GENTLE_EDGE = 3
+"""A density that rises from an edge as this power of the distance, or a higher one, is smooth enough for a grid."""
 
 
 class _LocationOrScale(HasInformation, HasNewObservation):
@@ -127,11 +130,18 @@ class _LocationOrScale(HasInformation, HasNewObservation):
         )
         return float(sum(half[0] for half in halves))
 
-    @property
+    @cached_property
     def _spiked(self) -> bool:
         """Whether the density is infinite at a point that moves with θ."""
         inside = self.role == "loc" and Named(self._law.standard).log_pdf(0.0) == np.inf
         return bool(inside) or any(power < -1e-3 for _, power in self._moving_ends)
+
+    @property
+    def shifts(self) -> Shifts | None:
+        """The family as a sample of shifts, unless an edge that moves with θ is sharp enough to cut posteriors off."""
+        if self._spiked or any(power < _GENTLE_EDGE for _, power in self._moving_ends):
+            return None
+        return shifts_of(self.family, self.role == "scale", **self.model_extra or {})
 
     def jeffreys(self, name: str, jointly: bool) -> NaturalParameters:
         _ = self._standard_information

@@ -7,6 +7,7 @@ import scipy
 
 from riskstudy.core.types import Array
 
+_BLOCK = 96
 _gauss_legendre = cache(np.polynomial.legendre.leggauss)
 
 
@@ -41,12 +42,17 @@ def total(terms: Array) -> Array:
 
 def times(matrix: Array, columns: Array) -> Array:
     """matrix @ columns, in blocks of one size, so that a column's last digits do not depend on the others."""
-    padded = np.zeros((len(columns), -(-columns.shape[1] // 96) * 96))
-    padded[:, : columns.shape[1]] = columns
-    result = np.empty((len(matrix), padded.shape[1]))
-    blocks = [part.reshape(len(part), -1, 96).swapaxes(0, 1) for part in (padded, result)]
-    np.matmul(matrix, blocks[0], out=blocks[1])
-    return result[:, : columns.shape[1]]
+    count = columns.shape[1]
+    whole, result = count - count % _BLOCK, np.empty((len(matrix), -(-count // _BLOCK) * _BLOCK))
+    if whole:
+        parts = np.ascontiguousarray(columns, dtype=float)[:, :whole], result[:, :whole]
+        blocks, products = (part.reshape(len(part), -1, _BLOCK).swapaxes(0, 1) for part in parts)
+        np.matmul(matrix, blocks, out=products)
+    if whole < count:
+        padded = np.zeros((len(columns), _BLOCK))
+        padded[:, : count - whole] = columns[:, whole:]
+        result[:, whole:] = matrix @ padded
+    return result[:, :count]
 
 
 @cache

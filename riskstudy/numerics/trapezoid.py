@@ -1,50 +1,55 @@
-"""The integrals, means and quantiles of many smooth densities of one or two numbers, by the trapezoid rule.
+"""The integrals, means and marginals of many smooth densities of one or two numbers, by the trapezoid rule.
 
 Each number is moved to the line, and then to t, where u = center + stretch·sinh(t). A coarse grid finds the range of
 t that matters. A grid on that range passes if, along every line of nodes, the shortest waves that it can carry are
 below the tolerance. If not, their size says how fine the next should be. A row that no grid passes is NaN.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cache
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy import special
 
 from riskstudy.core.types import Array
-from riskstudy.numerics.density import STRETCH, TOLERANCE
+from riskstudy.numerics.density import STRETCH
+from riskstudy.numerics.grid_density import GridDensity, SinhGrid, functionals
 from riskstudy.numerics.mode_search import ModeSearch
 from riskstudy.numerics.peaks import no_nan
-from riskstudy.numerics.roots import find_root
-from riskstudy.numerics.rules import horner, times
+from riskstudy.numerics.rules import total
 from riskstudy.numerics.unconstrain import UnconstrainingTransform
 
 _COARSE = np.array([-9, -6.5, -5, -4, -3, -2.3, -1.6, -0.8, 0, 0.8, 1.6, 2.3, 3, 4, 5, 6.5, 9])
 _COUNTS = np.array([48, 72, 100, 140, 200, 280, 400])
-_NEGLIGIBLE = 1e-10
-_MOST_NODES = 30_000
+_MOST_NODES = 80_000
 _CHUNK = 2**16
 
 
-@cache
-def functionals(count: int) -> Array:
-    """From values at the nodes to their two shortest waves, and to what may lie beyond each end."""
-    phases, ends = np.pi * np.arange(count), np.eye(count)[[0, -1]] * count / 4
-    return np.vstack([np.cos(phases), np.cos(0.875 * phases), np.sin(0.875 * phases), ends])
+class Run(NamedTuple):
+    """Some rows that were resolved together, and the marginal density of each number in them."""
+
+    rows: Array
+    marginals: list[GridDensity]
 
 
-@cache
-def _partial_sums(count: int) -> Array:
-    """(powers, lags): what a node adds to the integral up to s steps past another node, as a polynomial for |s| ≤ 1.
+class Grids(ABC):
+    """What a trapezoid rule found for each row. All of it is NaN in a row that the rule could not resolve."""
 
-    Between the nodes, a density that has no shorter waves than they can carry is a sum of sinc functions.
-    """
-    places = np.polynomial.chebyshev.chebpts1(12)
-    shares = 0.5 + special.sici(np.pi * (places[:, None] - np.arange(-count, count)))[0] / np.pi
-    return np.linalg.solve(np.vander(places, increasing=True), shares)
+    def __init__(self, numbers: int, size: int) -> None:
+        self.error, self.means = np.full(size, np.nan), np.full((numbers, size), np.nan)
+        self.runs: list[Run] = []
+
+    @abstractmethod
+    def log_integral(self) -> Array: ...
+
+    @np.errstate(all="ignore")
+    def ask(self, axis: int, question: Callable[[GridDensity], Array], shape: tuple[int, ...] = ()) -> Array:
+        """Each row's answer, of this `shape`, to a question about the marginal density of one number."""
+        answers = np.full((len(self.error), *shape), np.nan)
+        for rows, marginals in self.runs:
+            answers[rows] = question(marginals[axis])
+        return answers
 
 
 class GridSums(NamedTuple):
@@ -57,7 +62,7 @@ class GridSums(NamedTuple):
     """The density at an index for each axis, and one for the row."""
 
 
-class Trapezoid:
+class Trapezoid(Grids):
     """`log_density` takes each number's values, which broadcast to (..., r), and the numbers (r,) of their rows.
 
     The places in `found` have a first axis for the numbers.
@@ -73,7 +78,10 @@ class Trapezoid:
         log_density: Callable[[list[Array], Array], Array],
         lines: Sequence[UnconstrainingTransform],
         found: ModeSearch,
+        tolerance: float,
     ) -> None:
+        super().__init__(len(lines), len(found.height))
+        self._tolerance, self._negligible = tolerance, tolerance / 100
         self._log_density, self._lines, self._found, self._axes = log_density, lines, found, range(len(lines))
         self._stretch, size = STRETCH * found.width, len(found.height)
         origins, slopes, _ = zip(*(line.unfold(u) for line, u in zip(lines, found.center, strict=True)), strict=True)
@@ -81,13 +89,14 @@ class Trapezoid:
         self._probes = np.arcsinh((found.probes - found.center[:, None]) / self._stretch[:, None])
         spread = np.cosh(self._probes).prod(axis=0)
         self._peaks = np.exp(found.probe_heights - found.height) * spread
-        self._peaks[~(self._peaks * spread * STRETCH > _NEGLIGIBLE)] = 0
-        self._low, self._span, self.means = np.full((3, len(lines), size), np.nan)
-        self.log_integral, self.error = np.full((2, size), np.nan)
-        self._passed: list[tuple[Array, list[Array]]] = []
-        """Runs of rows, and their marginal densities."""
+        self._peaks[~(self._peaks * spread * STRETCH > self._negligible)] = 0
+        self._low, self._span = np.full((2, len(lines), size), np.nan)
+        self._log_integral = np.full(size, np.nan)
         closed = [self._bound(part) for part in self._chunks(np.arange(size), [len(_COARSE)] * len(lines))]
         self._settle(np.flatnonzero(np.concatenate(closed)[:size]))
+
+    def log_integral(self) -> Array:
+        return self._log_integral
 
     def _chunks(self, rows: Array, counts: Sequence[int] | Array) -> list[Array]:
         """Runs of rows that fit in the cache, but are long enough for NumPy's inner loops.
@@ -105,15 +114,15 @@ class Trapezoid:
             wanted = np.ravel_multi_index(tuple(levels.take(rows, 1)), [len(_COUNTS) + 1] * len(levels))
             now, rows = rows[wanted == wanted.min()], rows[wanted > wanted.min()]
             level = levels[:, now[:1]]
-            if level.max() == len(_COUNTS) or (counts := _COUNTS[level]).prod() > _MOST_NODES:
+            if level.max() == len(_COUNTS) or self._work.reduce(counts := _COUNTS[level], None) > _MOST_NODES:
                 continue
             errors = np.hstack([self._try(part, counts[:, 0]) for part in self._chunks(now, counts)])[:, : len(now)]
-            again = np.flatnonzero(errors.max(axis=0) > TOLERANCE)
+            again = np.flatnonzero(errors.max(axis=0) > self._tolerance)
             now, errors = now[again], errors[:, again]
             # A smooth density's log error falls in a straight line with the number of nodes.
-            logs, failed = np.log(np.clip(errors, 1e-300, 0.1)), errors > TOLERANCE
+            logs, failed = np.log(np.clip(errors, 1e-300, 0.1)), errors > self._tolerance
             fall = np.maximum(last_logs[:, now] - logs, 0) / (counts - last_counts[:, now])
-            needed = counts + 1.2 * (logs - np.log(TOLERANCE)) / fall
+            needed = counts + 1.2 * (logs - np.log(self._tolerance)) / fall
             levels[:, now] = np.where(failed, np.searchsorted(_COUNTS, needed, "right"), level)
             last_counts[:, now], last_logs[:, now] = counts * failed, logs * failed
             rows = np.concatenate([rows, now])
@@ -157,7 +166,9 @@ class Trapezoid:
         sums, gaps = self._measure([_COARSE[:, None] for _ in self._axes], rows)
         closed, seen = np.isfinite(self._found.height[rows]), self._peaks.take(rows, 1) > 0
         for axis, (marginal, gap) in enumerate(zip(sums.marginals, gaps, strict=True)):
-            matters = (marginal * (1 + abs(gap) / self._unit[axis, rows]) > _NEGLIGIBLE) & (marginal > np.exp(-150))
+            matters = (marginal * (1 + abs(gap) / self._unit[axis, rows]) > self._negligible) & (
+                marginal > np.exp(-150)
+            )
             t = np.vstack([matters * _COARSE[:, None], np.where(seen, self._probes[axis].take(rows, 1), 0)])
             low, high = self._range(axis, t.min(axis=0), t.max(axis=0))
             self._low[axis, rows], self._span[axis, rows] = low, high - low
@@ -183,24 +194,17 @@ class Trapezoid:
         corner, column = np.clip(corner.astype(int), 0, counts[:, None, None] - 2), np.arange(len(rows))
         beside = [sums.at(*(corner.T + move).T, column) for move in product((0, 1), repeat=len(counts))]
         seen = (self._peaks.take(rows, 1) <= 1.5 * np.max(beside, axis=0)).all(axis=0)
-        if len(good := np.flatnonzero((error <= TOLERANCE) & seen)):
+        if len(good := np.flatnonzero((error <= self._tolerance) & seen)):
             done, volume = rows[good], whole * (self._stretch.take(rows, 1) * steps).prod(axis=0)
-            self.log_integral[done], self.error[done] = self._found.height[done] + np.log(volume[good]), error[good]
+            self._log_integral[done], self.error[done] = self._found.height[done] + np.log(volume[good]), error[good]
             self.means[:, done] = self._origin.take(done, 1) + moments.take(good, 1)
-            self._passed.append((done, [marginal.take(good, 1) for marginal in sums.marginals]))
-        return np.asarray(errors)
+            marginals = [self._marginal(axis, done, sums.marginals[axis].take(good, 1)) for axis in self._axes]
+            self.runs.append(Run(done, marginals))
+        return np.asarray(np.maximum(errors, 0.1 * ~seen))
 
-    @np.errstate(all="ignore")
-    def quantile(self, axis: int, q: float) -> Array:
-        """For a q that is not so far out that the tolerance matters."""
-        series, (node, steps) = np.full((12, len(self.error)), np.nan), np.zeros((2, len(self.error)))
-        for rows, marginals in self._passed:
-            below = times(np.tri(count := len(marginals[axis])), marginals[axis])
-            node[rows], steps[rows] = (nearest := (below < q * below[-1]).sum(axis=0)), count - 1
-            by_lag = np.zeros((len(rows), 2 * count))
-            windows = sliding_window_view(by_lag, count, axis=1, writeable=True)
-            windows[np.arange(len(rows)), count - nearest] = marginals[axis].T
-            series[:, rows] = times(_partial_sums(count), by_lag.T) / below[-1]
-        series[0] -= q
-        node += find_root(lambda s: horner(series, s), -1.0, 1.0, 1e-12)
-        return self._values(axis, self._low[axis] + self._span[axis] * node / steps, np.arange(len(node)))[0]
+    def _marginal(self, axis: int, rows: Array, masses: Array) -> GridDensity:
+        center, stretch, low, span = (
+            part[axis, rows] for part in (self._found.center, self._stretch, self._low, self._span)
+        )
+        grids = SinhGrid(self._lines[axis][rows], center, stretch, low, span / (len(masses) - 1))
+        return GridDensity(grids, np.arange(len(rows)), masses / total(masses), self._tolerance)

@@ -20,6 +20,8 @@ class Backend(ABC):
     joint: Independent
     requested: bool = True
     """Whether the user named this method, and did not leave the choice to "auto"."""
+    simulated: bool = False
+    """Whether its data sets are the random draws of a study."""
 
     name: ClassVar[str]
     automatic: ClassVar[bool] = False

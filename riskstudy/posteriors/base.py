@@ -23,7 +23,7 @@ IMPROPER = "the posterior is improper: the prior times the likelihood has no fin
 IMPOSSIBLE = "the data are impossible under every value that the prior allows"
 UNRESOLVED = "quadrature could not integrate the posterior: it is NaN, too rough, nearly improper or out of range"
 
-_NUMBERS_A_BATCH, _COORDINATES_A_BATCH = 4096, 1024
+NUMBERS_A_BATCH, _COORDINATES_A_BATCH = 4096, 1024
 
 
 def reasons(troubles: Mapping[str, Array]) -> Array:
@@ -177,7 +177,7 @@ class Updater:
     def numeric_batch(self) -> int:
         """The most data sets to pass at once for questions that hold hundreds of nodes for each coordinate."""
         coordinates = sum(parameter.size or 1 for parameter in self.joint.model.parameters.values())
-        fits = _NUMBERS_A_BATCH if coordinates == 1 else power_of_two(_COORDINATES_A_BATCH // coordinates)
+        fits = NUMBERS_A_BATCH if coordinates == 1 else power_of_two(_COORDINATES_A_BATCH // coordinates)
         return min(self.batch // self.saving_on_summaries if self.batch else fits, fits)
 
     def __call__(self, statistic: Any, rng: np.random.Generator | None = None) -> Posterior:

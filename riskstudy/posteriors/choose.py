@@ -22,6 +22,7 @@ from riskstudy.posteriors.hierarchical.posterior import hierarchical_updater
 from riskstudy.posteriors.horseshoe.posterior import horseshoe_updater
 from riskstudy.posteriors.importance.posterior import Importance
 from riskstudy.posteriors.normal_approximation import Laplace, LargeSample
+from riskstudy.posteriors.sharing import shared_density
 from riskstudy.posteriors.tails import is_flat_in_theta, tails
 from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
 from riskstudy.posteriors.vectors import ByCoordinate, coordinates_as_rows
@@ -47,17 +48,18 @@ _COST_OF_A_USERS_DENSITY = 100
 _LARGEST_BATCH = 8192
 
 
-def updater(model: Model, prior: Any, method: Method = "auto") -> Updater:
+def updater(model: Model, prior: Any, method: Method = "auto", simulated: bool = False) -> Updater:
     """What turns batches of the model's statistics into posteriors, or an `InputError` that says why nothing can.
 
-    `prior` is a `Prior`, its config value, or a `Joint`.
+    `prior` is a `Prior`, its config value, or a `Joint`. Statistics that are `simulated` are the random draws of a
+    study, for which quadrature keeps fewer digits.
     """
     if method not in METHODS:
         raise unknown("method", method, METHODS)
     HasLikelihood.of(model)
     match prior if isinstance(prior, Joint) else bind(prior, model):
         case Independent() as joint:
-            return _independent_updater(joint, method)
+            return _independent_updater(joint, method, simulated)
         case TwoLevel() as joint:
             return hierarchical_updater(joint, method)
         case GlobalLocal() as joint:
@@ -67,19 +69,20 @@ def updater(model: Model, prior: Any, method: Method = "auto") -> Updater:
     raise InputError("this prior can be drawn from, but has no density to give a posterior. Use it in [bayes_risk].")
 
 
-def _independent_updater(joint: Independent, method: Method) -> Updater:
+def _independent_updater(joint: Independent, method: Method, simulated: bool) -> Updater:
     for name in joint.scalar_priors:
         if len(joint.model.parameters[name].shape) > 1:
             raise InputError(
                 f"{name} is a matrix, and a prior on each coordinate gives a posterior only for a number or a vector. "
                 "Make it a vector in the model, or choose another estimator."
             )
-    backend = _backend(joint, method if joint.scalar_priors else "auto")
+    backend = _backend(joint, method if joint.scalar_priors else "auto", simulated)
     _refuse_if_always_improper(joint)
-    by_coordinate = backend.by_coordinate
+    by_coordinate, shares = backend.by_coordinate, simulated and backend.name == Quadrature.name
 
     def update(statistic: Any, rng: Any) -> Posterior:
-        density, solver = UnnormalisedPosterior(joint, statistic), partial(backend.posterior, rng=rng)
+        density = shared_density(joint, statistic) if shares else UnnormalisedPosterior(joint, statistic)
+        solver = partial(backend.posterior, rng=rng)
         return ByCoordinate(density, solver, backend.random) if by_coordinate else solver(density)
 
     batch, saving = _batch(backend), backend.saving_on_summaries
@@ -89,11 +92,11 @@ def _independent_updater(joint: Independent, method: Method) -> Updater:
     return Updater(joint, backend.name, update, batch and batch * saving, backend.random, linear, saving)
 
 
-def _backend(joint: Independent, method: Method) -> Backend:
+def _backend(joint: Independent, method: Method, simulated: bool) -> Backend:
     """The first back end that `method` allows and that applies. If none does, the last one says why."""
     requested = method != "auto"
     allowed = [kind for kind in BACKENDS if (kind.name == method if requested else kind.automatic)]
-    *first, last = (kind(joint, requested) for kind in allowed)
+    *first, last = (kind(joint, requested, simulated) for kind in allowed)
     for backend in first:
         with suppress(InputError):
             backend.check()

@@ -1,6 +1,7 @@
 """The back ends that have no random error: formulas and sums, and quadrature for up to two unknown numbers."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -9,13 +10,14 @@ import numpy as np
 from riskstudy.core.errors import InputError
 from riskstudy.models.protocols import HasLikelihood, conjugacy_of
 from riskstudy.posteriors.backend import Backend
-from riskstudy.posteriors.base import Posterior
+from riskstudy.posteriors.base import NUMBERS_A_BATCH, Posterior
 from riskstudy.posteriors.collapsed import CollapsedPosterior, can_collapse
 from riskstudy.posteriors.conjugate import ConjugatePosterior, is_conjugate
 from riskstudy.posteriors.mixtures import DiscretePosterior, MixturePosterior, PointPosterior
 from riskstudy.posteriors.normal_sample import NormalSamplePosterior, sd_power
 from riskstudy.posteriors.quadrature import QuadraturePosterior
 from riskstudy.posteriors.sample_grid import SampleGrid
+from riskstudy.posteriors.shift_grid import ShiftGrid, shifts_in
 from riskstudy.posteriors.trapezoid import TrapezoidPosterior
 from riskstudy.posteriors.unnormalised import FromDensity, UnnormalisedPosterior
 from riskstudy.posteriors.vectors import Repacked
@@ -31,6 +33,13 @@ def solve(density: UnnormalisedPosterior, formulas: bool = True) -> FromDensity:
     Each case hands simpler ones back to this function: a mixture its components, and a pair of parameters the one
     at each value of the other.
     """
+    by_cases = partial(_solve_by_cases, formulas=formulas)
+    if density.simulated and shifts_in(density.joint):
+        return TrapezoidPosterior(density, lambda whole: by_cases(replace(whole, simulated=False)), ShiftGrid, by_cases)
+    return by_cases(density)
+
+
+def _solve_by_cases(density: UnnormalisedPosterior, formulas: bool) -> FromDensity:
     joint, simpler = density.joint, partial(solve, formulas=formulas)
     for name, prior in joint.scalar_priors.items():
         if prior.parts:
@@ -44,7 +53,7 @@ def solve(density: UnnormalisedPosterior, formulas: bool = True) -> FromDensity:
     if formulas and sd_power(joint) is not None:
         return NormalSamplePosterior(density)
     adaptive = partial(QuadraturePosterior, solve=simpler)
-    smooth = not joint.opaque and density.model.kinks(density.statistic) is None
+    smooth = (density.simulated or not joint.opaque) and density.model.kinks(density.statistic) is None
     if formulas and can_collapse(joint):
         general = partial(CollapsedPosterior, solve=adaptive)
         shared = smooth and SampleGrid.suits(density)
@@ -105,9 +114,17 @@ class Quadrature(Backend):
         return len(prior.components) * (_EVALUATIONS_BY_FORMULA if conjugate else _EVALUATIONS_BY_QUADRATURE)
 
     @property
+    def most_rows(self) -> int | None:
+        """Rules can share a grid only if they take the same batches, whatever their questions."""
+        return NUMBERS_A_BATCH if self.simulated and shifts_in(self.joint) else None
+
+    @property
     def saving_on_summaries(self) -> int:
-        """Two numbers have them from one grid, and all else from a quadrature within a quadrature."""
-        return 32 if self.dimension == 2 and not self.joint.opaque else 1
+        """Two numbers have them from one grid, and all else from a quadrature within a quadrature. A sample of
+        shifts calls a user's prior for a few rows in each batch."""
+        if self.joint.opaque and not self.simulated:
+            return 1
+        return 32 if self.dimension == 2 or (self.joint.opaque and shifts_in(self.joint)) else 1
 
     def posterior(self, density: UnnormalisedPosterior, rng: np.random.Generator) -> Posterior:
         solver = partial(solve, formulas=self._formulas)

@@ -1,6 +1,7 @@
 """Posteriors of one or two numbers by adaptive quadrature."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class QuadraturePosterior(FromDensity):
     """Each marginal is integrated when first asked for. At each node, `solve` integrates out any other parameter."""
 
     def __init__(self, density: UnnormalisedPosterior, solve: Solver) -> None:
-        super().__init__(density)
+        super().__init__(replace(density, simulated=False))
         self._solve = solve
         self._laws: dict[str, Tabulated] = {}
 

@@ -12,9 +12,10 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.models.protocols import normal_sample_size_of
 from riskstudy.numerics.density import STRETCH
+from riskstudy.numerics.grid_density import functionals
 from riskstudy.numerics.mode_search import ModeSearch
 from riskstudy.numerics.rules import times
-from riskstudy.numerics.trapezoid import GridSums, Trapezoid, functionals
+from riskstudy.numerics.trapezoid import GridSums, Trapezoid
 from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
 
 _CEILING = 100
@@ -33,23 +34,29 @@ class SampleGrid(Trapezoid):
             (name, scalar_prior.low, scalar_prior.high) for name, scalar_prior in density.joint.scalar_priors.items()
         ]
         whole = ranges == [("theta", -np.inf, np.inf), ("sd", 0, np.inf)]
-        return bool(normal_sample_size_of(density.model)) and density.joint.normalised and whole
+        return (
+            bool(normal_sample_size_of(density.model))
+            and density.joint.normalised
+            and whole
+            and not density.joint.opaque
+        )
 
     @np.errstate(all="ignore")
     def __init__(self, density: UnnormalisedPosterior) -> None:
         self._n, self._scalar_priors = (n := density.model.n_values), list(density.joint.scalar_priors.values())
         self._widths = np.array([1, 0.5**0.5]) / np.sqrt(n)  # The standard errors of θ/sd and of log sd.
-        self._first_levels = 1 + (n < 16) + (n < 7), 1 + (n < 5)  # Small samples have long tails, and need more nodes.
+        # Small samples have long tails, and need more nodes.
+        self._first_levels = (int(n < 7), 0) if density.simulated else (1 + (n < 16) + (n < 7), 1 + (n < 5))
         # The marginal likelihoods under the prior 1/sd, each weighted for its mean, set the range.
-        t = np.linspace(-5, 5, 201)
+        t = np.linspace(-14, 14, 561)
         offset, log_sd = np.multiply.outer(STRETCH * self._widths, np.sinh(t))
         tails = -(n - 2) / 2 * np.log1p(offset**2), -(n - 2) * log_sd - n / 2 * np.expm1(-2 * log_sd)
-        self._ends = [t[logs > -28][[0, -1]] for logs in tails]
+        self._ends = [t[logs > np.log(density.tolerance) - 9.6][[0, -1]] for logs in tails]
         (mean, rms), (probes, heights) = density.statistic.T, density.probes()
         center, width = np.array([mean, np.log(rms)]), self._widths[:, None] * [rms, np.ones_like(rms)]
         height = np.where(rms > 1e-6 * abs(mean), heights[0], np.nan)  # Rounding must not move the nodes.
         found = ModeSearch(center, height, width, probes[:, 1:], heights[1:])
-        super().__init__(density.log_of, list(density.coordinates.lines.values()), found)
+        super().__init__(density.log_of, list(density.coordinates.lines.values()), found, density.tolerance)
 
     def _places(self, axis: int, rows: Array, count: int) -> Array:
         return np.linspace(float(self._ends[axis][0]), float(self._ends[axis][1]), count)[:, None]

@@ -16,10 +16,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution
-from riskstudy.distributions.cloud import Cloud
-from riskstudy.distributions.mixture import Blend, Mixture
 from riskstudy.distributions.multinormal import MultiNormal
-from riskstudy.distributions.views import Stacked, View
 from riskstudy.distributions.wishart import Wishart
 from riskstudy.models.protocols import noise_sds_of
 from riskstudy.models.target import Precision, Target, Through
@@ -87,16 +84,7 @@ def _quadrature_can_tell(through: Through, posterior: Posterior) -> bool:
                 return False
         except InputError:
             return False
-    return _has_true_tails(posterior.marginal(through.name))
-
-
-def _has_true_tails(law: Distribution) -> bool:
-    """Draws have no tails, and a mixture over the nodes of a rule cuts heavy ones short."""
-    if isinstance(law, View):
-        return _has_true_tails(law.inner)
-    if isinstance(law, Blend | Stacked):
-        return all(map(_has_true_tails, law.parts))
-    return not (isinstance(law, Cloud) or (isinstance(law, Mixture) and np.isfinite(law.moments).any()))
+    return posterior.marginal(through.name).has_true_tails
 
 
 def _through(through: Through, posterior: Posterior) -> Distribution:

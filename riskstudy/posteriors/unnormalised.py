@@ -13,9 +13,11 @@ from riskstudy.distributions.atoms import point_mass
 from riskstudy.distributions.base import Distribution
 from riskstudy.models.coordinates import Coordinates
 from riskstudy.models.protocols import HasLikelihood
+from riskstudy.numerics.density import TOLERANCE
 from riskstudy.numerics.mode import along, find_mode
 from riskstudy.numerics.mode_search import ModeSearch, mode_search
 from riskstudy.numerics.peaks import climb, no_nan
+from riskstudy.numerics.trapezoid import Grids
 from riskstudy.numerics.unconstrain import UnconstrainingTransform
 from riskstudy.posteriors.base import Points, Posterior
 from riskstudy.priors.joint import Independent
@@ -23,6 +25,8 @@ from riskstudy.priors.scalar import ScalarPrior
 
 REACH, NESTED_REACH = 1e100, 1e30
 """How far out, and how close to zero, quadrature looks: at one number, and at one with another integrated out."""
+SIMULATION_TOLERANCE = 3e-4
+"""What the trapezoid rules check to, where Monte Carlo error will swamp it. Their errors are mostly far smaller."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,12 @@ class UnnormalisedPosterior:
     joint: Independent
     statistic: Any
     reach: float = REACH
+    simulated: bool = False
+    """Whether the data sets are the random draws of a study, so that their posteriors need fewer digits."""
+
+    @property
+    def tolerance(self) -> float:
+        return SIMULATION_TOLERANCE if self.simulated else TOLERANCE
 
     @property
     def model(self) -> HasLikelihood:
@@ -43,6 +53,11 @@ class UnnormalisedPosterior:
     @property
     def size(self) -> int:
         return len(self.statistic)
+
+    @cached_property
+    def grids(self) -> dict[Any, Grids]:
+        """What each trapezoid rule has found, kept here since rules with the same prior share a density."""
+        return {}
 
     @cached_property
     def _columns(self) -> Array:
@@ -135,13 +150,13 @@ class UnnormalisedPosterior:
         logs = log(self.coordinates.split(values), rows)
         return np.asarray(logs + log_slopes.sum(axis=0)) if as_density else logs
 
-    def mode_search(self, as_density: bool = True) -> ModeSearch:
-        """The highest peak of each density as a point. In one dimension, a user's function is scanned for others."""
+    def mode_search(self, as_density: bool = True, scan: bool = True) -> ModeSearch:
+        """The highest peak of each density as a point. In one dimension, `scan` a user's function for others."""
         height = partial(self.on_line, as_density=as_density)
         if self.coordinates.dimension == 1:
             ((name, size),) = self.coordinates.sizes.items()
             probes = self.guessed_points()[0] if size else self.line(name).to_line(self.guesses(name))
-            found = mode_search(lambda u, rows: height(u[None], rows), probes, self.joint.opaque)
+            found = mode_search(lambda u, rows: height(u[None], rows), probes, scan and self.joint.opaque)
             return ModeSearch(
                 found.center[None], found.height, found.width[None], found.probes[None], found.probe_heights
             )

@@ -25,7 +25,7 @@ from riskstudy.priors.joint import Independent
 def coordinates_as_rows(density: UnnormalisedPosterior) -> UnnormalisedPosterior:
     """The densities of the coordinates of the first data set, then those of the next."""
     model, statistic = HasIndependentCoordinates.of(density.model).by_coordinate(density.statistic)
-    return UnnormalisedPosterior(replace(density.joint, model=model), statistic)
+    return replace(density, joint=replace(density.joint, model=model), statistic=statistic)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,8 +163,8 @@ def unpacked(density: UnnormalisedPosterior) -> UnnormalisedPosterior:
                 k: v for k, v in joint.scalar_priors.items() if k != name
             }
             if joint.normalised:
-                return UnnormalisedPosterior(Independent(model, scalar_priors, joint.fixed), density.statistic)
-            return UnnormalisedPosterior(_Repacking(model, scalar_priors, joint.fixed, whole=joint), density.statistic)
+                return replace(density, joint=Independent(model, scalar_priors, joint.fixed))
+            return replace(density, joint=_Repacking(model, scalar_priors, joint.fixed, whole=joint))
     return density
 
 

@@ -91,6 +91,17 @@ class ScalarPrior:
             return np.atleast_1d(UnconstrainingTransform(self.low, self.high).from_line(np.zeros(1)))
         return self.law.quantile(np.linspace(0.02, 0.98, 13) if self.opaque else np.array([0.5]))
 
+    @cached_property
+    @np.errstate(all="ignore")
+    def poles(self) -> list[float]:
+        """Those of its ends, and of 0, toward which the density rises without bound."""
+        found = []
+        for point, side in ((self.low, 1), (self.high, -1), (0.0, 1)):
+            near = point + side * max(abs(point) * 2**-48, 1e-100) * np.array([1, 1e3])
+            if self.low < near[0] < self.high and -np.diff(self.log_density(near))[0] > 1e-3:
+                found.append(point)
+        return found
+
     @property
     def discrete(self) -> bool:
         return self.law is not None and self.law.discrete
