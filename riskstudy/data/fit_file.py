@@ -1,5 +1,6 @@
 """`fit` from a user's table, and back to one."""
 
+import csv
 import re
 import tomllib
 from collections.abc import Sequence
@@ -8,12 +9,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import ConfigDict, TypeAdapter
 
 from riskstudy.core.errors import InputError
+from riskstudy.core.types import Array
 from riskstudy.data.fit import Fit, fit, labelled
 from riskstudy.study.datafile import read_table
 from riskstudy.study.datafile.table import as_text
 
+_FLOATS = TypeAdapter(list[float], config=ConfigDict(ser_json_inf_nan="constants"))
 _CONSTANT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _SIGNED = re.compile(r"[-+][\d.,\s]*(?:[eE][-+]?\d+)?%?")
 _LINE = re.compile(r"\s*(?:(?P<label>[^={]+?)\s*=)?\s*(?P<spec>.*?)\s*", re.DOTALL)
@@ -70,12 +74,14 @@ def fit_file(
             )
     # The columns that were used are written as plain numbers, and the rest as they came.
     columns = [
-        as_text(pd.Series(numbers[name])) if name in numbers else list(map(_inert, as_text(cells)))
+        _spelled(numbers[name]) if name in numbers else list(map(_inert, as_text(cells)))
         for name, cells in table.cells.items()
-    ] + [as_text(pd.Series(column)) for column in result.columns.values()]
+    ] + [_spelled(column) for column in result.columns.values()]
     out.parent.mkdir(parents=True, exist_ok=True)
-    headings = list(map(_inert, (*table.cells, *result.columns)))
-    pd.DataFrame(dict(enumerate(columns)), dtype=object).to_csv(out, header=headings, index=False, lineterminator="\n")
+    with out.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_inert, (*table.cells, *result.columns)))
+        writer.writerows(zip(*columns, strict=True))
     return result
 
 
@@ -93,6 +99,12 @@ def _parsed(line: str) -> tuple[str, Any]:
             f"--estimator {line}: this is not a TOML table. Put text in double quotes and the whole in single ones, "
             'as in \'{ use = "james_stein", center = "mean" }\'.'
         ) from None
+
+
+def _spelled(numbers: Array) -> list[str]:
+    """The shortest spelling of each number, and nothing for NaN. `str` and pandas take five times as long."""
+    listed = _FLOATS.dump_json(numbers.tolist()).decode()[1:-1] + ","
+    return listed.replace(".0,", ",").replace("NaN", "").replace("Infinity", "inf").split(",")[:-1]
 
 
 def _inert(cell: str) -> str:

@@ -181,7 +181,7 @@ class VarianceComponent:
         first, beyond = self.variance.min(axis=0) / 8, self.variance.max(axis=0) * 64
         last = np.ceil(np.log(beyond / first) / _SCAN_STEP).astype(int)
         points = np.append(0, np.exp(_SCAN_STEP * np.arange(last.max())))[:, None] * first
-        if self.variance.shape[1] == 1:
+        if self.variance.shape[1] == 1 and self.offsets.shape[1] > 2:  # Fewer would not repay the forms.
             values = self._equation_at_shared(points[:, 0], method)
         else:
             values = np.array([self._equation(a, method) for a in points])

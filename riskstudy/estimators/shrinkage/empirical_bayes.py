@@ -114,7 +114,9 @@ def _expected_squared_error(data: VarianceComponent, shrinkage: Array) -> Array:
     log_weights += [data.criterion(a, "reml") / 2 for a in candidates]
 
     total = np.zeros(shrinkage.shape)
-    for a, weight in zip(candidates, special.softmax(log_weights, axis=0), strict=True):
+    weights = special.softmax(log_weights, axis=0)
+    matter = weights.max(axis=1) > 1e-17
+    for a, weight in zip(candidates[matter], weights[matter], strict=True):
         w = data.precisions(a)
         share = data.variance * w
         bias = share * data.residuals(w, "reml") - shrinkage

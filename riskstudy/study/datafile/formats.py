@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from riskstudy.core.errors import InputError, located, unknown
@@ -16,6 +17,8 @@ from riskstudy.study.datafile import layout
 from riskstudy.study.datafile.numerals import OTHER_MARK
 from riskstudy.study.datafile.table import DataFile
 
+_LEADING_LINES = 100 * layout.LEADING_ROWS
+"""Enough for the rows among which the header is looked for, though a quoted cell may hold line breaks."""
 _WORKBOOKS = {".xlsx": "openpyxl", ".xlsm": "openpyxl", ".xls": "xlrd", ".xlsb": "pyxlsb", ".ods": "odfpy"}
 _PACKAGES = _WORKBOOKS | {".dta": "pandas", ".parquet": "pyarrow"}
 """What pandas needs for each format but text."""
@@ -84,15 +87,15 @@ def _read_binary(path: Path, kind: str) -> Any:
 def _from_text(text: str, wanted: Sequence[str], numeric: Collection[str]) -> tuple[pd.DataFrame, str]:
     if "\0" in text:  # pandas would cut the cell short there.
         raise InputError('this is not plain text: it holds a NUL character. Save it as "CSV UTF-8", or as .xlsx.')
-    lines = text.split("\n")
-    delimiter, start, header = layout.find_delimiter(lines, wanted)
-    width = max(len(header), 1 + max(line.count(delimiter) for line in lines))
+    raw = text.encode()
+    delimiter, start, header = layout.find_delimiter(text.split("\n", _LEADING_LINES)[:_LEADING_LINES], wanted)
+    width = max(len(header), 1 + _most_in_a_line(raw, delimiter))
     # With any other delimiter, 1.234 may be a thousand and more.
     parsed = set(map(layout.fold, numeric)) if delimiter == "," else set()
     as_text = [at for at in range(width) if at >= len(header) or layout.fold(header[at]) not in parsed]
-    rest = io.StringIO(text)
+    rest = io.BytesIO(raw)
     # Pass the header by the rules that found it: pandas' `skiprows` treats quotes in another way.
-    next(islice(csv.reader(rest, delimiter=delimiter, skipinitialspace=True), start, None))
+    next(islice(csv.reader(map(bytes.decode, rest), delimiter=delimiter, skipinitialspace=True), start, None))
     try:
         body = pd.read_csv(
             rest,
@@ -113,6 +116,12 @@ def _from_text(text: str, wanted: Sequence[str], numeric: Collection[str]) -> tu
     if not isinstance(body.index, pd.RangeIndex):  # pandas makes an index of a first row's extra cells.
         raise InputError(f"row {start + 2} has more cells than the header. Give each column a heading.")
     return layout.data_below(header, _tidy(body, start + 2)), delimiter
+
+
+def _most_in_a_line(raw: bytes, mark: str) -> int:
+    characters = np.frombuffer(raw + b"\n", np.uint8)
+    marks, ends = (np.flatnonzero(characters == ord(each)) for each in (mark, "\n"))
+    return int(np.diff(marks.searchsorted(ends), prepend=0).max())
 
 
 def _from_workbook(sheets: dict[str, pd.DataFrame], wanted: Sequence[str], sheet: str | None) -> pd.DataFrame:
@@ -157,6 +166,10 @@ def _tidy(frame: pd.DataFrame, first_row: int) -> pd.DataFrame:
 
     frame = frame.set_axis(range(first_row, first_row + len(frame)))
     for at, (_, column) in enumerate(frame.items()):
-        if column.dtype.kind not in "iuf":
+        if pd.api.types.infer_dtype(column) == "string":  # Names repeat, so each is tidied once.
+            codes, names = pd.factorize(column)
+            tidied = np.array([*(name.strip() or None for name in names.tolist()), None], dtype=object)
+            frame.isetitem(at, pd.Series(tidied[codes], dtype=object).array)
+        elif column.dtype.kind not in "iuf":
             frame.isetitem(at, column.astype(object).map(tidy, na_action="ignore").array)
     return frame
