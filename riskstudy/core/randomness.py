@@ -97,16 +97,16 @@ def globals_kept() -> Iterator[set[str]]:
 
     Meanwhile NumPy's is its default kind, as in a worker, whatever `set_bit_generator` has made it.
     """
-    callers_bits, callers_state = get_bit_generator(), np.random.get_state(legacy=False)  # noqa: NPY002
+    callers_bits, callers_state = get_bit_generator(), _numpy_state()
     bits = callers_bits
     if not isinstance(bits, np.random.MT19937):
         set_bit_generator(bits := np.random.MT19937(0))
-    numpy_was = _numpy_state()
+    numpy_was = _comparable(callers_state if bits is callers_bits else _numpy_state())
     python_was, moved = random.getstate(), set[str]()
     try:
         yield moved
     finally:
-        if get_bit_generator() is not bits or _numpy_state() != numpy_was:
+        if get_bit_generator() is not bits or _comparable(_numpy_state()) != numpy_was:
             moved.add("numpy")
         if moved or bits is not callers_bits:
             set_bit_generator(callers_bits)
@@ -116,6 +116,9 @@ def globals_kept() -> Iterator[set[str]]:
             random.setstate(python_was)
 
 
-def _numpy_state() -> tuple[Any, ...]:
-    state: Any = np.random.get_state()  # noqa: NPY002
-    return state[1].tobytes(), *state[2:]
+def _numpy_state() -> Any:
+    return np.random.get_state(legacy=False)  # noqa: NPY002
+
+
+def _comparable(state: Any) -> tuple[Any, ...]:
+    return state["state"]["key"].tobytes(), state["state"]["pos"], state["has_gauss"], state["gauss"]

@@ -69,6 +69,23 @@ class BoundRule:
         return replace(self, scored_on=record, drop_failures=True, singularity=None, light_tailed=())
 
     @property
+    def rules(self) -> list[Rule]:
+        """Its own rule, and that of any fallback."""
+        return [each.rule for each in (self, self.fallback) if each]
+
+    @property
+    def randomised(self) -> bool:
+        return any(rule.randomised for rule in self.rules)
+
+    @property
+    def deterministic(self) -> bool:
+        return all(rule.deterministic for rule in self.rules)
+
+    @property
+    def reads_observations(self) -> bool:
+        return any(rule.reads == "observations" for rule in self.rules)
+
+    @property
     def form(self) -> str:
         """The largest form of the data that is drawn for it, as an attribute of `DataSets`."""
         return "observations" if self.fallback or self.scored_on_data else next(iter(self.passes)).form

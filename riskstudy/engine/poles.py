@@ -65,12 +65,9 @@ def find_pole_at_zero(rule: Rule, scenario: Scenario, truth: Params, fallback: R
     if scenario.target.sees or not (has_normal_mle(model) and model.n_statistic_values == 1 and rule.deterministic):
         return None
     drawn = DataSets(scenario, truth, any_noise(len(_BOTH_SIDES)))
-    sd = drawn.statistic.std()
-    statistic = (sd * _BOTH_SIDES).reshape(drawn.statistic.shape)
+    statistic = (drawn.statistic.std() * _BOTH_SIDES).reshape(drawn.statistic.shape)
     near = Given(scenario, len(statistic), params=drawn.params, statistic=statistic, target=_a_target(scenario, truth))
-    infinite = _growth(rule, near, 1, fallback)[1]
-    unmoved = (1.0,) * len(infinite)
-    return Singularity(Pole(np.zeros(1)), np.array([sd]), tuple(infinite.tolist()), unmoved) if infinite.any() else None
+    return _if_infinite(_growth(rule, near, 1, fallback)[1])
 
 
 def find_pole_of_target(rule: Rule, scenario: Scenario, truth: Params) -> Singularity | None:
@@ -89,6 +86,11 @@ def find_pole_of_target(rule: Rule, scenario: Scenario, truth: Params) -> Singul
         statistic = along(replace(scenario, prior=None), line.at(_BOTH_SIDES), ChosenNoise(size, no_error)).statistic
         near = Given(scenario, size, params=drawn.params, statistic=statistic, target=_a_target(scenario, truth))
         infinite |= _growth(rule, near, 1)[1]
+    return _if_infinite(infinite)
+
+
+def _if_infinite(infinite: Array) -> Singularity | None:
+    """A pole that makes some risks infinite, and near which no draw is moved; or None if it makes none so."""
     unmoved = (1.0,) * len(infinite)
     return Singularity(Pole(np.zeros(1)), np.ones(1), tuple(infinite.tolist()), unmoved) if infinite.any() else None
 

@@ -54,7 +54,9 @@ def prepare(
         stand_in = _stand_in(fallback, scenario, truths, assumed, share) if fallback else None
         singularity = find_singularity(rule, scenario, truths[0])
         if users_own or stand_in or not scenario.target.is_theta:
-            singularity = singularity or find_pole_at_zero(rule, scenario, truths[0], stand_in and stand_in.rule)
+            singularity = singularity or find_pole_at_zero(
+                rule, scenario, truths[0], stand_in.rule if stand_in else None
+            )
         singularity = singularity or find_pole_of_target(rule, scenario, truths[0])
     reduction, symmetric = reduction_for(rule, scenario), () if stand_in else symmetric_losses(rule, scenario)
     others = tuple(position for position in range(len(scenario.losses)) if position not in symmetric)

@@ -88,8 +88,9 @@ class Scenario:
 
     @cached_property
     def error_losses(self) -> dict[int, Callable[[Array], Array]]:
-        """The losses that depend on the error alone, as functions of it, by position."""
-        return {position: loss.of_error for position, loss in enumerate(self.losses) if isinstance(loss, ErrorLoss)}
+        """The built-in losses that depend on the error alone, as functions of it, by position."""
+        own = ((position, loss) for position, loss in enumerate(self.losses) if loss.is_built_in())
+        return {position: loss.of_error for position, loss in own if isinstance(loss, ErrorLoss)}
 
     @cached_property
     def prior_sphere(self) -> Sphere | None:

@@ -102,7 +102,7 @@ def score(bound_rule: BoundRule, drawn: DataSets, start: int) -> Scores:
         reduced = decisions_of(bound_rule, reduction, drawn)
         reduced = reduced.by_replicate(drawn) if scenario.keep else reduced
         material = material_of(scenario, reduced)
-        losses = losses_of(scenario, reduced, positions, material.get(ERROR))
+        losses = losses_of(scenario, reduced, positions)
         reweight_near_pole(losses, bound_rule, reduction, drawn)
         if ERROR in material and scenario.squared_error_weights.get(0) == 1:
             material[SQUARED_ERROR] = losses[0]

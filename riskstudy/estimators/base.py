@@ -120,9 +120,14 @@ class Rule:
     """Set by the engine, for a user's function whose results a target or a loss reads as they are."""
 
     @property
+    def randomised(self) -> bool:
+        """Whether it draws random numbers, as far as has been seen."""
+        return "rng" in self.needs or bool(self.function and self.function.draws_globally)
+
+    @property
     def deterministic(self) -> bool:
-        """Whether its decision depends on the data alone, as far as has been seen."""
-        return not self.needs and not (self.function and self.function.draws_globally)
+        """Whether its decision depends on the data alone: it is neither randomised nor an oracle."""
+        return not (self.needs or self.randomised)
 
 
 class Estimator(Component):

@@ -10,13 +10,9 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array
 from riskstudy.estimators.base import Estimator, Problem, Rule, by_part
 from riskstudy.estimators.linear import linear_rule
-from riskstudy.models.binomial import Binomial
-from riskstudy.models.normal import Normal
-from riskstudy.models.normal_means import NormalMeans
-from riskstudy.models.poisson import Poisson
-from riskstudy.models.protocols import HasNormalNoise
+from riskstudy.models.parameter import in_words
+from riskstudy.models.protocols import HasUnbiasedMle, noise_sds_of
 
-_MEAN_IS_MLE = (Binomial, Normal, Poisson)
 _FEWEST_SELECTED = 128
 """A shorter sample is sorted whole, which is as quick as selecting its middle."""
 
@@ -55,15 +51,15 @@ def any_sizes(decide: Callable[[Array], Any]) -> Callable[[Array], Any]:
 
 
 def require_sample(problem: Problem) -> None:
-    """Refuse a built-in model whose observations are not shaped like the target."""
+    """Refuse a model whose observations are not shaped like the target. A generator's are checked as they come."""
     model, size = problem.model, problem.target.size
-    if getattr(model, "random_sd", None):
-        raise InputError("this rule takes a plain sample, and a data set here is (y, sd). Choose another rule.")
-    if (
-        not model.wraps_function
-        and size is not None
-        and not (isinstance(model, HasNormalNoise) and size == model.n_values)
-    ):
+    if model.wraps_function:
+        return
+    shape = model.data_shape or ()
+    if size is None and len(shape) > 1:
+        raise InputError(f"this rule takes a plain sample, and a data set here is {in_words(shape)}. Choose another.")
+    of_vectors = (noise_sds_of(model) is not None and shape == (size,)) or (model.opaque and shape[1:] == (size,))
+    if size is not None and not of_vectors:
         raise InputError(f"this rule gives one number, but the target has {size} coordinates. Choose another rule.")
 
 
@@ -72,11 +68,12 @@ class SampleMean(Estimator):
 
     def rule(self, problem: Problem) -> Rule:
         model, size = problem.model, problem.target.size
-        if problem.target.is_theta and isinstance(model, (*_MEAN_IS_MLE, NormalMeans)):
+        fitted = model if isinstance(model, HasUnbiasedMle) and model.mle_is_sample_mean else None
+        if fitted and problem.target.is_theta:
             return linear_rule(problem, 1.0, 0.0)
         require_sample(problem)
-        if isinstance(model, _MEAN_IS_MLE):
-            return Rule(lambda statistic: model.mle(statistic)["theta"])
+        if fitted and model.parameters["theta"].size is None:
+            return Rule(lambda statistic: fitted.mle(statistic)["theta"])
         return Rule(any_sizes(lambda data: observations(data, size).mean(axis=1)), reads="observations")
 
 
@@ -84,8 +81,8 @@ class SampleMedian(Estimator):
     """The middle observation, or the mean of the middle two."""
 
     def rule(self, problem: Problem) -> Rule:
-        if isinstance(problem.model, Binomial):
-            raise InputError('a binomial data set is one count, which has no median. Use "sample_mean".')
+        if problem.model.data_shape == () and not problem.model.opaque:
+            raise InputError('a data set here is one count, which has no median. Use "sample_mean".')
         require_sample(problem)
 
         def decide(data: Any) -> Array:

@@ -29,14 +29,14 @@ NonZeroFloat = Annotated[float, AfterValidator(_not_zero)]
 @np.errstate(over="ignore", invalid="ignore")
 def _exp_excess(x: Array, growth: Array | None = None) -> Array:
     """exp(x) − 1 − x, to ten digits even near zero. `growth` is exp(x) if that is known, and is changed."""
-    excess: Array = np.exp(x) if growth is None else growth
+    excess, least = (np.exp(x), 1e-5) if growth is None else (growth, 1e-9)
     excess -= 1
     excess -= x
     # Cancellation near zero and inf − inf are both rare, so they are mended afterwards. That is quicker than expm1.
-    if (rows := np.flatnonzero(~(excess >= 1e-5))).size:
+    if (rows := np.flatnonzero(~(excess >= least))).size:
         near = x.take(rows)
         excess.put(rows, near * near / 2 * (1 + near / 3 * (1 + near / 4 * (1 + near / 5))))
-    return excess
+    return np.asarray(excess)
 
 
 class Linex(ErrorLoss):

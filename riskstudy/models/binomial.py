@@ -28,6 +28,7 @@ class Binomial(HasCountStatistic, HasInformation, HasUnbiasedMle, HasConjugatePr
     """
 
     conjugacy: ClassVar[Conjugacy] = "beta"
+    mle_is_sample_mean: ClassVar[bool] = True
 
     n: Annotated[int, Field(gt=0, le=10**12)]
     """The number of trials."""

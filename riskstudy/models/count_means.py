@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import counts
-from riskstudy.models.counting import draw_counts, random_uniforms
+from riskstudy.models.counting import binomials, draw_counts, random_uniforms
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
 from riskstudy.models.protocols import (
@@ -67,7 +67,8 @@ class CountMeans(HasInformation, HasUnbiasedMle, HasConjugatePrior, HasIndepende
         return {"theta": Parameter(0, self.largest_theta, closed=True, shape=(self.p,))}
 
     def draw_batch(self, noise: Noise, params: Params) -> Array:
-        law = self.law(self.sizes, np.asarray(params["theta"], dtype=float))
+        size = np.asarray(getattr(self, self.size_option), dtype=float)  # One size for all is quicker to draw from.
+        law = self.law(size, np.asarray(params["theta"], dtype=float))
         if (largest := law.mean().max()) > _LARGEST:
             raise InputError(f"{self.size_option}·theta = {largest:g} is too large. Keep it below {_LARGEST:g}.")
         return draw_counts(law, random_uniforms(noise, self.p))
@@ -146,7 +147,7 @@ class BinomialMeans(CountMeans):
 
     @staticmethod
     def law(size: Array, theta: Array) -> counts.Binomial:
-        return counts.Binomial(size, theta)  # type: ignore[arg-type]  # Its probabilities and moments take any n.
+        return binomials(size, theta)
 
     @staticmethod
     def count_kernel(count: Array, size: Array) -> NaturalParameters:

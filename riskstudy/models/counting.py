@@ -36,6 +36,11 @@ def likely_counts(law: Count) -> Array:
     return np.arange(int(low), int(high) + 1)
 
 
+def binomials(trials: Array, p: Values) -> Binomial:
+    """Binomial laws that differ in their number of trials."""
+    return Binomial(trials, p)  # type: ignore[arg-type]  # Its probabilities and moments take any n.
+
+
 def random_uniforms(noise: Noise, width: int) -> Array:
     """Uniforms for several counts a data set. They have no quantile function, so no integral is tried over them."""
     return noise.of(Variate("counts", width, lambda rng, size: rng.random(size), in_order=True))
@@ -118,13 +123,13 @@ def _binomial_counts(totals: Array, share: float, uniform: Array) -> Array:
     """`draw_counts` for a binomial law with each of `totals` as its number of trials."""
     bound = 2 * power_of_two(totals.max(initial=0))
     if bound > _MOST_TABULATED_TOTAL or totals.size < 16 * bound:
-        return count_quantiles(Binomial(totals, share), uniform)
+        return count_quantiles(binomials(totals, share), uniform)
     return _binomial_table(bound, share).counts(uniform, totals)
 
 
 @lru_cache(maxsize=32)
 def _binomial_table(bound: int, share: float) -> _GuideTable:
-    return _GuideTable(Binomial(np.arange(bound), share), 2**10)
+    return _GuideTable(binomials(np.arange(bound), share), 2**10)
 
 
 def count_quantiles(law: Count, uniform: Array) -> Array:
@@ -134,8 +139,9 @@ def count_quantiles(law: Count, uniform: Array) -> Array:
     def of_chunk(chunk: Array, *values: Array) -> Array:
         return _quantiles(replace(law, **dict(zip(varying, values, strict=True))), chunk)
 
-    flat = (each.ravel() for each in np.broadcast_arrays(uniform, *varying.values()))
-    return np.reshape(in_chunks(of_chunk, _COUNTS_A_CHUNK, *flat), uniform.shape)
+    order: Any = "F" if uniform.flags.f_contiguous else "C"
+    flat = (each.ravel(order) for each in np.broadcast_arrays(uniform, *varying.values()))
+    return np.reshape(in_chunks(of_chunk, _COUNTS_A_CHUNK, *flat), uniform.shape, order=order)
 
 
 def _parameters(law: Count) -> dict[str, Any]:
@@ -159,7 +165,7 @@ def _quantiles(law: Count, uniform: Array) -> Array:
     return counts
 
 
-def _add_up(mean: Array, variance: Array, uniform: Array, largest: Values) -> Array:
+def _add_up(mean: Array, variance: Array, uniform: Array, largest: Any) -> Array:
     """Take the probabilities of 0, 1, 2… from u until it is used up.
 
     For binomial and Poisson counts alike, P(k + 1)/P(k) = a·(1 − k/largest)/(k + 1), where a = mean²/variance.
@@ -173,10 +179,10 @@ def _add_up(mean: Array, variance: Array, uniform: Array, largest: Values) -> Ar
         more = left >= 0
         if 3 * np.count_nonzero(more) < len(more):  # Most rows are done, so go on with the rest alone.
             counts[rows], kept = steps, np.flatnonzero(more)
-            a, probability, left, rows, steps, more, largest = (
-                np.take(each, kept) if np.ndim(each) else each
-                for each in (a, probability, left, rows, steps, more, largest)
+            a, probability, left, rows, steps, more = (
+                each.take(kept) for each in (a, probability, left, rows, steps, more)
             )
+            largest = largest.take(kept) if np.ndim(largest) else largest
             if not len(kept):
                 break
         steps += more.view(np.uint8)
@@ -184,6 +190,7 @@ def _add_up(mean: Array, variance: Array, uniform: Array, largest: Values) -> Ar
         probability *= (1 - k / largest) / (k + 1)
         left -= probability
     counts[rows] = steps
+    # Rounding must not carry a count past its own number of trials.
     return np.minimum(counts, most, out=counts, casting="unsafe") if np.ndim(most) else counts
 
 
@@ -192,7 +199,8 @@ def _from_normal(mean: Array, variance: Array, uniform: Array, largest: Values) 
 
     From a variance of 2 up, the expansion is off by less than (1 + z²)²/(45·variance), found by a search over laws.
     """
-    z, sd, q = special.ndtri(uniform).clip(-9, 9), np.sqrt(variance), variance / mean
+    z, sd = special.ndtri(uniform).clip(-9, 9), np.sqrt(variance)
+    q = 1.0 if np.isinf(largest).all() else variance / mean
     squared, pq = z * z, q * (1 - q)
     x = mean + 0.5 + sd * z + (q / 3 - 1 / 6) * (squared - 1) + z / sd * (7 * pq - 1 - (pq + 0.5) * squared) / 36
     wide = variance >= 2

@@ -29,6 +29,7 @@ class Normal(HasSufficientStatistic, HasInformation, HasUnbiasedMle, HasNormalSa
     """
 
     conjugacy: ClassVar[Conjugacy] = "normal"
+    mle_is_sample_mean: ClassVar[bool] = True
 
     n: PositiveInt
     """The sample size."""

@@ -30,6 +30,7 @@ class NormalMeans(
     """One observation y_i ~ N(θ_i, sd_i²) of each of p means."""
 
     conjugacy: ClassVar[Conjugacy] = "normal"
+    mle_is_sample_mean: ClassVar[bool] = True
 
     p: PositiveInt
     """The number of means."""

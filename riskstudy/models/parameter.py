@@ -91,16 +91,16 @@ class Parameter:
         values = np.asarray(as_matrix(value, self.shape[0]) if self.positive_definite else value, dtype=object)
         if len(self.shape) > 1 and values.shape not in ((), self.shape):
             raise InputError(f"this does not have the model's shape. Give {in_words(self.shape)}, as a list of rows.")
-        if not all(isinstance(item, int | float) and not isinstance(item, bool) for item in values.flat):
+        if not all(issubclass(kind, int | float) and kind is not bool for kind in set(map(type, values.flat))):
             raise InputError(f'{value!r} is not a number. Give a number, or a factor as in "$name".')
         if values.shape not in ((), self.shape):
             wanted = "one number" if self.size is None else f"one number or a list of {self.size}"
             raise InputError(f"a list of {values.size} does not fit. Give {wanted}; a range goes in [grid].")
-        for item in values.flat:
-            inside = self.low < item < self.high or (self.closed and item in (self.low, self.high))
-            if not inside or abs(item) == np.inf:
-                raise InputError(f"{item:g} is outside the model's range. Keep it in {self.interval}.")
-        if self.positive_definite and not is_covariance(values.astype(float)):
+        values = values.astype(float)
+        on_end = self.closed & np.isfinite(values) & ((values == self.low) | (values == self.high))
+        if (outside := values[~(((self.low < values) & (values < self.high)) | on_end)]).size:
+            raise InputError(f"{outside[0]:g} is outside the model's range. Keep it in {self.interval}.")
+        if self.positive_definite and not is_covariance(values):
             raise InputError("this matrix is not symmetric and positive definite. Give a covariance matrix.")
         return np.full(self.shape, values, dtype=float) if self.shape else float(value)
 

@@ -23,6 +23,7 @@ class Poisson(HasCountStatistic, Summarised, HasInformation, HasUnbiasedMle):
     """n Poisson counts with mean θ. The statistic is their total."""
 
     conjugacy: ClassVar[Conjugacy] = "gamma"
+    mle_is_sample_mean: ClassVar[bool] = True
 
     n: PositiveInt = 1
     """The number of counts."""

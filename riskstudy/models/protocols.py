@@ -140,6 +140,8 @@ class HasUnbiasedMle(HasLikelihood):
     """A model whose MLE of θ is unbiased, with a variance quadratic in θ. Rules linear in it have exact risks."""
 
     _offers: ClassVar[str] = "unbiased MLE"
+    mle_is_sample_mean: ClassVar[bool] = False
+    """Whether it is the mean of the observations, so that `sample_mean` needs only the statistic."""
 
     @abstractmethod
     def mle_variance(self, theta: Array) -> Array | None:

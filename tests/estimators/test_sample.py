@@ -44,3 +44,19 @@ def test_the_median_is_numpys_and_is_nan_with_any_observation(n, order):
     data = np.array(np.random.default_rng(n).normal(size=(200, n)), order=order)
     data[3, 0] = np.nan
     np.testing.assert_allclose(rule.decide(data), np.median(data, axis=1), rtol=1e-14)
+
+
+class Points(rs.Model):
+    @property
+    def parameters(self):
+        return {"theta": rs.Parameter(shape=(2,))}
+
+    def draw_batch(self, noise, params):
+        return np.expand_dims(params["theta"], -2) + noise.normal(6).reshape(-1, 3, 2)
+
+
+def test_a_users_model_of_vectors_has_a_sample_mean_and_pairs_with_sds_have_none():
+    assert rs.estimate(Points(), "sample_mean", [[0, 1], [1, 2], [5, 6]])["estimate"].tolist() == [2, 3]
+    model = rs.models.MetaAnalysis(studies=2, random_sd={"use": "uniform", "low": 1, "high": 2})
+    with pytest.raises(rs.InputError, match="plain sample"):
+        rs.estimate(model, "sample_mean", [[0, 1], [1, 2]])

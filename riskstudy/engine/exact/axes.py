@@ -91,7 +91,10 @@ class Continuous(Axis):
 
 
 def _tails(integrand: Integrand, ends: Array, size: Array) -> Bounded:
-    """The integrals beyond both ends, from how fast the integrand falls at each."""
+    """The integrals beyond both ends, from how fast the integrand falls at each: infinite if it does not fall.
+
+    `numerics.finiteness` cannot say that here, since it needs a tail probability, which an improper prior lacks.
+    """
     t = ends[..., None] + np.outer([1, -1], _PROBE * np.arange(3))
     probes = integrand.weighted(np.repeat(np.arange(len(ends)), 6), t.ravel()).reshape(-1, *t.shape)
     last = np.where(abs(probes[..., 0]) < _UNDERFLOWING, 0, probes[..., 0])

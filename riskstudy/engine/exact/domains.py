@@ -13,7 +13,6 @@ from riskstudy.engine.job import BoundRule
 from riskstudy.engine.reductions.rotation import Rotation
 from riskstudy.engine.samplers.data_sets import DataSets, Given
 from riskstudy.engine.scenario import Scenario
-from riskstudy.estimators.base import Rule
 from riskstudy.models.sphere import Radial
 
 SIMULATE = 'Use method = "monte_carlo" or "sobol".'
@@ -40,15 +39,6 @@ class IntegrationDomain(ABC):
 
     def start(self, cells: Array) -> Points:
         return {"cell": cells}
-
-
-def rules_of(bound_rule: BoundRule) -> list[Rule]:
-    return [each.rule for each in (bound_rule, bound_rule.fallback) if each]
-
-
-def is_blind(bound_rule: BoundRule) -> bool:
-    """Whether its decisions depend on the data alone."""
-    return all(rule.deterministic for rule in rules_of(bound_rule))
 
 
 class NormalPrior(NamedTuple):

@@ -10,7 +10,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.decisions.incidents import Incidents, Log
 from riskstudy.engine.exact.axes import LAST_TAIL, Points
-from riskstudy.engine.exact.domains import SIMULATE, IntegrationDomain, NormalPrior, RadialDomain, is_blind, rules_of
+from riskstudy.engine.exact.domains import SIMULATE, IntegrationDomain, NormalPrior, RadialDomain
 from riskstudy.engine.exact.nested import Seen, expectation
 from riskstudy.engine.exact.noise_domain import NoiseDomain
 from riskstudy.engine.exact.shared_nodes import shared_moments
@@ -158,7 +158,7 @@ class Expectations:
 
 def domain_for(scenario: Scenario, bound_rule: BoundRule, truths: Sequence[Params], squared: bool) -> IntegrationDomain:
     """The domain with the fewest axes, for squared error in θ or for anything, or an `InputError` that says why not."""
-    if any("rng" in rule.needs or (rule.function and rule.function.draws_globally) for rule in rules_of(bound_rule)):
+    if bound_rule.randomised:
         raise InputError(f"its decisions are random, so its risk is no integral over the data. {SIMULATE}")
     normal = _normal_prior(scenario, bound_rule) if squared else None
     symmetric = squared and Rotation() in bound_rule.passes
@@ -169,7 +169,7 @@ def domain_for(scenario: Scenario, bound_rule: BoundRule, truths: Sequence[Param
 def _normal_prior(scenario: Scenario, bound_rule: BoundRule) -> NormalPrior | None:
     """A normal prior on normal means, where θ can be integrated out of squared error by hand."""
     sphere, normal = scenario.sphere, scenario.prior and scenario.prior.theta_normal()
-    if not (sphere and normal and is_blind(bound_rule)) or np.ptp(normal[1]):
+    if not (sphere and normal and bound_rule.deterministic) or np.ptp(normal[1]):
         return None
     sd = float(np.hypot(sphere.sd, np.max(normal[1])))
     share = (float(np.max(normal[1])) / sd) ** 2

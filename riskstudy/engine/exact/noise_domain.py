@@ -10,7 +10,7 @@ from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions.counts import Count
 from riskstudy.engine.exact.axes import LAST_TAIL, Atoms, Axis, Counts, Points, Quantiles
-from riskstudy.engine.exact.domains import SIMULATE, IntegrationDomain, NormalPrior, rules_of
+from riskstudy.engine.exact.domains import SIMULATE, IntegrationDomain, NormalPrior
 from riskstudy.engine.job import BoundRule
 from riskstudy.engine.samplers.data_sets import DataSets, Given
 from riskstudy.engine.samplers.paths import ChosenNoise
@@ -57,7 +57,7 @@ class NoiseDomain(IntegrationDomain):
         fixed = not (scenario.prior or target.is_random)
         self._targets = np.array([target.of(truth) for truth in truths]) if fixed and not target.is_theta else None
         self._prior = prior
-        self._whole = any(rule.reads == "observations" for rule in rules_of(bound_rule))
+        self._whole = bound_rule.reads_observations
         self._counted = largest_count_of(model) is not None
         # Two independent observations take fewer axes than their statistic and what completes it.
         self._pair = (

@@ -15,7 +15,7 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.engine.exact.axes import OFFSET, Continuous, Inner, Points, rows_of
-from riskstudy.engine.exact.domains import IntegrationDomain, is_blind
+from riskstudy.engine.exact.domains import IntegrationDomain
 from riskstudy.engine.exact.integrand import Integrand
 from riskstudy.engine.exact.nested import Seen, expectation, tolerances
 from riskstudy.engine.exact.noise_domain import NoiseDomain
@@ -77,7 +77,7 @@ def shared_moments(domain: IntegrationDomain, seen: Seen) -> Array | None:
 
     They are NaN where the shared nodes do not meet the tolerance, or the rule fails at one of them.
     """
-    if not (isinstance(domain, NoiseDomain) and domain.scenario.target.is_theta and is_blind(domain.bound_rule)):
+    if not (isinstance(domain, NoiseDomain) and domain.scenario.target.is_theta and domain.bound_rule.deterministic):
         return None
     if (sd := domain.error_sds) is None:
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,13 +12,14 @@ from riskstudy.engine.decisions.apply import decide
 from riskstudy.engine.decisions.batch import Decisions
 from riskstudy.engine.samplers.data_sets import DataSets, Given, Repeats
 from riskstudy.estimators.base import Pole, Rule
+from riskstudy.losses.base import error_of
 from riskstudy.models.sphere import squared_length
 
 Tables: TypeAlias = dict[Any, Decisions]
 """Decisions that a reduction remembers from one batch to the next."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Reduced:
     """A rule's decisions on a batch, and what they are scored against."""
 
@@ -34,6 +36,11 @@ class Reduced:
     """If a fallback made some of the decisions, the rule's own."""
     data_sets: DataSets | None = None
     """The data sets, one for each decision, if a loss reads them."""
+
+    @cached_property
+    def error(self) -> Array:
+        """The estimates less the target, which losses and measures share. Leave it unchanged."""
+        return error_of(self.target, self.decisions.parts["estimate"])
 
     def by_replicate(self, data_sets: DataSets) -> "Reduced":
         """The same, with a decision for each of `data_sets`."""

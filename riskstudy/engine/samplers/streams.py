@@ -13,6 +13,7 @@ import numpy as np
 from riskstudy.core.randomness import reseedable
 from riskstudy.core.types import Array
 from riskstudy.models.noise import Noise, Variate
+from riskstudy.numerics.chunks import power_of_two
 
 BLOCK = 2**15
 """The most replicates that are handled at once."""
@@ -23,7 +24,7 @@ _NUMBERS_A_PIECE = 2**18
 
 def piece_rows(width: int) -> int:
     """How many data sets of this width to handle at once, so that they stay in the processor's cache."""
-    return min(BLOCK, 1 << max(0, (_NUMBERS_A_PIECE // max(width, 1)).bit_length() - 1))
+    return min(BLOCK, power_of_two(_NUMBERS_A_PIECE / max(width, 1)))
 
 
 class Streams:

@@ -36,11 +36,15 @@ SUCCEEDED = "succeeded"
 
 
 def raw_material(
-    parts: Mapping[str, Any], target: Any, scalar: bool, level: float, extras: Collection[str] = ()
+    parts: Mapping[str, Any], target: Any, scalar: bool, level: float, extras: Collection[str], error: Any = None
 ) -> dict[Channel, Array]:
-    """The values that the measures are made from, one a replicate. Ends of intervals are relative to the target."""
+    """The values that the measures are made from, one a replicate. Ends of intervals are relative to the target.
+
+    `error` is the estimate less the target, if that is at hand.
+    """
     values: dict[Channel, Array] = {OTHER + name: part for name, part in parts.items() if name not in PARTS}
-    error = parts["estimate"] - target if "estimate" in parts and (scalar or "se" in parts) else None
+    if error is None and "estimate" in parts and (scalar or "se" in parts):
+        error = parts["estimate"] - target
     ends = _interval(parts, target, error, level)
     if scalar:
         values |= {} if error is None else {ERROR: error}
@@ -85,16 +89,17 @@ def _for_extras(extras: Collection[str], error: Array, target: Any) -> dict[Chan
 
 
 def material_by_coordinate(
-    parts: Mapping[str, Any], target: Any, size: int, level: float, extras: Collection[str]
+    parts: Mapping[str, Any], target: Any, size: int, level: float, extras: Collection[str], error: Array | None
 ) -> dict[Channel, Array]:
     """`raw_material` for each of the target's `size` coordinates, which are numbered row by row in a matrix."""
     shaped = (name for name in ("estimate", "se", "lower", "upper") if name in parts)
     columns = {name: np.reshape(parts[name], (len(parts[name]), -1)).T for name in shaped}
     columns = {name: np.broadcast_to(part, (size, part.shape[1])) for name, part in columns.items()}
+    errors = [None] * size if error is None else error.reshape(len(error), size).T
     values: dict[Channel, Array] = {}
     for coordinate, truth in enumerate(np.reshape(target, (-1, size)).T):
         own = {name: part[coordinate] for name, part in columns.items()}
-        values |= _of_coordinate(coordinate, raw_material(own, truth, True, level, extras))
+        values |= _of_coordinate(coordinate, raw_material(own, truth, True, level, extras, errors[coordinate]))
     return values
 
 

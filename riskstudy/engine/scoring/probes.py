@@ -14,7 +14,6 @@ from riskstudy.engine.samplers.data_sets import DataSets
 from riskstudy.engine.samplers.paths import SHALLOW, SHELLS, Effort, Paths, along, paths_for
 from riskstudy.engine.scoring.scorer import decisions_of, losses_of
 from riskstudy.engine.watch import Lost, Watch, watched, watching
-from riskstudy.estimators.base import Rule
 from riskstudy.models.protocols import largest_count_of
 from riskstudy.numerics.finiteness import growth
 
@@ -107,10 +106,10 @@ def probe(bound_rule: BoundRule, cell: DataSets, positions: Iterable[int], rays:
 def can_be_probed(bound_rule: BoundRule, cell: DataSets) -> bool:
     """Whether the rule can be given chosen data sets, and what it does with them bears on its risk."""
     scenario = cell.scenario
-    random = any("rng" in each.needs or (each.function and each.function.draws_globally) for each in _rules(bound_rule))
     too_wide = max(_width(bound_rule, cell), scenario.n_drawn_values) > _WIDEST
     # A conditional risk is defined only on the data sets where the rule exists, whose edge a path would run into.
-    return not (random or too_wide or scenario.model.opaque or bound_rule.timeout or bound_rule.rule.conditional)
+    conditional = bound_rule.rule.conditional
+    return not (bound_rule.randomised or too_wide or scenario.model.opaque or bound_rule.timeout or conditional)
 
 
 def is_iterative(bound_rule: BoundRule, cell: DataSets) -> bool:
@@ -118,14 +117,10 @@ def is_iterative(bound_rule: BoundRule, cell: DataSets) -> bool:
     return bool(bound_rule.rule.batch and not bound_rule.rule.function and _width(bound_rule, cell) > 1)
 
 
-def _rules(bound_rule: BoundRule) -> list[Rule]:
-    return [each.rule for each in (bound_rule, bound_rule.fallback) if each]
-
-
 def _width(bound_rule: BoundRule, cell: DataSets) -> int:
     """How many numbers the rule reads."""
-    model, raw = cell.scenario.model, any(rule.reads == "observations" for rule in _rules(bound_rule))
-    return model.n_values if raw else model.n_statistic_values
+    model = cell.scenario.model
+    return model.n_values if bound_rule.reads_observations else model.n_statistic_values
 
 
 def guarded(bound_rule: BoundRule, run: Callable[[], T]) -> T | None:

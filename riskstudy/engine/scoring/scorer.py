@@ -32,13 +32,8 @@ def decisions_of(bound_rule: BoundRule, reduction: Reduction, data_sets: DataSet
     return with_data_sets(reduced, data_sets)
 
 
-def losses_of(
-    scenario: Scenario, reduced: Reduced, positions: Iterable[int] | None = None, error: Array | None = None
-) -> dict[Channel, Array]:
-    """Each loss that can score these decisions, by position, with NaN where the rule failed.
-
-    `positions` picks some of the scenario's losses. `error` is the estimate minus the target, if that is at hand.
-    """
+def losses_of(scenario: Scenario, reduced: Reduced, positions: Iterable[int] | None = None) -> dict[Channel, Array]:
+    """By position, each loss (of these `positions`) that can score the decisions, with NaN where the rule failed."""
     values: dict[Channel, Array] = {}
     parts, weights = reduced.decisions.parts, scenario.squared_error_weights
     if "p_value" in parts and "reject" not in parts and any("reject" in loss.reads for loss in scenario.losses):
@@ -48,12 +43,12 @@ def losses_of(
         loss = scenario.losses[position]
         if (squares := reduced.squared_error) is not None:
             values[position] = squares if weights[position] == 1 else weights[position] * squares
-        elif error is not None and (of_error := scenario.error_losses.get(position)):
-            values[position] = of_error(error)
         elif loss.fits(parts) and position in scenario.seen_by:
             values[position] = loss_that_sees(reduced, position)
         elif loss.fits(parts):
-            values[position] = np.asarray(loss.score(reduced.target, parts), dtype=float)
+            of_error = scenario.error_losses.get(position)
+            losses = of_error(reduced.error) if of_error else loss.score(reduced.target, parts)
+            values[position] = np.asarray(losses, dtype=float)
             if reduced.spread:
                 values[position] += weights[position] * reduced.spread
     return reduced.decisions.blanked(values)
@@ -64,9 +59,11 @@ def material_of(scenario: Scenario, reduced: Reduced) -> dict[Channel, Array]:
     if not (parts := reduced.decisions.parts):
         return {}
     level, extras = scenario.level, scenario.extra_measures
-    material = raw_material(parts, reduced.target, scenario.target.size is None, level, extras)
+    scalar = scenario.target.size is None
+    error = reduced.error if "estimate" in parts and (scalar or scenario.coordinates) else None
+    material = raw_material(parts, reduced.target, scalar, level, extras, error)
     if scenario.coordinates:
-        material |= material_by_coordinate(parts, reduced.target, scenario.coordinates, level, extras)
+        material |= material_by_coordinate(parts, reduced.target, scenario.coordinates, level, extras, error)
     return reduced.decisions.blanked(material)
 
 

@@ -121,10 +121,6 @@ class _Trial:
             raise InputError(str(error)) from None
         return decisions
 
-    @property
-    def _randomised(self) -> bool:
-        return "rng" in self.rule.needs or bool(self.rule.function and self.rule.function.draws_globally)
-
     def check(self) -> set[str]:
         for note in self.result.notes:
             if note.kind == "shape" and self.result.failed.all():
@@ -137,7 +133,7 @@ class _Trial:
                 raise InputError(f'{self.name} returns "{name}", which nothing reads. Call it "{meant}".')
         self.check_repeatable()
         self.check_rows_apart()
-        if not self.rule.looped and self._randomised:
+        if not self.rule.looped and self.rule.randomised:
             self._check_draws_apart()
         if self.rule.equivariant:
             self._check_equivariant()
@@ -162,7 +158,7 @@ class _Trial:
             return
         odd = rows[1::2]
         beside_others = self._run(self.data, rows=np.where(rows % 2, rows, 1)).take(odd)
-        alone = self._run(self.data, rows=odd) if not self._randomised else beside_others
+        alone = self._run(self.data, rows=odd) if not self.rule.randomised else beside_others
         if _differ(self.result.take(odd), beside_others) or _differ(self.result.take(odd), alone):
             raise InputError(
                 f"{self.name} mixes data sets: its result for one row depends on the rest of the batch. "
