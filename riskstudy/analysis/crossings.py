@@ -161,5 +161,7 @@ def _gaps(answers: list[list[Risk]]) -> Iterable[tuple[Array, float]]:
     cells, rows = cells_of(own + other), np.arange(len(own))
     gap = Comparison(cells, 0, family=1).difference(rows, rows + len(own))
     values = np.where(cells.sound.to_numpy().reshape(2, -1).all(axis=0), gap.evidence.value, np.nan)
-    errors, starts = np.where(np.isnan(gap.exact), np.nan_to_num(gap.mcse), 0), np.cumsum(halves) - halves
+    # A risk whose band is open above has no paired error, but is no less noisy for that.
+    noise = np.where(np.isnan(gap.mcse), np.hypot(*np.nan_to_num(cells.mcse.to_numpy()).reshape(2, -1)), gap.mcse)
+    errors, starts = np.where(np.isnan(gap.exact), noise, 0), np.cumsum(halves) - halves
     return zip(np.split(values, starts[1:]), np.maximum.reduceat(errors, starts).tolist(), strict=True)
