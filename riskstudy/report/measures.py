@@ -73,8 +73,8 @@ def size(say: Phrases) -> Iterator[str]:
 
     def sentence(rows: pd.DataFrame, rate: str, verdict: str) -> str:
         who = say.who(rows["estimator"], "has", "have")
-        if known:
-            return f"{who} size {rate}. That is {verdict}."
+        if known:  # Under a composite null, the size is only the greatest of these.
+            return f"{who} {'type I error' if varying(rows, say.layout.space) else 'size'} {rate}. That is {verdict}."
         return f"{who} a rejection rate of {rate}. If the null hypothesis holds there, the size is {verdict}."
 
     for (label,), rows in groups(null, ["estimator"]):

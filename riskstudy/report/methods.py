@@ -155,7 +155,7 @@ def _measures(results: Results) -> str:
     measures = list(dict.fromkeys(measure for table in tables for measure in table["measure"].unique()))
     if measures:
         names = (words.measure_name(measure, capital=False) for measure in measures)
-        said.append(f"Following Morris, White and Crowther (2019), the study also measured {words.listed(names)}.")
+        said.append(f"The study also measured {words.listed(names)} (see Morris, White and Crowther, 2019).")
     if {"coverage", "rejection_rate"} & {*measures}:
         said.append(f"The study's nominal level was {words.percent(layout.level)}.")
     if len(results.dominance):
@@ -192,7 +192,10 @@ def _computation(results: Results, config: Mapping[str, Any]) -> str:
     policy = config["on_failure"]
     if policy not in (None, "drop"):
         said.append(f"Where an estimator failed, {component_name(policy)} took its place.")
-    for status, fate in (("failed", "have no risk"), ("conditional", "leave out the data sets where it did")):
+    for status, fate in (
+        ("failed", "give no estimate of its risk"),
+        ("conditional", "leave out the data sets where it did"),
+    ):
         if number := (rows["status"] == status).sum():
             said.append(f"Cells where an estimator failed {fate} ({number:,} of {len(rows):,}).")
     return " ".join(said)

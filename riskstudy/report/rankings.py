@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from riskstudy.report import verdicts, words
+from riskstudy.report import scopes, verdicts, words
 from riskstudy.report.frames import factors_of, group_numbers, groups, rows_at, standings
 from riskstudy.report.phrases import MOST_LISTED, Phrases, beside, excess, risk_pair, saving, two_risks, varying
 
@@ -187,11 +187,14 @@ def _with_prior(prior: str, sentence: str) -> str:
 def maximum_risk(say: Phrases) -> Iterator[str]:
     """Who has the least maximum risk over the parameter space."""
     if say.has_curves:
+        overturned = scopes.wins(say).query("verdict == 'cross'")
         for (loss,), rows in groups(_with_leaders(say, "maximum_risk", say.settings), ["loss"]):
             reach = words.whole_space(say.results) + say.direction(loss, rows["estimator"])
             what = f"maximum {words.risk_name(loss)} over {reach}" + "," * bool(say.settings)
             for _, own in _by_leaders(rows):
-                yield _least(say, own, say.settings, say.settings, what)
+                spiked = rows_at(overturned, own.dropna(subset="standing"), ["loss", *say.settings, "estimator"])
+                aside = f" Between the grid's points, {say.who(spiked['estimator'], 'does', 'do')} worse."
+                yield _least(say, own, say.settings, say.settings, what) + aside * bool(len(spiked))
 
 
 def against_reference(say: Phrases) -> Iterator[str]:
@@ -205,21 +208,30 @@ def against_reference(say: Phrases) -> Iterator[str]:
             gaps["verdict"] = np.select([gaps["upper"] < 0, gaps["lower"] > 0], ["better", "worse"], "undecided")
         sizes = beside(results.risk[results.risk["loss"] == loss], label, reference, say.factors)
         for part in _alike(sizes.merge(gaps[[*say.factors, "verdict"]]), say.settings, [*space, "verdict"]):
-            lower, higher = (part[part["verdict"] == x] for x in ("better", "worse"))
-            if lower.empty or higher.empty:  # The exception lies between the grid's points.
-                continue
-            least, most = lower["ratio_to_rival"].min(), higher["ratio_to_rival"].max()
-            setting = words.region(say.layout, part, say.settings)
-            text = f"For {setting}, " * bool(setting) + f"{say.who(label)} has lower {words.risk_name(loss)} than "
-            text += say.who(reference) + say.where(lower, space)
-            text += f", by {'up to ' * (len(lower) > 1)}{saving(least)}," if least < 1 else ""
-            text += f" and higher{say.where(higher, space)}"
-            # Beside a risk of zero or of infinity, a ratio at the other points would understate the loss.
-            text += f", {excess(most, len(higher) > 1)}" if higher["ratio_to_rival"].notna().all() and most > 1 else ""
-            places = verdicts.crossings(say, rows_at(pair, part, say.settings))
-            yield f"{text}{say.direction(loss, [label, reference])}{f'; {places}' * bool(places)}."
+            verdict = rows_at(pair, part, say.settings)
+            if scopes.column(say, verdict, "fails_at").isna().all() and (sides := _sides(say, part, loss, reference)):
+                setting, places = words.region(say.layout, part, say.settings), verdicts.crossings(say, verdict)
+                text = f"For {setting}, " * bool(setting) + f"{say.who(label)} has {sides}"
+                yield f"{text}{say.direction(loss, [label, reference])}{f'; {places}' * bool(places)}."
 
     yield from _in_turn(*(of_one(loss, label, pair) for (loss, label), pair in groups(crossed, ["loss", "estimator"])))
+
+
+def _sides(say: Phrases, rows: pd.DataFrame, loss: str, rival: str) -> str:
+    """ "lower risk than B for θ 0 to 1, by up to 50%, and higher for θ 2 to 4, by up to 20%", from rows of `beside`."""
+    clauses: list[str] = []
+    for verdict, side in (("better", "lower"), ("worse", "higher")):
+        if len(own := rows[rows["verdict"] == verdict]):
+            ratios, than = own["ratio_to_rival"], f" {words.risk_name(loss)} than {say.who(rival)}" * (not clauses)
+            clauses.append(side + than + say.where(own, say.layout.space))
+            if side == "lower" and ratios.min() < 1:
+                clauses[-1] += f", by {'up to ' * (len(own) > 1)}{saving(ratios.min())}"
+            # Beside a risk of zero or of infinity, a ratio at the other points would understate the loss.
+            elif side == "higher" and ratios.notna().all() and ratios.max() > 1:
+                clauses[-1] += f", {excess(ratios.max(), len(own) > 1)}"
+    if len(clauses) == 1:  # On the other side, the difference at the grid's points is small enough to count as a tie.
+        clauses.append(f"slightly {'higher' if clauses[0].startswith('lower') else 'lower'} elsewhere")
+    return ", and ".join(clauses)
 
 
 def trend(say: Phrases) -> Iterator[str]:

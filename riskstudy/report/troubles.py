@@ -102,10 +102,13 @@ def _failed(say: Phrases, failures: pd.DataFrame, cells: pd.DataFrame, place: li
     if label in say.with_fallback:
         name = words.named(policy) if policy in say.layout.estimators else component_name(policy)
         fates.append(f"its fallback, {name}, took its place, so its results are partly the fallback's")
-    for status, fate in (("conditional", "those data sets were dropped from {}"), ("failed", "it has no risk in {}")):
+    for status, fate in (
+        ("conditional", "those data sets were dropped from {}"),
+        ("failed", "its risk is unknown in {}"),
+    ):
         if number := int((cells["status"] == status).sum()):
             share = f"{number:,} of {len(cells):,} cells" if len(cells) > 1 else "the one cell"
-            fates.append(fate.format(share) + ", and gets no verdict there" * (status == "failed"))
+            fates.append(fate.format(share) + ", and it gets no verdict there" * (status == "failed"))
             fates[-1] += ", where its risk is conditional and gets no verdict" * (status == "conditional")
     return "; ".join([text, *fates])
 

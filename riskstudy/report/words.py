@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, starmap
 from typing import Any
 
 import numpy as np
@@ -251,12 +251,16 @@ def loss_name(label: str) -> str:
         weighted = parts[1] == "hypothesis" and options.keys() - {"null"}
         name = "weighted 0-1 loss" if weighted else _LOSSES.get(parts[1], parts[1].replace("_", " "))
         aside = " per coordinate" * (options.pop("average", "") == "True")
-        values = (
-            f"{key.replace('_', ' ').replace('null', 'null value')} {value.removesuffix('.0')}"
-            for key, value in options.items()
-        )
-        aside += f" ({', '.join(values)})" * bool(options)
+        aside += f" ({', '.join(starmap(_option, options.items()))})" * bool(options)
     return (name if re.search("loss|score|error", name.casefold()) else f"{name} loss") + aside
+
+
+def _option(key: str, value: str) -> str:
+    """An option in a loss's label: "half width 1", "null value 0" or "null values 0 to ∞"."""
+    if key != "null":
+        return f"{key.replace('_', ' ')} {value.removesuffix('.0')}"
+    ends = [end.removesuffix(".0").replace("inf", "∞") for end in value.strip("[]()").split(", ")]
+    return f"null value{'s' * (len(ends) > 1)} {' to '.join(ends)}"
 
 
 def risk_name(loss: str) -> str:

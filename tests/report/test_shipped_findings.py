@@ -47,3 +47,10 @@ def test_every_shipped_study_says_what_it_is_about():
     for path in (ROOT / "experiments").glob("*.toml"):
         options = options_of(path.stem)
         assert options["question"].endswith("?") and options["theme"] and len(options["look_for"]) > 1, path.name
+
+
+def test_a_choice_that_flips_on_one_data_set_is_no_jump_in_the_risk():
+    rules = {"Fixed": {"use": "ridge", "penalty": 5}, "Chosen": {"use": "ridge", "penalty": "cv"}}
+    keys = {"grid": {"correlation": [0.9], "norm": [0, 0.5]}, "estimators": rules, "isolate": False}
+    verdicts = rs.load(ROOT / "experiments" / "ridge.toml", **keys).run(workers=1, progress=False).dominance
+    assert verdicts.jumps.isna().all() and 0.1 < float(verdicts.crossings[0]) < 0.3

@@ -250,3 +250,15 @@ def test_a_lone_test_that_gives_a_p_value_is_scored_and_its_risk_jumps_at_the_nu
         line.get_xdata().tolist() for line in rs.plot.risk_curves(results).axes[0].lines if line.get_label() == "z"
     ]
     assert pieces == [[-2, -1], [0], [1, 2]]
+
+
+def test_a_crossing_is_told_even_if_the_loss_beyond_it_is_within_the_tolerance():
+    rules = {"MLE": "mle", "Hard": {"use": "james_stein", "a": 17, "positive_part": True}}
+    keys = {"model": {"use": "normal_means", "p": 10}, "truth": {"norm": "$norm"}, "grid": {"norm": [0, 2, 4, 200]}}
+    assert "and slightly higher elsewhere; the curves cross at norm ≈ 4.4." in summary(run(**keys, estimators=rules))
+
+
+def test_a_maximum_over_the_grid_is_not_passed_off_as_one_over_its_range():
+    rules = {"MLE": "mle", "Hodges": {"use": lambda x: x[:, 0] * (abs(x[:, 0]) > 0.03), "vectorized": True}}
+    keys = {"model": {"use": "normal", "n": 1, "sd": 0.001}, "truth": {"theta": "$mu"}, "grid": {"mu": [-1, 0, 1]}}
+    assert "Between the grid's points, Hodges does worse." in everything(run(**keys, estimators=rules))

@@ -68,7 +68,7 @@ def test_a_fallback_comes_first_everywhere_with_a_command_that_works(tmp_path, m
 def test_each_fate_is_told(study):
     said = {sentence.split()[0]: sentence for sentence, _ in Findings(study("troubled")).troubles}
     assert list(said) == ["Fragile", "Dropping", "Broken"]
-    assert said["Broken"].startswith("Broken failed on 10,000 of 10,000 data sets (100%); it has no risk in 5 of 5")
+    assert said["Broken"].startswith("Broken failed on 10,000 of 10,000 data sets (100%); its risk is unknown in 5")
     assert said["Broken"].endswith('The message: "RuntimeError: never works".')
     assert "were dropped" in said["Dropping"] and "conditional" in said["Dropping"]
     assert summary(study("troubled")).startswith("Fragile failed on")

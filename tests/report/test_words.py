@@ -65,7 +65,7 @@ def test_a_range_names_no_point_that_it_lacks(keep, text):
         ("squared", "mean squared error"),
         ("squared(average=True)", "mean squared error per coordinate"),
         ("window(half_width=1.0)", "risk under window loss (half width 1)"),
-        ("hypothesis(null=(0.0, inf))", "risk under 0-1 loss (null value (0.0, inf))"),
+        ("hypothesis(null=(0.0, inf))", "risk under 0-1 loss (null values 0 to ∞)"),
         ("my_own", "risk under my_own loss"),
     ],
 )

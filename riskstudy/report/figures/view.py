@@ -38,7 +38,7 @@ class Facets:
     columns: int | None = None
 
     def heading(self, title: str) -> str:
-        if "(" in self.common:
+        if "(" in title + self.common and self.common:
             return f"{title}, {self.common}"
         return f"{title} ({self.common})" if self.common else title
 

@@ -76,14 +76,14 @@ def add_rings(view: FigureView, chart: Chart) -> None:
                 at = (own["x"], own["estimate"]) if chart.x else (own["estimate"], own["x"])
                 (grid.legend[f"{name} "],) = ax.plot(*at, label=name, color=colour, **_RING)
         for _, point in () if chart.x else points.iterrows():
-            error = np.fmax((point["upper"] - point["lower"]) / 4, 2e-3 * abs(point["estimate"]))
+            error = np.fmax((point["estimate"] - point["lower"]) / 2, 2e-3 * abs(point["estimate"]))
             value, _ = words.supported(point["estimate"], error)
             weight = "bold" if point["standing"] in ("best", "tied") else "normal"
             style: dict[str, Any] = {"size": 0.9 * labels.font_size(), "va": "center", "weight": weight}
-            end = np.fmax(point["estimate"], point["upper"]), point["x"]
-            ax.annotate(
-                value, end, (14 if point["open"] else 7, 0), textcoords="offset points", in_layout=False, **style
-            )
+            end, shift = np.fmax(point["estimate"], point["upper"]), (14 if point["open"] else 7, 0)
+            if end > ax.get_xlim()[1]:  # The bar leaves the panel, so the value goes above it.
+                end, shift = point["estimate"], (5, 5.5)
+            ax.annotate(value, (end, point["x"]), shift, textcoords="offset points", in_layout=False, **style)
 
     chart.extra, chart.floor = rings, 0 if chart.x else 0.25
 
