@@ -1,14 +1,19 @@
 import gc
+import os
 from functools import cache
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
-import riskstudy as rs
-from riskstudy.study.starter import shipped
+# Each process of pytest-xdist has one core, so further BLAS threads would only spin. Set before NumPy is imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+# Hypothesis would parse each imported module of ours for constants to try. That takes seconds, and makes a test's
+# examples depend on which tests ran before it.
+providers.is_local_module_file = lambda _: False
 
 # At its default pace the collector takes a tenth of the suite's time, in walking the libraries' objects.
 _USUAL_PACE = gc.get_threshold()
@@ -25,14 +30,33 @@ def usual_collector():
 
 
 @pytest.fixture(scope="session")
-def experiment():
-    """The results of a shipped study, by its name. Each is run once, so leave its tables as they are."""
-    return cache(lambda name: rs.load(shipped()[name]).run(workers=1, progress=False))
+def shipped_study():
+    """A shipped study, by its name, with no search off its grid."""
+    import riskstudy as rs
+    from riskstudy.study.starter import shipped
+
+    return cache(lambda name: rs.load(shipped()[name], challenge=False))
+
+
+@pytest.fixture(scope="session")
+def experiment(shipped_study):
+    """The results of a `shipped_study`. Each is run once, so leave its tables as they are."""
+    return cache(lambda name: shipped_study(name).run(workers=1, progress=False))
+
+
+def group_of(item):
+    """Tests that share shipped studies, a report's studies or warm workers are one group. So is any other file."""
+    if "shipped_study" in item.fixturenames:
+        return "experiments"
+    return item.path.parent.name if item.path.parent.name in ("report", "long_runs") else item.nodeid.partition("::")[0]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep tests that share work in one process of pytest-xdist: those of a file, and those of the shipped studies."""
+    """Keep each group in one process of pytest-xdist, which hands out the groups with the most tests first."""
     for item in items:
-        group = "experiments" if "experiment" in item.fixturenames else item.nodeid.partition("::")[0]
-        item.add_marker(pytest.mark.xdist_group(group))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # Or pytest and Python would each walk every object on their way out.

@@ -11,7 +11,8 @@ from riskstudy.study.config import read_toml
 
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda config: config.stem)
 def test_a_script_finds_the_risks_of_its_config(config):
-    replications = max(read_toml(config)["replications"] // 10, 100)
+    usual = read_toml(config)["replications"]
+    replications = max(usual // 10, min(usual, 100))
     risk, bayes_risk, _ = study(config, replications)
     ours = risk if len(risk) else bayes_risk
     estimate, error = np.transpose(import_module(script_of(config)).risks(replications))

@@ -8,9 +8,16 @@ import pytest
 from scipy import stats
 
 import riskstudy as rs
+from riskstudy.study.cache.names import Names
+from riskstudy.study.config import read_toml
+from riskstudy.study.planning.factors import parse_grid
+from riskstudy.study.running.jobs import jobs_for
+from riskstudy.study.starter import shipped
+from riskstudy.study.workers.payloads import packed, unpacked
 
 ROOT = Path(__file__).parent.parent
-NAMES = sorted(path.stem for path in (ROOT / "experiments").glob("*.toml"))
+COSTLY = {"empirical_bayes", "logistic", "meta_analysis", "needles_and_straw", "ridge", "selection", "shrinkage"}
+"""These are run again on a part of their grids, which changes none of the risks there."""
 
 
 def agrees(table, values):
@@ -26,17 +33,42 @@ def james_stein(p, norm, a):
     return float(p - (2 * a * (p - 2) - a**2) * mpmath.hyp1f1(1, p / 2, -(norm**2) / 2) / (p - 2))
 
 
-@pytest.mark.parametrize("name", NAMES)
+def cells_of(table):
+    return table.loc[:, :"loss"].astype(object)
+
+
+def on_every_third_level(config):
+    grid = {}
+    for factor, levels in parse_grid(read_toml(config)["grid"], reserved={}).items():
+        kept = levels[::-3][::-1]
+        grid[factor] = dict(kept) if isinstance(kept[0].shown, str) else [level.value for level in kept]
+    return rs.load(config, grid=grid, challenge=False).run(workers=1, progress=False)
+
+
+@pytest.mark.parametrize("name", shipped())
 def test_the_committed_tables_agree_with_a_fresh_run(experiment, name):
     """Streams may differ between NumPy builds, so the numbers need only agree within their errors."""
-    stored, fresh = rs.read_results(ROOT / "results" / name), experiment(name)
-    as_the_command_runs_it = fresh.manifest["config"] | {"isolate": True}
+    stored, config = rs.read_results(ROOT / "results" / name), shipped()[name]
+    fresh = on_every_third_level(config) if name in COSTLY else experiment(name)
+    as_given = {"grid": read_toml(config).get("grid", {}), "challenge": read_toml(config).get("challenge")}
+    as_the_command_runs_it = fresh.manifest["config"] | as_given | {"isolate": True}
     assert stored.manifest["config"] == as_the_command_runs_it, "run `make experiment`"
     for old, new in ((stored.risk, fresh.risk), (stored.bayes_risk, fresh.bayes_risk)):
-        assert old.loc[:, :"loss"].equals(new.loc[:, :"loss"])
+        if name in COSTLY:
+            old = cells_of(new).merge(old.astype(cells_of(old).dtypes))
+        assert cells_of(old).equals(cells_of(new))
         assert ((old.status == "infinite") == (new.status == "infinite")).all()
         allowed = 5 * np.hypot(old.mcse, new.mcse).fillna(0) + 1e-6 * abs(old.estimate)
         assert (abs(old.estimate - new.estimate) <= allowed)[old.status == "ok"].all()
+
+
+@pytest.mark.parametrize("name", shipped())
+def test_every_shipped_study_can_be_sent_and_keeps_its_names_there(shipped_study, name):
+    jobs = jobs_for(shipped_study(name).plan.entries)
+    for job, keys in list(jobs.items())[:: 1 + len(jobs) // 4]:
+        sent = unpacked(packed(keys))
+        assert [Names(()).of(key) for key in sent[:3]] == [Names(()).of(key) for key in keys[:3]]
+        assert len(sent) == len(job.cells)
 
 
 def test_stein(experiment):

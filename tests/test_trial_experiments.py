@@ -8,8 +8,6 @@ import pytest
 from scipy import optimize, stats
 from statsmodels.duration.hazard_regression import PHReg
 
-import riskstudy as rs
-
 EXPERIMENTS = Path(__file__).parent.parent / "experiments"
 PUBLISHED = {
     (1, "Exponential"): (-0.003, 0.209, 0.954),
@@ -22,12 +20,8 @@ PUBLISHED = {
 """Bias, empirical SE and coverage of the 1,600 replicates of Morris, White and Crowther (tpmorris/simtutorial)."""
 
 
-def run(name):
-    return rs.load(EXPERIMENTS / f"{name}.toml").run(workers=1, progress=False)
-
-
-def test_survival_agrees_with_the_published_replicates():
-    rows = run("survival").measures.set_index(["shape", "estimator", "measure"])
+def test_survival_agrees_with_the_published_replicates(experiment):
+    rows = experiment("survival").measures.set_index(["shape", "estimator", "measure"])
     for cell, values in PUBLISHED.items():
         for measure, value in zip(("bias", "empirical_se", "coverage"), values, strict=True):
             row = rows.loc[*cell, measure]
@@ -63,8 +57,8 @@ def still_running(boundary, mean, sd=0.0):
     return np.array([law.cdf(edge[:k], lower_limit=-edge[:k]) for k, law in enumerate(laws, 1)])
 
 
-def test_sequential_has_the_error_rates_and_sizes_of_the_integrals():
-    results, looks = run("sequential"), np.arange(1, 6)
+def test_sequential_has_the_error_rates_and_sizes_of_the_integrals(experiment):
+    results, looks = experiment("sequential"), np.arange(1, 6)
     boundaries = {
         "Pocock": 2.413,
         "O'Brien-Fleming": 2.04 * np.sqrt(5 / looks),

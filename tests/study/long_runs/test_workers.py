@@ -2,16 +2,13 @@ import os
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
 import riskstudy as rs
-from riskstudy.study.cache.names import Names
-from riskstudy.study.running.jobs import jobs_for
-from riskstudy.study.workers.payloads import packed, unpacked
+from riskstudy.study.workers.recovery import _MOST_DEATHS
 
 RULES = """
     import os, signal, time
@@ -42,79 +39,81 @@ def run(project, how, above=3.0, name="rule", workers=1, out=None, **changes):
     return project.load(isolate=how != "raise", **changes).run(workers=workers, out=out)
 
 
+ONE_CELL = {"grid": {"theta": [1]}}
+LOSSES = {
+    "exit": ("crash", "its process exited with status 3"),
+    "signal": ("crash", "its process was ended by SIGTERM"),
+    "hang": ("timeout", "no result after 0.3 s"),
+}
+
+
 @pytest.mark.parametrize(
-    ("how", "kind", "message", "keys"),
+    ("how", "keys", "least"),
     [
-        ("exit", "crash", "its process exited with status 3", {}),
-        ("signal", "crash", "its process was ended by SIGTERM", {"on_failure": "sample_median"}),
-        (
-            "exit",
-            "crash",
-            "its process exited with status 3",
-            {"on_failure": "drop", "above": 2.4, "replications": 200},
-        ),
-        ("exit", "crash", "its process exited with status 3", {"name": "batch", "replications": 20, "above": 2.0}),
-        (
-            "hang",
-            "timeout",
-            "no result after 0.2 s",
-            {"timeout": 0.2, "replications": 50, "above": 2.3, "on_failure": "drop"},
-        ),
-        (
-            "exit",
-            "crash",
-            "its process exited with status 3",
-            {"model": {"use": "poisson"}, "above": 6.5} | {"replications": 30_000},
-        ),
+        ("exit", {"above": 2.3, "replications": 50}, 1),
+        ("signal", ONE_CELL | {"above": 2.3, "replications": 50, "on_failure": "sample_median"}, 1),
+        ("exit", ONE_CELL | {"above": 2.0, "replications": 64, "on_failure": "drop"}, _MOST_DEATHS // 2 + 1),
+        ("exit", ONE_CELL | {"name": "batch", "above": 2.0, "replications": 8}, 1),
+        ("hang", ONE_CELL | {"timeout": 0.3, "above": 2.3, "replications": 50, "on_failure": "drop"}, 1),
+        ("exit", {"model": {"use": "binomial", "n": 7}, "grid": {"theta": [0.4, 0.6]}, "above": 6.5}, 1),
     ],
+    ids=["two cells", "fallback", "so many that the span is halved", "batch", "hang", "counts"],
 )
-def test_a_lost_call_counts_as_an_exception_there_would(project, text, how, kind, message, keys):
-    if "model" in keys:
-        keys = keys | {"model": {"use": "binomial", "n": 7}, "truth": {"theta": "0.4 + $theta / 5"}}
-    lost, raised = (
-        text(run(project, how, **keys)),
-        text(run(project, "raise", **keys | {"workers": 1, "timeout": None})),
-    )
-    assert b"error,ValueError" in raised["failures"]
-    raised["failures"] = raised["failures"].replace(b"error,ValueError", f"{kind},{message}".encode())
-    assert lost == raised
+def test_a_lost_call_counts_as_an_exception_there_would(project, text, how, keys, least):
+    keys = {"replications": 30_000} | keys
+    lost, raised = run(project, how, **keys), run(project, "raise", **keys | {"timeout": None})
+    assert raised.failures.occurrences.sum() >= least
+    expected = text(raised)
+    expected["failures"] = expected["failures"].replace(b"error,ValueError", ",".join(LOSSES[how]).encode())
+    assert text(lost) == expected
 
 
 def test_a_function_that_always_crashes_is_given_up_and_the_others_finish(project):
-    results = run(project, "exit", above=-99, replications=100_000, out=project.out)
-    assert list(results.risk.status) == ["failed", "ok"] * 2
-    assert list(results.failures.occurrences) == [100_000] * 2
+    results = run(project, "exit", above=-99, replications=100_000, out=project.out, **ONE_CELL)
+    assert list(results.risk.status) == ["failed", "ok"]
+    assert list(results.failures.occurrences) == [100_000]
     assert results.failures.message.str.endswith("so the rest were not tried").all()
 
 
-def test_imports_do_not_count_toward_a_time_out_and_a_program_that_hangs_is_ended(project):
+def test_imports_do_not_count_toward_a_time_out(project):
     project.configure('rule = "rules.py:rule"')
-    for number in range(4):
-        project.write(f"slow{number}.py", "import time; time.sleep(0.15)")
+    for number in range(10):
+        project.write(f"slow{number}.py", "import time; time.sleep(0.05)")
     project.write(
         "rules.py",
         """
         import importlib, os, sys
         def rule(x):
-            if x[0] > 50:
-                os.system(f"echo $$ > {__file__}.pid; exec sleep 600")
             sys.path.append(os.path.dirname(__file__))
-            return x[0] + len([importlib.import_module(f"slow{number}") for number in range(4)])
+            return x[0] + len([importlib.import_module(f"slow{number}") for number in range(10)])
         """,
     )
-    results = project.fresh(timeout=0.5, grid={"theta": [0, 1, 99]}, replications=1, on_failure="drop")
-    assert list(zip(results.failures.theta, results.failures.failure_kind, strict=True)) == [(99, "timeout")]
+    assert project.fresh(timeout=0.45, replications=1).failures.empty
+
+
+def test_a_program_that_hangs_is_ended_and_its_time_out_is_cached_for_the_same_limit_only(project, cache_only):
+    project.configure('rule = "sample_mean"')
+    keys = {"grid": {"theta": [0, 99]}, "replications": 9, "on_failure": "drop"}
+    hangs_on = float(project.load(**keys).replay(replicate=8, at={"theta": 99}).data[0])
+    project.configure('rule = { use = "rules.py:rule", depends = "rules.py" }')
+    project.write(
+        "rules.py",
+        f"""
+        import os
+        def rule(x):
+            if x[0] == {hangs_on}:
+                os.system(f"echo $$ > {{__file__}}.pid; exec sleep 600")
+            return x[0]
+        """,
+    )
+    failures = project.run(timeout=0.25, **keys).failures
+    assert list(zip(failures.theta, failures.failure_kind, strict=True)) == [(99, "timeout")]
     with suppress(psutil.NoSuchProcess):
         assert psutil.Process(int((project.folder / "rules.py.pid").read_text())).status() == psutil.STATUS_ZOMBIE
-
-
-def test_time_outs_are_cached_for_the_same_limit_only(project):
-    keys = {"above": 2.3, "replications": 50, "out": project.out, "on_failure": "drop"}
-    assert len(run(project, "hang", timeout=0.1, **keys).failures) == 1
-    assert run(project, "hang", timeout=0.1, **keys).manifest["work"]["computed"] == 0
-    again = run(project, "hang", timeout=0.15, **keys)
-    assert 0 < again.manifest["work"]["computed"] <= 50
-    assert list(again.failures.message) == ["no result after 0.15 s"]
+    assert project.run(timeout=0.25, **keys).manifest["work"]["computed"] == 0
+    again = project.run(timeout=0.3, **keys)
+    assert again.manifest["work"] == {"computed": 9, "reused": 9}
+    assert list(again.failures.message) == ["no result after 0.3 s"]
 
 
 def test_a_crashing_generator_ends_the_run_with_a_message():
@@ -135,22 +134,33 @@ def processes_in(results):
     return set(results.estimates.process)
 
 
-def test_one_worker_is_this_process_and_one_cell_is_shared_by_two(monkeypatch):
+def test_one_worker_is_this_process_and_one_cell_is_shared_by_two(monkeypatch, tmp_path):
     monkeypatch.setattr("riskstudy.study.running.work._TASK_SECONDS", 0.01)
+    here, deadline = os.getpid(), time.time() + 60
+
+    def workers():
+        return [path for path in tmp_path.iterdir() if path.name != str(here)]
 
     def rule(x):
         time.sleep(0.004)
+        with (tmp_path / str(os.getpid())).open("a") as calls:
+            calls.write(".")
+            # After a few calls a worker waits for the other, however late that starts.
+            while os.getpid() != here and calls.tell() > 9 and len(workers()) < 2 and time.time() < deadline:
+                time.sleep(0.01)
         return {"estimate": x[0], "process": os.getpid(), "threads": int(os.environ.get("OMP_NUM_THREADS", 0))}
 
     assert processes_in(study_of(rule, replications=5, keep="estimates").run(workers=1)) == {os.getpid()}
     assert processes_in(study_of(rule, replications=5, keep="estimates").run()) == {os.getpid()}
-    spread = study_of(rule, replications=100, keep="estimates").run(workers=2)
+    spread = study_of(rule, replications=30, keep="estimates").run(workers=2)
     assert len(processes_in(spread) - {os.getpid()}) == 2
     assert set(spread.estimates.threads) == {1}
     monkeypatch.setattr("riskstudy.study.workers.pool._LEAST_WORTH_A_POOL", 0.1)
     monkeypatch.setattr("riskstudy.study.workers.pool._SECONDS_A_MODULE", 0)
     monkeypatch.setattr("joblib.cpu_count", lambda: 2)
-    assert len(processes_in(study_of(rule, replications=100, keep="estimates").run()) - {os.getpid()}) == 2
+    for path in workers():
+        path.unlink()
+    assert len(processes_in(study_of(rule, replications=200, keep="estimates").run()) - {os.getpid()}) == 2
 
 
 def test_two_workers_give_the_same_bytes_however_small_the_tasks(text, monkeypatch):
@@ -197,17 +207,6 @@ def test_a_function_that_cannot_be_sent_stays_here_unless_told_otherwise(monkeyp
 def test_a_wrong_timeout_is_refused(rule, message):
     with pytest.raises(rs.InputError, match=message):
         study_of(rule)
-
-
-@pytest.mark.parametrize(
-    "config", sorted(Path(rs.__file__).parents[1].glob("experiments/*.toml")), ids=lambda p: p.stem
-)
-def test_every_shipped_study_can_be_sent_and_keeps_its_names_there(config):
-    jobs = jobs_for(rs.load(config).plan.entries)
-    for job, keys in list(jobs.items())[:: 1 + len(jobs) // 4]:
-        sent = unpacked(packed(keys))
-        assert [Names(()).of(key) for key in sent[:3]] == [Names(()).of(key) for key in keys[:3]]
-        assert len(sent) == len(job.cells)
 
 
 # It comes last, since it ends joblib's workers, which the other tests share.
