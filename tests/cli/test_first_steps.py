@@ -22,7 +22,6 @@ estimators = { Mean = "mine.py:mean", "My rule" = "mine.py:rule" }
 """
 CODE = """
 import time
-import pandas as pd
 
 def generate(theta, n, rng):
     return {data}
@@ -53,7 +52,7 @@ def command(line, **keywords):
 
 
 def write(body="return 0", data="rng.normal(theta, 1, n)", config=CONFIG):
-    Path("mine.py").write_text(CODE.format(body=body, data=data))
+    Path("mine.py").write_text("import pandas as pd" * ("pd." in data) + CODE.format(body=body, data=data))
     Path("s.toml").write_text(config)
 
 

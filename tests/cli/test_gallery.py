@@ -11,6 +11,7 @@ from riskstudy.report.write import write_report
 CONFIG = """
 title = "A <b>coin</b>"
 replications = 500
+challenge = false
 grid.theta = [0.2, 0.5, 0.8]
 model = { use = "binomial", n = 10 }
 truth.theta = "$theta"

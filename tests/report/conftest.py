@@ -59,6 +59,7 @@ STUDIES = {
     },
     "labels": {
         **LINE,
+        "challenge": None,  # The default, so that labels pass through the sentences of the search too.
         "title": "<script>alert(1)</script> & $x$",
         "bayes_risk": {
             "$p_1$ <i>": {"use": "normal", "mean": 0, "sd": 1},
@@ -68,8 +69,9 @@ STUDIES = {
     },
     "crowded": {
         "grid": {"n": [2, 5, 10, 30], "sd": [0.5, 1, 1.5, 2, 3, 4], "mu": [0, 1, 2, 3, 4]},
-        "model": {"use": "normal", "n": "$n", "sd": "$sd"},
-        "truth": {"theta": "$mu"},
+        "model": {"use": "normal", "n": "$n"},
+        "truth": {"theta": "$mu", "sd": "$sd"},
+        "space": ["mu"],
         "replications": 200,
         "estimators": {f"Rule {k}": rule(by=1 - k / 24) for k in range(12)},
     },
@@ -142,7 +144,7 @@ STUDIES = {
 
 @cache
 def _results(name):
-    return rs.Study(**{"replications": 2000} | STUDIES[name]).run(workers=1, progress=False)
+    return rs.Study(**{"replications": 2000, "challenge": False} | STUDIES[name]).run(workers=1, progress=False)
 
 
 @pytest.fixture(scope="session")
@@ -178,7 +180,8 @@ def _texts(figure):
 def faults_of(figure):
     """Clipped or overlapping text, and axes that nothing names."""
     with matplotlib.style.context(figure.settings, after_reset=True):
-        (canvas := FigureCanvasAgg(figure)).draw()
+        canvas = FigureCanvasAgg(figure)
+        figure.draw_without_rendering()
         boxes = [(text.get_text(), text.get_window_extent(canvas.get_renderer()).padded(-1)) for text in _texts(figure)]
     page = figure.bbox
     faults = [f"clipped: {text}" for text, box in boxes if not (page.contains(*box.min) and page.contains(*box.max))]

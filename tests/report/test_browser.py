@@ -95,17 +95,13 @@ def page(study, tmp_path_factory):
     return folder / "report.html"
 
 
-def test_it_loads_with_no_error_and_no_request(browser, page):
+def test_it_loads_with_no_error_and_no_request_and_labels_stay_text(browser, page, labels):
     browser.open(page)
     assert browser.heard("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded") == []
     addresses = {sent["request"]["url"] for sent in browser.heard("Network.requestWillBeSent")}
     assert {address for address in addresses if not address.startswith("data:")} == {page.as_uri()}
     assert browser.each("img", "x.naturalWidth > 0") == [True] * 3
     assert browser.each("h2", "x.textContent") == ["Findings", "Figures", "Tables", "Failures", "Methods"]
-
-
-def test_labels_stay_text(browser, page, labels):
-    browser.open(page)
     assert (
         browser.value("document.title") == browser.each("h1", "x.textContent")[0] == "<script>alert(1)</script> & $x$"
     )
@@ -127,13 +123,13 @@ def test_the_keyboard_switches_figures_and_sorts_tables(browser, page):
         assert column == ["−2", "−1.5", "−1", "−0.5", "0", "0.5", "1", "1.5", "2"][::order]
 
 
-def test_sorting_sees_the_rows_that_are_not_shown(browser, study, tmp_path):
-    write_report(results := study("crowded", figures=[]), tmp_path)
+def test_sorting_sees_the_rows_that_are_not_shown(browser, study, tmp_path, monkeypatch):
+    monkeypatch.setattr("riskstudy.report.page.MOST_ROWS", 5)
+    write_report(study("coinciding", figures=[]), tmp_path)
     browser.open(tmp_path / "report.html")
-    assert browser.each("#table-dominance td:first-child", "x.textContent")[-1] != "30"
-    browser.value("{const sort = document.querySelector('#table-dominance th button'); sort.click(); sort.click()}")
-    shown = browser.each("#table-dominance td:first-child", "Number(x.textContent)")
-    assert shown == sorted(results.dominance["n"], reverse=True)[::2][:1000]
+    assert browser.each("#table-risk td:first-child", "x.textContent") == ["−2", "−1.5", "−1", "−0.5", "0"]
+    browser.value("{const sort = document.querySelector('#table-risk th button'); sort.click(); sort.click()}")
+    assert browser.each("#table-risk td:first-child", "x.textContent") == ["2", "1.5", "1", "0.5", "0"]
 
 
 def test_with_scripts_off_the_figures_still_switch_and_no_button_is_dead(browser, page):
@@ -162,14 +158,10 @@ def test_downloads_are_the_files(browser, page):
     assert base64.b64decode(links["risk.csv"].partition(",")[2]).startswith(b"mu,estimator,loss,estimate")
 
 
-def test_a_phone_does_not_scroll_sideways(browser, page):
+def test_a_phone_does_not_scroll_sideways_and_keeps_the_row_labels_in_view(browser, page):
     browser.open(page, width=340)
     assert browser.value("document.documentElement.scrollWidth") <= 340
     assert max(browser.each("img", "x.getBoundingClientRect().right")) <= 340
-
-
-def test_a_phone_keeps_the_row_labels_in_view(browser, page):
-    browser.open(page, width=340)
     edges = "[x.getBoundingClientRect().left, x.getBoundingClientRect().right]"
     before = browser.each("#table-measures tbody tr:first-child td", edges)
     browser.each(".table", "x.scrollLeft = 400")

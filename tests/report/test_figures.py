@@ -82,7 +82,7 @@ def test_a_report_leaves_the_process_as_it_was(study, tmp_path):
         generators = random.getstate(), str(np.random.get_state())  # noqa: NPY002
         return settings, plt.get_fignums(), list(warnings.filters), generators, gc.get_threshold()
 
-    results = study("stein", figures=["risk", "dominance"], estimators=["MLE", "James-Stein"])
+    results = study("point", figures=["risk", "dominance"])
     with mpl.rc_context({"lines.linewidth": 5, "font.family": "serif", "figure.autolayout": True}):
         before = state()
         write_report(results, tmp_path / "styled")

@@ -1,6 +1,7 @@
 """joblib's back ends, platforms with no fork, and what a run leaves of its caller's process."""
 
 import gc
+import io
 import os
 import random
 import signal
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import time
 import warnings
+from contextlib import redirect_stderr
 from functools import partial
 from pathlib import Path
 
@@ -78,17 +80,23 @@ def test_a_small_study_of_built_in_rules_starts_no_process(monkeypatch):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_a_call_that_goes_on_is_named_with_its_cell(workers, monkeypatch, capsys, tmp_path):
-    monkeypatch.setattr("riskstudy.study.workers.hangs._LOOK_SECONDS", 0.02)
+def test_a_call_that_goes_on_is_named_with_its_cell(workers, monkeypatch, tmp_path):
+    monkeypatch.setattr("riskstudy.study.workers.hangs._LOOK_SECONDS", 0.05)
+    told, deadline = tmp_path / "told", time.time() + 60
+
+    class Listener(io.StringIO):
+        def write(self, text):
+            told.touch()
+            return super().write(text)
 
     def rule(x):
-        if 94 < x[0] < 104 and not (tmp_path / "slept").exists():  # Once, though the rule is probed there many times.
-            (tmp_path / "slept").touch()
-            time.sleep(0.5)
+        while 94 < x[0] < 104 and not told.exists() and time.time() < deadline:
+            time.sleep(0.01)
         return x[0]
 
-    study_of(rule, grid={"mean": [0, 1, 99]}, truth={"theta": "$mean"}, replications=1).run(workers)
-    assert '"mine" has been in one call for over 0.06 s, at mean = 99. If' in capsys.readouterr().err
+    with redirect_stderr(Listener()) as heard:
+        study_of(rule, grid={"mean": [0, 1, 99]}, truth={"theta": "$mean"}, replications=1).run(workers, progress=False)
+    assert '"mine" has been in one call for over 0.15 s, at mean = 99. If' in heard.getvalue()
 
 
 WITH_NO_FORK = """

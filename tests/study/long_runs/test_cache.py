@@ -30,12 +30,15 @@ def computed(results):
 @pytest.fixture
 def rerun(tmp_path, text):
     """Runs a study on the cache, checks it against a run with none, and gives the replicates that it computed."""
+    whole = {}  # The tables of runs that reused nothing, which need not be made again to compare with.
 
     def run(keys=STEIN, **changes):
         keys = {key: value for key, value in (keys | changes).items() if value is not None}
         results = rs.Study(**keys).run(workers=1, out=tmp_path / "out")
         if results.manifest["work"]["reused"]:
-            assert text(results) == text(rs.Study(**keys).run(workers=1))
+            assert text(results) == text(whole.get(repr(keys)) or rs.Study(**keys).run(workers=1))
+        else:
+            whole[repr(keys)] = results
         return computed(results)
 
     return run
