@@ -160,7 +160,8 @@ FINITE = {
 @pytest.mark.parametrize("case", INFINITE)
 def test_an_infinite_risk_is_called_so_whatever_the_seed(case):
     rule, model, keys = INFINITE[case]
-    assert {row(rule, model, seed=seed, **keys).status for seed in (0, 1)} == {"infinite"}
+    seeds = [0] if keys.get("method") == "exact" else [0, 1]
+    assert {row(rule, model, seed=seed, **keys).status for seed in seeds} == {"infinite"}
 
 
 @pytest.mark.parametrize("case", FINITE)

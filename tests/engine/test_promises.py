@@ -35,12 +35,12 @@ def stein(**changes):
         "estimators": RULES,
         "replications": 70_000,
     }
-    return rs.Study(**keys | changes)
+    return rs.Study(**keys | {"challenge": False} | changes)
 
 
 def test_the_same_seed_gives_the_same_bytes_whatever_the_workers(tmp_path):
     for workers in (1, 2):
-        stein().run(workers=workers, out=tmp_path / str(workers))
+        stein(challenge=None).run(workers=workers, out=tmp_path / str(workers))
     for table in (tmp_path / "1").glob("*.csv"):
         assert table.read_bytes() == (tmp_path / "2" / table.name).read_bytes()
     assert not stein(seed=1).run().risk.estimate.equals(rs.read_results(tmp_path / "1").risk.estimate)

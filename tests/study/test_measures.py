@@ -8,11 +8,6 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import riskstudy as rs
-from riskstudy.study.running.estimate import estimate
-from riskstudy.study.running.progress import Progress
-from riskstudy.study.tables.lay_out import layout_of
-from riskstudy.study.tables.measures import measure_table
-from riskstudy.study.tables.run import Run
 
 NORMAL = {"use": "normal", "n": 10, "sd": 1}
 BINOMIAL = {"use": "binomial", "n": 20}
@@ -98,21 +93,34 @@ def test_measures_are_those_of_the_kept_estimates(replications, seed):
 
 
 def test_each_error_matches_the_spread_over_reruns_for_skewed_estimates():
-    def rerun(seed):
-        """The table of measures alone: the other tables would take most of the time."""
-        estimators = {"median": "sample_median", "it": batched(skewed)}
-        plan = rs.Study(model=NORMAL, truth={"theta": 0.5}, estimators=estimators, replications=3000, seed=seed).plan
-        outcomes = estimate(plan, Progress("", show=False), 1)
-        return measure_table(Run(plan, layout_of(plan), outcomes), bayes=False)
+    def rerun_by_hand(rng):
+        x = rng.normal(0.5, 1, (3000, 10))
+        estimate, lower, upper, se, reject = skewed(x).values()
+        sd, model_se, mse = estimate.std(ddof=1), np.sqrt(np.mean(se**2)), np.mean((estimate - 0.5) ** 2)
+        return {
+            "bias": estimate.mean() - 0.5,
+            "variance": sd**2,
+            "empirical_se": sd,
+            "mse": mse,
+            "rmse": np.sqrt(mse),
+            "relative_precision": 100 * (np.median(x, axis=1).var(ddof=1) / sd**2 - 1),
+            "model_se": model_se,
+            "model_se_error": 100 * (model_se / sd - 1),
+            "coverage": np.mean((lower <= 0.5) & (upper >= 0.5)),
+            "bias_eliminated_coverage": np.mean((lower <= estimate.mean()) & (upper >= estimate.mean())),
+            "interval_length": np.mean(upper - lower),
+            "rejection_rate": reject.mean(),
+        }
 
-    reruns = 300
-    table = pd.concat(map(rerun, range(reruns)))
-    groups = table[table.estimator == "it"].assign(squared=lambda rows: rows.mcse**2).groupby("measure")
-    ratios = np.sqrt(groups.squared.mean()) / groups.estimate.std()
-    assert len(ratios) == 12
-    assert (abs(ratios - 1) < 4 / np.sqrt(2 * reruns)).all(), ratios
-    normal_theory = groups.estimate.mean()["empirical_se"] / np.sqrt(2 * 2999)
-    assert normal_theory < 0.7 * groups.estimate.std()["empirical_se"]
+    reruns = pd.DataFrame(map(rerun_by_hand, np.random.default_rng(0).spawn(600)))
+    estimators = {"median": "sample_median", "it": batched(skewed)}
+    table = pd.concat(run(estimators, theta=0.5, replications=3000, seed=seed).measures for seed in range(20))
+    stated = table[table.estimator == "it"].groupby("measure").mcse.agg(["mean", "sem"])
+    ratios = stated.div(reruns.std(), axis=0)
+    allowed = 4 * np.hypot(ratios["sem"], 1 / np.sqrt(2 * len(reruns)))
+    assert (abs(ratios["mean"] - 1) < allowed).all(), ratios
+    normal_theory = reruns.empirical_se.mean() / np.sqrt(2 * 2999)
+    assert normal_theory < 0.7 * reruns.empirical_se.std()
 
 
 def test_a_missing_standard_error_leaves_the_estimate_in_and_each_measure_has_its_own_count():
@@ -234,7 +242,9 @@ def test_a_vector_has_coverage_averaged_over_coordinates():
 def test_precision_is_relative_to_the_reference_at_the_same_point():
     grid = {"c": np.linspace(1, 2, 3), "mu": np.arange(400)}
     estimators = {"scaled": {"use": lambda x, c: c * x.mean(axis=1), "vectorized": True, "c": "$c"}, "mean": "mle"}
-    table = run(estimators, theta="$mu", grid=grid, replications=20, report={"reference": "mean"}).measures
+    table = run(
+        estimators, theta="$mu", grid=grid, replications=20, report={"reference": "mean"}, challenge=False
+    ).measures
     table = table[table.measure == "relative_precision"]
     assert (len(table), set(table.estimator)) == (1200, {"scaled"})
     assert table.estimate.to_numpy() == pytest.approx(100 * (table.c.to_numpy() ** -2 - 1), abs=1e-8)

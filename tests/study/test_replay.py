@@ -47,6 +47,7 @@ def test_replay_gives_what_the_run_kept(model, method, prior):
         estimators=ESTIMATORS,
         replications=1100,
         keep="estimates",
+        challenge=False,
     )
     kept = study.run(workers=1, progress=False).estimates
     kept = kept[kept.prior == prior] if prior else kept[kept.mu == 0.3]
