@@ -19,10 +19,10 @@ def _libraries(modules: int) -> ThreadpoolController:
 def _reuse_freed_memory() -> None:
     """Free one large array, which is never touched and so costs nothing.
 
-    glibc returns freed memory to the system beyond twice the largest block freed so far, up to 32 MB (see mallopt(3)).
+    glibc returns freed memory to the system beyond twice the largest block freed so far (see mallopt(3)).
     Left at the size of one batch, that makes each batch fault its temporaries in anew, and can double a study's time.
     """
-    np.empty(31 << 20, dtype=np.uint8)
+    np.empty(12 << 20, dtype=np.uint8)
 
 
 @contextmanager
