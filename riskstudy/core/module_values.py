@@ -189,7 +189,12 @@ class _Digester(pickle.Pickler):
 
 def _members(kind: type) -> dict[str, Any]:
     """What a class defines, without the records that Python, dataclasses and pydantic keep of it."""
-    return {name: each for name, each in vars(kind).items() if isinstance(each, FunctionType) or name[:2] != "__"}
+    return {
+        name: each
+        for name, each in vars(kind).items()
+        # From Python 3.14 a function gives the annotations, and its closure holds all those records.
+        if (isinstance(each, FunctionType) and not name.startswith("__annotate")) or not name.startswith("__")
+    }
 
 
 def _is_data(value: Any) -> bool:
