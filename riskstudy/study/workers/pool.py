@@ -146,12 +146,15 @@ class Pool:
         return PackedTask(name, task.action, self._packed[1], task.part)
 
     def _spread(self, tasks: Iterator[PackedTask]) -> Iterator[tuple[Task, Done]]:
-        """Run tasks in loky's workers. One death takes them all, so after it each task gets a process to itself."""
+        """Run tasks in loky's pool. One death takes all its workers, so after it each task gets a process to itself.
+
+        So do the tasks of an isolated plan, whose first such process has already loaded the user's code.
+        """
         backend = self._backend or LokyBackend(nesting_level=0)
         if not isinstance(backend, LokyBackend):  # It cannot be trusted to outlive a worker.
             yield from self._parallel(tasks, partial(_run_alone, session=self._session), backend=backend)
             return
-        if not self._broken and _effective_n_jobs(backend, self.size) > 1:
+        if not (self._broken or self._isolated) and _effective_n_jobs(backend, self.size) > 1:
             if type(backend) is LokyBackend:
                 backend = LokyBackend(nesting_level=0, inner_max_num_threads=1, **backend.backend_kwargs)
             arguments = os.getpid(), True, installations()
