@@ -111,13 +111,15 @@ def rule(x):
     if x[0] > 50:
         print("θ", os.getpid(), *{"pandas", "seaborn", "matplotlib"} & set(sys.modules))
         time.sleep(600)
-    return os._exit(3) if x[0] < -50 else x[0]
+    return os._exit(3) if x[0] == fatal else x[0]
 
-def study(*thetas):
+def study(*thetas, rule=rule):
     model, grid = {"use": "normal", "n": 1, "sd": 1}, {"theta": thetas}
     keys = {"truth": {"theta": "$theta"}, "replications": 1, "isolate": True, "on_failure": "drop"}
     return rs.Study(model=model, grid=grid, estimators={"rule": rule}, **keys)
 
+# One data set is fatal, and no probe near it: here each death costs a new interpreter.
+fatal = study(-99, rule="mle").replay(at={"theta": -99}).data[0]
 if sys.argv[1] == "crash first":
     print(*study(-99, 0, 1).run(workers=1, progress=False).failures.message, flush=True)
 study(0, 1, 99).run(workers=1)
