@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from riskstudy.report.page import _environment
 from riskstudy.report.write import write_report
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -125,6 +126,7 @@ def test_the_keyboard_switches_figures_and_sorts_tables(browser, page):
 
 def test_sorting_sees_the_rows_that_are_not_shown(browser, study, tmp_path, monkeypatch):
     monkeypatch.setattr("riskstudy.report.page.MOST_ROWS", 5)
+    monkeypatch.setattr("riskstudy.report.page._environment", _environment.__wrapped__)  # The cached one has the old.
     write_report(study("coinciding", figures=[]), tmp_path)
     browser.open(tmp_path / "report.html")
     assert browser.each("#table-risk td:first-child", "x.textContent") == ["−2", "−1.5", "−1", "−0.5", "0"]
