@@ -4,7 +4,7 @@ SciPy's optimisers of several variables take one function at a time.
 """
 
 from collections.abc import Callable
-from itertools import combinations
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ from riskstudy.numerics.peaks import climb, no_nan
 PointFunction: TypeAlias = Callable[[Array, Array], Array]
 """Maps points (d, m, r), and the numbers (r,) of the rows that they belong to, to values (m, r) on a log scale."""
 
+LEAST_GAIN = 1e-9
 _LENGTHS = np.array([1, 2, 0.5, 0.2, 0.05, 0.01, 1e-3])[:, None]
 _MOST_STEPS = 60
 
@@ -55,7 +56,9 @@ def find_mode(function: PointFunction, guesses: Array) -> Mode:
 
 
 @np.errstate(all="ignore")
-def newton_climb(function: PointFunction, point: Array, height: Array, widths: Array, least_gain: float = 1e-9) -> Mode:
+def newton_climb(
+    function: PointFunction, point: Array, height: Array, widths: Array, least_gain: float = LEAST_GAIN
+) -> Mode:
     """From a `point`, (d, size), of this `height` on a peak of about these `widths`, (d, size), to its top.
 
     The last step is one whose squared length, in widths, is under `least_gain`. The curvature is found before it.
@@ -100,17 +103,24 @@ def newton_climb(function: PointFunction, point: Array, height: Array, widths: A
     return Mode(point, height, root, reached, quadratic)
 
 
+@cache
+def axis_pairs(dimension: int) -> tuple[Array, Array, Array]:
+    """For second differences: the first and the second axis of each pair, and a step along both, (d, pairs)."""
+    (first, second), eye = np.triu_indices(dimension, 1), np.eye(dimension)
+    return first, second, eye[:, first] + eye[:, second]
+
+
 def _derivatives(function: Callable[[Array], Array], center: Array, dimension: int) -> tuple[Array, Array, Array]:
     """The gradient and Hessian at 0, and whether the second differences agree at two step sizes."""
     step = np.clip(np.sqrt(abs(center) * 1e-10), 2e-3, 0.1)
-    eye, pairs = np.eye(dimension), np.array([*combinations(range(dimension), 2)], dtype=int).reshape(-1, 2).T
-    directions = np.hstack([eye, 2 * eye, eye[:, pairs[0]] + eye[:, pairs[1]]])
+    eye, (first, second, diagonals) = np.eye(dimension), axis_pairs(dimension)
+    directions = np.hstack([eye, 2 * eye, diagonals])
     ahead, behind = np.split(function(np.hstack([directions, -directions])[..., None] * step) - center, 2)
     slopes, bends = (ahead - behind) / (2 * step), (ahead + behind) / step**2
     near, far = bends[:dimension], bends[dimension : 2 * dimension] / 4
     hessian = eye * ((4 * near - far) / 3).T[:, None]
-    mixed = (bends[2 * dimension :] - near[pairs[0]] - near[pairs[1]]).T / 2
-    hessian[:, pairs[0], pairs[1]] = hessian[:, pairs[1], pairs[0]] = mixed
+    mixed = (bends[2 * dimension :] - near[first] - near[second]).T / 2
+    hessian[:, first, second] = hessian[:, second, first] = mixed
     gradient = (8 * slopes[:dimension] - slopes[dimension : 2 * dimension]).T / 6
     finite = np.isfinite(bends).all(axis=0)
     smooth = finite & (abs(near - far) <= 0.05 * abs(near) + 1e-3).all(axis=0)

@@ -86,8 +86,7 @@ def _independent_updater(joint: Independent, method: Method, simulated: bool) ->
         return ByCoordinate(density, solver, backend.random) if by_coordinate else solver(density)
 
     batch, saving = _batch(backend), backend.saving_on_summaries
-    if batch is None or batch * saving > _LARGEST_BATCH:
-        saving = 1
+    saving = min(saving, max(_LARGEST_BATCH // batch, 1)) if batch else 1
     linear = linear_form(joint) if isinstance(backend, ClosedForm) else None
     return Updater(joint, backend.name, update, batch and batch * saving, backend.random, linear, saving)
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from riskstudy.core.errors import InputError
+from riskstudy.models.count_means import CountMeans
 from riskstudy.models.protocols import HasLikelihood, conjugacy_of
 from riskstudy.posteriors.backend import Backend
 from riskstudy.posteriors.base import NUMBERS_A_BATCH, Posterior
@@ -121,7 +122,9 @@ class Quadrature(Backend):
     @property
     def saving_on_summaries(self) -> int:
         """Two numbers have them from one grid, and all else from a quadrature within a quadrature. A sample of
-        shifts calls a user's prior for a few rows in each batch."""
+        shifts calls a user's prior for a few rows in each batch. Many counts need them once for each distinct one."""
+        if isinstance(self.joint.model, CountMeans):
+            return 32
         if self.joint.opaque and not self.simulated:
             return 1
         return 32 if self.dimension == 2 or (self.joint.opaque and shifts_in(self.joint)) else 1

@@ -13,7 +13,7 @@ from riskstudy.distributions.multinormal import MultiNormal
 from riskstudy.models.protocols import HasInformation, HasNewObservation
 from riskstudy.models.target import examples
 from riskstudy.numerics.matrices import inverse_root
-from riskstudy.numerics.mode import find_mode, newton_climb
+from riskstudy.numerics.mode import LEAST_GAIN, find_mode, newton_climb
 from riskstudy.posteriors.backend import Backend
 from riskstudy.posteriors.base import IMPROPER, Points, Posterior, reasons
 from riskstudy.posteriors.predictive import predictive_of_points
@@ -28,6 +28,8 @@ _EVALUATIONS_AN_ENTRY = 100
 """Roughly how often the search for a peak evaluates the density, for each entry of the Hessian."""
 _WIDEST_PEAK = 100
 """In the log or logit of a parameter."""
+_SIMULATED_GAIN = 1e-6
+"""In a simulation, the curvature may be that at 0.001 sds from the peak."""
 
 
 class NormalApproximation(FromDensity):
@@ -97,7 +99,9 @@ class Laplace(Backend):
             top = find_mode(height, density.guessed_points())
         else:
             found = unpacked(density).mode_search(as_density=False)
-            top = newton_climb(height, found.center, found.height, found.width)
+            top = newton_climb(
+                height, found.center, found.height, found.width, _SIMULATED_GAIN if density.simulated else LEAST_GAIN
+            )
         center, log_slopes = density.coordinates.unfold(top.point, np.arange(density.size))
         # Towards a mode on the boundary, the function flattens out along the line.
         inside = (np.linalg.norm(top.root, axis=2).T * (log_slopes != 0) < _WIDEST_PEAK).all(axis=0)

@@ -198,3 +198,12 @@ def test_a_scale_too_large_for_floating_point_does_not_attract_the_chains():
     log_sds = np.array([5.0, 100, 300, 1e4, 1e8])
     logs = density.on_line(np.array([0 * log_sds, log_sds])[..., None], np.arange(1))[:, 0]
     assert (logs[1:] < logs[0]).all()
+
+
+def test_laplaces_method_in_a_simulation_fails_just_where_the_mode_is_on_the_boundary():
+    """Under an exponential prior that is where the log-likelihood's slope at 0 is below 1."""
+    model, prior = rs.models.Location(family="logistic", n=5), {"use": "scipy", "name": "expon"}
+    x = model.sample({"theta": 0.3}, 500, np.random.default_rng(0))
+    slope = np.tanh(x / 2).sum(axis=1) - 1
+    failed = updater(model, prior, "laplace", simulated=True)(x).failures() != ""
+    assert (failed == (slope < 0))[abs(slope) > 0.05].all()
