@@ -30,9 +30,8 @@ class RandomEffects(Interval):
     residuals, and uses Student's t on one less than the number of studies."""
 
     def rule(self, problem: Problem) -> Rule:
-        model, target, tail = problem.model, problem.target, self._tail(problem)
-        if not isinstance(model, MetaAnalysis):
-            raise InputError(f'random_effects needs the model "meta_analysis", not "{model.config_name()}".')
+        model = MetaAnalysis.needed_by(self.config_name(), problem.model)
+        target, tail = problem.target, self._tail(problem)
         if model.k < 2:
             raise InputError("one study says nothing of τ². Use two or more, or a Bayes rule with a prior on tau.")
         df, has_interval = model.k - 1, target.is_random or _is_monotone(target)

@@ -70,6 +70,11 @@ class MetaAnalysis(HasInformation, HasConjugatePrior, HasNewObservation):
         return self._random_sds if self.sd is None else np.full(self.k, self.sd)
 
     @property
+    def fixed_variances(self) -> Array | None:
+        """The squared standard errors, unless they are drawn for each data set."""
+        return None if self.sd is None else np.square(np.full(self.k, self.sd))
+
+    @property
     def parameters(self) -> dict[str, Parameter]:
         return {"theta": Parameter(), "tau": Parameter(low=0, closed=True)}
 
@@ -87,9 +92,8 @@ class MetaAnalysis(HasInformation, HasConjugatePrior, HasNewObservation):
 
     def values_and_variances(self, statistic: Array) -> tuple[Array, Array]:
         """y and sd², each (batch, studies). Variances that do not change are one row."""
-        if isinstance(self.sds, RandomSds):
-            return statistic[:, 0], np.square(statistic[:, 1])
-        return statistic, np.square(self.sds)[None]
+        variances = self.fixed_variances
+        return (statistic[:, 0], np.square(statistic[:, 1])) if variances is None else (statistic, variances[None])
 
     def variance_component(self, statistic: Array) -> tuple[Array, VarianceComponent]:
         """The plain mean of each data set, and the data less that mean, ready to have τ² fitted."""

@@ -16,10 +16,7 @@ from riskstudy.models.base import Model
 from riskstudy.models.noise import Noise, Variate
 from riskstudy.models.normal_means import ONE_MEAN
 from riskstudy.models.parameter import Parameter
-from riskstudy.models.protocols import (
-    HasIndependentCoordinates,
-    HasLikelihood,
-)
+from riskstudy.models.protocols import HasIndependentCoordinates, HasLikelihood
 
 _SD_RANGE = 1e-75, 1e75
 """Draws are held to this, so that squared precisions neither underflow nor overflow."""

@@ -91,9 +91,8 @@ class CollapsedDensity(UnnormalisedPosterior):
     def lattice(self) -> Lattice | None:
         """For a meta-analysis whose sds do not change, the rule over τ that all data sets can share."""
         model = self.model
-        if not isinstance(model, MetaAnalysis) or model.sd is None:
+        if not isinstance(model, MetaAnalysis) or (variance := model.fixed_variances) is None:
             return None
-        variance = np.square(np.full(model.k, model.sd))
         return Lattice.of(Hierarchy(variance, model.k, self.theta_prior, self.joint.scalar_priors["tau"]))
 
 

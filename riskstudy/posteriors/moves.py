@@ -40,8 +40,9 @@ def t_variates(rng: np.random.Generator, dimension: int, shape: tuple[int, ...])
     return variates.reshape(-1, *shape)[:dimension]
 
 
-def t_log_pdf(z: Array) -> Array:
-    dimension, df = len(z), _df(len(z))
+def t_log_pdf(z: Array, df: float | None = None) -> Array:
+    """The standard t density at points along axis 0, by default with the degrees of freedom of `t_variates`."""
+    dimension, df = len(z), df or _df(len(z))
     gammas = lgamma((df + dimension) / 2) - lgamma(df / 2)
     constant = float(gammas + df / 2 * np.log(df) - dimension / 2 * np.log(np.pi))
     return np.asarray(constant - (df + dimension) / 2 * np.log(np.einsum("i...,i...->...", z, z) + df))
@@ -106,7 +107,7 @@ def gibbs(
         yield np.stack(sweeps, axis=1)
 
 
-class _Proposals(NamedTuple):
+class _RandomNumbers(NamedTuple):
     """The random numbers for one run."""
 
     z: Array
@@ -118,17 +119,17 @@ class _Proposals(NamedTuple):
     """How far down each step may go and be accepted."""
 
 
-def _proposals(shape: tuple[int, ...], steps: int, rng: np.random.Generator) -> Iterator[_Proposals]:
+def _proposals(shape: tuple[int, ...], steps: int, rng: np.random.Generator) -> Iterator[_RandomNumbers]:
     count = max(_BLOCK // (prod(shape) * steps), 1)
     while True:
         z = t_variates(rng, shape[0], (count, 1 + steps, *shape[1:]))
         z, log_pdf = z.astype(float), t_log_pdf(z).astype(float)
         z[:, :, 1] *= np.exp(6 * _uniform(rng, (count, *shape[1:])) - 3) * (2 / shape[0] ** 0.5)
-        yield from map(_Proposals, z.swapaxes(0, 1), log_pdf, np.log(_uniform(rng, (count, steps, *shape[1:]))))
+        yield from map(_RandomNumbers, z.swapaxes(0, 1), log_pdf, np.log(_uniform(rng, (count, steps, *shape[1:]))))
 
 
 def _run(
-    log: PointFunction, rows: Array, tuning: Tuning, state: Array, proposals: _Proposals, axes: slice
+    log: PointFunction, rows: Array, tuning: Tuning, state: Array, proposals: _RandomNumbers, axes: slice
 ) -> tuple[Array, Array]:
     """Move `axes` of `state`, in place, by a random-walk step and then by steps to independent proposals.
 

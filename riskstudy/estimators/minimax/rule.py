@@ -1,13 +1,15 @@
 """The minimax rule as an estimator."""
 
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.estimators.base import Estimator, Problem, Rule
 from riskstudy.estimators.bayesian import Bayes, loss_to_minimise
 from riskstudy.estimators.minimax.solve import solve
 from riskstudy.losses.base import Loss
-from riskstudy.priors.base import Prior
 
 
 class Minimax(Estimator):
@@ -27,13 +29,12 @@ class Minimax(Estimator):
     def rule(self, problem: Problem) -> Rule:
         loss = loss_to_minimise(self.loss, problem)
         found, parameter = solve(problem.target, loss, self.low, self.high), problem.model.parameters["theta"]
-        values, probabilities = found.values.tolist(), found.probabilities.tolist()
         for end, given in ((parameter.low, self.low), (parameter.high, self.high)):
             if given in (None, end) and not _is_defined(loss, problem.target.of({"theta": end})):
                 # Any mass there makes the rule answer with that end for the data that it gives, as a finite risk needs.
-                values, probabilities = [*values, end], [*probabilities, 1e-12]
-        prior = Prior.parse({"use": "discrete", "values": values, "probabilities": probabilities})
-        return Bayes(prior=prior, loss=loss).rule(problem)
+                values, probabilities = np.append(found.values, end), np.append(found.probabilities, 1e-12)
+                found = replace(found, values=values, probabilities=probabilities)
+        return Bayes(prior=found.prior, loss=loss).rule(problem)
 
 
 def _is_defined(loss: Loss, value: Any) -> bool:

@@ -25,12 +25,12 @@ class _FitsPrior(Estimator):
 
 def known_sds(problem: Problem, estimator: Estimator) -> Array:
     """The sd of each of the normal means, or the reason that `estimator` does not apply."""
-    model, name = problem.model, estimator.config_name()
-    if noise_sds_of(model) is None:
-        raise InputError(f'{name} needs the model "normal_means", not "{model.config_name()}".')
+    name = estimator.config_name()
+    if (sds := noise_sds_of(problem.model)) is None:
+        raise InputError(f'{name} needs the model "normal_means", not "{problem.model.config_name()}".')
     if not problem.target.is_theta:
         raise InputError(f'{name} estimates θ itself. Leave "target" out.')
-    return np.array(noise_sds_of(model), dtype=float)
+    return np.array(sds, dtype=float)
 
 
 def fixed_point(center: Point, p: int) -> Array:

@@ -42,14 +42,14 @@ def _root(function: Callable[[Array, Array], Array], low: Array, high: Array, st
     return falling_root(newton, low[:, 0], high[:, 0], start[:, 0], absolute=step / 10)[:, None]
 
 
-class _Repeated(NamedTuple):
+class _Multiset(NamedTuple):
     """Numbers, and how many times each occurs."""
 
     values: Array
     times: Array
 
-    def take(self, rows: Array) -> "_Repeated":
-        return _Repeated(self.values[rows], self.times[rows])
+    def take(self, rows: Array) -> "_Multiset":
+        return _Multiset(self.values[rows], self.times[rows])
 
     def rise(self, function: Callable[[Array], Array], start: Array) -> Array:
         """The sum over them all of function(start + value) − function(start)."""
@@ -61,10 +61,10 @@ class _Counts(ABC):
     """What the likelihood needs of a batch of data sets."""
 
     model: CountMeans
-    sizes: _Repeated
+    sizes: _Multiset
     totals: Array
     """The sum of the counts of each distinct size."""
-    tallies: tuple[_Repeated, ...]
+    tallies: tuple[_Multiset, ...]
     """The counts, and for binomial ones the failures too."""
     least_ratio: Array
     """The least size over count."""
@@ -74,9 +74,9 @@ class _Counts(ABC):
         sizes, times = np.unique(model.sizes, return_counts=True)
         totals = np.add.reduceat(x[:, model.sizes.argsort()], times.cumsum() - times, axis=1)
         outcomes = (x,) if model.conjugacy == "gamma" else (x, model.sizes - x)
-        tallies = tuple(_Repeated(*tallied(each)[:2]) for each in outcomes)
+        tallies = tuple(_Multiset(*tallied(each)[:2]) for each in outcomes)
         least_ratio = np.min(model.sizes / np.maximum(x, 1), axis=1, keepdims=True)
-        return cls(model, _Repeated(sizes, times.astype(float)), np.ascontiguousarray(totals), tallies, least_ratio)
+        return cls(model, _Multiset(sizes, times.astype(float)), np.ascontiguousarray(totals), tallies, least_ratio)
 
     @abstractmethod
     def log_marginal(self, m: Array, k: Array) -> Array:

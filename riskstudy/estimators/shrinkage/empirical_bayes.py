@@ -56,10 +56,16 @@ class EmpiricalBayes(_FitsPrior):
 
     @for_any_target
     def rule(self, problem: Problem) -> Rule:
+        match problem.model:
+            case CountMeans() as model:
+                return self._for_counts(model, problem.level)
+            case NormalMeansRandomSd():
+                return self._for_normal_means(problem, None)
+        return self._for_normal_means(problem, known_sds(problem, self)[:, None] ** 2)
+
+    def _for_normal_means(self, problem: Problem, shared: Array | None) -> Rule:
+        """`shared` is a column of the variances, or None if they come with each data set."""
         model = problem.model
-        if isinstance(model, CountMeans):
-            return self._for_counts(model, problem.level)
-        shared = None if isinstance(model, NormalMeansRandomSd) else known_sds(problem, self)[:, None] ** 2
         p = model.parameters["theta"].shape[0]
         subspace = center_subspace(self.center, self.x, p)
         if not self.details and shared is not None and subspace.codimension == 0:

@@ -5,14 +5,13 @@ weights correct it. Differences over half a standard deviation also smooth away 
 """
 
 from collections.abc import Callable
-from functools import cache
-from itertools import combinations
 
 import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.models.protocols import HasDerivatives
 from riskstudy.numerics.matrices import inverse_root
+from riskstudy.numerics.mode import axis_pairs
 from riskstudy.numerics.peaks import no_nan
 from riskstudy.posteriors.importance.proposal import Proposals
 from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
@@ -72,18 +71,11 @@ def _derivatives(density: UnnormalisedPosterior, at: Proposals, height: Array, r
     return gradient + (slopes[:, None] @ at.root)[:, 0], curvature - at.root.mT @ bends @ at.root
 
 
-@cache
-def _stencil(dimension: int) -> tuple[Array, Array]:
-    """Steps both ways along each axis and each pair of axes, and those pairs."""
-    eye, pairs = np.eye(dimension), np.array([*combinations(range(dimension), 2)], dtype=int).reshape(-1, 2).T
-    steps = _DIFFERENCE * np.hstack([eye, eye[:, pairs[0]] + eye[:, pairs[1]]])
-    return np.hstack([steps, -steps]), pairs
-
-
 def _differences(change: Callable[[Array], Array], dimension: int) -> tuple[Array, Array]:
     """The gradient and minus the Hessian at z = 0, from the change in a function between there and other z."""
-    steps, (first, second) = _stencil(dimension)
-    ahead, behind = np.split(change(steps).T, 2, axis=1)
+    first, second, diagonals = axis_pairs(dimension)
+    steps = _DIFFERENCE * np.hstack([np.eye(dimension), diagonals])
+    ahead, behind = np.split(change(np.hstack([steps, -steps])).T, 2, axis=1)
     bends = -(ahead + behind) / _DIFFERENCE**2
     curvature = np.eye(dimension) * bends[:, :dimension, None]
     mixed = (bends[:, dimension:] - bends[:, first] - bends[:, second]) / 2

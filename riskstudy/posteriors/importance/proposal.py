@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cache
-from math import lgamma
 
 import numpy as np
 import scipy
 from scipy import special
 
 from riskstudy.core.types import Array
+from riskstudy.posteriors.moves import t_log_pdf
 
 _BITS = 30
 _NUMBERS_A_CHUNK = 2**16
@@ -28,9 +28,7 @@ def t_points(dimension: int, count: int, df: float, rng: np.random.Generator) ->
     shifted = _sobol_integers(dimension + 1, count // 2) ^ rng.integers(2**_BITS, size=(dimension + 1, 1))
     cube = (shifted + 0.5) / 2**_BITS
     half = special.ndtri(cube[1:]) * np.sqrt(df / special.chdtri(df, cube[0]))
-    constant = lgamma((df + dimension) / 2) - lgamma(df / 2) - dimension / 2 * np.log(df * np.pi)
-    logs = constant - (df + dimension) / 2 * np.log1p(np.square(half).sum(axis=0) / df)
-    return np.hstack([half, -half]), np.tile(logs, 2)
+    return np.hstack([half, -half]), np.tile(t_log_pdf(half, df), 2)
 
 
 @dataclass(frozen=True)
