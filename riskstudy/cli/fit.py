@@ -73,7 +73,7 @@ def fit(
         typer.echo("There is no --sd, so every value is taken to have an sd of 1, as z-scores do.", err=True)
     typer.echo(f"{result.summary()}\nThe table is in {out}")
     if not no_plot:
-        from riskstudy.report.shrinkage_plot import shrinkage
+        from riskstudy.report.figures.shrinkage import shrinkage
 
         figure = shrinkage(result)
         figure.savefig(out.with_suffix(".png"))

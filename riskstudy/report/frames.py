@@ -1,6 +1,6 @@
 """Small helpers for reading the DataFrames of a study's results."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -14,6 +14,17 @@ from riskstudy.study.results import Results
 def factors_of(results: Results, table: str) -> list[str]:
     """The factors of `[grid]` that lead a table. Estimators' own factors are left out, since their labels hold them."""
     return list(takewhile(results.layout.factors.__contains__, getattr(results, table).columns))
+
+
+def place_columns(results: Results, table: str) -> list[str]:
+    """The columns of a table that say where a row is: its factors, and the prior if it has one."""
+    under_priors = bool(results.layout.priors) and "prior" in results.tables[table]
+    return [*factors_of(results, table), *["prior"] * under_priors]
+
+
+def varying(rows: pd.DataFrame, columns: Iterable[str]) -> list[str]:
+    """Those of `columns` that have more than one value in these rows."""
+    return [name for name in columns if name in rows and rows[name].nunique() > 1]
 
 
 def coordinate_of(results: Results) -> str:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from riskstudy.report.words import printable
+from riskstudy.report.words import one_line
 
 DEFINITIONS = {
     r"\mathbb": r"\providecommand{\mathbb}{\mathbf}",
@@ -48,7 +48,7 @@ _CLUSTER = re.compile(".[\u0300-\u036f\u20d0-\u20ff]*")
 
 def latex_text(text: str) -> str:
     """`text` with LaTeX's special characters escaped, and Greek, accents and signs written as commands."""
-    written = _CLUSTER.sub(lambda found: _letter(found[0]), unicodedata.normalize("NFC", printable(text)))
+    written = _CLUSTER.sub(lambda found: _letter(found[0]), unicodedata.normalize("NFC", one_line(text)))
     # Doubled dashes, quotes and commas would join into other signs, and two scripts in a row into a double one.
     return re.sub(r"(?<!\\)([-',])(?=\1)", r"\1{}", written)
 

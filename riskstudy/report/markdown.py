@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from riskstudy.report.tables import MOST_ROWS, Cell, PaperTable
-from riskstudy.report.words import printable
+from riskstudy.report.words import one_line
 
 
 def markdown(tables: Sequence[PaperTable]) -> str:
@@ -25,4 +25,4 @@ def _cell(cell: Cell) -> str:
 
 
 def _text(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|$&~#^@])", r"\\\1", printable(text))
+    return re.sub(r"([\\`*_\[\]<>|$&~#^@])", r"\\\1", one_line(text))

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy import special
 
 from riskstudy.report import words
-from riskstudy.report.frames import factors_of, groups, of_whole_target, option_of, rows_at, standings
+from riskstudy.report.frames import factors_of, groups, of_whole_target, option_of, rows_at, standings, varying
 from riskstudy.report.nulls import null_sides
-from riskstudy.report.phrases import MOST_LISTED, Phrases, varying
+from riskstudy.report.phrases import MOST_LISTED, Phrases
 
 _NUMERICAL_ERROR = 1e-6
 """The least gap between an exact probability and its nominal value that counts."""

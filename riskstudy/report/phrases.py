@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskstudy.report import words
-from riskstudy.report.frames import factors_of, fell_back, group_numbers
+from riskstudy.report.frames import factors_of, fell_back, group_numbers, varying
 from riskstudy.study.results import Results
 
 MOST_LISTED = 7
@@ -74,11 +74,6 @@ class Phrases:
         """ "52% for A and 42% for B", from rows that have one estimate for each estimator."""
         each = (f"{shown(row['estimate'], row['mcse'])} for {self.who(row['estimator'])}" for _, row in rows.iterrows())
         return words.listed(each, MOST_LISTED)
-
-
-def varying(rows: pd.DataFrame, factors: Sequence[str]) -> list[str]:
-    """The factors that have more than one level in these rows."""
-    return [name for name in factors if name in rows and rows[name].nunique() > 1]
 
 
 def beside(risks: pd.DataFrame, label: str, rival: str, factors: Sequence[str]) -> pd.DataFrame:

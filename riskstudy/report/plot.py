@@ -8,10 +8,10 @@ from typing import Any, Protocol
 from matplotlib.figure import Figure
 
 from riskstudy.report.figures import dominance, measures, overview, priors, replicates, risks, winners
-from riskstudy.report.figures.belief import posterior as posterior
 from riskstudy.report.figures.catalogue import drawn
+from riskstudy.report.figures.posterior import posterior as posterior
+from riskstudy.report.figures.shrinkage import shrinkage as shrinkage
 from riskstudy.report.figures.view import FigureView
-from riskstudy.report.shrinkage_plot import shrinkage as shrinkage
 from riskstudy.study.results import Results
 
 _SECTIONS = """

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from riskstudy.report import scopes, verdicts, words
-from riskstudy.report.frames import factors_of, group_numbers, groups, rows_at, standings
-from riskstudy.report.phrases import MOST_LISTED, Phrases, beside, excess, risk_pair, saving, two_risks, varying
+from riskstudy.report.frames import factors_of, group_numbers, groups, place_columns, rows_at, standings, varying
+from riskstudy.report.phrases import MOST_LISTED, Phrases, beside, excess, risk_pair, saving, two_risks
 
 _MOST_PARTS = 6
 
@@ -163,7 +163,7 @@ def complete_cases(say: Phrases) -> Iterator[str]:
     if "complete_risk" not in say.results.tables or not say.results.complete_risk["status"].eq("conditional").any():
         return
     priors = ["prior"] * bool(say.layout.priors)
-    rows = _with_leaders(say, "complete_risk", [*factors_of(say.results, "complete_risk"), *priors])
+    rows = _with_leaders(say, "complete_risk", place_columns(say.results, "complete_risk"))
     for (loss, *prior), own in groups(rows, ["loss", *priors]):
         under = [label for label in prior if pd.notna(label)]
         factors = factors_of(say.results, "bayes_risk") if under else say.factors

@@ -129,7 +129,7 @@ class Findings:
                 f"{'Other comparisons' if wider else 'Comparisons'} hold at the grid's points, by {how}; {tied}."
             )
             if scope.isin(["grid"]).any() and self._say.results.manifest["config"].get("challenge") is None:
-                said.append("Some wins were not searched beyond the grid; challenge = true in the config does that.")
+                said.append("Some wins are unsettled beyond the grid; challenge = true in the config searches further.")
         if any(layout.directional.values()) and not words.direction(layout) and self._say.has_curves:
             said.append("Risks are for the values of θ that the study chose, and may differ in other directions.")
         if layout.oracles:
@@ -139,7 +139,7 @@ class Findings:
     def lines(self, most: int | None = None) -> list[str]:
         """The troubles with their commands, then the leading findings or the first `most` of them, for a terminal."""
         lines = [line for sentence, replay in self.troubles for line in (sentence, replay and f"  {replay}") if line]
-        return [words.printable(line) for line in (*lines, *self.leading[:most])]
+        return [words.one_line(line) for line in (*lines, *self.leading[:most])]
 
 
 def summary(results: Results, config: Path | None = None) -> str:
@@ -166,4 +166,4 @@ def summary(results: Results, config: Path | None = None) -> str:
     'JS has the least mean squared error: 2, against 10 for MLE.'
     """
     found = Findings(results, config)
-    return "\n".join(filter(None, [*found.lines(), words.printable(found.terms)]))
+    return "\n".join(filter(None, [*found.lines(), words.one_line(found.terms)]))

@@ -9,9 +9,18 @@ import numpy as np
 import pandas as pd
 
 from riskstudy.report import scopes, words
-from riskstudy.report.frames import among, coordinate_of, factors_of, fell_back, group_numbers, groups, standings
-from riskstudy.report.phrases import varying
-from riskstudy.report.troubles import by_message, distinct_failures, place_columns, replay_command
+from riskstudy.report.frames import (
+    among,
+    coordinate_of,
+    factors_of,
+    fell_back,
+    group_numbers,
+    groups,
+    place_columns,
+    standings,
+    varying,
+)
+from riskstudy.report.troubles import by_message, distinct_failures, replay_command
 from riskstudy.report.verdicts import OrderChanges, each_pair_once
 from riskstudy.study.results import Results
 
@@ -94,22 +103,14 @@ def _of_one_target(results: Results) -> Iterator[PaperTable]:
 
 def _measures(results: Results, source: str, caption: str, errors: str) -> Iterator[PaperTable]:
     if source in results.tables and len(rows := results.tables[source].query("status != 'skipped'")):
-        places = _places(results, source)
+        places = place_columns(results, source)
         risks = "bayes_risk" if source == "bayes_measures" else "risk"
-        rows = _mark_fallbacks(results, rows, risks, [*_places(results, risks), "estimator"])
+        rows = _mark_fallbacks(results, rows, risks, [*place_columns(results, risks), "estimator"])
         stubs = [*places, *(name for name in [coordinate_of(results)] if name in rows)]
         names = {name: _SHORT.get(name) or words.measure_name(name) for name in rows["measure"].unique()}
         yield _wide(
             results, source, caption, rows.assign(measure=rows["measure"].map(names)), [*stubs, "measure"], errors
         )
-
-
-def _places(results: Results, source: str) -> list[str]:
-    """The columns of a table that say where a row is: its factors, and the prior if it has one."""
-    return [
-        *factors_of(results, source),
-        *["prior"] * (bool(results.layout.priors) and "prior" in results.tables[source]),
-    ]
 
 
 def _complete_cases(results: Results) -> Iterator[PaperTable]:
@@ -118,8 +119,8 @@ def _complete_cases(results: Results) -> Iterator[PaperTable]:
     if not (risks["status"] == "conditional").any():
         return
     for (loss,), rows in groups(risks[risks["status"] != "skipped"], ["loss"]):
-        caption = f"Risk under {words.loss_name(loss)}, {where}."
-        yield _wide(results, "complete_risk", caption, rows, _places(results, "complete_risk"), f"{_BRACKETS} {_BOLD}")
+        caption, places = f"Risk under {words.loss_name(loss)}, {where}.", place_columns(results, "complete_risk")
+        yield _wide(results, "complete_risk", caption, rows, places, f"{_BRACKETS} {_BOLD}")
     yield from _measures(results, "complete_measures", f"Performance measures, {where}.", _BRACKETS)
 
 
@@ -234,7 +235,7 @@ def failure_table(results: Results) -> PaperTable | None:
     for row in messages.head(MOST_ROWS).to_dict("records"):
         names = (Cell(row[column]) for column in ("estimator", "failure_kind", "message"))
         counts = (Cell(f"{row[column]:,}", row[column]) for column in ("occurrences", "cell_count"))
-        example = replay_command(results, row) or words.point(results.layout, row, place_columns(results))
+        example = replay_command(results, row) or words.point(results.layout, row, place_columns(results, "failures"))
         body.append([*names, *counts, Cell(example)])
     headings = ["Estimator", "Kind", "Message", "Times", "Cells", "Example"]
     note = "Messages that differ only in their numbers share a row."

@@ -9,7 +9,7 @@ import pandas as pd
 from riskstudy.core.commands import command_line, replay_words
 from riskstudy.engine.decisions.incidents import FELL_BACK, NUMBERS_VARY, message_pattern
 from riskstudy.report import words
-from riskstudy.report.frames import factors_of, failed_calls, groups, option_of
+from riskstudy.report.frames import factors_of, failed_calls, groups, option_of, place_columns
 from riskstudy.report.methods import component_name
 from riskstudy.report.phrases import Phrases
 from riskstudy.study.results import Results
@@ -23,11 +23,6 @@ class Trouble(NamedTuple):
     sentence: str
     replay: str
     """A command that runs the estimator again on one such data set. It is empty if no data set is on record."""
-
-
-def place_columns(results: Results) -> list[str]:
-    """The columns of `failures` that name a cell, apart from the estimator."""
-    return [*factors_of(results, "failures"), *["prior"] * bool(results.layout.priors)]
 
 
 def distinct_failures(results: Results) -> pd.DataFrame:
@@ -55,7 +50,7 @@ def troubles(say: Phrases, config: Path | None = None) -> Iterator[Trouble]:
         return
     warned = ~failed_calls(results)
     cells = pd.concat([table for table in (results.risk, results.bayes_risk) if len(table)], ignore_index=True)
-    place = [name for name in place_columns(results) if name in cells]
+    place = [name for name in place_columns(results, "failures") if name in cells]
     # Each loss and target has a row for the same data sets, of which one will do.
     cells = cells.sort_values(["replications", "failures"], ascending=False, kind="stable")
     cells = cells.drop_duplicates([*(x for x in place if x != results.layout.target_column), "estimator"]).sort_index()

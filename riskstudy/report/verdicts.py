@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 from riskstudy.report import scopes, words
-from riskstudy.report.frames import groups, rows_at
-from riskstudy.report.phrases import Phrases, beside, saving, two_risks, varying
+from riskstudy.report.frames import groups, rows_at, varying
+from riskstudy.report.phrases import Phrases, beside, saving, two_risks
 from riskstudy.study.columns import heading_for
 from riskstudy.study.results import Results
 

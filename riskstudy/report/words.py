@@ -232,7 +232,7 @@ def opening(documented: Any) -> str:
     return " ".join((inspect.getdoc(documented) or "").partition("\n\n")[0].split())
 
 
-def printable(text: str) -> str:
+def one_line(text: str) -> str:
     """`text` on one line, with no character that would move a terminal's cursor."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
 

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from riskstudy.data.fit import fit
-from riskstudy.report.shrinkage_plot import shrinkage
+from riskstudy.report.figures.shrinkage import shrinkage
 
 
 def test_rows_keep_their_names_and_show_their_estimates():

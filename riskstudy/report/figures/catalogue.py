@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from riskstudy.report.figures import dominance, measures, overview, priors, replicates, risks, winners
-from riskstudy.report.figures.view import MOST_PANELS, FigureView, NothingToDraw, levels, varying
-from riskstudy.report.frames import of_whole_target
+from riskstudy.report.figures.view import MOST_PANELS, FigureView, NothingToDraw, levels
+from riskstudy.report.frames import of_whole_target, varying
 
 
 class Kind(NamedTuple):

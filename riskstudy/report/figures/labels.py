@@ -40,7 +40,7 @@ def height(text: str, size: float) -> float:
 
 def wrapped(text: str, inches: float, size: float, split_words: bool = True) -> str:
     """`text` in lines of at most `inches`. "p = 3" and "N(0, 1)" stay on one line."""
-    text = " ".join(words.printable(text).split())
+    text = " ".join(words.one_line(text).split())
     glued = re.sub(r" = |\([^()]{1,9}\)", lambda match: match[0].replace(" ", "\0"), text)
     letters = math.ceil(1.05 * len(text) * inches / max(width(text, size), 1e-9))
     while width(text, size) > inches and letters > 0:

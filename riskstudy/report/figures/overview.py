@@ -9,7 +9,8 @@ from riskstudy.report.figures import curves, labels, scales, winners
 from riskstudy.report.figures.curves import Chart
 from riskstudy.report.figures.measures import measured
 from riskstudy.report.figures.theme import FAINT
-from riskstudy.report.figures.view import FigureView, NothingToDraw, levels, varying
+from riskstudy.report.figures.view import FigureView, NothingToDraw, levels
+from riskstudy.report.frames import varying
 
 _MOST_COMBINATIONS = 2000
 

@@ -12,7 +12,7 @@ from riskstudy.core.errors import InputError, located, unknown
 from riskstudy.report import words
 from riskstudy.report.figures import theme
 from riskstudy.report.figures.grid import PanelGrid
-from riskstudy.report.frames import coordinate_of, fell_back, groups
+from riskstudy.report.frames import coordinate_of, fell_back, groups, varying
 from riskstudy.report.nulls import null_sides
 from riskstudy.study.report_options import ReportOptions
 from riskstudy.study.results import Results
@@ -51,10 +51,6 @@ def levels(rows: pd.DataFrame, column: str, rising: bool = False) -> list[Any]:
 
 def is_numeric(rows: pd.DataFrame, column: str) -> bool:
     return rows[column].dtype.kind in "if"
-
-
-def varying(rows: pd.DataFrame, columns: Iterable[str]) -> list[str]:
-    return [name for name in columns if len(levels(rows, name)) > 1]
 
 
 def matched(rows: pd.DataFrame, other: pd.DataFrame, on: Sequence[str]) -> pd.DataFrame:

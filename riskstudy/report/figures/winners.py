@@ -16,8 +16,8 @@ from riskstudy.report.figures import labels
 from riskstudy.report.figures.curves import Chart
 from riskstudy.report.figures.grid import PanelGrid
 from riskstudy.report.figures.theme import INK
-from riskstudy.report.figures.view import FigureView, NothingToDraw, is_numeric, levels, varying
-from riskstudy.report.frames import rows_at, standings
+from riskstudy.report.figures.view import FigureView, NothingToDraw, is_numeric, levels
+from riskstudy.report.frames import rows_at, standings, varying
 
 _STRIP = 0.075
 """The share of a panel's height that the strip takes."""
@@ -80,7 +80,7 @@ def add_rings(view: FigureView, chart: Chart) -> None:
             value, _ = words.supported(point["estimate"], error)
             weight = "bold" if point["standing"] in ("best", "tied") else "normal"
             style: dict[str, Any] = {"size": 0.9 * labels.font_size(), "va": "center", "weight": weight}
-            end, shift = np.fmax(point["estimate"], point["upper"]), (14 if point["open"] else 7, 0)
+            end, shift = np.fmax(point["estimate"], point["upper"]), (14.0 if point["open"] else 7.0, 0.0)
             if end > ax.get_xlim()[1]:  # The bar leaves the panel, so the value goes above it.
                 end, shift = point["estimate"], (5, 5.5)
             ax.annotate(value, (end, point["x"]), shift, textcoords="offset points", in_layout=False, **style)

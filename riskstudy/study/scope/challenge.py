@@ -6,8 +6,9 @@ import pandas as pd
 
 from riskstudy.analysis import conclusions
 from riskstudy.study.running.estimate import Estimate
+from riskstudy.study.scope.argue import argue
 from riskstudy.study.scope.duels import claims_of
-from riskstudy.study.scope.examine import argue, hints_for
+from riskstudy.study.scope.examine import hints_for
 from riskstudy.study.scope.search import REGIONS, search
 from riskstudy.study.tables.conclusions import named
 from riskstudy.study.tables.risks import cell_frame

@@ -26,6 +26,7 @@ _CALL = 1000
 _HEAVIER = 4
 """A rule may do this many times the work of a quick one, so replications above the fewest leave room for that."""
 _COSTLY = 256
+"""From this cost of one data set on, a point gets far fewer of them."""
 _ZOOM_POINTS, _FINALISTS = 36, 3
 """The most that a full search takes for one verdict, after the points that it shares with others."""
 
@@ -66,7 +67,7 @@ def _data_set_cost(bound_rule: BoundRule, scenario: Scenario) -> float:
 
 
 class Lot(NamedTuple):
-    """Claims that are searched together, with this many data sets at each point."""
+    """A batch of claims that are searched together, with this many data sets at each point."""
 
     claims: list[Claim]
     effort: Effort

@@ -23,6 +23,7 @@ from riskstudy.study.tables.run import Run
 REGIONS: tuple[Region, ...] = ("between", "beyond", "direction")
 _ZOOMS = 2
 _ZOOM = np.linspace(0, 1, 8)[1:-1]
+"""A closer look tries these shares of the way between a suspect point's neighbours."""
 _MOST_IN_FOCUS = 32
 _STRIDES = {"between": 4, "beyond": 8, "direction": 8}
 """A brief search tries one in this many of the points."""
