@@ -22,8 +22,14 @@ _PLAIN = 100
 def _measured(say: Phrases, measure: str, table: str = "measures") -> pd.DataFrame:
     """The rows of one measure of the whole target that have an estimate and an error."""
     rows = of_whole_target(say.results, say.results.tables[table])
-    rows = rows[(rows["measure"] == measure) & (rows["status"] == "ok")]
+    rows = rows[(rows["measure"] == measure) & rows["status"].isin(["ok", "conditional"])]
     return rows[(rows["estimate"] + rows["mcse"]).abs() < np.inf]
+
+
+def _dropped(say: Phrases, rows: pd.DataFrame) -> str:
+    """A sentence to add if any of these measures is conditional on its estimator's success."""
+    labels = rows.loc[rows["status"] == "conditional", "estimator"]
+    return f" Data sets on which {say.who(labels)} failed are left out." if len(labels) else ""
 
 
 def _reach(rows: pd.DataFrame, chance: float) -> "pd.Series[float]":
@@ -72,10 +78,10 @@ def size(say: Phrases) -> Iterator[str]:
     too_high, too_low, sound = list[str](), list[str](), defaultdict(list)
 
     def sentence(rows: pd.DataFrame, rate: str, verdict: str) -> str:
-        who = say.who(rows["estimator"], "has", "have")
+        who, end = say.who(rows["estimator"], "has", "have"), f"{verdict}.{_dropped(say, rows)}"
         if known:  # Under a composite null, the size is only the greatest of these.
-            return f"{who} {'type I error' if varying(rows, say.layout.space) else 'size'} {rate}. That is {verdict}."
-        return f"{who} a rejection rate of {rate}. If the null hypothesis holds there, the size is {verdict}."
+            return f"{who} {'type I error' if varying(rows, say.layout.space) else 'size'} {rate}. That is {end}"
+        return f"{who} a rejection rate of {rate}. If the null hypothesis holds there, the size is {end}"
 
     for (label,), rows in groups(null, ["estimator"]):
         alpha, reach = _nominal(say, label, "alpha", 1 - say.layout.level), _reach(rows, 0.025) + _NUMERICAL_ERROR
@@ -117,11 +123,12 @@ def power(say: Phrases) -> Iterator[str]:
         rates = rates[interest == interest.max()]
     if len(rates) > 1 and not varying(rates, say.factors):
         what = "power" if known else "rejection rate"
-        yield f"The {what}{say.at(rates.iloc[0], say.factors)} is {say.side_by_side(rates, words.rate)}."
+        where = say.at(rates.iloc[0], say.factors)
+        yield f"The {what}{where} is {say.side_by_side(rates, words.rate)}.{_dropped(say, rates)}"
         return
     for (label,), rows in groups(rates, ["estimator"]):
         verb = "has power" if known else "rejects at a rate of"
-        yield f"{say.who(label)} {verb} {say.values(rows, say.factors, words.rate)}."
+        yield f"{say.who(label)} {verb} {say.values(rows, say.factors, words.rate)}.{_dropped(say, rows)}"
 
 
 def coverage(say: Phrases) -> Iterator[str]:
@@ -140,13 +147,13 @@ def coverage(say: Phrases) -> Iterator[str]:
             text += f": its coverage is {say.values(rows, say.factors, words.rate)}."
         else:
             text += f", and as little as {words.rate(worst['estimate'], worst['mcse'])}{say.at(worst, say.factors)}."
-        short.append((worst["estimate"] - level, text))
+        short.append((worst["estimate"] - level, text + _dropped(say, rows)))
     sentences = [text for _, text in sorted(short)]
     yield from sentences[:1]
     for (level,), rows in groups(pd.concat(sound), ["nominal_level"]) if sound else ():
         who = say.who(rows["estimator"], "covers", "cover")
-        where = say.where(rows, say.factors)
-        yield f"{who} {_range(rows)}{where}: nowhere shown to be below the nominal {words.percent(level)}."
+        text = f"{who} {_range(rows)}{say.where(rows, say.factors)}"
+        yield f"{text}: nowhere shown to be below the nominal {words.percent(level)}.{_dropped(say, rows)}"
     yield from sentences[1:]
 
 
@@ -163,9 +170,9 @@ def under_priors(say: Phrases) -> Iterator[str]:
             lead = f"Averaged over the prior {words.named(prior)}, {what}"
             if varying(rows, factors):
                 for (label,), own in groups(rows, ["estimator"]):
-                    yield f"{lead} of {say.who(label)} is {say.values(own, factors, shown)}."
+                    yield f"{lead} of {say.who(label)} is {say.values(own, factors, shown)}.{_dropped(say, own)}"
             else:
-                yield f"{lead}{say.at(rows.iloc[0], factors)} is {say.side_by_side(rows, shown)}."
+                yield f"{lead}{say.at(rows.iloc[0], factors)} is {say.side_by_side(rows, shown)}.{_dropped(say, rows)}"
 
 
 def bias(say: Phrases) -> Iterator[str]:
@@ -181,7 +188,8 @@ def bias(say: Phrases) -> Iterator[str]:
     for start in range(0, len(largest), 3):
         worst = largest.iloc[start : start + 3].sort_values("estimate", key=np.abs, ascending=False, kind="stable")
         first, *rest = ((say.who(row["estimator"]), _amount_of_bias(say, row, rows)) for _, row in worst.iterrows())
-        yield f"{first[0]} is clearly biased, by {first[1]}." + "".join(f" So is {who}, by {by}." for who, by in rest)
+        others = "".join(f" So is {who}, by {amount}." for who, amount in rest)
+        yield f"{first[0]} is clearly biased, by {first[1]}.{others}{_dropped(say, worst)}"
 
 
 def _amount_of_bias(say: Phrases, worst: Any, biases: pd.DataFrame) -> str:

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -262,3 +263,15 @@ def test_a_maximum_over_the_grid_is_not_passed_off_as_one_over_its_range():
     rules = {"MLE": "mle", "Hodges": {"use": lambda x: x[:, 0] * (abs(x[:, 0]) > 0.03), "vectorized": True}}
     keys = {"model": {"use": "normal", "n": 1, "sd": 0.001}, "truth": {"theta": "$mu"}, "grid": {"mu": [-1, 0, 1]}}
     assert "Between the grid's points, Hodges does worse." in everything(run(**keys, estimators=rules))
+
+
+def test_bias_and_coverage_are_told_where_failures_were_dropped():
+    def positive(x):
+        return {"estimate": np.where(x[:, 0] > 1, x[:, 0], np.nan), "se": np.ones(len(x))}
+
+    rules = {"Picky": {"use": positive, "vectorized": True, "on_failure": "drop"}}
+    text = everything(run(model={"use": "normal", "n": 1, "sd": 1}, truth={"theta": 0}, estimators=rules))
+    left_out = r"\. Data sets on which Picky failed are left out\."
+    bias = re.search(rf"Picky is clearly biased, by \+([\d.]+){left_out}", text)[1]
+    assert float(bias) == pytest.approx(stats.truncnorm.mean(1, np.inf), abs=4 * 0.012)
+    assert re.search(f"Picky covers less than its nominal 95%: its coverage is 8.*{left_out}", text)
