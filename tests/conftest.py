@@ -48,14 +48,16 @@ def group_of(item):
     """Tests that share shipped studies, a report's studies or warm workers are one group. So is any other file."""
     if "shipped_study" in item.fixturenames:
         return "experiments"
-    return item.path.parent.name if item.path.parent.name in ("report", "long_runs") else item.nodeid.partition("::")[0]
+    folder = item.path.parent.name
+    return folder if folder in ("cli", "long_runs", "report") else item.nodeid.partition("::")[0]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Keep each group in one process of pytest-xdist, which hands out the groups with the most tests first."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
 
 def pytest_sessionfinish():

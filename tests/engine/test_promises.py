@@ -38,6 +38,7 @@ def stein(**changes):
     return rs.Study(**keys | {"challenge": False} | changes)
 
 
+@pytest.mark.xdist_group("long_runs")  # Those tests have workers ready.
 def test_the_same_seed_gives_the_same_bytes_whatever_the_workers(tmp_path):
     for workers in (1, 2):
         stein(challenge=None).run(workers=workers, out=tmp_path / str(workers))

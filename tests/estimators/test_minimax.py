@@ -65,9 +65,15 @@ def test_the_engine_confirms_both_bounds(model, low, high, keys):
         (({"use": "normal", "n": 5}, 0, 1), {}, "one unknown number"),
         (({"use": "location", "family": "cauchy", "n": 3}, 0, 1), {}, "statistic is one number"),
         ((NORMAL, -1, 1), {"loss": {"use": "window", "half_width": 1}}, "strictly convex"),
-        (({"use": "binomial", "n": 3},), {"loss": "absolute"}, "only known to lie between"),
     ],
 )
 def test_refusals(arguments, keys, reason):
     with pytest.raises(rs.InputError, match=reason):
         rs.least_favourable(*arguments, **keys)
+
+
+def test_bounds_that_do_not_meet_are_refused(monkeypatch):
+    monkeypatch.setattr("riskstudy.estimators.minimax.solve._MOST_ROUNDS", 2)  # Enough for a smooth loss.
+    assert rs.least_favourable(rs.models.Binomial(n=3)).upper == pytest.approx(1 / (4 * (1 + 3**0.5) ** 2), rel=1e-5)
+    with pytest.raises(rs.InputError, match="only known to lie between"):
+        rs.least_favourable(rs.models.Binomial(n=3), loss="absolute")

@@ -85,6 +85,7 @@ def test_every_kind_of_rule_sees_the_same_data_sets(model):
     assert abs(risk.estimate[0] - 4 / model.n) < 4 * risk.mcse[0]
 
 
+@pytest.mark.xdist_group("long_runs")  # Those tests have workers ready.
 def test_a_class_in_a_config_gives_the_same_bytes_on_two_workers(tmp_path):
     (tmp_path / "own.py").write_text(
         "import riskstudy as rs\n"

@@ -26,11 +26,12 @@ def test_the_constant_risk_bayes_rule_is_the_minimax_choice():
     assert table.unbeaten.all()
 
 
-def test_the_band_covers_the_maximum_of_a_flat_curve_though_its_estimate_is_too_high():
-    keys = {"grid": {"theta": {"from": 0.02, "to": 0.98, "points": 25}}, "replications": 500}
-    rows = [binomial({"M": MINIMAX}, seed=seed, **keys).maximum_risk.iloc[0] for seed in range(100)]
-    assert np.mean([row.estimate > 0.01 for row in rows]) > 0.6
-    assert np.mean([row.lower <= 0.01 <= row.upper for row in rows]) >= 0.92
+def test_the_band_of_a_maximum_allows_for_its_estimate_being_the_greatest_of_many():
+    """`calibration/maximum_band.py` counts how often it covers."""
+    results = binomial({"M": MINIMAX}, grid={"theta": {"from": 0.02, "to": 0.98, "points": 25}}, replications=500)
+    maximum, top = results.maximum_risk.iloc[0], results.risk.loc[results.risk.estimate.idxmax()]
+    assert maximum.estimate == top.estimate
+    assert maximum.lower < top.lower
 
 
 def test_equal_maxima_at_different_points_are_tied():
