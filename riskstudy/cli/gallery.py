@@ -96,5 +96,5 @@ def _run(config: Path, out: Path, workers: int | None, alone: bool) -> _Outcome:
     except (InputError, OSError) as error:
         return _Outcome(config.stem, 2, str(error))
     card = card_of(results, folder)
-    text = summary(results, config) if alone else "\n".join(Findings(results, config).lines(len(card.findings)))
+    text = summary(results, config) if alone else "\n".join(Findings(results, config).lines(card.findings))
     return _Outcome(config.stem, int(results.failed), text, time.perf_counter() - start, card)

@@ -1,6 +1,6 @@
 """What a study found: its troubles, the few findings that lead, and the rest. Nothing here loads matplotlib."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -136,10 +136,10 @@ class Findings:
             said.append(f"Oracles see the truth and get no verdict: {words.estimators(layout, layout.oracles)}.")
         return " ".join(said)
 
-    def lines(self, most: int | None = None) -> list[str]:
-        """The troubles with their commands, then the leading findings or the first `most` of them, for a terminal."""
+    def lines(self, findings: Sequence[str] | None = None) -> list[str]:
+        """The troubles with their commands, then `findings` or else the leading ones, for a terminal."""
         lines = [line for sentence, replay in self.troubles for line in (sentence, replay and f"  {replay}") if line]
-        return [words.one_line(line) for line in (*lines, *self.leading[:most])]
+        return [words.one_line(line) for line in (*lines, *(findings or self.leading))]
 
 
 def summary(results: Results, config: Path | None = None) -> str:
