@@ -51,6 +51,19 @@ def _weighted_outer(columns: Array, weights: Array) -> Array:
     return np.asarray(scaled @ scaled.mT)
 
 
+def _principal_axes(model: Covariance, x: Array) -> tuple[Array, Array]:
+    """The scatter matrix's min(n, p) largest eigenvalues, rising, and as columns their vectors times their roots.
+
+    For p > n they come from the rows' own n × n products, which have the same positive eigenvalues.
+    """
+    if model.p <= model.df:
+        values, vectors = np.linalg.eigh(model.scatter(x))
+        return values, vectors * np.sqrt(np.maximum(values, 0))[:, None]
+    rows = model.centred(x)
+    values, vectors = np.linalg.eigh(rows @ rows.mT)
+    return values[:, -model.df :], rows.mT @ vectors[..., -model.df :]
+
+
 def _divisors(model: Covariance) -> Array:
     """n + p + 1 − 2i, for i from 1 to the rank of the scatter matrix."""
     return model.df + model.p + 1.0 - 2 * np.arange(1, min(model.df, model.p) + 1)
@@ -82,9 +95,7 @@ class DeySrinivasan(_OfCovariance):
     """
 
     def _estimate(self, model: Covariance, x: Array) -> Array:
-        values, vectors = np.linalg.eigh(model.scatter(x))
-        rank = len(divisors := _divisors(model)[::-1])
-        return _weighted_outer(vectors[..., -rank:], np.maximum(values[:, -rank:], 0) / divisors)
+        return _weighted_outer(_principal_axes(model, x)[1], 1 / _divisors(model)[::-1])
 
     def _with_risks(self, rule: Rule, model: Covariance, target: Target) -> Rule:
         return with_known_risks(rule, model, target, follows_least=model.df >= model.p)
@@ -126,13 +137,14 @@ class NonlinearShrinkage(_OfCovariance):
     @np.errstate(all="ignore")
     def _estimate(self, model: Covariance, x: Array) -> Array:
         n, p = model.df, model.p
-        values, vectors = np.linalg.eigh(model.scatter(x) / n)
-        positive, c = values[:, -n:], min(p / n, 1)
-        m = _stieltjes(values, positive, n ** (-1 / 3))
-        shrunk = values / np.square(abs(1 - c - c * values * m))
+        values, axes = _principal_axes(model, x)
+        sample, c, bandwidth = values / n, min(p / n, 1), n ** (-1 / 3)
+        m = _stieltjes(sample, sample, bandwidth)
+        estimate = _weighted_outer(axes, 1 / (n * np.square(abs(1 - c - c * sample * m))))
         if p > n:
-            shrunk[:, :-n] = 1 / ((p / n - 1) * m[:, :-n].real)
-        return _weighted_outer(vectors, shrunk)
+            shared = 1 / ((p / n - 1) * _stieltjes(np.zeros((len(x), 1)), sample, bandwidth).real)
+            estimate += shared[..., None] * (np.eye(p) - _weighted_outer(axes, 1 / values))
+        return estimate
 
 
 def _stieltjes(at: Array, values: Array, bandwidth: float) -> Array:
