@@ -16,7 +16,20 @@ from riskstudy.study.starter import shipped
 from riskstudy.study.workers.payloads import packed, unpacked
 
 ROOT = Path(__file__).parent.parent
-COSTLY = {"empirical_bayes", "logistic", "meta_analysis", "needles_and_straw", "ridge", "selection", "shrinkage"}
+COSTLY = {
+    "batting",
+    "covariance",
+    "eight_schools",
+    "empirical_bayes",
+    "logistic",
+    "meta_analysis",
+    "minimax",
+    "needles_and_straw",
+    "poisson_means",
+    "ridge",
+    "selection",
+    "shrinkage",
+}
 """These are run again on a part of their grids, which changes none of the risks there."""
 
 
