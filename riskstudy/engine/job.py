@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from riskstudy.core.types import Array, Params
 from riskstudy.engine.reductions.base import Reduction, Tables
-from riskstudy.engine.samplers.streams import BLOCK, piece_rows
+from riskstudy.engine.samplers.streams import BLOCK, LONG_BLOCK, piece_rows
 from riskstudy.engine.scenario import Scenario
 from riskstudy.estimators.base import Estimator, Pole, Rule
 from riskstudy.models.base import Model
@@ -103,7 +103,8 @@ class BoundRule:
             return min(piece_rows(max(model.n_values, scenario.n_drawn_values)), LOOPED_BLOCK)
         width = {"observations": model.n_values, "statistic": model.n_statistic_values, "radial": 1}[form]
         drawn = 1 if form == "radial" and scenario.prior_sphere else scenario.n_drawn_values
-        return min(piece_rows(max(width, drawn)), self.block(scenario))
+        block = self.block(scenario)
+        return block if block == LONG_BLOCK and form != "observations" else min(piece_rows(max(width, drawn)), block)
 
     def min_chunk(self, scenario: Scenario) -> int:
         """The fewest replicates that can be run apart from the rest with the same result."""
@@ -115,9 +116,19 @@ class BoundRule:
         return step if self.form == "radial" else min(step, self.rule.batch or step)
 
     def block(self, scenario: Scenario) -> int:
-        """How many replicates are summed at once."""
-        looped = (self.rule.looped and not self.tabulated) or scenario.model.one_at_a_time
-        return LOOPED_BLOCK if looped else BLOCK
+        """How many replicates are summed at once. That sets the last digits, so it must not depend on the losses."""
+        if (self.rule.looped and not self.tabulated) or scenario.model.one_at_a_time:
+            return LOOPED_BLOCK
+        return LONG_BLOCK if self._is_quick(scenario) else BLOCK
+
+    def _is_quick(self, scenario: Scenario) -> bool:
+        """Whether it is a formula in one or two numbers, where Python's own work on a usual block is a third of all."""
+        rule, model, target = self.rule, scenario.model, scenario.target
+        own = rule.function or model.opaque or not self.estimator.is_built_in() or not isinstance(target.spec, str)
+        slow = rule.randomised or self.fallback or (rule.batch and not self.tabulated)
+        narrow = rule.reads == "statistic" and not target.sees and max(model.n_statistic_values, target.size or 1) <= 2
+        # Cells with different blocks cannot share their draws, which are too costly under a prior or as Sobol points.
+        return narrow and not (own or slow or scenario.prior) and scenario.method == "monte_carlo"
 
 
 class Cell(NamedTuple):

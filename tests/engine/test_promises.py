@@ -164,3 +164,16 @@ def test_a_generator_that_raises_fails_those_data_sets_and_the_other_cells_finis
     assert list(results.risk.status) == ["ok"] * 4 + ["failed"] * 2
     assert list(results.risk.failures[4:]) == list(results.failures.occurrences) == [expected] * 2
     assert all("RuntimeError: out of range" in message for message in results.failures.message)
+
+
+@pytest.mark.parametrize("model", [rs.models.Normal(n=4, sd=1), rs.models.Poisson(n=4)])
+def test_rules_that_are_summed_in_long_blocks_see_the_same_data_and_ignore_other_losses(model):
+    def risks(*losses):
+        estimators = {"Built in": "mle", "Mine": {"use": lambda x: x.mean(axis=1), "vectorized": True}}
+        keys = {"truth": {"theta": 2}, "loss": ["squared", *losses], "replications": 150_000, "challenge": False}
+        risk = rs.Study(model=model, estimators=estimators, **keys).run(workers=1).risk
+        return risk.estimate[risk.loss == "squared"].tolist()
+
+    built_in, mine = risks()
+    assert built_in == pytest.approx(mine, rel=1e-12)
+    assert risks({"use": lambda theta, a: abs(a - theta), "vectorized": True})[0] == built_in

@@ -8,7 +8,7 @@ import numpy as np
 
 from riskstudy.core.errors import InputError
 from riskstudy.core.types import Array, Params
-from riskstudy.engine.samplers.streams import BLOCK, GROUPS, any_noise
+from riskstudy.engine.samplers.streams import GROUPS, LONG_BLOCK, any_noise
 from riskstudy.engine.scenario import Scenario
 from riskstudy.models.batches import repeated
 from riskstudy.models.noise import Noise
@@ -19,7 +19,7 @@ from riskstudy.models.target import DATA, DECISION
 
 T = TypeVar("T")
 
-_GROUP_OF = np.arange(BLOCK) % GROUPS
+_GROUP_OF = np.arange(LONG_BLOCK) % GROUPS
 
 
 class DataSets:

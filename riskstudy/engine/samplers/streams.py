@@ -16,7 +16,9 @@ from riskstudy.models.noise import Noise, Variate
 from riskstudy.numerics.chunks import power_of_two
 
 BLOCK = 2**15
-"""The most replicates that are handled at once."""
+"""How many replicates are summed at once, as a rule, and the most in a piece of a stream."""
+LONG_BLOCK = 2**17
+"""The most replicates that are ever handled at once."""
 GROUPS = 128
 """Replicate i is summed in group i mod GROUPS."""
 _NUMBERS_A_PIECE = 2**18
@@ -45,6 +47,7 @@ class Streams:
         rows = piece_rows(variate.width or 1)
         pieces = [self._piece(variate, index, rows, stop) for index in range(start // rows, (stop - 1) // rows + 1)]
         joined = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        joined.flags.writeable = False
         return joined[start % rows :][: stop - start]
 
     def _piece(self, variate: Variate, index: int, rows: int, stop: int) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.engine.decisions.incidents import Log, bounded, merged
-from riskstudy.engine.samplers.streams import GROUPS
+from riskstudy.engine.samplers.streams import GROUPS, LONG_BLOCK
 from riskstudy.engine.scoring.measures import Channel
 from riskstudy.engine.scoring.moments import Known
 from riskstudy.engine.sums import medians
@@ -24,7 +24,7 @@ TAIL = 256
 """How many of the largest losses are kept, to judge the tail by."""
 _STANDS_OUT = 0.02
 """The share of the variance from which one value is worth a look at the tail."""
-_ONES = np.ones(1024)
+_ONES = np.ones(LONG_BLOCK // GROUPS)
 _EACH_GROUP = _ONES[:GROUPS]
 
 
