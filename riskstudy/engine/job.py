@@ -74,6 +74,11 @@ class BoundRule:
         return [each.rule for each in (self, self.fallback) if each]
 
     @property
+    def is_users(self) -> bool:
+        """Whether it is a user's function or class."""
+        return bool(self.rule.function) or not self.estimator.is_built_in()
+
+    @property
     def randomised(self) -> bool:
         return any(rule.randomised for rule in self.rules)
 
@@ -124,7 +129,7 @@ class BoundRule:
     def _is_quick(self, scenario: Scenario) -> bool:
         """Whether it is a formula in one or two numbers, where Python's own work on a usual block is a third of all."""
         rule, model, target = self.rule, scenario.model, scenario.target
-        own = rule.function or model.opaque or not self.estimator.is_built_in() or not isinstance(target.spec, str)
+        own = self.is_users or model.opaque or not isinstance(target.spec, str)
         slow = rule.randomised or self.fallback or (rule.batch and not self.tabulated)
         narrow = rule.reads == "statistic" and not target.sees and max(model.n_statistic_values, target.size or 1) <= 2
         # Cells with different blocks cannot share their draws, which are too costly under a prior or as Sobol points.

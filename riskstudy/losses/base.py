@@ -71,6 +71,11 @@ class Loss(Component):
         return self.numerical
 
     @property
+    def is_users(self) -> bool:
+        """Whether it is a user's function or class, of which nothing is assumed."""
+        return self.wraps_function or not self.is_built_in()
+
+    @property
     def is_searched(self) -> bool:
         """Whether its Bayes action is left to the numerical search."""
         return type(self).bayes_action is Loss.bayes_action

@@ -77,7 +77,7 @@ def probe(bound_rule: BoundRule, cell: DataSets, positions: Iterable[int], rays:
         return {}
     model, width = scenario.model, _width(bound_rule, cell)
     slow = bool(rule.batch) or (rule.looped and width > 2)
-    closed_form = not (rule.function or rule.batch or bound_rule.tabulated) and bound_rule.estimator.is_built_in()
+    closed_form = not (bound_rule.is_users or rule.batch or bound_rule.tabulated)
     effort = Effort(closed_form, is_iterative(bound_rule, cell), rays, (1 if slow else 3) * rays)
 
     def run() -> dict[int, Probed]:
@@ -141,8 +141,7 @@ def _judged(losses: Array, paths: Paths, bound_rule: BoundRule, data_sets: DataS
     loss, sizes = data_sets.scenario.losses[position], np.log(paths.on_axes(losses))
     count = np.count_nonzero(~np.isnan(paths.log_probability))
     # Rounding too can make a loss infinite: where a drawn parameter meets an end of its range, or very far out.
-    users_own = loss.wraps_function or not loss.is_built_in() or not bound_rule.estimator.is_built_in()
-    users_own |= bound_rule.rule.function is not None
+    users_own = loss.is_users or bound_rule.is_users
     believed = (sizes == np.inf) & (paths.log_probability >= np.log(SHALLOW / 2 if users_own else 1e-100))
     grows = growth(sizes, paths.log_probability, jumps=believed.any(axis=0) & (not data_sets.per_row))
     finite = np.where(np.isfinite(losses), np.maximum(losses, 0), 0)

@@ -86,7 +86,7 @@ def _risk(job: Job, cell: int, loss: int, running_sums: RunningSums, mean: _Mean
         return risk
     risk.checkpoints[total] = Checkpoint(mean.mean, mean.influence)
     sums, stated = running_sums.sums[loss], job.scenario.losses[loss]
-    users_own, constant = stated.wraps_function or not stated.is_built_in(), mean.error <= 1e-12 * abs(mean.mean)
+    users_own, constant = stated.is_users, mean.error <= 1e-12 * abs(mean.mean)
     independent = job.scenario.method != "sobol" or not risk.mcse
     risk.few_events = constant or sums.tail(mean.n) is not None
     risk.penalty = stated.penalty or (_apparent_penalty(sums) if users_own else 0.0)
