@@ -195,6 +195,10 @@ def _vector_paths(truths: Sequence[Params], name: str, error: float, rng: np.ran
     for way in _ways(count, rng) if rng else ():
         unit = way / np.linalg.norm(way) * span
         yield Path("direction", partial(ray, longest, unit, lambda power: 2**power), _TURNED)
+    if rng and count > _MOST_AXES:
+        # Values that all differ. Far apart, they can make a rule that fits a prior a thousand times as slow.
+        spread = np.linspace(-1, 1, count) * (3 / count) ** 0.5 * (error * count**0.5 or span)
+        yield Path("direction", partial(ray, longest, spread, lambda power: 2**power), np.array([0.0, 2, 4]))
 
 
 def _bounded_paths(truth: Params, name: str, parameter: Parameter) -> Iterator[Path]:
@@ -224,7 +228,7 @@ def _correlated(truth: Params, name: str, power: float) -> Params:
 
 
 def _ways(count: int, rng: np.random.Generator) -> Iterator[Array]:
-    """Sparse and dense directions. With few coordinates also each axis and some at random; with many, a spread."""
+    """Sparse and dense directions of both signs, and with few coordinates each axis and some at random."""
     index = np.arange(count)
     for axis in index if count <= _MOST_AXES else (0, count - 1):
         yield 1.0 * (index == axis)
@@ -234,6 +238,4 @@ def _ways(count: int, rng: np.random.Generator) -> Iterator[Array]:
     if count > 1:
         yield -np.ones(count)
         yield np.where(index < count // 2, 1.0, -1.0)
-    if count > _MOST_AXES:
-        yield np.linspace(-1, 1, count)
     yield from rng.standard_normal((3 if 1 < count <= _MOST_AXES else 0, count))

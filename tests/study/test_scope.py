@@ -226,3 +226,10 @@ def test_an_exception_in_another_setting_of_the_study_is_not_missed():
     row = results.dominance.query("k == 1 and estimator == 'Rule'").iloc[0]
     assert (row.scope, row.fails_at) == ("range", "theta = [50, 50, 50, 0 × 7]")
     assert "at θ = (50, 50, 50, 0 repeated 7 times), its risk is" in summary(results)
+
+
+def test_a_brief_search_of_slow_rules_that_finds_nothing_claims_nothing():
+    # The NPMLE loses to the MLE where the means are spread over ±28, which so few data sets seldom show.
+    keys = {"model": {"use": "normal_means", "p": 1000}, "truth": {"theta": "$theta", "nonzero": 5}}
+    row, sentence = outcome("npmle", thetas=[3.0, 7.0], replications=40, **keys)
+    assert row.scope in ("grid", "range") and "wherever we looked" not in sentence

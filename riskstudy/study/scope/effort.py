@@ -41,10 +41,12 @@ class Effort(NamedTuple):
     """The limits on the number of data sets at a point."""
     confirming: int
     """How many times as many data sets confirm a suspect point as were used to find it."""
+    conclusive: bool = True
+    """Whether finding no exception counts for anything. If not, the search can only overturn a verdict."""
 
 
 _FULL = {False: Effort(False, 2**8, 2**13, 16), True: Effort(False, 2**5, 2**9, 16)}
-_BRIEF = {False: Effort(True, 2**8, 2**13, 16), True: Effort(True, 2**3, 2**9, 8)}
+_BRIEF = {False: Effort(True, 2**8, 2**13, 16), True: Effort(True, 2**3, 2**9, 8, conclusive=False)}
 """If each data set is cheap, and if each is costly."""
 
 PathsOf = Callable[[Duel, bool], Sequence[Path]]

@@ -58,10 +58,8 @@ class Searched:
     """θ, or its norm if it is an array, at each point where the rules were compared."""
 
     @property
-    def in_doubt(self) -> bool:
-        """Whether the winner looked worse somewhere, but was nowhere shown to be. A brief search then says nothing."""
-        findings = self.findings.values()
-        return any(each.estimate > each.mcse for each in findings) and not any(each.fails for each in findings)
+    def fails(self) -> bool:
+        return any(finding.fails for finding in self.findings.values())
 
 
 class _Leg(NamedTuple):
@@ -167,7 +165,7 @@ class _Search:
             ratio = 1 + value / loser if loser > 0 else np.inf if loser == 0 else np.nan
             finding = Finding(self._counts[claim, region], place, value, mcse, lower, upper, ratio)
             self._found[claim].findings[region] = finding
-        return {claim: found for claim, found in self._found.items() if not (self._effort.brief and found.in_doubt)}
+        return {claim: found for claim, found in self._found.items() if found.fails or self._effort.conclusive}
 
     def _closer(self) -> Iterator[_Leg]:
         for _, leg, gap in self._suspects.values():
