@@ -9,7 +9,7 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Values
 from riskstudy.distributions.on_line import OnLine
-from riskstudy.numerics.panels import Factors, apply_rule, by_owner, nodes_between
+from riskstudy.numerics.panels import RULE, Factors, apply_rule, by_owner, nodes_between
 from riskstudy.numerics.quadrature import Accuracy, refine
 from riskstudy.numerics.rules import leading
 from riskstudy.numerics.tables import occurrence
@@ -57,15 +57,23 @@ class AdaptiveRule:
         factors = self._factors(function, *self._at(places.reshape(len(t), -1, *self._shape)))
         return Factors(factors.rough.take(column, axis=-1))
 
-    @np.errstate(all="ignore")
-    def __call__(self, function: Elementwise, corner: Values, tolerance: float) -> Array:
-        first, count = self._factors(function, *self._first), self._size
+    def _refined(self, function: Elementwise, first: Factors, corner: Values, tolerance: float) -> Array:
+        """Each element's integral, its error and the integral of its absolute value."""
         corners = np.broadcast_to(self._substitution.place(corner), self._shape).ravel()
         accuracy = Accuracy(tolerance, 0.0, _MOST_PANELS, coefficients=2)
         panels = apply_rule(first, *self._panels, accuracy.coefficients)
-        panels = refine(partial(self._on_panels, function), panels, count, accuracy, corners)
-        (value,), (error,) = panels.totals(count)
-        (size,) = by_owner(panels.owner, abs(panels.value), count)
+        panels = refine(partial(self._on_panels, function), panels, self._size, accuracy, corners)
+        return np.vstack([*panels.totals(self._size), by_owner(panels.owner, abs(panels.value), self._size)])
+
+    @np.errstate(all="ignore")
+    def __call__(self, function: Elementwise, corner: Values, tolerance: float) -> Array:
+        first, count = self._factors(function, *self._first), self._size
+        # Most elements, and often all, are settled by the first nodes.
+        sums = np.einsum("kn,np->kp", RULE[[0, -2, -1]], first.rough[0]) * (self._panels[2] - self._panels[1])
+        terms = np.array([sums[0], abs(sums[1:]).sum(axis=0), abs(sums[0])])
+        value, error, size = found = by_owner(self._panels[0], terms, count)
+        if not (settled := (error <= tolerance * size) & np.isfinite(size)).all():
+            value, error, size = np.where(settled, found, self._refined(function, first, corner, tolerance))
         ends = abs(np.array([first.rough[0, 0, :count], first.rough[0, -1, -count:]]))
         remote = (ends * self._open_widths).sum(axis=0)
         doubtful = (error > max(_WORST_ERROR, tolerance) * size) | (remote > 1e-7 * size) | np.isinf(size)

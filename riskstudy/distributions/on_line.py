@@ -31,7 +31,12 @@ class _End:
         least = _NEAREST_TO_ONE if from_one else _NEAREST_TO_ZERO
         self._least, self._log_least = least, np.log(least)
         self._within, self._beyond = (law.sf, law.cdf) if from_one else (law.cdf, law.sf)
-        slope = (law.log_pdf(self._value(least)) - law.log_pdf(self._value(least / 64))) / np.log(64)
+        near, far = (
+            (law.log_pdf(self._value(gap)) - law.log_pdf(self._value(gap / 64))) / np.log(64)
+            for gap in (least, 2 * least)
+        )
+        # The rest of the density adds to each slope in proportion to the gap, which a power near 0 would magnify.
+        slope = 2 * near - far
         self.power = np.where(np.isfinite(slope), 1 + slope, 1e3)
 
     @cached_property

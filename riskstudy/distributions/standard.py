@@ -35,6 +35,15 @@ _SAMPLERS: dict[str, Callable[..., Array]] = {
     "norm": np.random.Generator.standard_normal,
     "t": np.random.Generator.standard_t,
 }
+
+
+def _student(z: Array, df: float) -> Array:
+    """`log1p` takes twice as long as `log`, and is needed only where a large df magnifies the rounding."""
+    squares = z * z * (1 / df)
+    logs = np.log(1 + squares) if df < 1e3 else np.log1p(squares)
+    return np.asarray(logs * (-(df + 1) / 2) - np.log(np.sqrt(df) * special.beta(df / 2, 0.5)))
+
+
 # Quadrature spends its time here, and these take a tenth of scipy's. Its Laplace density also underflows.
 _LOG_DENSITIES: dict[str, Callable[..., Array]] = {
     "cauchy": lambda z: -np.log(np.pi * (1 + z * z)),
@@ -45,7 +54,7 @@ _LOG_DENSITIES: dict[str, Callable[..., Array]] = {
     "laplace": lambda z: -np.log(2) - abs(z),
     "logistic": lambda z: (fall := -abs(z)) - 2 * np.log(1 + np.exp(np.maximum(fall, -40))),
     "norm": lambda z: -0.5 * z * z - np.log(2 * np.pi) / 2,
-    "t": lambda z, df: np.log1p(z * z * (1 / df)) * (-(df + 1) / 2) - np.log(np.sqrt(df) * special.beta(df / 2, 0.5)),
+    "t": _student,
 }
 _SLOW_QUANTILES = {"gennorm", "invgauss", "ncf", "nct", "ncx2", "rice", "skewnorm", "wald"}
 """SciPy's quantiles of these are right, but take microseconds each. Draws are read from a table of them."""

@@ -20,6 +20,7 @@ from riskstudy.numerics.surface import Surface
 from riskstudy.numerics.unconstrain import UnconstrainingTransform
 from riskstudy.priors.joint import Independent
 
+_PAGES, _PAGES_OF_LOGS = 16, 128
 _COARSEST = 1500
 """A table of two numbers ends where one of its units spans this many standard errors."""
 
@@ -103,7 +104,9 @@ class OfOneNumber(_Tabulated):
 
     @cached_property
     def _table(self) -> Interpolant:
-        return Interpolant(self._at, self._channels, self.tolerance, self.monotone)
+        # A prior with a pole at 0 spreads a positive statistic over hundreds of powers of ten.
+        pages = _PAGES_OF_LOGS if any(self._table_scale[0].finite) else _PAGES
+        return Interpolant(self._at, self._channels, self.tolerance, self.monotone, pages)
 
     @np.errstate(all="ignore")
     def __call__(self, statistic: Array) -> Decision:

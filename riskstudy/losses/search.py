@@ -19,6 +19,8 @@ Losses: TypeAlias = Callable[[Array, list[Array]], Array]
 _SCORES = np.array([0.2, 0.4, 0.6, 0.85, 1.1, 1.4, 1.8, 2.3, 3, 4])
 _BEYOND = np.array([0.25, 0.6, 1.5, 4])
 _STARTS = 3
+_PLATEAU = 1e-4
+"""A dip that is not the lowest, and is shallower than this share of its value, is only the error of an integral."""
 _MOST_SWEEPS = 50
 _MOST_STRIDES = 100
 
@@ -52,10 +54,15 @@ def least(
     among `starts`, which is (points, rows), as ranked by `rough` if that is given.
     """
     grid = without_repeats(np.sort(np.clip(starts, *limits), axis=0))
-    positions, real = grid_peaks(no_nan(-np.array([(rough or objective)(points) for points in grid])), _STARTS)
-    tops = [_climb(lambda x: no_nan(-objective(x)), around(grid, at[None])[:, 0], limits) for at in positions]
+    values = no_nan(-np.array([(rough or objective)(points) for points in grid]))
+    positions, real = grid_peaks(values, _STARTS)
+    nearby = around(values, positions[1:])
+    real[1:] &= ~(np.ptp(nearby, axis=0) < _PLATEAU * abs(nearby[1]))
+    # A row with fewer dips than others goes over its first again, which takes no longer than it did.
+    positions, used = np.where(real, positions, positions[0]), real.any(axis=1) | (np.arange(len(real)) == 0)
+    tops = [_climb(lambda x: no_nan(-objective(x)), around(grid, at[None])[:, 0], limits) for at in positions[used]]
     points, heights = np.array(tops).swapaxes(0, 1)
-    best = np.where(real, heights, -np.inf).argmax(axis=0)
+    best = np.where(real[used], heights, -np.inf).argmax(axis=0)
     return np.where(real[0] & np.isfinite(pick(heights, best)), pick(points, best), np.nan)
 
 
@@ -128,7 +135,7 @@ def best_action(
         for part, coordinate in np.ndindex(len(action), action.shape[2]):
             along = partial(moved_to, part=part, coordinate=coordinate)
             tried = others[..., coordinate]
-            found = least(partial(along, tolerance=1e-9), tried, limits, partial(along, tolerance=1e-3))
+            found = least(partial(along, tolerance=1e-9), tried, limits, partial(along, tolerance=1e-2))
             action[part, moving, coordinate] = found[moving]
         moving &= (abs(action - before) > settled).any(axis=(0, 2)) & (action[:, 0].size > 1)
         if not moving.any():

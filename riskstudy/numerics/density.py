@@ -90,20 +90,25 @@ class DensityIntegral:
         self.unit = np.maximum(np.exp(log_slope) * found.width, 1 / density.reach)
         self._order = np.clip(np.floor(density.moments.min(axis=0) - MOMENT_MARGIN), 0, 2)
         usable = np.isfinite(found.height) & ~density.improper
+        # A peak at the limit of the density's reach has failed already, and would only use up panels.
+        gap = np.minimum(self.origin - line.low, line.high - self.origin)
+        remote = (abs(self.origin) > density.reach / 1e3) | (gap < 1e3 / density.reach)
 
         x, logs = self.coordinate.evaluate(np.repeat(EDGES[:, None], size, axis=1), np.arange(size))
         self.at_edges = no_nan(logs)
         probes = self.coordinate.from_line(found.probes)
         heights = found.probe_heights + np.log(np.cosh(probes))
-        probes[~(self._matters(line.from_line(found.probes), heights - found.height) & usable)] = np.nan
-        spanned = np.where(self._matters(x, self.at_edges - found.height) & usable, EDGES[:, None], 0)
+        probes[~(self._matters(line.from_line(found.probes), heights - found.height) & usable & ~remote)] = np.nan
+        spanned = np.where(self._matters(x, self.at_edges - found.height) & usable & ~remote, EDGES[:, None], 0)
         edges = _spanning(np.vstack([spanned, probes]))
         if kinks is not None:
             edges = _with_cuts(edges, self.coordinate.to_t(kinks))
 
         # No rule can beat the rounding of x and of the log density.
         noise = np.nan_to_num(16 * np.finfo(float).eps * (abs(self.origin) / self.unit + abs(found.height)))
-        accuracy = Accuracy(tolerance + noise, 0.0, edges.shape[1] + _MOST_PANELS, chunk=_CHUNK, coefficients=2)
+        accuracy = Accuracy(
+            tolerance + noise + remote, 0.0, edges.shape[1] + _MOST_PANELS, chunk=_CHUNK, coefficients=2
+        )
         self._highest = np.where(usable, found.height, np.inf)
         self.level = self._highest.copy()
         while True:  # Again, if the nodes came upon a peak so much higher that it overflowed.
@@ -119,19 +124,13 @@ class DensityIntegral:
         logs = np.where(usable, self.level + logs, np.nan)
         self.log_integral = np.where(density.improper, np.inf, np.where(found.height == -np.inf, -np.inf, logs))
         error = np.fmax.reduce(errors / by_owner(self.panels.owner, abs(self.panels.value), size))
-        self.error = np.where(usable & self._in_reach() & (self.totals[0] > 0), error, np.inf)
+        in_reach = ~remote & ~(density.moments.min(axis=0) < MOMENT_MARGIN)
+        self.error = np.where(usable & in_reach & (self.totals[0] > 0), error, np.inf)
 
     def _matters(self, x: Array, logs: Array) -> Array:
         """Whether a density this far below the peak counts at x, in the integral or in a moment."""
         weight = self._order * np.log1p(abs(x - self.origin) / self.unit)
         return np.asarray((logs + weight > self._negligible) & (abs(x) < self.coordinate.density.reach))
-
-    def _in_reach(self) -> Array:
-        """Whether nearly all of the probability lies where the density is ever evaluated."""
-        density = self.coordinate.density
-        gap = np.minimum(self.origin - density.line.low, density.line.high - self.origin)
-        remote = (abs(self.origin) > density.reach / 1e3) | (gap < 1e3 / density.reach)
-        return np.asarray(~remote & ~(density.moments.min(axis=0) < MOMENT_MARGIN))
 
     def _factors(self, t: Array, rows: Array) -> Factors:
         x, logs = self.coordinate.evaluate(t, rows)

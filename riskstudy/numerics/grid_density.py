@@ -8,7 +8,6 @@ and is NaN where the nodes cannot give it to the tolerance.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import accumulate
 
 import numpy as np
 from scipy import special
@@ -120,8 +119,13 @@ class GridDensity:
             series[:, own] = times(shares[:, count - shared : 2 * count - shared], self.masses.take(own, axis=1))
         return series
 
+    @cached_property
+    def _cumulative(self) -> Array:
+        # NumPy is several times quicker at this along the last axis.
+        return np.ascontiguousarray(self.masses.T).cumsum(axis=1).T
+
     def _position_of(self, q: float) -> Array:
-        node = sum((below < q for below in accumulate(self.masses[:-1])), np.zeros(len(self.which), dtype=int))
+        node = (self._cumulative[:-1] < q).sum(axis=0)
         series = self._cdf_around(node)
         series[0] -= q
         s, density = _root(series, self.tolerance)

@@ -18,8 +18,6 @@ _ORDER = 13
 _UNIT = 128
 """The cubics in one unit."""
 _PAGE = 16 * _UNIT
-_PAGES = 16
-"""On each side of the middle one."""
 _MOST_SPLITS = 12
 _ROUNDING = 1e-12
 _CHUNK = 2**13
@@ -36,13 +34,16 @@ def _to_cubics(cells: int) -> Array:
 
 
 class Interpolant:
-    """`function` maps points to (channels, points). It should change little within a unit, and is tabulated within
-    264 units of zero. `tolerance` is a share of a channel's change over one unit.
+    """`function` maps points to (channels, points). It should change little within a unit, and is tabulated on
+    `pages` pages of 16 units to each side of the middle one. `tolerance` is a share of a channel's change over one unit.
 
     A function that is constant at a panel's nodes may jump out and back between two of them, unless it is `monotone`.
     """
 
-    def __init__(self, function: Callable[[Array], Array], channels: int, tolerance: float, monotone: bool) -> None:
+    def __init__(
+        self, function: Callable[[Array], Array], channels: int, tolerance: float, monotone: bool, pages: int = 16
+    ) -> None:
+        self._most_pages = pages
         self._function, self._tolerance, self._monotone = function, tolerance, monotone
         self._blank = np.full((channels, 1, 4), np.nan)
         self._pages: dict[int, Array] = {}
@@ -56,7 +57,7 @@ class Interpolant:
             return values, np.empty(0, dtype=int)
         rest = np.flatnonzero(np.isnan(values[0]))
         pages = np.floor((np.floor((x[rest] - origin) * (_UNIT / unit)) + _PAGE // 2) / _PAGE)
-        wanted = np.flatnonzero(np.bincount((pages[abs(pages) <= _PAGES] + _PAGES).astype(int))) - _PAGES
+        wanted = np.unique(pages[abs(pages) <= self._most_pages].astype(int))
         if new := {page: self._page(page) for page in wanted.tolist() if page not in self._pages}:
             known = self._pages = self._pages | new
             gap = self._blank.repeat(_PAGE, axis=1)

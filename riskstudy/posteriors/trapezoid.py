@@ -13,11 +13,13 @@ from riskstudy.numerics.far_peaks import with_far_peaks
 from riskstudy.numerics.grid_density import GridDensity
 from riskstudy.numerics.peaks import no_nan, refine
 from riskstudy.numerics.trapezoid import Grids, Trapezoid
+from riskstudy.numerics.unconstrain import UnconstrainedDensity
 from riskstudy.posteriors.base import Points, Posterior
 from riskstudy.posteriors.unnormalised import FromDensity, Solver, UnnormalisedPosterior
 
 _LEAST_TAIL = 0.004
 """Quantiles further out than this would feel the rule's tolerance."""
+_LARGEST_LOG = 500
 
 
 def _grid_around_mode(density: UnnormalisedPosterior) -> Grids:
@@ -181,6 +183,18 @@ class _GridMarginal(_FromGrid):
             regions = np.pad(regions, ((0, 0), (0, rest.shape[1] - 1), (0, 0)), constant_values=np.nan)
             regions[left] = rest
         return regions
+
+    @np.errstate(all="ignore")
+    def log_mgf(self, t: float) -> Array:
+        if not (self._simulated and self._of.only_number):
+            return self.inner.log_mgf(t)
+        density = self._of.density
+        tilted = UnconstrainedDensity(
+            lambda x, rows: density.log({self._name: x}, rows) + t * x, density.line(self._name), len(self)
+        )
+        logs = np.log(self._of.grid.ask(self._axis, lambda grid: grid.mean(lambda x: np.exp(t * x))))
+        logs[tilted.improper | ~(abs(logs) < _LARGEST_LOG)] = np.nan
+        return self._of.completed(logs, lambda rest: self._law_in(rest).log_mgf(t))
 
     def map(self, function: Callable[[Array], Array]) -> Distribution:
         return _GridTarget(self._of, self._name, function) if self._simulated else self.inner.map(function)

@@ -13,7 +13,8 @@ from riskstudy.engine.decisions.incidents import FELL_BACK
 from riskstudy.engine.exact.axes import Axis, Continuous, Hints, Inner, Points, in_parts
 from riskstudy.engine.exact.domains import IntegrationDomain
 from riskstudy.engine.reductions.base import Reduced
-from riskstudy.engine.samplers.streams import piece_rows
+from riskstudy.engine.samplers.data_sets import DataSets
+from riskstudy.engine.samplers.streams import any_noise, piece_rows
 from riskstudy.engine.scoring.scorer import decisions_of
 from riskstudy.numerics.panels import Bounded
 from riskstudy.numerics.quadrature import Accuracy, Budget
@@ -58,6 +59,14 @@ def _is_slow(domain: IntegrationDomain) -> bool:
     return bool(rule.batch and not rule.radial and not domain.bound_rule.tabulated)
 
 
+def _fails_often(domain: IntegrationDomain) -> bool:
+    """Whether a Bayes risk will be `failed`, as a few drawn data sets show. Its integral then needs no refining."""
+    if not domain.scenario.prior or not domain.scenario.prior.proper or domain.bound_rule.drop_failures:
+        return False
+    drawn = DataSets(domain.scenario, {}, any_noise(64))
+    return bool(decisions_of(domain.bound_rule, domain.reduction, drawn).decisions.failed.any())
+
+
 def tolerances(domain: IntegrationDomain) -> Sequence[tuple[float, int]]:
     return (_ITERATIVE if _is_slow(domain) else _TOLERANCES)[len(domain.integrals)]
 
@@ -83,6 +92,7 @@ def expectation(domain: IntegrationDomain, leaf: Inner, cells: Array, floors: Ar
     if len(integrals) < 2:
         return average(domain.start(cells))
     points = _MOST_IF_SLOW if _is_slow(domain) else _MOST_IF_LOOPED if rule.looped else _MOST_POINTS
+    points = 0 if _is_slow(domain) and _fails_often(domain) else points
     return in_parts(partial(_settled, average, integrals, budget, points, floors[:, None]), domain.start(cells), 1)
 
 
