@@ -7,11 +7,9 @@ import numpy as np
 
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Values
-from riskstudy.distributions.cloud import Cloud
 from riskstudy.distributions.continuous import AdaptiveRule, Elementwise, continuous_expectation
 from riskstudy.distributions.mapped import Mapped
 from riskstudy.distributions.mixture import Blend
-from riskstudy.distributions.views import Stacked, View
 
 Integrator: TypeAlias = Callable[[Elementwise, Values, float], Array]
 """Maps a function, a value at which it may have a corner (or NaN) and a tolerance to E function(X). That is NaN
@@ -20,7 +18,7 @@ where it does not settle."""
 
 def integrator(law: Distribution) -> Integrator:
     """What takes the expectations of many functions under one batch of distributions."""
-    if _is_points(law):
+    if law.is_points:
         nodes = law.nodes()
         return lambda function, *_: nodes.average(np.asarray(function(nodes.values)) + 0 * np.sign(nodes.values))
     if isinstance(law, Mapped):
@@ -30,13 +28,6 @@ def integrator(law: Distribution) -> Integrator:
         parts, weights = [integrator(part) for part in law.parts], law.weights
         return lambda *question: _weighted(weights, [part(*question) for part in parts])
     return AdaptiveRule(law)
-
-
-def _is_points(law: Distribution) -> bool:
-    """Whether it is no more than its own nodes, as counts and a sampler's draws are."""
-    if isinstance(law, Stacked):
-        return all(map(_is_points, law.parts))
-    return _is_points(law.inner) if isinstance(law, View) else law.discrete or isinstance(law, Cloud)
 
 
 @np.errstate(invalid="ignore")
@@ -52,6 +43,6 @@ def expectation(law: Distribution, function: Elementwise) -> Array:
         return expectation(law.source, lambda x: function(law.function(x)))
     if isinstance(law, Blend):
         return _weighted(law.weights, [expectation(part, function) for part in law.parts])
-    if _is_points(law):
+    if law.is_points:
         return integrator(law)(function, np.nan, 0.0)
     return continuous_expectation(law, function)

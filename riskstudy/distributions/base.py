@@ -99,6 +99,11 @@ class Distribution(ABC):
         return False
 
     @property
+    def is_points(self) -> bool:
+        """Whether it is no more than its own nodes, as counts and a sampler's draws are."""
+        return self.discrete
+
+    @property
     def has_true_tails(self) -> bool:
         """Whether its tails run on as the exact distribution's do, so that they show which means are infinite."""
         return True
@@ -194,6 +199,10 @@ class Distribution(ABC):
         """A rule for each element by itself, exact to about 1e-9 for functions that are smooth between `breaks`."""
         scores, values, weights = Distribution.substitution(self).rule(leading(_SCORES, len(self.shape)), breaks, 12)
         return Nodes(values, weights, abs(scores) > _REMOTE_SCORE)
+
+    def coarse_nodes(self) -> Nodes:
+        """A rule with few nodes, for functions that are as smooth as the density itself."""
+        return self.nodes()
 
     def substitution(self) -> Substitution:
         """The variable to integrate in: by default, the normal score."""

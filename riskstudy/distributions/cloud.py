@@ -38,6 +38,10 @@ class Cloud(Distribution):
         return self.rule.values.shape[1:]
 
     @property
+    def is_points(self) -> bool:
+        return True
+
+    @property
     def has_true_tails(self) -> bool:
         return False
 

@@ -9,7 +9,7 @@ import numpy as np
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.cloud import Cloud
-from riskstudy.distributions.views import View
+from riskstudy.distributions.views import Proxy
 
 
 def gathered_nodes(shape: tuple[int, ...], parts: Sequence[tuple[Array, Nodes]]) -> Nodes:
@@ -25,7 +25,7 @@ def gathered_nodes(shape: tuple[int, ...], parts: Sequence[tuple[Array, Nodes]])
     return Nodes(values, weights)
 
 
-class Gathered(View):
+class Gathered(Proxy):
     """Each part answers for its own rows where it can, since padding them all to one size is slow."""
 
     def __init__(self, shape: tuple[int, ...], parts: Sequence[tuple[Array, Distribution]]) -> None:
@@ -46,7 +46,7 @@ class Gathered(View):
         low, high, moments = np.full((3, *self.shape), np.inf)
         low *= -1
         for rows, part in self._parts:
-            cloud = part.inner if isinstance(part, View) else part
+            cloud = part.inner if isinstance(part, Proxy) else part
             assert isinstance(cloud, Cloud)
             low[rows], high[rows], moments[rows] = cloud.low, cloud.high, cloud.moments
         nodes = gathered_nodes(self.shape, [(rows, part.points()) for rows, part in self._parts])

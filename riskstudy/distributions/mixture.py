@@ -251,7 +251,7 @@ class Blend(_Mixed):
         lows, highs = zip(*(part.support() for part in self.parts), strict=True)
         return np.fmin.reduce(np.broadcast_arrays(*lows)), np.fmax.reduce(np.broadcast_arrays(*highs))
 
-    def joined(self, rules: Sequence[Nodes]) -> Nodes:
+    def _joined(self, rules: Sequence[Nodes]) -> Nodes:
         """One rule for the mixture, from one for each part."""
         spread = [np.broadcast_arrays(*rule) for rule in rules]
         values, _, remote = (np.concatenate(parts) for parts in zip(*spread, strict=True))
@@ -261,10 +261,13 @@ class Blend(_Mixed):
         return Nodes(values, np.concatenate(weights), remote)
 
     def nodes(self, breaks: Sequence[Values] = ()) -> Nodes:
-        return self.joined([part.nodes(breaks) for part in self.parts])
+        return self._joined([part.nodes(breaks) for part in self.parts])
+
+    def coarse_nodes(self) -> Nodes:
+        return self._joined([part.coarse_nodes() for part in self.parts])
 
     def atoms(self) -> tuple[Array, Array]:
-        values, masses, _ = self.joined([Nodes(*part.atoms()) for part in self.parts])
+        values, masses, _ = self._joined([Nodes(*part.atoms()) for part in self.parts])
         return Atoms(np.nan_to_num(values), masses).atoms() if len(values) else (values, masses)
 
     def quantile(self, q: Values) -> Array:

@@ -10,12 +10,12 @@ from scipy import special
 from riskstudy.core.types import Array
 from riskstudy.distributions.base import Nodes, Values
 from riskstudy.distributions.families import LOG_ROOT_2PI, Normal
-from riskstudy.distributions.views import View
+from riskstudy.distributions.views import Proxy
 from riskstudy.numerics.rules import cube_points
 
 
 @dataclass(frozen=True, eq=False)
-class MultiNormal(View):
+class MultiNormal(Proxy):
     center: Array
     """(batch, k)."""
     root: Array

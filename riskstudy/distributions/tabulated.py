@@ -224,7 +224,7 @@ class Tabulated(Distribution):
 
     @np.errstate(all="ignore")
     def coarse_nodes(self) -> Nodes:
-        """The rule that found the integral, which suits functions that are as smooth as the density."""
+        """The rule that found the integral."""
         table = self._table
         t = table.edges[:-1, None] + np.diff(table.edges, axis=0)[:, None] * PLACES[:, None]
         weights = np.moveaxis(table.density[:, table.panel], 0, 1) * RULE[0, :, None]

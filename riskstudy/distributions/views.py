@@ -54,7 +54,7 @@ class Relay(Distribution):
         return self._ask("mode")
 
 
-class View(Relay):
+class Proxy(Relay):
     """Answers every question with `inner`. A subclass may rearrange the batch by `_to_inner` and `_from_inner`."""
 
     @property
@@ -81,6 +81,10 @@ class View(Relay):
     @property
     def discrete(self) -> bool:
         return self.inner.discrete
+
+    @property
+    def is_points(self) -> bool:
+        return self.inner.is_points
 
     @property
     def has_true_tails(self) -> bool:
@@ -135,7 +139,7 @@ class View(Relay):
         return self.inner[rows]
 
 
-class Deferred(View):
+class Deferred(Proxy):
     """A continuous distribution that is not worked out, by calling `whole`, until a question needs it.
 
     `mean` is a quicker way to its mean, if there is one.
@@ -161,9 +165,12 @@ class Deferred(View):
     def mean(self) -> Array:
         return self._mean() if self._mean else super().mean()
 
+    def coarse_nodes(self) -> Nodes:
+        return self.inner.coarse_nodes()
+
 
 @dataclass(frozen=True, eq=False)
-class Rearranged(View):
+class Rearranged(Proxy):
     """Some elements of a batch, in any shape and order, and perhaps repeated.
 
     `take_rows`, `take_coordinate` and `reshape` make these.
@@ -280,6 +287,10 @@ class Stacked(Relay):
     @property
     def shape(self) -> tuple[int, ...]:
         return (len(self.parts[0]), len(self.parts))
+
+    @property
+    def is_points(self) -> bool:
+        return all(part.is_points for part in self.parts)
 
     @property
     def has_true_tails(self) -> bool:

@@ -10,7 +10,7 @@ from riskstudy.core.types import Array, Probability
 from riskstudy.distributions.adaptive import expectation
 from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.mapped import Mapped
-from riskstudy.distributions.views import View
+from riskstudy.distributions.views import Proxy
 from riskstudy.distributions.wishart import Wishart
 from riskstudy.losses.base import ErrorLoss, Loss, check_shapes, over_coordinates
 from riskstudy.models.target import Target
@@ -162,7 +162,7 @@ class Entropy(Loss):
     @np.errstate(all="ignore")
     def bayes_action(self, posterior: Distribution) -> Array:
         if _is_square(posterior.shape[1:]):
-            law = posterior.inner if isinstance(posterior, View) else posterior
+            law = posterior.inner if isinstance(posterior, Proxy) else posterior
             if abs(self.power) != 1 or not isinstance(law, Wishart):
                 raise InputError('on a matrix this Bayes action is known at power = 1 or -1, for θ or "precision".')
             return law.harmonic_mean() if self.power == 1 else law.mean()

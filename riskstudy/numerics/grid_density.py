@@ -164,12 +164,12 @@ class GridDensity:
         top = self._heights.max(axis=0)
         return np.asarray((self._heights == top).argmax(axis=0) * self._one_peak_above(top / 2))
 
-    def mode(self) -> Array:
-        """Where one smooth peak stands well above any other."""
+    def mode(self, leniency: float) -> Array:
+        """Where one smooth peak stands well above any other. At a faint corner, `leniency` multiplies the error."""
         series = self._log_around(self._peak)
         s, bend = _root(_derivative(series), self.tolerance)
         # The last two terms move the slope by this much, and those that are left out by less.
-        smooth = 4 * abs(series[-2:]).sum(axis=0) <= 10 * self.tolerance * np.sqrt(-bend)
+        smooth = 4 * abs(series[-2:]).sum(axis=0) <= leniency * self.tolerance * np.sqrt(-bend)
         return self._values(np.where(smooth, self._peak + s, np.nan))
 
     def around_peak(self) -> Array:

@@ -35,7 +35,7 @@ def _to_cubics(cells: int) -> Array:
 
 class Interpolant:
     """`function` maps points to (channels, points). It should change little within a unit, and is tabulated on
-    `pages` pages of 16 units to each side of the middle one. `tolerance` is a share of a channel's change over one unit.
+    `pages` pages of 16 units to each side of the middle one. `tolerance` is a share of a channel's change over a unit.
 
     A function that is constant at a panel's nodes may jump out and back between two of them, unless it is `monotone`.
     """

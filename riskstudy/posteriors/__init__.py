@@ -4,6 +4,7 @@
 `Posterior` (`base`).
 
 Back ends: `exact` (by way of `conjugate`, `quadrature` and `trapezoid`), `importance`, `chains` and
-`normal_approximation`.
+`normal_approximation`. The trapezoid rule has two quicker grids: `sample_grid` for a normal sample, and `shift_grid`
+for a location or scale family in a simulation.
 Combinators, which make a posterior out of simpler ones: `mixtures`, `vectors`, `collapsed` and `hierarchical`.
 """

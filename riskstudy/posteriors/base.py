@@ -13,7 +13,7 @@ from riskstudy.core.types import Array, Params
 from riskstudy.distributions.atoms import Atoms
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.cloud import Cloud
-from riskstudy.distributions.views import View, take_coordinate
+from riskstudy.distributions.views import Proxy, take_coordinate
 from riskstudy.models.protocols import HasNewObservation, observation_size_of
 from riskstudy.numerics.chunks import power_of_two
 from riskstudy.posteriors.predictive import predictive_of_number, predictive_of_points
@@ -47,7 +47,7 @@ class Points(NamedTuple):
     """Marks points so far out that an expectation which feels them cannot be trusted."""
 
 
-class Posterior(View):
+class Posterior(Proxy):
     """The posteriors of a batch of data sets. As a `Distribution` it is that of θ, the rest integrated out."""
 
     def __init__(self, joint: Joint, size: int) -> None:

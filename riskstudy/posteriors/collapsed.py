@@ -22,7 +22,7 @@ from riskstudy.numerics.recentred_rule import recentred_rule
 from riskstudy.posteriors.base import Points
 from riskstudy.posteriors.conjugate import prior_kernel
 from riskstudy.posteriors.lattice import Hierarchy, Lattice
-from riskstudy.posteriors.quadrature import coarse_nodes, points_of_pair
+from riskstudy.posteriors.quadrature import points_of_pair
 from riskstudy.posteriors.unnormalised import NESTED_REACH, Derived, Solver, UnnormalisedPosterior
 from riskstudy.priors.joint import Independent
 from riskstudy.priors.scalar import ScalarPrior
@@ -145,7 +145,7 @@ class CollapsedPosterior(Derived):
 
     @cached_property
     def _nodes(self) -> Nodes:
-        return coarse_nodes(self.source.marginal(self.other))
+        return self.source.marginal(self.other).coarse_nodes()
 
     @property
     def _other_moments(self) -> Values:

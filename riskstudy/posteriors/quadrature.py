@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from riskstudy.core.types import Array
-from riskstudy.distributions.base import Distribution, Nodes
-from riskstudy.distributions.mixture import Blend
+from riskstudy.distributions.base import Distribution
 from riskstudy.distributions.tabulated import WORST_ERROR, Tabulated
-from riskstudy.distributions.views import Deferred, reshape
+from riskstudy.distributions.views import reshape
 from riskstudy.numerics.rules import normal_lattice
 from riskstudy.numerics.unconstrain import UnconstrainedDensity
 from riskstudy.posteriors.base import Points, reasons_from_normaliser
@@ -47,15 +46,6 @@ def points_of_pair(posterior: FromDensity, first_given: Callable[[Array], Distri
             first_given(outer[at : at + step]).at_score(scores[at : at + step, 1:]) for at in range(0, len(outer), step)
         ]
     return Points({first: np.concatenate(inner), last: outer}, weights[:, None])
-
-
-def coarse_nodes(law: Distribution) -> Nodes:
-    """A rule with few nodes, for functions that are as smooth as the density itself."""
-    if isinstance(law, Deferred):
-        return coarse_nodes(law.inner)
-    if isinstance(law, Blend):
-        return law.joined([coarse_nodes(part) for part in law.parts])
-    return law.coarse_nodes() if isinstance(law, Tabulated) else law.nodes()
 
 
 class QuadraturePosterior(FromDensity):

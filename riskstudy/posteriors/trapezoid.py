@@ -152,9 +152,10 @@ class _GridMarginal(_FromGrid):
     def mode(self) -> Array:
         if not self._nodes_show_peaks:
             return self.inner.mode()
-        density = self._of.density
-        smooth = density.model.kinks(density.statistic) is None
-        modes = self._of.grid.ask(self._axis, GridDensity.mode) if smooth else np.full(len(self), np.nan)
+        density, modes = self._of.density, np.full(len(self), np.nan)
+        if density.model.kinks(density.statistic) is None:
+            # For one number, a climb is a quick second way. For two, there is only the adaptive rule.
+            modes = self._of.grid.ask(self._axis, lambda grid: grid.mode(leniency=1 if self._of.only_number else 10))
         if self._of.only_number and len(rough := np.flatnonzero(np.isnan(modes))):
             modes[rough] = self._climbed(rough)
         return self._of.completed(modes, lambda rest: self._law_in(rest).mode())

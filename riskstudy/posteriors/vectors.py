@@ -10,7 +10,7 @@ import numpy as np
 from riskstudy.core.types import Array, Params
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Nodes, Values
-from riskstudy.distributions.views import Rearranged, Stacked, View, reshape
+from riskstudy.distributions.views import Proxy, Rearranged, Stacked, reshape
 from riskstudy.models.count_means import CountMeans
 from riskstudy.models.noise import Noise
 from riskstudy.models.parameter import Parameter
@@ -29,7 +29,7 @@ def coordinates_as_rows(density: UnnormalisedPosterior) -> UnnormalisedPosterior
 
 
 @dataclass(frozen=True, eq=False)
-class _Repeating(View):
+class _Repeating(Proxy):
     """Distributions of which many are the same. Summaries are found once for each `distinct` one.
 
     A question that differs between the copies, as an expected loss does, is far quicker on a batch of them all.

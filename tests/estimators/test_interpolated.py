@@ -59,7 +59,7 @@ def test_a_function_that_fails_only_where_no_data_set_falls():
     np.testing.assert_allclose(found, [-40, -37.5], rtol=1e-6)
 
 
-def test_a_posterior_that_the_data_only_stretch_needs_no_table():
+def test_a_posterior_that_the_data_only_stretch_far_beyond_the_table():
     x, prior = np.array([1e-200, 0.3, 7e150, -5]), {"use": "gamma", "shape": 2, "rate": 3}
     entropy = decide({"use": "bayes", "prior": "scale_invariant", "loss": "entropy"}, M.Uniform(n=4), x)["estimate"]
     np.testing.assert_allclose(entropy, [*x[:3] * 5 / 4, np.nan], rtol=1e-9)

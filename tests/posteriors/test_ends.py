@@ -168,3 +168,8 @@ def test_a_pole_far_out_in_a_tail_leaves_no_mean_unless_it_is_mild(y, distance):
     with pytest.raises(rs.InputError, match="has no mean"):
         posterior.of(f"1 / {distance}").mean()
     assert posterior.of(f"{distance} ** -0.5").mean() == pytest.approx(0.35, abs=0.02)
+
+
+def test_a_far_quantile_of_the_odds_by_quadrature():
+    post = rs.posterior(rs.models.Binomial(n=2), beta(2, 0.01), 2, "quadrature").of("theta / (1 - theta)")
+    assert post.quantile(0.975) == pytest.approx(1 / special.betaincinv(0.01, 4, 0.025), rel=1e-7)

@@ -100,6 +100,20 @@ def test_priors_that_the_nodes_might_miss(prior):
     assert (abs(rough.mode() - accurate.mode()) < 2e-3 * accurate.sd()).all()
 
 
+def test_the_mode_at_a_corner_that_the_model_does_not_declare():
+    model = M.Scale(family="triang", c=0.3, n=25)
+    data = model.sample({"theta": 1.0}, 24, np.random.default_rng(7))
+    rough, accurate = (updater(model, stats.lognorm(0.3), simulated=simulated)(data) for simulated in (True, False))
+    assert (abs(rough.mode() - accurate.mode()) < 1e-2 * accurate.sd()).all()
+
+
+def test_a_linex_action_and_one_that_a_heavy_tail_rules_out():
+    data = np.random.default_rng(8).standard_normal((5, 4))
+    found = updater(M.Location(family="norm", n=4), "flat", simulated=True)(data).log_mgf(-2)
+    np.testing.assert_allclose(found, -2 * data.mean(axis=1) + 0.5, atol=1e-4)
+    assert (updater(M.Location(family="t", df=30, n=4), "flat", simulated=True)(data).log_mgf(-0.1) == np.inf).all()
+
+
 def test_a_pole_of_the_prior_is_the_mode_and_a_heavy_tail_leaves_no_mean():
     data = np.random.default_rng(3).logistic(6, size=(3, 10))
     assert not rule("posterior_mode", {"use": "gamma", "shape": 0.5}, M.Location(family="logistic", n=10))(data).any()

@@ -200,3 +200,8 @@ def test_a_frozen_scipy_distribution_is_a_prior():
 def test_a_sampler_is_not_taken_for_a_density():
     with pytest.raises(rs.InputError, match="a prior is a log density"):
         rs.posterior(rs.models.Normal(n=1, sd=1), lambda rng: rng.normal(), 1)
+
+
+def test_an_end_that_rounds_to_just_below_zero_is_zero():
+    prior = {"use": "scipy", "name": "truncnorm", "a": -1.5, "b": 3.5, "loc": 0.3, "scale": 0.2}
+    assert bind(prior, UNIT).law().support() == (0, 1)

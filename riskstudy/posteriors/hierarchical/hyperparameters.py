@@ -21,7 +21,6 @@ from riskstudy.numerics.bump_grid import packed
 from riskstudy.posteriors.base import Posterior
 from riskstudy.posteriors.collapsed import CollapsedDensity
 from riskstudy.posteriors.exact import solve
-from riskstudy.posteriors.quadrature import coarse_nodes
 from riskstudy.posteriors.unnormalised import REACH, UnnormalisedPosterior
 from riskstudy.priors.hierarchical import TwoLevel
 from riskstudy.priors.joint import Independent
@@ -145,14 +144,14 @@ class SpreadDensity(CollapsedDensity):
 
     def components(self, spread: Posterior) -> Components:
         """The posterior of (μ, τ²), given that of the spread."""
-        values, weights, _ = np.broadcast_arrays(*coarse_nodes(spread.marginal("spread")))
+        values, weights, _ = np.broadcast_arrays(*spread.marginal("spread").coarse_nodes())
         weights, values = _pruned(weights, values)
         mu, tau_squared = self._mu_given(self.statistic, {"spread": values})[0].marginal(), values**self._power
         if isinstance(mu, families.Normal):
             return Components(
                 weights, tau_squared, mu.mean().reshape(values.shape), mu.variance().reshape(values.shape)
             )
-        mus, shares, _ = np.broadcast_arrays(*coarse_nodes(mu))
+        mus, shares, _ = np.broadcast_arrays(*mu.coarse_nodes())
         weights = (shares * weights.ravel()).reshape(-1, self.size)
         tiled = np.tile(tau_squared, (len(mus), 1))
         return Components(*_pruned(weights, tiled, mus.reshape(weights.shape), np.zeros(1)))

@@ -10,7 +10,7 @@ from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.normal_mixture import NormalMixture
-from riskstudy.distributions.views import View
+from riskstudy.distributions.views import Proxy
 from riskstudy.numerics.rules import cube_points
 from riskstudy.numerics.tables import count_below, pick
 from riskstudy.posteriors.hierarchical.hyperparameters import Components
@@ -18,7 +18,7 @@ from riskstudy.posteriors.hierarchical.hyperparameters import Components
 _LEAST_VARIANCE = 1e-300
 
 
-class NormalGivenHyperparameters(View):
+class NormalGivenHyperparameters(Proxy):
     """Given τ² and μ, θ_i is N(y_i − B_i·(y_i − μ), v_i·(1 − B_i)), where B_i = v_i/(v_i + τ²)."""
 
     def __init__(self, y: Array, variance: Array, components: Components, extra: Values = 0.0) -> None:

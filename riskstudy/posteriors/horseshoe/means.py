@@ -11,7 +11,7 @@ from riskstudy.core.types import Array
 from riskstudy.distributions import families
 from riskstudy.distributions.base import Distribution, Nodes, Values
 from riskstudy.distributions.normal_mixture import NormalMixture
-from riskstudy.distributions.views import View
+from riskstudy.distributions.views import Proxy
 from riskstudy.numerics.rules import cube_points
 from riskstudy.posteriors.horseshoe.scales import ScaleRule, TauPosterior
 
@@ -21,7 +21,7 @@ _TAU_STRATA = 32
 
 
 @dataclass(frozen=True, eq=False)
-class HorseshoeMeans(View):
+class HorseshoeMeans(Proxy):
     """Given s, θ_i is N(k·y_i, k·sd_i²) with k = s²/(s² + sd_i²). The coordinates depend on each other through τ."""
 
     rule: ScaleRule
