@@ -68,6 +68,9 @@ class NearEnd(np.ndarray):
     def ravel(self, order: Any = "C") -> Any:
         return self._rearranged(lambda part: part.ravel())
 
+    def transpose(self, *axes: Any) -> Any:
+        return self._rearranged(lambda part: part.transpose(*axes))
+
     def __setitem__(self, index: Any, value: Any) -> None:
         self._log = self._rest = None
         super().__setitem__(index, value)
