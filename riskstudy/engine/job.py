@@ -127,11 +127,11 @@ class BoundRule:
         return LONG_BLOCK if self._is_quick(scenario) else BLOCK
 
     def _is_quick(self, scenario: Scenario) -> bool:
-        """Whether it is a formula in one or two numbers, where Python's own work on a usual block is a third of all."""
+        """Whether it is a formula in up to three numbers, where Python's work on a usual block is a third of all."""
         rule, model, target = self.rule, scenario.model, scenario.target
         own = self.is_users or model.opaque or not isinstance(target.spec, str)
         slow = rule.randomised or self.fallback or (rule.batch and not self.tabulated)
-        narrow = rule.reads == "statistic" and not target.sees and max(model.n_statistic_values, target.size or 1) <= 2
+        narrow = rule.reads == "statistic" and not target.sees and max(model.n_statistic_values, target.size or 1) <= 3
         # Cells with different blocks cannot share their draws, which are too costly under a prior or as Sobol points.
         return narrow and not (own or slow or scenario.prior) and scenario.method == "monte_carlo"
 

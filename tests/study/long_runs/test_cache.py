@@ -358,8 +358,8 @@ def test_after_a_full_disk_the_run_goes_on_from_the_last_save(rerun, tmp_path, m
 
 def test_what_is_known_may_be_taken_in_several_lots(rerun, monkeypatch):
     monkeypatch.setattr("riskstudy.study.running.estimate._MOST_HELD_BYTES", 1)
-    first = rerun(replications=2**15)
-    assert rerun(replications=2**16) == first
+    first = rerun(replications=2**17)
+    assert rerun(replications=2**18) == first
 
 
 def test_a_file_that_changes_during_the_run_stops_it(project):
