@@ -24,16 +24,18 @@ from riskstudy.posteriors.unnormalised import UnnormalisedPosterior
 from riskstudy.priors.joint import Independent
 from riskstudy.priors.scalar import ScalarPrior
 
-_FIRST_STEP, _MOST_NODES = 0.072, 640
+_FIRST_STEP, _MOST_NODES = 0.072, 320
 _REACHES = np.array([5, 6, 7, 8, 10, 12, 16, 20, 28, 40])
 """How many widths of a typical posterior the first grid may reach to a side."""
-_LONGEST_REACH = 240
+_CLOSE_REACH, _LONGEST_REACH = 20, 240
+"""Within the first, no peak can hide between two nodes."""
 _FIRST_DROP = 22
 """The first grid ends where the log likelihood has fallen by this much on average."""
 _STRETCH = 6.0
 _FARTHEST = 32
 """The last guard stands at least this many of the family's spreads out, and answers for all that lies beyond."""
 _SHARES = np.array([0.05, 0.4, 1])
+"""A function is tried at these shares of the way from one guard to the next, and at its peaks."""
 _FLOOR = -1e9
 """Stands in for the log of zero."""
 _CHUNK = 2**18
@@ -50,7 +52,8 @@ class _Stencil:
     """The offsets of one grid's nodes and then its guards, and the table of an observation's terms at them."""
 
     def __init__(self, shifts: Shifts, width: float, count: int, reaches: tuple[int, int], tolerance: float) -> None:
-        self.count, self._shifts, ends = count, shifts, np.multiply(reaches, [-width, width])
+        self.count, self.reach, self._shifts = count, max(reaches), shifts
+        ends = np.multiply(reaches, [-width, width])
         self.first, last = np.arcsinh(ends / (_STRETCH * width))
         self.step = (last - self.first) / (count - 1)
         t = self.first + self.step * np.arange(count)
@@ -82,7 +85,8 @@ class _Stencil:
         return self.columns(lambda offsets: shifts.log_density(z - offsets, side), z - shifts.peaks[:, None]).T
 
 
-_stencil = lru_cache(maxsize=16)(_Stencil)
+_stencil = lru_cache(maxsize=48)(_Stencil)
+"""Most tables take about a megabyte, and a prior may need ten of them."""
 
 
 @lru_cache(maxsize=256)
@@ -100,6 +104,18 @@ def _first_grid(shifts: Shifts, n: int, prior: ScalarPrior) -> tuple[float, int,
     drops += 2 * (1 - n * shifts.information / precision) ** 0.5 * _REACHES
     reaches = _REACHES[(drops[:, :-1] < _FIRST_DROP).sum(axis=1)]
     return width, 4 * round(np.arcsinh(reaches / _STRETCH).sum() / _FIRST_STEP / 4 + 0.5), reaches
+
+
+def _errors(stencil: _Stencil, logs: Array, masses: Array, moments: Array) -> tuple[Array, Array]:
+    """For the integral or the mean: the size of the shortest waves, and a bound on what the nodes do not see.
+
+    `logs` are those of the masses at the nodes and the guards, less that of the heaviest node.
+    """
+    sizes = np.maximum(*(abs(times(functionals(stencil.count), terms)) for terms in (masses, moments / 4)))
+    unseen = logs[stencil.count :].max(axis=0)
+    if stencil.reach > _CLOSE_REACH:
+        unseen = np.maximum(unseen, _sharp_peaks(logs[: stencil.count]))
+    return sizes[:3].max(axis=0), 3 * (sizes[3:].max(axis=0) + np.exp(unseen) * masses.max(axis=0))
 
 
 def _sharp_peaks(logs: Array) -> Array:
@@ -166,33 +182,30 @@ class ShiftGrid(Grids):
         units = width * np.exp(log_slopes + 0 * centers)
         gaps = (line.from_line(centers + stencil.offsets[:, None]) - origins) / units
         weights = self._prior_terms(stencil, centers) + stencil.log_lengths[:, None]
-        weights[count:] += np.log1p(np.minimum(abs(gaps[count:]), 1e300))
+        weights[count:] += np.log1p(np.minimum(abs(gaps[count:]), 1e300))  # What a guard could add to the mean.
         logs += weights.take(which, axis=1)
         logs -= (top := logs[:count].max(axis=0))
         masses = np.exp(np.maximum(logs[:count], -200))
-        masses /= (whole := total(masses))
-        first = masses * gaps[:count].take(which, axis=1)
-        waves, ends = np.split(np.maximum(*(abs(times(functionals(count), of)) for of in (masses, first / 4))), [3])
-        unseen = logs[count:].max(axis=0)
-        if max(-stencil.nodes[0], stencil.nodes[-1]) > 20.5 * width:
-            unseen = np.maximum(unseen, _sharp_peaks(logs[:count]))
-        beyond = 3 * (ends.max(axis=0) + np.exp(unseen) / whole) + (top < _FLOOR / 2)
-        error = waves.max(axis=0) / self._leniency + beyond
+        masses /= total(masses)
+        moments = masses * gaps[:count].take(which, axis=1)
+
+        waves, beyond = _errors(stencil, logs, masses, moments)
+        beyond[top < _FLOOR / 2] += 1
+        error = waves / self._leniency + beyond
         good, again = np.flatnonzero(error <= tolerance), np.flatnonzero(error > tolerance)
         if len(good):
-            done, grids = rows[good], SinhGrid(line, centers, _STRETCH * width, stencil.first, stencil.step)
-            self.error[done], self.means[0, done] = error[good], (origins[which] + units[which] * total(first))[good]
-            self.runs.append(
-                Run(done, [GridDensity(grids, which[good], masses.take(good, 1), tolerance * self._leniency)])
-            )
+            done, means = rows[good], origins[which] + units[which] * total(moments)
+            self.error[done], self.means[0, done] = error[good], means[good]
+            grids = SinhGrid(line, centers, _STRETCH * width, stencil.first, stencil.step)
+            marginal = GridDensity(grids, which[good], masses.take(good, axis=1), tolerance * self._leniency)
+            self.runs.append(Run(done, [marginal]))
+
         heights = logs.take(again, axis=1) - stencil.log_lengths[:, None]
         self._centers[rows[again]] = centers[which[again]] + stencil.offsets[heights.argmax(axis=0)]
         self._widenings[rows[again]] += beyond[again] > tolerance / 2
         # No finer grid will mend a density that drops to nothing from well above it.
-        drops = (np.diff(heights[:count] < _FLOOR / 2, axis=0) * np.maximum(masses[1:, again], masses[:-1, again])).max(
-            0
-        )
-        return np.asarray(rows[again[drops < 100 * tolerance]])
+        cliffs = np.diff(heights[:count] < _FLOOR / 2, axis=0) * np.maximum(masses[1:, again], masses[:-1, again])
+        return np.asarray(rows[again[cliffs.max(axis=0) < 100 * tolerance]])
 
     @np.errstate(all="ignore")
     def log_integral(self) -> Array:
