@@ -50,10 +50,9 @@ def still_running(boundary, mean, sd=0.0):
     """The chance of passing each of five looks, 20 observations apart, if θ is N(mean, sd²)."""
     sizes = 20 * np.arange(1, 6)
     covariance, edge = np.minimum.outer(sizes, sizes) + np.outer(sizes, sizes) * sd**2, boundary * np.sqrt(sizes)
-    laws = (
-        stats.multivariate_normal(mean * sizes[:k], covariance[:k, :k], seed=0, abseps=1e-4, maxpts=10**4)
-        for k in range(1, 6)
-    )
+    laws = [stats.multivariate_normal(mean * sizes[:k], covariance[:k, :k], seed=0) for k in range(1, 6)]
+    for law in laws:
+        law.abseps, law.maxpts = 1e-4, 10**4
     return np.array([law.cdf(edge[:k], lower_limit=-edge[:k]) for k, law in enumerate(laws, 1)])
 
 

@@ -1,5 +1,6 @@
 """`new`, `check` and `replay`, as typed in an empty folder."""
 
+import io
 import re
 import shlex
 from pathlib import Path
@@ -47,8 +48,8 @@ def unhurried(monkeypatch):
     monkeypatch.setattr("riskstudy.study.forecast._SECONDS", np.inf)
 
 
-def command(line, **keywords):
-    return CliRunner().invoke(app, shlex.split(line), **keywords)
+def command(line):
+    return CliRunner().invoke(app, shlex.split(line))
 
 
 def write(body="return 0", data="rng.normal(theta, 1, n)", config=CONFIG):
@@ -145,7 +146,9 @@ def test_replay_saves_the_data_set_of_the_run(data, file, read):
 
 
 @pytest.mark.parametrize(("body", "keys"), [("return 1 / 0", ""), ("return 0", "n\n")])
-def test_replay_opens_the_debugger_in_the_users_function(body, keys):
+def test_replay_opens_the_debugger_in_the_users_function(body, keys, monkeypatch, capsys):
+    """Not through `CliRunner`, some versions of which hand the debugger the real terminal."""
     write(body)
-    result = command("replay s.toml n=3 --estimator 'My rule' --pdb", input=f"{keys}p local + 1\nc\n")
-    assert "(Pdb) 42" in result.output
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"{keys}p local + 1\nc\n"))
+    app(["replay", "s.toml", "n=3", "--estimator", "My rule", "--pdb"], standalone_mode=False)
+    assert "(Pdb) 42" in capsys.readouterr().out

@@ -42,7 +42,8 @@ def complete_case_tables(run: Run, estimate: Estimate) -> dict[str, pd.DataFrame
         if found := [rows for each in judged if not bayes for rows in differences(each) if len(rows)]:
             gaps = named(run, cells, pd.concat(found), ["contest", "estimator", "entry"])
             gaps["status"] = cells.status.to_numpy()[gaps["cell"]]
-    measures = pd.concat([measure_rows(run, bayes=False), measure_rows(run, bayes=True)])
+    measured = [measure_rows(run, bayes) for bayes in (False, True)]
+    measures = pd.concat([rows for rows in measured if len(rows)] or measured)
     factors, prior = run.all_factors, bool(run.layout.priors)
     return {
         "complete_risk": run.table("complete_risk", factors, pd.concat(risks), prior),
