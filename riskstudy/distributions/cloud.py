@@ -134,7 +134,13 @@ class Cloud(Distribution):
 
     def hpd(self, level: float = 0.95) -> Array:
         """Where the density estimate gives one piece, the shortest interval between points is sharper."""
-        region = super().hpd(level)
+        region, shortest = super().hpd(level), self.shortest_interval(level)
+        whole = np.isnan(region[..., 1:, 0]).all(axis=-1) & ~np.isnan(shortest).any(axis=-1)
+        region[..., 0, :] = np.where(whole[..., None], shortest, region[..., 0, :])
+        return region
+
+    def shortest_interval(self, level: float) -> Array:
+        """The ends, (*shape, 2), of the shortest interval that holds `level` of the points."""
         below = leading(np.linspace(0, 1 - level, 81), len(self.shape))
         lows, highs = self.quantile(below), self.quantile(below + level)
         best, inside = np.nan_to_num(highs - lows).argmin(axis=0), slice(4, -4)
@@ -144,9 +150,7 @@ class Cloud(Distribution):
         best = np.where((steady > 0) & (steady < len(smooth[0]) - 1), steady + inside.start, best)
         low = np.where((best == 0) & np.isfinite(self.low), self.low, pick(lows, best))
         high = np.where((best == len(below) - 1) & np.isfinite(self.high), self.high, pick(highs, best))
-        whole = np.isnan(region[..., 1:, 0]).all(axis=-1) & np.isfinite(highs[0])
-        region[..., 0, :] = np.where(whole[..., None], np.stack([low, high], axis=-1), region[..., 0, :])
-        return region
+        return np.where(np.isfinite(highs[0])[..., None], np.stack([low, high], axis=-1), np.nan)
 
     def outline(self) -> Array:
         centers, widths = self._kernels

@@ -1,6 +1,6 @@
 """Distributions of positive definite matrices. SciPy's take one scale matrix at a time, and have no quantiles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
@@ -85,17 +85,23 @@ class Wishart(Relay):
     def map(self, function: Callable[[Array], Array]) -> Distribution:
         return Cloud(self.points()).map(function)
 
-    def _ask(self, question: str, *x: Values) -> Array:
-        """A few rows at a time, since the cloud is a thousand times as large as the batch."""
+    def _clouds(self) -> Iterator[tuple[slice, Cloud]]:
+        """A few rows at a time, since a cloud is a thousand times as large as its batch."""
         step = max(_ENTRIES_A_CLOUD // self.scale[0].size, 1)
+        for start in range(0, len(self), step):
+            rows = slice(start, start + step)
+            yield rows, Cloud(self[rows].points(), *self.support())
+
+    def _ask(self, question: str, *x: Values) -> Array:
         full = [np.broadcast_to(each, np.broadcast_shapes(np.shape(each), self.shape)) for each in x]
         answers = [
-            getattr(Cloud(self[at : at + step].points(), *self.support()), question)(
-                *(each[..., at : at + step, :, :] for each in full)
-            )
-            for at in range(0, len(self), step)
+            getattr(cloud, question)(*(each[..., rows, :, :] for each in full)) for rows, cloud in self._clouds()
         ]
         return np.concatenate(answers, axis=-3)
+
+    def hpd(self, level: float = 0.95) -> Array:
+        """Each entry is taken to have one peak, so its region is its shortest interval."""
+        return np.concatenate([cloud.shortest_interval(level) for _, cloud in self._clouds()])[..., None, :]
 
     def __getitem__(self, rows: Any) -> Self:
         return replace(self, scale=self.scale[rows])

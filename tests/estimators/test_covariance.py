@@ -176,3 +176,14 @@ def test_mistakes_are_named(options, message):
 def test_the_search_finds_where_shrinking_toward_the_identity_loses():
     results = run({"n": 10, "p": 3}, {"LW": "ledoit_wolf", "MLE": "mle"}, replications=500, challenge=True, **NEAR_I)
     assert tuple(results.dominance.loc[0, ["verdict", "scope"]]) == ("dominates", "range")
+
+
+def test_the_hpd_interval_of_a_variance_is_that_of_its_inverse_gamma_posterior():
+    n, p = 30, 3
+    x = np.random.default_rng(0).normal(size=(n, p))
+    found = rs.estimate(rs.models.Covariance(n=n, p=p), {"use": "hpd_interval", "prior": "jeffreys"}, x)
+    law, below = stats.invgamma((n - p + 1) / 2, scale=x[:, 0] @ x[:, 0] / 2), np.linspace(0, 0.05, 501)[1:-1]
+    shortest = (law.ppf(below + 0.95) - law.ppf(below)).min()
+    lower, upper = found["lower"][0, 0], found["upper"][0, 0]
+    assert law.cdf(upper) - law.cdf(lower) == pytest.approx(0.95, abs=0.005)
+    assert upper - lower == pytest.approx(shortest, rel=0.02)
