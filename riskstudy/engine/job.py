@@ -124,7 +124,7 @@ class BoundRule:
         """How many replicates are summed at once. That sets the last digits, so it must not depend on the losses."""
         if (self.rule.looped and not self.tabulated) or scenario.model.one_at_a_time:
             return LOOPED_BLOCK
-        return LONG_BLOCK if self._is_quick(scenario) else BLOCK
+        return LONG_BLOCK if scenario.long_run and self._is_quick(scenario) else BLOCK
 
     def _is_quick(self, scenario: Scenario) -> bool:
         """Whether it is a formula in up to three numbers, where Python's work on a usual block is a third of all."""

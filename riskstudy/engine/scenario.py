@@ -54,6 +54,8 @@ class Scenario:
     """The measures that were asked for beyond the usual ones."""
     coordinates: int = 0
     """How many coordinates of the target have measures of their own: all of them, or 0."""
+    long_run: bool = False
+    """Whether it has so many replications that quick rules are summed in long blocks."""
     tentative: bool = False
     """Whether its cells only look beyond the study's own, so that the first crash or time-out gives them all up."""
 

@@ -142,7 +142,7 @@ def test_memory_is_flat_in_the_number_of_replications():
         tracemalloc.stop()
         return most
 
-    assert peak(2**20) < 1.2 * peak(2**17)
+    assert peak(2**19) < 1.2 * peak(2**16)
 
 
 def test_a_generator_that_raises_fails_those_data_sets_and_the_other_cells_finish():

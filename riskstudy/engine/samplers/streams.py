@@ -19,6 +19,8 @@ BLOCK = 2**15
 """How many replicates are summed at once, as a rule, and the most in a piece of a stream."""
 LONG_BLOCK = 2**17
 """The most replicates that are ever handled at once."""
+LONG_RUN = 4 * LONG_BLOCK
+"""Up to this many replications no block is long, since a run that is lengthened repeats its last part of a block."""
 GROUPS = 128
 """Replicate i is summed in group i mod GROUPS."""
 _NUMBERS_A_PIECE = 2**18

@@ -45,9 +45,7 @@ class Names:
         self._files: dict[Path, str] = {}
         self.of_rule, self._of_losses = cache(self._rule), cache(self._losses)
         self._of_truth = cache(lambda design_point: self._fingerprint(sorted(design_point.truth.items())))
-        self._of_scenario = cache(
-            lambda each: self._fingerprint([build(), platform.machine(), each.stream_key, replace(each, losses=())])
-        )
+        self._of_scenario = cache(self._scenario)
         self._readers: dict[Key, frozenset[str]] = {}
         self._with_code: dict[str, frozenset[str]] = {}
         """The digests so far given that a user's code went into, with its functions. A loss counts by its own alone."""
@@ -93,6 +91,11 @@ class Names:
         if path not in self._files:
             self._files[path] = file_digest(path)
         return path.name, self._files[path]
+
+    def _scenario(self, scenario: Scenario) -> Fingerprint:
+        """Each loss has a digest of its own, and a long run changes only the blocks of some rules."""
+        shared = replace(scenario, losses=(), long_run=False)
+        return self._fingerprint([build(), platform.machine(), scenario.stream_key, shared])
 
     def _losses(self, scenario: Scenario) -> tuple[str, ...]:
         unlabelled = [loss.model_copy(update={"label": None}) for loss in scenario.losses]

@@ -10,7 +10,7 @@ from riskstudy.core.errors import InputError, located
 from riskstudy.core.types import Params
 from riskstudy.engine.arithmetic import steady_arithmetic
 from riskstudy.engine.samplers.data_sets import DataSets
-from riskstudy.engine.samplers.streams import Streams, any_noise
+from riskstudy.engine.samplers.streams import LONG_RUN, Streams, any_noise
 from riskstudy.engine.scenario import Scenario, Unscored
 from riskstudy.engine.trials.model import try_model, try_under_prior
 from riskstudy.losses.base import Loss
@@ -162,7 +162,7 @@ class DesignPoints:
                 prior = self._resolver.component(Prior, filled(config.bayes_risk[label], factors))
                 _require_usable(joint := bind(prior, model), config.method)
         scenario = Scenario(model, target, losses, joint, config.level, config.seed, config.method, bool(config.keep))
-        scenario = with_measures(scenario, config)
+        scenario = with_measures(replace(scenario, long_run=config.replications > LONG_RUN), config)
         if prior is not None:
             self.priors[scenario] = prior
         return scenario

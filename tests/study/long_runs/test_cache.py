@@ -356,6 +356,18 @@ def test_after_a_full_disk_the_run_goes_on_from_the_last_save(rerun, tmp_path, m
     assert 0 < rerun(keys) < 400 * 300
 
 
+def test_a_run_that_becomes_long_repeats_only_its_quick_rules(tmp_path):
+    def run(replications):
+        estimators = {"Quick": "mle", "Mine": {"use": lambda x: x[:, 0], "vectorized": True}}
+        keys = {"model": rs.models.Normal(n=1, sd=1), "truth": {"theta": 0}, "estimators": estimators}
+        return rs.Study(replications=replications, **keys).run(out=tmp_path, workers=1, progress=False)
+
+    run(2**19)
+    longer = run(2**20)
+    assert longer.manifest["work"]["reused"] == 2**19
+    assert longer.risk.estimate[0] == pytest.approx(longer.risk.estimate[1], rel=1e-12)
+
+
 def test_what_is_known_may_be_taken_in_several_lots(rerun, monkeypatch):
     monkeypatch.setattr("riskstudy.study.running.estimate._MOST_HELD_BYTES", 1)
     first = rerun(replications=2**17)
