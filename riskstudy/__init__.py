@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from riskstudy.study.study import Study as Study
     from riskstudy.study.study import load as load
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _HOMES = {
     alias.name: node.module
