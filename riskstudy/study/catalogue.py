@@ -4,6 +4,7 @@ import ast
 import inspect
 import json
 import textwrap
+from functools import cache
 from itertools import pairwise
 
 from riskstudy.core.component import Component, describe
@@ -21,12 +22,18 @@ def option_docs(cls: type[Validated]) -> dict[str, str]:
     """The docstring under each option of `cls`."""
     docs = dict.fromkeys(cls.model_fields, "")
     for base in reversed(cls.__mro__[: cls.__mro__.index(Validated)]):
-        body = getattr(ast.parse(textwrap.dedent(inspect.getsource(base))).body[0], "body", [])
-        for field, text in pairwise(body):
-            match field, text:
-                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(doc))):
-                    if name in docs:
-                        docs[name] = " ".join(doc.split())
+        docs |= {name: doc for name, doc in _attribute_docs(base).items() if name in docs}
+    return docs
+
+
+@cache
+def _attribute_docs(cls: type) -> dict[str, str]:
+    """The docstring under each annotated name in the body of `cls`."""
+    docs, body = {}, getattr(ast.parse(textwrap.dedent(inspect.getsource(cls))).body[0], "body", [])
+    for field, text in pairwise(body):
+        match field, text:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(doc))):
+                docs[name] = " ".join(doc.split())
     return docs
 
 
