@@ -5,16 +5,19 @@ CONFIGS := $(if $(NAME),experiments/$(NAME).toml,experiments/stein.toml experime
 # The tests and the gallery start many processes, and each would compile the package afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help experiment test lint bench calibrate docs
+.PHONY: help experiment test test-slow lint bench calibrate docs
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
 
 experiment: .venv/runs ## Run every study in experiments/, or one with NAME=stein
 	@$(BIN)/riskstudy gallery $(CONFIGS)
 
-test: .venv/develops ## Run the tests
-	$(BIN)/python -m pytest -q -n auto
+test: .venv/develops ## Run the tests, but for the slow ones
+	$(BIN)/python -m pytest -q -n auto -m "not slow"
+
+test-slow: .venv/develops ## Run the slow tests: shipped studies, the browser, clusters and kills
+	$(BIN)/python -m pytest -q -n auto -m slow
 
 lint: .venv/develops ## Check style, types and the order of imports
 	$(BIN)/ruff check .

@@ -54,8 +54,10 @@ def group_of(item):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep each group in one process of pytest-xdist, which hands out the groups with the most tests first."""
+    """Mark the tests of shipped studies as slow, and keep each group in one process of pytest-xdist."""
     for item in items:
+        if "shipped_study" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
         if not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(group_of(item)))
 

@@ -8,6 +8,8 @@ import pytest
 from benchmarks.bench_studies import CONFIGS, script_of, study
 from riskstudy.study.config import read_toml
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda config: config.stem)
 def test_a_script_finds_the_risks_of_its_config(config):

@@ -6,6 +6,8 @@ import pytest
 from calibration.differential import formulas, laws
 from calibration.differential.referee import answers, oracle
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("number", range(30))
 def test_a_random_study_agrees_with_the_oracle(number):

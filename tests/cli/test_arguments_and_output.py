@@ -32,6 +32,7 @@ def test_a_missing_argument_is_named():
     assert "Missing argument" in result.output
 
 
+@pytest.mark.slow
 def test_output_in_a_windows_code_page_takes_any_text(tmp_path):
     (tmp_path / "mine.py").write_text('def rule(x):\n    print("θ", flush=True)\n    return x / 5\n', encoding="utf-8")
     (tmp_path / "study.toml").write_text(

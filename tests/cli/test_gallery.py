@@ -96,6 +96,7 @@ def test_a_gallery_overwrites_nothing_that_it_did_not_write(config, tmp_path):
     assert "would share a folder" in command("gallery", config, twin).output
 
 
+@pytest.mark.slow
 def test_two_processes_write_the_same_bytes_as_one(config, tmp_path):
     (twin := tmp_path / "twin.toml").write_text(CONFIG)
     assert command("gallery", config, twin, "--workers", 2, "--out", tmp_path / "two").exit_code == 0

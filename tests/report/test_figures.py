@@ -58,6 +58,7 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("name", [*CHOSEN, *AWKWARD])
+@pytest.mark.slow
 def test_the_figures_suit_the_study_and_can_be_read(study, faults, name):
     drawn = dict(figures(FigureView(study(name, figures=AWKWARD.get(name)))))
     assert list(drawn) == AWKWARD.get(name, CHOSEN.get(name, "").split())

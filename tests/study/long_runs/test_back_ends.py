@@ -22,6 +22,8 @@ from joblib.parallel import LokyBackend
 import riskstudy as rs
 from riskstudy.study.workers.processes import call_alone
 
+pytestmark = pytest.mark.slow
+
 
 def study_of(rule, **keys):
     keys = {"truth": {"theta": 0}, "replications": 40} | keys

@@ -382,6 +382,7 @@ def test_a_file_that_changes_during_the_run_stops_it(project):
         project.run()
 
 
+@pytest.mark.slow
 def test_the_command_goes_on_from_pythons_cache_whatever_objects_a_function_uses(project):
     project.configure('rule = "rules.py:rule"')
     project.write(

@@ -16,6 +16,8 @@ import pytest
 
 import riskstudy as rs
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):

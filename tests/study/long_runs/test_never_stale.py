@@ -143,6 +143,7 @@ def install(project, monkeypatch, request):
 
 
 @pytest.mark.parametrize("isolate", [False, True], ids=["here", "in a worker that is kept"])
+@pytest.mark.slow
 def test_the_upgrade_of_a_dependency_is_noticed(project, follows, install, isolate):
     clipping(project, "outer.c()", "import outer")
     assert follows(install, isolate=isolate) == 0
@@ -228,6 +229,7 @@ RULES = """
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_after_random_edits_a_rerun_has_the_tables_of_a_fresh_run(project, text, monkeypatch, cache_only, seed):
     chance, keys = random.Random(seed), {"replications": 300}
     edits = [

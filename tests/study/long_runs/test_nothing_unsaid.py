@@ -107,6 +107,7 @@ def test_an_exit_or_an_error_in_any_function_names_it(keys, said):
         rs.Study(**NORMAL | {"replications": 3000} | keys, estimators={"mean": "sample_mean"}).run(workers=1)
 
 
+@pytest.mark.slow
 def test_a_crash_in_steins_estimate_is_reported():
     def fragile(y):
         return os._exit(1) if abs(y).max() > 5 else y / 2

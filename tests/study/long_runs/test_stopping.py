@@ -3,10 +3,13 @@ import signal
 import time
 
 import psutil
+import pytest
 from typer.testing import CliRunner
 
 import riskstudy as rs
 from riskstudy.cli import app
+
+pytestmark = pytest.mark.slow
 
 RULES = """
     import os, time

@@ -59,6 +59,7 @@ LOSSES = {
     ],
     ids=["two cells", "fallback", "so many that the span is halved", "batch", "hang", "counts"],
 )
+@pytest.mark.slow
 def test_a_lost_call_counts_as_an_exception_there_would(project, text, how, keys, least):
     keys = {"replications": 30_000} | keys
     lost, raised = run(project, how, **keys), run(project, "raise", **keys | {"timeout": None})
