@@ -135,7 +135,7 @@ class Cloud(Distribution):
     def hpd(self, level: float = 0.95) -> Array:
         """Where the density estimate gives one piece, the shortest interval between points is sharper."""
         region, shortest = super().hpd(level), self.shortest_interval(level)
-        whole = np.isnan(region[..., 1:, 0]).all(axis=-1) & ~np.isnan(shortest).any(axis=-1)
+        whole = np.asarray(np.isnan(region[..., 1:, 0]).all(axis=-1) & ~np.isnan(shortest).any(axis=-1))
         region[..., 0, :] = np.where(whole[..., None], shortest, region[..., 0, :])
         return region
 
