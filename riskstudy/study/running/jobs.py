@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from riskstudy.engine.job import BoundRule, Cell, Job
 from riskstudy.engine.samplers.streams import LONG_BLOCK
-from riskstudy.engine.scenario import Scenario
 from riskstudy.study.planning.plan import Entry, Key
 
 _MOST_CELLS, _MOST_IF_SLOW_TO_SCORE = 128, 8
@@ -61,7 +60,7 @@ def _chunks(keys: list[Key]) -> Iterator[list[Key]]:
         cost = bound_rule.seconds if bound_rule.rule.looped else _SLOW_BATCH * bool(bound_rule.rule.batch)
         cost *= not bound_rule.tabulated
         values = sum(point.scenario.coordinates * rule.block(point.scenario) for point, rule in together)
-        most = _most_cells(bound_rule, together[0][0].scenario)
+        most = _most_cells(together[0])
         too_many = len(chunk) >= most or held + values > _MOST_COORDINATE_VALUES
         if chunk and (too_many or seconds + cost > _LONGEST_MIN_CHUNK):
             yield chunk
@@ -71,7 +70,7 @@ def _chunks(keys: list[Key]) -> Iterator[list[Key]]:
     yield chunk
 
 
-def _most_cells(bound_rule: BoundRule, scenario: Scenario) -> int:
+def _most_cells(key: Key) -> int:
     """A long block of a user's loss may take a while, so its cells are spread over more jobs."""
-    own_loss = any(loss.is_users for loss in scenario.losses)
-    return _MOST_IF_SLOW_TO_SCORE if own_loss and bound_rule.block(scenario) == LONG_BLOCK else _MOST_CELLS
+    own_loss = any(loss.is_users for loss in key.scenario.losses)
+    return _MOST_IF_SLOW_TO_SCORE if own_loss and key.bound_rule.block(key.scenario) == LONG_BLOCK else _MOST_CELLS

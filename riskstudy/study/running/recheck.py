@@ -47,7 +47,7 @@ class FailuresAtTheStart:
 
 def try_first_few(keys: Sequence[Key], pool: Pool, warn: FailuresAtTheStart) -> None:
     """The same trial for a run with no cache, of the cells of users' estimators."""
-    own = [key for key in keys if key.bound_rule.rule.function or not key.bound_rule.estimator.is_built_in()]
+    own = [key for key in keys if key.bound_rule.is_users]
     affordable = _affordable(own)
     for task, done in pool.each(list(_tasks([key for key in own if key in affordable]))):
         for key, running_sums in zip(task.owner, done.results, strict=True):

@@ -57,7 +57,7 @@ def is_looped(bound_rule: BoundRule, scenario: Scenario) -> bool:
     """Whether a user's function is called once a data set. On a few possible counts that costs little."""
     few_counts = bound_rule.tabulated and (largest_count_of(scenario.model) or 0) <= MOST_TRIALS
     looped_loss = any(not getattr(loss, "vectorized", True) for loss in scenario.losses)
-    rules = (each.rule for each in (bound_rule, bound_rule.fallback) if each)
+    rules = bound_rule.rules
     return scenario.model.one_at_a_time or (not few_counts and (looped_loss or any(rule.looped for rule in rules)))
 
 

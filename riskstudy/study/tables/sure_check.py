@@ -58,7 +58,7 @@ def _of_bound_rule(run: Run, entries: list[Entry], reach: float) -> dict[Entry, 
     arguments = bound_rule, scenario, truths, [risk.status == "ok" for risk in risks], count
     if all(risk.status == "failed" for risk in risks):
         obstacle, all_values = "", [None] * len(entries)
-    elif plan.isolated and any(rule and rule.rule.function for rule in (bound_rule, bound_rule.fallback)):
+    elif plan.isolated and any(rule.function for rule in bound_rule.rules):
         obstacle, all_values = call_apart(_estimates, arguments, bound_rule.timeout, plan.name, plan.reads)
     else:
         obstacle, all_values = _estimates(*arguments)
